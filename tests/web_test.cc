@@ -51,6 +51,30 @@ TEST_F(Web, EmptyPagesSayWhatFillsThemAndTheirAddressOutlastsARestart) {
               HasSubstr("# TYPE warpwatch_workers gauge\nwarpwatch_workers{state=\"online\"} 1\n"));
 }
 
+TEST_F(Web, TheMatrixClaimsOnlyWhatItComparedAndANoteKeepsTheState) {
+  const auto import = [&](const char* suite, const char* benchmark, const char* toolkit, int day,
+                          int time) {
+    Write("run.json", fmt::format(R"({{"benchmarks": [{{"name": "k", "real_time": {}}}]}})", time));
+    Warpwatch({"import", "run.json", "--suite", suite, "--benchmark", benchmark, "--gpu", "H100",
+               "--toolkit", toolkit, "--date", fmt::format("2026-03-0{}", day)});
+  };
+  const std::string token(Trim(Warpwatch({"token", "create", "ada", "--role", "submitter"}).out));
+  const std::string curl = fmt::format("curl --noproxy '*' -fsS -H 'Authorization: Bearer {}' {}",
+                                       token, Status().web_url());
+  import("noisy", "a", "12.4", 1, 10000);
+  import("noisy", "a", "12.6", 2, 10050);
+  import("noisy", "b", "12.6", 2, 10000);
+  EXPECT_THAT(
+      Shell(curl + "/matrix?suite=noisy").out,
+      AllOf(HasSubstr(">undecided<"), HasSubstr("1 inconclusive, 1 benchmark not compared")));
+
+  for (int day = 1; day <= 6; ++day) import("s", "a", "12.4", day, day < 4 ? 10000 : 12000);
+  Warpwatch({"triage", "1", "ignored"});
+  Shell(curl + "/regressions/1/triage -d 'shown=open&state=open&note=late'");
+  EXPECT_THAT(Warpwatch({"regressions", "1"}).out, HasSubstr("late"));
+  EXPECT_THAT(Warpwatch({"regressions", "--state", "ignored"}).out, HasSubstr("+20.0%"));
+}
+
 TEST_F(Web, CompletionAndTheManualKnowEveryCommand) {
   EXPECT_EQ(Shell(R"(source <(warpwatch completion bash)
       try() { COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _warpwatch; echo "${COMPREPLY[*]}"; }

@@ -51,5 +51,5 @@ jobs:
           NUMBER: ${{ github.event.pull_request.number }}
         run: |
           if [ -s "$RUNNER_TEMP/report.md" ]; then
-            gh pr comment "$NUMBER" --body-file "$RUNNER_TEMP/report.md" --edit-last --create-if-none
+            gh pr comment "$NUMBER" --body-file "$RUNNER_TEMP/report.md"
           fi

@@ -95,4 +95,11 @@ TEST(Formats, AHugeReportStillFitsInAComment) {
 
 }  // namespace
 
+TEST(Formats, ATotalThatIsSlowerShowsThoughNoKernelIs) {
+  v1::GetReportResponse report = Report();
+  report.mutable_comparisons(0)->mutable_kernels()->DeleteSubrange(0, 1);
+  EXPECT_THAT(ToMarkdown(report), testing::StartsWith("## warpwatch: 1 slower, 1 same\n"));
+  EXPECT_THAT(ToCsv(report.comparisons()), HasSubstr(",slower,,1.05,"));
+}
+
 }  // namespace warpwatch

@@ -4,6 +4,7 @@
 
 #include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
+#include "lib/report/digest.h"
 #include "lib/report/regressions.h"
 #include "lib/schedule/dates.h"
 
@@ -69,9 +70,10 @@ std::string ToCsv(const google::protobuf::RepeatedPtrField<v1::Comparison>& comp
   };
   for (const v1::Comparison& comparison : comparisons) {
     for (const v1::KernelComparison& row : comparison.kernels()) add(comparison, row);
-    if (!comparison.kernels().empty()) continue;
+    if (!comparison.kernels().empty() && !IsWorseOnlyAsAWhole(comparison)) continue;
     v1::KernelComparison whole;
     whole.set_verdict(comparison.verdict());
+    if (comparison.gpu_time().ratio() > 0) whole.set_ratio(comparison.gpu_time().ratio());
     whole.add_findings()->set_text(comparison.candidate().reason().empty()
                                        ? comparison.base().reason()
                                        : comparison.candidate().reason());

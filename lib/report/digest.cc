@@ -15,6 +15,12 @@ std::string TitleOf(const v1::Comparison& comparison) {
              : fmt::format("{} for {}, compile-only", title, comparison.arch());
 }
 
+bool IsWorseOnlyAsAWhole(const v1::Comparison& comparison) {
+  return Rank(comparison.verdict()) <= Rank(v1::VERDICT_AT_RISK) &&
+         std::ranges::count(comparison.kernels(), comparison.verdict(),
+                            &v1::KernelComparison::verdict) == 0;
+}
+
 std::string TallyOf(const google::protobuf::RepeatedPtrField<v1::Comparison>& comparisons) {
   std::map<std::pair<int, std::string>, int> counts;
   const auto count = [&](v1::Verdict verdict) {
@@ -22,7 +28,8 @@ std::string TallyOf(const google::protobuf::RepeatedPtrField<v1::Comparison>& co
                                                                 : VerdictWords(verdict)}];
   };
   for (const v1::Comparison& comparison : comparisons) {
-    if (comparison.kernels().empty()) count(comparison.verdict());
+    if (comparison.kernels().empty() || IsWorseOnlyAsAWhole(comparison))
+      count(comparison.verdict());
     for (const v1::KernelComparison& row : comparison.kernels()) {
       count(row.verdict());
       if (!row.accepted().empty()) ++counts[{INT32_MAX, "accepted"}];

@@ -12,6 +12,9 @@ std::string TitleOf(const v1::Comparison& comparison);
 // "2 slower, 1 at risk, 14 same", worst first.
 std::string TallyOf(const google::protobuf::RepeatedPtrField<v1::Comparison>& comparisons);
 
+// Whether it got worse in a way that none of its rows shows.
+bool IsWorseOnlyAsAWhole(const v1::Comparison& comparison);
+
 // Why a side was not compared, and the findings about the whole.
 Strings RemarksOn(const v1::Comparison& comparison);
 

@@ -45,19 +45,25 @@ void AddBenchmark(Transaction& transaction, const std::string& benchmark, const 
                                                   .figures = series.cells[0]};
     }
   }
-  for (std::size_t column = 0; column < entries.size() && entries[base] != nullptr; ++column) {
+  const bool has_base = entries[base] != nullptr && entries[base]->broken().empty();
+  for (std::size_t column = 0; column < entries.size(); ++column) {
     MatrixColumn& summary = matrix.columns[column];
-    summary.missing += entries[column] == nullptr ? 1 : 0;
-    if (entries[column] == nullptr || column == base) continue;
+    if (column == base || (entries[column] == nullptr && entries[base] == nullptr)) continue;
+    const bool broken = entries[column] != nullptr && !entries[column]->broken().empty();
+    if (broken && (has_base || entries[base] == nullptr)) {
+      ++summary.counts[v1::VERDICT_BROKEN];
+    } else if (entries[column] == nullptr || !has_base) {
+      ++summary.missing;
+    }
+    if (entries[column] == nullptr || entries[base] == nullptr) continue;
     summary.other_source |= entries[column]->source() != entries[base]->source();
-    const bool broken = !entries[column]->broken().empty();
-    if (broken) ++summary.counts[v1::VERDICT_BROKEN];
     for (std::size_t row = first; row < matrix.rows.size(); ++row) {
       std::vector<MatrixCell>& cells = matrix.rows[row].cells;
       const auto [higher_is_better, is_total] = kinds[row - first];
       cells[column].judged = JudgeCells(*entries[base], cells[base].figures, *entries[column],
                                         cells[column].figures, higher_is_better);
-      if (!is_total && !broken) ++summary.counts[cells[column].judged.verdict];
+      if (!is_total && !broken && has_base) ++summary.counts[cells[column].judged.verdict];
+      summary.slower_total |= is_total && cells[column].judged.verdict == v1::VERDICT_SLOWER;
       if (!is_total || cells[column].judged.ratio == 0) continue;
       totals[column].first += cells[base].figures.value;
       totals[column].second += cells[column].figures.value;
@@ -77,8 +83,10 @@ Matrix MakeMatrix(Transaction& transaction, MatrixChoice choice) {
   matrix.gpus = Narrow(entries, chosen.gpu, [](const v1::Entry& one) {
     return one.track().gpu().empty() ? one.track().arch() : one.track().gpu();
   });
-  matrix.drivers = Narrow(entries, chosen.driver, std::mem_fn(&v1::Entry::driver));
-  std::erase(matrix.drivers, "");
+  matrix.drivers = Narrow(entries, chosen.driver, [](const v1::Entry& one) {
+    return one.driver().empty() ? "unknown" : one.driver();
+  });
+  if (matrix.drivers == Strings{"unknown"}) matrix.drivers.clear();
 
   const bool flags_vary = std::ranges::any_of(
       entries, [&](const v1::Entry& one) { return one.flags() != entries[0].flags(); });

@@ -36,8 +36,10 @@ struct MatrixColumn {
   std::map<v1::Verdict, int> counts;
   // Of all benchmarks' total GPU time that both it and the base have; 0 if there is none.
   double total_ratio = 0;
-  // Benchmarks that the base has and it lacks.
+  // Benchmarks that only it or the base has, or that the base fails.
   int missing = 0;
+  // Whether any benchmark is slower as a whole.
+  bool slower_total = false;
   // Whether any of its results is from other source than the base's.
   bool other_source = false;
 };

@@ -47,8 +47,9 @@ Html ExplanationHtml(const PageRequest& request, std::int64_t investigation,
   }
   body += cures.Render("Cures");
   if (ended && !explanation.code().empty() && request.May("DownloadBlob")) {
-    const std::string address = UrlWith(fmt::format("/investigations/{}/bundle", investigation),
-                                        {{"kernel", explanation.name()}});
+    const std::string address = UrlWith(
+        fmt::format("/investigations/{}/bundle", investigation),
+        {{"kernel", explanation.name()}, {"inquiry", std::to_string(explanation.inquiry())}});
     body += Markup(
         R"(<p>A bundle for a bug report: <a href="{0}" download>with your source</a>, or <a href="{0}&amp;source=no" download>without it</a>.</p>)",
         address);
@@ -109,10 +110,17 @@ Page PostExplain(const PageRequest& request) {
 
 Page BundleDownload(const PageRequest& request) {
   Database& database = request.site.database;
-  ASSIGN_OR_RETURN(const StoredInvestigation stored,
-                   LoadInvestigation(database, request.number, true));
+  ASSIGN_OR_RETURN(StoredInvestigation stored, LoadInvestigation(database, request.number, true));
   if (stored.report.state() == v1::JOB_STATE_RUNNING)
     return absl::FailedPreconditionError("the investigation has not ended");
+  auto& kernels = *stored.report.mutable_kernels();
+  const std::string inquiry = request.Field("inquiry");
+  kernels.erase(std::remove_if(kernels.begin(), kernels.end(),
+                               [&](const v1::Explanation& one) {
+                                 return !inquiry.empty() &&
+                                        std::to_string(one.inquiry()) != inquiry;
+                               }),
+                kernels.end());
   ASSIGN_OR_RETURN(ScratchFolder scratch, ScratchFolder::In(fs::temp_directory_path()));
   const std::string name = fmt::format("warpwatch-job-{}.tar.gz", stored.report.job());
   RETURN_IF_ERROR(WriteBundle(stored.report, request.http.Field("kernel"),

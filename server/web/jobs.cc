@@ -39,7 +39,8 @@ Html Progress(const v1::JobSummary& job) {
 Html TasksTable(const v1::GetReportResponse& report) {
   std::vector<v1::TaskStatus> tasks(report.tasks().begin(), report.tasks().end());
   std::ranges::stable_sort(tasks, {}, [](const v1::TaskStatus& task) {
-    return std::pair(HasEnded(task), task.state() != v1::TASK_STATE_RUNNING);
+    return std::tuple(task.state() == v1::TASK_STATE_SUCCEEDED,
+                      task.state() != v1::TASK_STATE_RUNNING, !HasEnded(task));
   });
   tasks.resize(std::min<std::size_t>(tasks.size(), kMostTasks));
   HtmlTable table({"State", "Task", "Worker", "Detail", "Log"});
@@ -145,8 +146,10 @@ Page JobPage(const PageRequest& request) {
       request.Field("rows").empty())
     body += Markup("<p>{}</p>", Link(request.With("rows", "all"), "List every kernel"));
   if (ended && !job.archived)
-    body += Markup("<details><summary>{}, and their logs</summary>{}</details>",
-                   Count(summary.tasks(), "task"), TasksTable(report));
+    body += Markup(
+        "<details><summary>{}{}, and their logs</summary>{}</details>",
+        std::cmp_greater(summary.tasks(), kMostTasks) ? fmt::format("{} of ", kMostTasks) : "",
+        Count(summary.tasks(), "task"), TasksTable(report));
   return Document(fmt::format("Job {}", request.number), "/jobs", Live(!ended, body));
 }
 

@@ -30,7 +30,7 @@ Html Verdict(const Matrix& matrix, const MatrixColumn& column) {
     if (count(verdict) > 0)
       parts.push_back(fmt::format("{} {}", count(verdict), VerdictWords(verdict)));
   }
-  if (column.missing > 0) parts.push_back(Count(column.missing, "benchmark") + " not run");
+  if (column.missing > 0) parts.push_back(Count(column.missing, "benchmark") + " not compared");
   if (column.other_source) parts.emplace_back("other source than the base's");
   const int worse =
       count(v1::VERDICT_BROKEN) + count(v1::VERDICT_SLOWER) + count(v1::VERDICT_AT_RISK);
@@ -38,16 +38,27 @@ Html Verdict(const Matrix& matrix, const MatrixColumn& column) {
   const std::string address =
       UrlWith("/compare", {{"suite", choice.suite},
                            {"gpu", choice.gpu.starts_with("sm_") ? "" : choice.gpu},
-                           {"from", Split(choice.base, " ")[0]},
-                           {"to", Split(column.name, " ")[0]}});
-  return Markup(
-      R"(<a class="tile {}" href="{}"><b>{}</b> {}<span>{}</span><span class="quiet">{}</span></a>)",
-      worse > 0 ? "attention" : "", address, column.name,
-      worse > 0               ? Badge(fmt::format("{} worse", worse), "bad")
-      : column.counts.empty() ? Badge("not compared", "plain")
-                              : Badge("nothing worse", column.missing > 0 ? "warn" : "good"),
-      column.total_ratio > 0 ? "total GPU time " + Percent(column.total_ratio) : "",
-      fmt::to_string(fmt::join(parts, ", ")));
+                           {"from", choice.base},
+                           {"to", column.name}});
+  const bool undecided = count(v1::VERDICT_INCONCLUSIVE) > 0;
+  const Html content =
+      Markup(R"(<b>{}</b> {}<span>{}</span><span class="quiet">{}</span>)", column.name,
+             worse > 0               ? Badge(fmt::format("{} worse", worse), "bad")
+             : column.slower_total   ? Badge("a total is slower", "bad")
+             : column.counts.empty() ? Badge("not compared", "plain")
+             : undecided && column.counts.size() == 1
+                 ? Badge("undecided", "warn")
+                 : Badge("nothing worse", undecided || column.missing > 0 ? "warn" : "good"),
+             column.total_ratio > 0 ? "total GPU time " + Percent(column.total_ratio) : "",
+             fmt::to_string(fmt::join(parts, ", ")));
+  const char* tone = worse > 0 || column.slower_total ? "attention" : "";
+  // That page chooses its sides by toolkit alone.
+  const bool leads_on = matrix.drivers.size() <= 1 &&
+                        std::ranges::none_of(matrix.columns, [](const MatrixColumn& one) {
+                          return one.name.find(' ') != std::string::npos;
+                        });
+  return leads_on ? Markup(R"(<a class="tile {}" href="{}">{}</a>)", tone, address, content)
+                  : Markup(R"(<div class="tile {}">{}</div>)", tone, content);
 }
 
 Html CellHtml(const MatrixRow& row, const MatrixCell& cell, bool is_base) {
@@ -143,7 +154,9 @@ Page ComparePage(const PageRequest& request) {
   ASSIGN_OR_RETURN(*wanted.mutable_candidate(), ParseMoment(request.Field("to")));
   ASSIGN_OR_RETURN(const auto compared, CompareHistory(request.site.database, wanted));
   const auto address = [&](const v1::Comparison&, const v1::KernelComparison& row) {
-    return UrlWith("/kernels", {{"suite", wanted.suite()}, {"kernel", row.name()}});
+    return wanted.suite().empty()
+               ? ""
+               : UrlWith("/kernels", {{"suite", wanted.suite()}, {"kernel", row.name()}});
   };
   const std::string title = fmt::format("From {} to {}", request.Field("from"),
                                         request.Field("to").empty() ? "now" : request.Field("to"));

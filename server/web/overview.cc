@@ -29,15 +29,17 @@ Html NightsTable(const std::vector<v1::Sweep>& sweeps) {
     for (const std::int64_t job : night.jobs()) jobs += Markup("{} ", JobLink(job));
     Strings gaps;
     for (const std::string& gap : night.not_covered()) gaps.push_back("Not covered: " + gap);
-    table.Add(
-        {Markup("{}{}",
-                Link(UrlWith("/matrix", {{"suite", sweep.request().suite().name()}}), sweep.name()),
-                ListOf(gaps)),
-         sweep.has_latest_night() ? TimeHtml(night.start_time()) : "none yet",
-         ended ? Html(fmt::format("{} of {}", night.covered(), night.planned()))
-               : Badge(sweep.has_latest_night() ? "running" : "", "plain"),
-         found.empty() && ended ? "nothing new" : found, jobs,
-         sweep.paused() ? Badge("paused", "warn") : TimeHtml(sweep.next_time())});
+    table.Add({Markup("{}{}",
+                      night.covered() == 0
+                          ? Html(sweep.name())
+                          : Link(UrlWith("/matrix", {{"suite", sweep.request().suite().name()}}),
+                                 sweep.name()),
+                      ListOf(gaps)),
+               sweep.has_latest_night() ? TimeHtml(night.start_time()) : "none yet",
+               ended ? Html(fmt::format("{} of {}", night.covered(), night.planned()))
+                     : Badge(sweep.has_latest_night() ? "running" : "", "plain"),
+               found.empty() && ended ? "nothing new" : found, jobs,
+               sweep.paused() ? Badge("paused", "warn") : TimeHtml(sweep.next_time())});
   }
   return sweeps.empty()
              ? Empty("No sweep runs yet. This adds one:", "warpwatch sweep add PATH --base 12.4")

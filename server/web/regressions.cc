@@ -51,8 +51,8 @@ Html TriageHtml(const PageRequest& request, const v1::Regression& regression) {
       !request.May("TriageRegression")
           ? Markup(R"(<p class="quiet">Triage takes a submitter's token.</p>)")
           : Markup(
-                R"(<form class="filters" method="post" action="/regressions/{}/triage">{}<label class="wide">Note<textarea name="note" rows="2" maxlength="5000"></textarea></label><button>Save</button></form>)",
-                regression.regression(),
+                R"(<form class="filters" method="post" action="/regressions/{}/triage"><input type="hidden" name="shown" value="{}">{}<label class="wide">Note<textarea name="note" rows="2" maxlength="5000"></textarea></label><button>Save</button></form>)",
+                regression.regression(), StateWords(regression.state()),
                 Choice("state", "State", {"open", "acknowledged", "ignored", "fixed"},
                        StateWords(regression.state())));
   return Markup(R"(<h2 id="triage">Triage</h2><ul class="events">{}</ul>{})", events, form);
@@ -146,9 +146,11 @@ Page PostTriage(const PageRequest& request) {
                    database.With<v1::Regression>([&](Transaction& transaction) {
                      return LoadRegression(transaction, request.number, "");
                    }));
-  ASSIGN_OR_RETURN(const v1::RegressionState state, request.Field("state").empty()
-                                                        ? before.state()
-                                                        : ParseState(request.Field("state")));
+  // Someone else may have changed the state since the form was shown.
+  const bool untouched =
+      request.Field("state").empty() || request.Field("state") == request.Field("shown");
+  ASSIGN_OR_RETURN(const v1::RegressionState state,
+                   untouched ? before.state() : ParseState(request.Field("state")));
   v1::TriageRegressionRequest event;
   event.set_regression(request.number);
   event.set_user(request.caller.name);
