@@ -55,7 +55,7 @@ foreach(migration ${migrations})
 endforeach()
 file(CONFIGURE OUTPUT generated/migrations.inc CONTENT "@migration_texts@" @ONLY)
 warpwatch_library(warpwatch_server server/*
-                  LINKS warpwatch_lib OpenSSL::SSL PkgConfig::pc_libcurl PkgConfig::pc_libpqxx spdlog::spdlog)
+                  LINKS warpwatch_lib OpenSSL::SSL PkgConfig::pc_libcurl PkgConfig::pc_libpqxx pq spdlog::spdlog)
 warpwatch_program(warpwatch-server bin server/main.cc
                   LINKS warpwatch_server gRPC::grpc++_reflection)
 

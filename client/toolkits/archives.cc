@@ -20,9 +20,10 @@ using Json = google::protobuf::Value;
 // Kept in the toolkit, so that libraries added later come from the same release.
 constexpr char kReleaseFile[] = "redistrib.json";
 
-const Json& Member(const Json& object, const std::string& key) {
+const Json& Member(const Json& object, std::string_view key) {
   const auto& members = object.struct_value().fields();
-  return members.contains(key) ? members.at(key) : Json::default_instance();
+  const auto member = members.find(std::string(key));
+  return member == members.end() ? Json::default_instance() : member->second;
 }
 
 absl::StatusOr<Json> ParseRelease(const std::string& text, const std::string& name) {

@@ -26,6 +26,10 @@ Owned<BIO> Reader(const std::string& bytes) {
   return {BIO_new_mem_buf(bytes.data(), static_cast<int>(bytes.size())), BIO_vfree};
 }
 
+Owned<X509> FromPem(const std::string& certificate) {
+  return {PEM_read_bio_X509(Reader(certificate).get(), nullptr, nullptr, nullptr), X509_free};
+}
+
 }  // namespace
 
 absl::StatusOr<Identity> MakeIdentity(const Strings& hosts) {
@@ -63,11 +67,27 @@ absl::StatusOr<Identity> MakeIdentity(const Strings& hosts) {
 }
 
 absl::StatusOr<std::string> TokenSuffixFor(const std::string& certificate) {
-  const Owned<X509> read(PEM_read_bio_X509(Reader(certificate).get(), nullptr, nullptr, nullptr),
-                         X509_free);
+  const Owned<X509> read = FromPem(certificate);
   if (!read) return BadInput("the certificate is not in PEM");
   if (X509_self_signed(read.get(), 1) != 1) return "";
   return "." + absl::WebSafeBase64Escape(Written([&](BIO* out) { i2d_X509_bio(out, read.get()); }));
+}
+
+std::optional<std::string> HostIn(const std::string& certificate) {
+  const Owned<X509> read = FromPem(certificate);
+  if (!read) return std::nullopt;
+  const Owned<GENERAL_NAMES> names(static_cast<GENERAL_NAMES*>(X509_get_ext_d2i(
+                                       read.get(), NID_subject_alt_name, nullptr, nullptr)),
+                                   GENERAL_NAMES_free);
+  for (int i = 0; i < sk_GENERAL_NAME_num(names.get()); ++i) {
+    const std::string name =
+        Written([&](BIO* out) { GENERAL_NAME_print(out, sk_GENERAL_NAME_value(names.get(), i)); });
+    std::string host;
+    if (RE2::FullMatch(name, R"((?:DNS|IP Address):([\w.-]+))", &host) && host != "localhost" &&
+        !host.starts_with("127."))
+      return host;
+  }
+  return std::nullopt;
 }
 
 std::string CertificateIn(std::string_view token) {

@@ -1,6 +1,7 @@
 // A farm's own certificate. Its tokens carry it, so a token is all that a client or worker needs.
 #pragma once
 
+#include <optional>
 #include "lib/status/status.h"
 #include "lib/text/text.h"
 
@@ -17,6 +18,9 @@ absl::StatusOr<Identity> MakeIdentity(const Strings& hosts);
 
 // What follows a token of a server that has this certificate: nothing, unless it is self-signed.
 absl::StatusOr<std::string> TokenSuffixFor(const std::string& certificate);
+
+// The first name in it by which other machines can reach a server.
+std::optional<std::string> HostIn(const std::string& certificate);
 
 // In PEM. Empty if the token carries none.
 std::string CertificateIn(std::string_view token);

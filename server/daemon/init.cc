@@ -20,7 +20,9 @@ absl::StatusOr<std::string> EnsureCertificate(const fs::path& folder, Strings ho
   }
   if (IsFile(key)) return BadInput("{} has no certificate beside it; move it away", key.string());
   if (hosts.empty()) hosts = {HostName()};
-  hosts.insert(hosts.end(), {"localhost", "127.0.0.1"});
+  for (const char* local : {"localhost", "127.0.0.1"}) {
+    if (std::ranges::count(hosts, local) == 0) hosts.emplace_back(local);
+  }
   ASSIGN_OR_RETURN(const Identity identity, MakeIdentity(hosts));
   RETURN_IF_ERROR(MakeFolder(folder));
   const mode_t mask = umask(0077);

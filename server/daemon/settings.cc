@@ -32,7 +32,9 @@ void ChooseWeb(ServerSettings& settings) {
   if (settings.web_address == "none") settings.web_address.clear();
   if (settings.web_url.empty() && !settings.web_address.empty()) {
     std::string place = settings.web_address;
-    RE2::Replace(&place, R"(^(0\.0\.0\.0|\[::\]))", HostName());
+    const auto certified =
+        settings.identity ? HostIn(settings.identity->certificate) : std::nullopt;
+    RE2::Replace(&place, R"(^(0\.0\.0\.0|\[::\]))", certified.value_or(HostName()));
     settings.web_url = (settings.identity ? "https://" : "http://") + place;
   }
   while (settings.web_url.ends_with('/')) settings.web_url.pop_back();

@@ -7,6 +7,7 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <postgresql/libpq-fe.h>
 #include <algorithm>
 #include <cmath>
 #include <condition_variable>
@@ -114,8 +115,12 @@ std::vector<std::int64_t> Numbers(const Rows& rows) {
 }
 
 std::string Row::Bytes(std::size_t column) const {
-  return IsNull(column) ? ""
-                        : absl::HexStringToBytes(absl::string_view(*fields_[column]).substr(2));
+  if (IsNull(column)) return "";
+  std::size_t size = 0;
+  const std::unique_ptr<unsigned char, decltype(&PQfreemem)> bytes(
+      PQunescapeBytea(reinterpret_cast<const unsigned char*>(fields_[column]->c_str()), &size),
+      PQfreemem);
+  return {reinterpret_cast<const char*>(bytes.get()), size};
 }
 
 struct Database::Pool {

@@ -1,13 +1,12 @@
 #include "server/web/http.h"
 
-#include <absl/strings/escaping.h>
+#include <curl/curl.h>
 #include <re2/re2.h>
 #include <boost/asio.hpp>
 #include <boost/beast/core.hpp>
 #include <boost/beast/http.hpp>
 #include <boost/beast/ssl.hpp>
 
-#include <absl/strings/ascii.h>
 #include <thread>
 #include <utility>
 
@@ -25,15 +24,13 @@ constexpr std::size_t kLongestBody = 64 << 10;
 constexpr std::chrono::seconds kPatience(30);
 
 std::string Decoded(std::string_view text) {
-  std::string bytes;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const bool escape = text[i] == '%' && i + 2 < text.size() &&
-                        absl::ascii_isxdigit(text[i + 1]) && absl::ascii_isxdigit(text[i + 2]);
-    bytes += escape ? absl::HexStringToBytes({&text[i + 1], 2})
-                    : std::string(1, text[i] == '+' ? ' ' : text[i]);
-    i += escape ? 2 : 0;
-  }
-  return ValidText(bytes);
+  std::string spaced(text);
+  std::ranges::replace(spaced, '+', ' ');
+  int size = 0;
+  const std::unique_ptr<char, decltype(&curl_free)> bytes(
+      curl_easy_unescape(nullptr, spaced.c_str(), static_cast<int>(spaced.size()), &size),
+      curl_free);
+  return ValidText(std::string(bytes.get(), size));
 }
 
 HttpRequest Translate(const http::request<http::string_body>& message, const std::string& peer) {
