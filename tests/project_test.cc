@@ -183,6 +183,10 @@ TEST_F(Projects, RevisionsAndUncommittedWorkAreVariants) {
     EXPECT_EQ(job.Kernel("working tree", "k").candidate().shared_bytes(), 120U);
     EXPECT_THAT(job.Of("a", "HEAD").differences(0).from(), testing::StartsWith("main ("));
   }
+  const std::string commit(Trim(Shell("git -C p rev-parse HEAD").out));
+  EXPECT_EQ(
+      Submit({"p", "--toolkit", "12.6", "--rev", commit}).Of("a", "working tree").base().label(),
+      commit.substr(0, 12));
   EXPECT_THAT(Warpwatch({"submit", "p", "--rev", "mian"}).err,
               HasSubstr("knows no revision \"mian\""));
   EXPECT_EQ(Shell("git -C p status --short").out, " M size.h\n?? warpwatch.toml\n");

@@ -43,7 +43,7 @@ absl::StatusOr<JobInputs> JobInputs::Gather(const fs::path& path, const SuiteOpt
       Tell("The manifest's benchmarks differ at {}; the working tree's are run for all revisions.",
            name);
     }
-    revision.set_label(name);
+    revision.set_label(name == then.git_commit ? name.substr(0, 12) : name);
     revision.set_git_commit(then.git_commit);
     *revision.mutable_builds() = then.suite.builds();
     ASSIGN_OR_RETURN(*revision.mutable_snapshot(), inputs.Add(then.files));

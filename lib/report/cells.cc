@@ -9,8 +9,12 @@ namespace {
 template <class Format>
 std::string Both(const Pair& pair, const Format& format) {
   if (!pair.base && !pair.candidate) return "";
-  const std::string from = format(pair.base ? *pair.base : *pair.candidate);
-  const std::string to = format(pair.candidate ? *pair.candidate : *pair.base);
+  const auto side = [&](const std::optional<double>& own,
+                        const std::optional<double>& other) -> std::string {
+    if (own) return format(*own);
+    return pair.has_two_sides ? "?" : format(other.value_or(0));
+  };
+  const std::string from = side(pair.base, pair.candidate), to = side(pair.candidate, pair.base);
   return from == to ? from : fmt::format("{} → {}", from, to);
 }
 
@@ -25,7 +29,8 @@ Pair Figure(const v1::KernelComparison& kernel, const std::string& field) {
                ? reflection->GetDouble(resources, descriptor)
                : reflection->GetUInt32(resources, descriptor);
   };
-  return {read(kernel.base()), read(kernel.candidate())};
+  return {read(kernel.base()), read(kernel.candidate()),
+          kernel.has_base() && kernel.has_candidate()};
 }
 
 std::string CountCell(const Pair& pair) {

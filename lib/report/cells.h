@@ -13,6 +13,8 @@ namespace warpwatch {
 struct Pair {
   std::optional<double> base;
   std::optional<double> candidate;
+  // Then a figure that one of them lacks is unknown.
+  bool has_two_sides = false;
 };
 
 // A field of Resources, by name.

@@ -2,6 +2,7 @@
 
 #include "lib/html/comparisons.h"
 #include "lib/report/csv.h"
+#include "lib/report/markdown.h"
 #include "lib/suite/manifest.h"
 #include "tests/support/checks.h"
 
@@ -93,7 +94,7 @@ TEST(Formats, AHugeReportStillFitsInAComment) {
   EXPECT_THAT(ToMarkdown(report), HasSubstr("for which there is no room"));
 }
 
-}  // namespace
+TEST(Formats, MarkdownMentionsNoOne) { EXPECT_EQ(MarkdownText("by @ada"), "by \\@&#8288;ada"); }
 
 TEST(Formats, ATotalThatIsSlowerShowsThoughNoKernelIs) {
   v1::GetReportResponse report = Report();
@@ -102,4 +103,5 @@ TEST(Formats, ATotalThatIsSlowerShowsThoughNoKernelIs) {
   EXPECT_THAT(ToCsv(report.comparisons()), HasSubstr(",slower,,1.05,"));
 }
 
+}  // namespace
 }  // namespace warpwatch

@@ -108,7 +108,7 @@ std::vector<Evidence> SidesOf(const StoredJob& job, const v1::PlannedComparison&
     evidence.side.set_label(variant.label());
     const v1::Revision& revision = variant.revision();
     evidence.side.set_revision(
-        revision.git_commit().empty()
+        revision.git_commit().empty() || revision.git_commit().starts_with(revision.label())
             ? revision.label()
             : fmt::format("{} ({:.10})", revision.label(), revision.git_commit()));
     SetState(evidence.side, v1::SIDE_STATE_UNSUPPORTED, build.unsupported_reason());

@@ -128,7 +128,7 @@ Page SeriesPage(const PageRequest& request) {
   body += Filters(TextField(request, "since", "Since", "2026-03-01, or 30d"));
   for (const Member& member : members) {
     body += Markup(R"(<p>{} <a href="/regressions/{}">Regression {}</a>: {} ({}), since {}</p>)",
-                   Badge(member.lasts ? "lasts" : "over", member.lasts ? "bad" : "good"),
+                   Badge(member.lasts ? "ongoing" : "over", member.lasts ? "bad" : "good"),
                    member.regression, member.regression, SizeOf(member.suspect),
                    ValuesOf(member.suspect), DateOf(ToTimestamp(member.since)));
   }
