@@ -57,7 +57,7 @@ file(CONFIGURE OUTPUT generated/migrations.inc CONTENT "@migration_texts@" @ONLY
 warpwatch_library(warpwatch_server server/*
                   LINKS warpwatch_lib OpenSSL::SSL PkgConfig::pc_libcurl PkgConfig::pc_libpqxx pq spdlog::spdlog)
 warpwatch_program(warpwatch-server bin server/main.cc
-                  LINKS warpwatch_server gRPC::grpc++_reflection)
+                  LINKS warpwatch_server absl::synchronization gRPC::grpc++_reflection)
 
 # It is loaded into other people's programs, so it brings its own C++ library and shows one symbol.
 add_library(warpwatch-tracer MODULE worker/tracer/injection.cc worker/tracer/recorder.cc)

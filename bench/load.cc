@@ -2,6 +2,7 @@
 //
 // 1,000 simulated workers, each with its own connection and GPU, claim runs from a real server and
 // report them at once. It needs pgbench, and twice as many open files as workers.
+#include <absl/synchronization/mutex.h>
 #include <grpcpp/grpcpp.h>
 #include <re2/re2.h>
 #include <sys/resource.h>
@@ -70,6 +71,8 @@ class Crowd {
     working_ = false;
     Await("the slots", [&] { return claiming_ == 0; });
   }
+
+  void Leave() { heart_ = {}; }
 
   std::atomic<std::int64_t> finished = 0;
   std::counting_semaphore<> started{0};
@@ -207,6 +210,8 @@ void MoveAGigabyte(Rig& rig) {
 
 int Main(const Strings& arguments) {
   const int tasks = arguments.empty() ? 10'000 : std::stoi(arguments[0]);
+  setvbuf(stdout, nullptr, _IOLBF, 0);
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   const rlimit files{8192, 8192};
   setrlimit(RLIMIT_NOFILE, &files);
   Rig rig;
@@ -249,6 +254,7 @@ int Main(const Strings& arguments) {
   fmt::print("{} tasks succeeded in {} attempts\n",
              rig.Number("SELECT count(*) FROM tasks WHERE state = 'succeeded'"),
              rig.Number("SELECT count(*) FROM attempts"));
+  crowd.Leave();
   MoveAGigabyte(rig);
   return 0;
 }

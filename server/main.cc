@@ -1,3 +1,4 @@
+#include <absl/synchronization/mutex.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
@@ -85,6 +86,8 @@ absl::Status RunServer(const ServerSettings& settings, const sigset_t& signals) 
                                MakeSweepService(site),
                                MakeWorkerService(site, dispatcher)};
   grpc::EnableDefaultHealthCheckService(true);
+  // Debian's Abseil has this on, and gRPC then updates a global graph with every lock.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   builder.AddListeningPort(settings.address, CredentialsOf(settings));

@@ -27,16 +27,18 @@ v1::Effort EffortOf(const v1::JobRequest& request) {
 // Takes out the first variant, and as many others as one worker has the drivers for.
 std::vector<v1::RunVariant> TakeCompanions(std::vector<v1::RunVariant>& variants,
                                            const Target& target) {
-  const auto suits = [](const Strings& offers, const v1::RunVariant& variant) {
-    return variant.driver().empty() || Satisfies(offers, {DriverVersionNeed(variant.driver())});
+  const auto suits = [](const Strings& drivers, const v1::RunVariant& variant) {
+    return variant.driver().empty() || std::ranges::any_of(drivers, [&](const std::string& driver) {
+             return (driver + ".").starts_with(variant.driver() + ".");
+           });
   };
-  const auto worth = [&](const Strings& offers) {
-    return suits(offers, variants[0])
-               ? std::ranges::count_if(variants, std::bind_front(suits, offers))
+  const auto worth = [&](const Strings& drivers) {
+    return suits(drivers, variants[0])
+               ? std::ranges::count_if(variants, std::bind_front(suits, drivers))
                : 0;
   };
-  std::vector<Strings> choices = target.offers;
-  choices.push_back({DriverVersionNeed(variants[0].driver())});
+  std::vector<Strings> choices = target.driver_sets;
+  choices.push_back({variants[0].driver()});
   const Strings best = std::ranges::max(choices, {}, worth);
   std::vector<v1::RunVariant> taken;
   for (v1::RunVariant& variant : std::exchange(variants, {}))

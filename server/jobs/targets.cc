@@ -20,14 +20,21 @@ struct Model {
   Strings offers;
   // Online GPUs, then all.
   std::pair<int, int> count;
-  std::vector<Strings> all_offers;
+  std::vector<Strings> driver_sets;
   // Those of the request's that it has.
   std::set<std::string> drivers;
 };
 
+void Note(const Strings& drivers, bool online, std::vector<Strings>& sets) {
+  if (online) std::erase(sets, drivers);
+  if (std::ranges::count(sets, drivers) == 0)
+    sets.insert(online ? sets.begin() : sets.end(), drivers);
+}
+
 // The models on workers that the request's labels and driver allow, commonest first.
 std::vector<Model> ModelsOf(const v1::JobRequest& request, const Fleet& fleet) {
   std::map<std::string, Model> by_name;
+  const Strings selector = SelectorNeeds(request);
   for (const v1::Worker& worker : fleet) {
     const v1::Inventory& inventory = worker.inventory();
     for (const v1::Gpu& gpu : inventory.gpus()) {
@@ -35,14 +42,13 @@ std::vector<Model> ModelsOf(const v1::JobRequest& request, const Fleet& fleet) {
       const auto has = [&](const std::string& driver) {
         return Satisfies(offers, {DriverVersionNeed(driver)});
       };
-      if (!Satisfies(offers, SelectorNeeds(request)) ||
+      if (!Satisfies(offers, selector) ||
           (!request.drivers().empty() && std::ranges::none_of(request.drivers(), has)))
         continue;
       Model& model = by_name[gpu.model()];
       std::ranges::copy_if(request.drivers(), std::inserter(model.drivers, model.drivers.end()),
                            has);
-      model.all_offers.insert(worker.online() ? model.all_offers.begin() : model.all_offers.end(),
-                              offers);
+      Note(DriversOf(inventory), worker.online(), model.driver_sets);
       const int cuda = MajorVersion(inventory.driver().cuda_version());
       if (std::pair(worker.online(), cuda) >
           std::pair(model.count.first > 0, model.target.newest_cuda_major)) {
@@ -56,7 +62,7 @@ std::vector<Model> ModelsOf(const v1::JobRequest& request, const Fleet& fleet) {
   }
   std::vector<Model> models;
   for (auto& entry : by_name) {
-    entry.second.target.offers = entry.second.all_offers;
+    entry.second.target.driver_sets = entry.second.driver_sets;
     if (entry.second.target.timed) models.push_back(std::move(entry.second));
   }
   std::ranges::stable_sort(models, std::greater(), [](const Model& model) {

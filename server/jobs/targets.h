@@ -18,8 +18,8 @@ struct Target {
   // Of the workers that have it; empty and 0 if there are none.
   std::string cpu;
   int newest_cuda_major = 0;
-  // What each of them offers, those that are online first.
-  std::vector<Strings> offers;
+  // Each different set of drivers that one of them has, those that are online first.
+  std::vector<Strings> driver_sets;
 };
 
 // Adds to `notes` what it chose unasked.

@@ -180,6 +180,8 @@ class Builder {
     link.insert(link.end(), {"-o", "../program", "-Xcompiler=-static-libstdc++,-static-libgcc",
                              "-Xlinker=--as-needed"});
     for (const v1::Library& library : spec_.libraries()) link.push_back("-l" + library.name());
+    // Before glibc 2.34, as in an installed GCC's sysroot, these are not part of libc.
+    link.insert(link.end(), {"-ldl", "-lpthread", "-lrt"});
     outputs_[build_.name()] = place_.folder / "program";
     return Nvcc(link);
   }
