@@ -62,7 +62,8 @@ warpwatch_program(warpwatch-server bin server/main.cc
 # It is loaded into other people's programs, so it brings its own C++ library and shows one symbol.
 add_library(warpwatch-tracer MODULE worker/tracer/injection.cc worker/tracer/recorder.cc)
 target_link_libraries(warpwatch-tracer PRIVATE warpwatch_base cuda_headers)
-target_link_options(warpwatch-tracer PRIVATE -static-libstdc++ -static-libgcc
+target_compile_options(warpwatch-tracer PRIVATE -fno-sanitize=all)
+target_link_options(warpwatch-tracer PRIVATE -static-libstdc++ -static-libgcc -fno-sanitize=all
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/worker/tracer/exports.map)
 set_target_properties(warpwatch-tracer PROPERTIES CXX_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/libexec/warpwatch)
