@@ -7,6 +7,8 @@ x-worker: &worker
   init: true
   pids_limit: 16384
   mem_limit: ${WORKER_MEMORY:-32g}
+  # Below that, so that a task which passes it is told so.
+  command: [--max-memory, "${TASK_MEMORY:-24G}"]
   depends_on:
     server: { condition: service_healthy }
   environment:

@@ -131,6 +131,19 @@ TEST_F(Faults, AWorkerDrainsOnSigtermOrByCommand) {
   EXPECT_EQ(RunOf("2").state(), v1::TASK_STATE_SUCCEEDED);
 }
 
+TEST_F(Faults, AWorkerWhoseNameIsTakenOverLeavesForGood) {
+  const Printed printed = Shell(fmt::format(R"(
+      start() {{ WARPWATCH_HOME=$PWD/$1 WARPWATCH_TOKEN={} exec timeout 100 {} --name twin --allow-unsandboxed >&2; }}
+      start first & first=$!
+      until warpwatch workers | grep -q twin; do kill -0 $first || exit; sleep 0.1; done
+      start second & second=$!
+      wait $first; echo $?
+      kill $second; wait)",
+                                            rig_.TokenFor(v1::ROLE_WORKER),
+                                            (InstallRoot() / "tests/replay-worker").string()));
+  EXPECT_EQ(printed.out, "2\n") << printed.err;
+}
+
 TEST_F(Faults, AGpuThatHangsIsTakenOutOfServiceAndABusyOneIsLeftAlone) {
   AddWorker("w");
   WriteSuite("true");

@@ -44,6 +44,7 @@ jobs:
           curl -fsSL "$ARCHIVE" | tar -xJ -C "$RUNNER_TEMP"
           echo "$RUNNER_TEMP/warpwatch/bin" >>"$GITHUB_PATH"
       - run: warpwatch submit . --rev "$BASE,HEAD" --toolkit 12.6 --format markdown >"$RUNNER_TEMP/report.md"
+      # A new one each time: --edit-last would overwrite the comment of any other workflow.
       - name: Comment
         if: ${{ !cancelled() }}
         env:

@@ -12,5 +12,8 @@ set -euo pipefail
 
 # Slurm names the GPUs that it allots, and leaves this unset if there are none.
 export CUDA_VISIBLE_DEVICES=${CUDA_VISIBLE_DEVICES:--1}
+# In MiB. Below Slurm's own limit, so that a task which passes it is told so.
+memory=${SLURM_MEM_PER_NODE:-$((${SLURM_MEM_PER_CPU:-0} * ${SLURM_CPUS_PER_TASK:-1}))}
+((memory == 0)) || [[ $* == *--max-memory* ]] || set -- --max-memory "$((memory * 8 / 10))M" "$@"
 exec warpwatch-worker --name "slurm-$SLURM_JOB_ID" --label "slurm=$SLURM_JOB_PARTITION" \
   --build-slots "${SLURM_CPUS_PER_TASK:-1}" --idle-exit "${WARPWATCH_IDLE_EXIT:-10m}" "$@"

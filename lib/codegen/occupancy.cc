@@ -12,6 +12,9 @@ namespace {
 
 constexpr std::uint32_t kWarp = 32;
 constexpr std::uint32_t kMostBlockThreads = 1024;
+// Beyond any GPU.
+constexpr std::uint32_t kMostRegisters = 1024;
+constexpr std::uint32_t kMostSharedBytes = 1 << 24;
 
 struct Limits {
   int threads;
@@ -52,7 +55,11 @@ std::optional<Occupancy> OccupancyOf(const v1::Resources& resources, std::string
                                      std::uint32_t block_threads,
                                      std::uint32_t dynamic_shared_bytes) {
   const std::optional<cudaOccDeviceProp> device = DeviceOf(arch);
-  if (!device || !resources.has_registers()) return std::nullopt;
+  // The calculator multiplies these as ints, and a damaged log or trace may give any figure.
+  if (!device || !resources.has_registers() || resources.registers() > kMostRegisters ||
+      block_threads > kMostBlockThreads ||
+      std::max(resources.shared_bytes(), dynamic_shared_bytes) > kMostSharedBytes)
+    return std::nullopt;
   cudaOccFuncAttributes kernel;
   kernel.maxThreadsPerBlock = kMostBlockThreads;
   kernel.numRegs = static_cast<int>(resources.registers());

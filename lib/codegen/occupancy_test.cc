@@ -20,6 +20,12 @@ TEST(Occupancy, RegistersBoundTheLargestBlock) {
   EXPECT_EQ(LargestBlock(Registers(122), "sm_90"), 512U);
 }
 
+TEST(Occupancy, IsUnknownForFiguresThatNoKernelHas) {
+  EXPECT_FALSE(OccupancyOf(Registers(320'000'000), "sm_90", 256).has_value());
+  EXPECT_FALSE(OccupancyOf(Registers(32), "sm_90", 1U << 31).has_value());
+  EXPECT_FALSE(OccupancyOf(Registers(32), "sm_90", 256, 1U << 31).has_value());
+}
+
 TEST(Occupancy, IsUnknownForAnUnknownArch) {
   EXPECT_FALSE(OccupancyOf(Registers(32), "sm_990", 256).has_value());
 }

@@ -73,9 +73,11 @@ absl::StatusOr<std::string> TokenSuffixFor(const std::string& certificate) {
   return "." + absl::WebSafeBase64Escape(Written([&](BIO* out) { i2d_X509_bio(out, read.get()); }));
 }
 
-std::optional<std::string> HostIn(const std::string& certificate) {
+std::string HostFor(const std::string& certificate, const std::string& own_name) {
   const Owned<X509> read = FromPem(certificate);
-  if (!read) return std::nullopt;
+  if (!read || X509_self_signed(read.get(), 1) != 1 ||
+      X509_check_host(read.get(), own_name.data(), own_name.size(), 0, nullptr) == 1)
+    return own_name;
   const Owned<GENERAL_NAMES> names(static_cast<GENERAL_NAMES*>(X509_get_ext_d2i(
                                        read.get(), NID_subject_alt_name, nullptr, nullptr)),
                                    GENERAL_NAMES_free);
@@ -87,7 +89,7 @@ std::optional<std::string> HostIn(const std::string& certificate) {
         !host.starts_with("127."))
       return host;
   }
-  return std::nullopt;
+  return own_name;
 }
 
 std::string CertificateIn(std::string_view token) {

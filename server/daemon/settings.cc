@@ -32,9 +32,8 @@ void ChooseWeb(ServerSettings& settings) {
   if (settings.web_address == "none") settings.web_address.clear();
   if (settings.web_url.empty() && !settings.web_address.empty()) {
     std::string place = settings.web_address;
-    const auto certified =
-        settings.identity ? HostIn(settings.identity->certificate) : std::nullopt;
-    RE2::Replace(&place, R"(^(0\.0\.0\.0|\[::\]))", certified.value_or(HostName()));
+    RE2::Replace(&place, R"(^(0\.0\.0\.0|\[::\]))",
+                 HostFor(settings.identity.value_or(Identity()).certificate, HostName()));
     settings.web_url = (settings.identity ? "https://" : "http://") + place;
   }
   while (settings.web_url.ends_with('/')) settings.web_url.pop_back();

@@ -25,6 +25,7 @@ TEST(ServerSettings, LinksUseANameThatTheCertificateHas) {
   EXPECT_EQ(UrlWithACertificateFor({"localhost", "farm.example.org", "other"}),
             "https://farm.example.org:7448");
   EXPECT_EQ(UrlWithACertificateFor({"127.0.0.1", "192.0.2.7"}), "https://192.0.2.7:7448");
+  EXPECT_EQ(UrlWithACertificateFor({"other", HostName()}), "https://" + HostName() + ":7448");
   EXPECT_EQ(UrlWithACertificateFor({"localhost"}), "https://" + HostName() + ":7448");
 }
 

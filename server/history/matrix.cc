@@ -62,7 +62,9 @@ void AddBenchmark(Transaction& transaction, const std::string& benchmark, const 
       const auto [higher_is_better, is_total] = kinds[row - first];
       cells[column].judged = JudgeCells(*entries[base], cells[base].figures, *entries[column],
                                         cells[column].figures, higher_is_better);
-      if (!is_total && !broken && has_base) ++summary.counts[cells[column].judged.verdict];
+      const bool either = cells[base].figures.present() || cells[column].figures.present();
+      if (!is_total && !broken && has_base && either)
+        ++summary.counts[cells[column].judged.verdict];
       summary.slower_total |= is_total && cells[column].judged.verdict == v1::VERDICT_SLOWER;
       if (!is_total || cells[column].judged.ratio == 0) continue;
       totals[column].first += cells[base].figures.value;

@@ -41,16 +41,19 @@ Html Verdict(const Matrix& matrix, const MatrixColumn& column) {
                            {"from", choice.base},
                            {"to", column.name}});
   const bool undecided = count(v1::VERDICT_INCONCLUSIVE) > 0;
-  const Html content =
-      Markup(R"(<b>{}</b> {}<span>{}</span><span class="quiet">{}</span>)", column.name,
-             worse > 0               ? Badge(fmt::format("{} worse", worse), "bad")
-             : column.slower_total   ? Badge("a total is slower", "bad")
-             : column.counts.empty() ? Badge("not compared", "plain")
-             : undecided && column.counts.size() == 1
-                 ? Badge("undecided", "warn")
-                 : Badge("nothing worse", undecided || column.missing > 0 ? "warn" : "good"),
-             column.total_ratio > 0 ? "total GPU time " + Percent(column.total_ratio) : "",
-             fmt::to_string(fmt::join(parts, ", ")));
+  int decided = 0;
+  for (const v1::Verdict verdict : {v1::VERDICT_FASTER, v1::VERDICT_SAME, v1::VERDICT_SAME_CODE,
+                                    v1::VERDICT_CHANGED_CODE, v1::VERDICT_NOT_MEASURED})
+    decided += count(verdict);
+  const Html content = Markup(
+      R"(<b>{}</b> {}<span>{}</span><span class="quiet">{}</span>)", column.name,
+      worse > 0             ? Badge(fmt::format("{} worse", worse), "bad")
+      : column.slower_total ? Badge("a total is slower", "bad")
+      : decided > 0 ? Badge("nothing worse", undecided || column.missing > 0 ? "warn" : "good")
+      : undecided   ? Badge("undecided", "warn")
+                    : Badge("not compared", "plain"),
+      column.total_ratio > 0 ? "total GPU time " + Percent(column.total_ratio) : "",
+      fmt::to_string(fmt::join(parts, ", ")));
   const char* tone = worse > 0 || column.slower_total ? "attention" : "";
   // That page chooses its sides by toolkit alone.
   const bool leads_on = matrix.drivers.size() <= 1 &&

@@ -1,6 +1,7 @@
 #include "lib/report/regressions.h"
 #include "lib/report/workers.h"
 #include "server/store/regressions.h"
+#include "server/store/series.h"
 #include "server/store/sweeps.h"
 #include "server/web/pages.h"
 
@@ -16,7 +17,7 @@ Html Tile(const std::string& address, const std::string& figure, const std::stri
                 address, figure, words);
 }
 
-Html NightsTable(const std::vector<v1::Sweep>& sweeps) {
+Html NightsTable(const std::vector<v1::Sweep>& sweeps, const Strings& suites) {
   HtmlTable table({"Sweep", "Last night", ">Covered", "Found", "Jobs", "Next"});
   for (const v1::Sweep& sweep : sweeps) {
     const v1::Night& night = sweep.latest_night();
@@ -30,7 +31,7 @@ Html NightsTable(const std::vector<v1::Sweep>& sweeps) {
     Strings gaps;
     for (const std::string& gap : night.not_covered()) gaps.push_back("Not covered: " + gap);
     table.Add({Markup("{}{}",
-                      night.covered() == 0
+                      std::ranges::count(suites, sweep.request().suite().name()) == 0
                           ? Html(sweep.name())
                           : Link(UrlWith("/matrix", {{"suite", sweep.request().suite().name()}}),
                                  sweep.name()),
@@ -100,12 +101,13 @@ Page OverviewPage(const PageRequest& request) {
                    : RegressionsTable(worst.regressions()),
       worst.more() ? Markup(R"(<p><a href="/regressions?state=unfixed">All {}</a></p>)", unfixed)
                    : Html());
-  body += Markup(R"(<h2 id="nights">Last night</h2>{}<h2>Fleet</h2>{})", NightsTable(sweeps),
-                 fleet.empty() ? Empty("No worker has joined. On a machine with a GPU:",
-                                       "warpwatch-worker --server ADDRESS")
-                 : troubles.empty()
-                     ? Markup("<p>Every worker is online, and none reports a problem.</p>")
-                     : ListOf(troubles));
+  ASSIGN_OR_RETURN(const Strings suites, request.site.database.With<Strings>(SuiteNames));
+  body += Markup(
+      R"(<h2 id="nights">Last night</h2>{}<h2>Fleet</h2>{})", NightsTable(sweeps, suites),
+      fleet.empty()      ? Empty("No worker has joined. On a machine with a GPU:",
+                                 "warpwatch-worker --server ADDRESS")
+      : troubles.empty() ? Markup("<p>Every worker is online, and none reports a problem.</p>")
+                         : ListOf(troubles));
   return Document("Overview", "/", body);
 }
 

@@ -136,8 +136,8 @@ class Daemon {
     const auto interval = membership_.Beat();
     if (absl::IsAborted(interval.status()) || absl::IsUnauthenticated(interval.status()) ||
         absl::IsPermissionDenied(interval.status())) {
-      ending_ = absl::IsAborted(interval.status()) ? interval.status()
-                                                   : BadInput("{}", Message(interval.status()));
+      // Its status tells a supervisor not to restart it, or two of one name would take turns.
+      ending_ = BadInput("{}", Message(interval.status()));
       End();
     }
     const bool was_reachable = std::exchange(reachable_, interval.ok());
