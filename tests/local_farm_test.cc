@@ -57,7 +57,7 @@ TEST_F(Local, ANewChoiceOfToolkitsIsNoticed) {
   EXPECT_THAT(Warpwatch({"workers"}).out, HasSubstr("problem: WARPWATCH_TOOLKITS names"));
   environment_["WARPWATCH_TOOLKITS"] = both;
   const auto list = Warpwatch({"toolkit", "list", "--format", "json"}).As<v1::ToolkitList>();
-  EXPECT_THAT(list.DebugString(), HasSubstr(TestToolkit("12.6").string()));
+  EXPECT_THAT(list.DebugString(), HasSubstr(fs::canonical(TestToolkit("12.6")).string()));
 }
 
 TEST_F(Local, AnUnreachableRemoteFarmIsAnErrorAndNothingIsStarted) {
