@@ -3,6 +3,7 @@
 #include <grpcpp/grpcpp.h>
 
 #include "lib/blobs/digest.h"
+#include "lib/blobs/tree.h"
 #include "lib/files/locations.h"
 #include "server/web/routes.h"
 #include "tests/support/test_rig.h"
@@ -164,6 +165,27 @@ TEST_F(Access, AWorkerReachesOnlyItsOwnTaskAndAPersonCancelsOnlyTheirOwnJob) {
       HasSubstr("job 1 is administrator's"));
   EXPECT_EQ(Warpwatch({"cancel", "1"}).status, 0);
   EXPECT_FALSE(read(holder, "__global__ void k() {}").ok());
+}
+
+TEST_F(Access, AWorkerRecordsNoArtifactForATaskThatItDoesNotHold) {
+  AddWorker("w");
+  WriteSuite("true");
+  ASSERT_EQ(Warpwatch({"submit", "s", "--toolkit", "12.6", "--no-run"}).status, 0);
+  const std::string tree =
+      Must(DescribeTree({{"another-name", Write("copy", "__global__ void k() {}")}}))
+          .SerializeAsString();
+  Must(rig_.Connect("one").UploadBlob(Digest(tree),
+                                      [&](const ByteSink& sink) { return sink(tree); }, {}));
+  const Connection worker = rig_.Connect("one", v1::ROLE_WORKER);
+  const auto report = [&](const std::string& token) {
+    return ErrorOf(worker.Call<v1::FinishTaskResponse>(Proto<v1::FinishTaskRequest>(fmt::format(
+        "token: '{}' result {{ build {{ outcome: BUILD_OUTCOME_BUILT artifact: '{}' }} }}", token,
+        Digest(tree)))));
+  };
+  EXPECT_THAT(report("made-up"), HasSubstr("the attempt has ended"));
+  // A second report is answered, and changes nothing.
+  EXPECT_EQ(report(Must(rig_.database().Query("SELECT token FROM attempts"))[0].Text(0)), "");
+  EXPECT_EQ(rig_.Number("SELECT count(*) FROM tree_files WHERE tree = '" + Digest(tree) + "'"), 0);
 }
 
 TEST_F(Access, OneCommandMakesTheCertificateAndATokenIsAllThatOthersNeed) {

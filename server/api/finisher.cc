@@ -1,7 +1,6 @@
 #include "server/api/finisher.h"
 
 #include "server/jobs/matching.h"
-#include "server/store/blobs.h"
 #include "server/store/queue.h"
 
 namespace warpwatch {
@@ -35,16 +34,14 @@ void Finisher::Store(const std::vector<Report>& reports) {
   std::vector<const Report*> accepted;
   std::vector<Finish> finishes;
   for (const Report& report : reports) {
-    const v1::BuildResult& build = report.request->result().build();
     absl::Status status = report.admit();
-    if (status.ok() && build.outcome() == v1::BUILD_OUTCOME_BUILT)
-      status = AdoptTree(database_, build.artifact());
+    if (status.ok()) status = AdoptArtifact(database_, *report.request);
     if (!status.ok()) {
       report.answer(status);
       continue;
     }
     accepted.push_back(&report);
-    finishes.push_back({report.request, ProgramNeeds(build)});
+    finishes.push_back({report.request, ProgramNeeds(report.request->result().build())});
   }
   if (finishes.empty()) return;
   const std::vector<absl::Status> outcomes = FinishTasks(database_, finishes);

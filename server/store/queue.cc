@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "server/store/blobs.h"
+
 namespace warpwatch {
 namespace {
 
@@ -14,13 +16,16 @@ constexpr char kSkipEmptyRuns[] = R"(
         WHERE run_id = run.id AND (build.ended_at IS NULL OR build.program_needs IS NOT NULL) OFFSET 0)
       FOR NO KEY UPDATE SKIP LOCKED))";
 
+// Of an attempt joined to its task. It has expired, but no other attempt has begun, so its result
+// is as good as any.
+constexpr char kIsLate[] = "ending = 'expired' AND state = 'queued' AND number = attempts";
+
 struct Held {
   std::int64_t task = 0;
   std::string kind;
   // Empty while the attempt holds the task.
   std::string ending;
   bool overdue = false;
-  // It has expired, but no other attempt has begun, so its result is as good as any.
   bool late = false;
 };
 
@@ -32,11 +37,11 @@ std::map<std::string, Held> LockAttempts(Transaction& transaction, const Strings
       ORDER BY id FOR NO KEY UPDATE)",
                     {tokens});
   std::map<std::string, Held> held;
-  for (const Row& row : transaction.Query(R"(
-           SELECT token, task_id, kind, ending, lease_until <= farm_now(),
-                  ending = 'expired' AND state = 'queued' AND number = attempts
+  for (const Row& row : transaction.Query(fmt::format(R"(
+           SELECT token, task_id, kind, ending, lease_until <= farm_now(), {}
            FROM attempts, LATERAL (SELECT kind, state, attempts FROM tasks WHERE id = task_id OFFSET 0) AS task
            WHERE token = ANY($1::text[]) ORDER BY token FOR NO KEY UPDATE OF attempts)",
+                                                      kIsLate),
                                           {tokens})) {
     held[row.Text(0)] = {row.Integer(1), row.Text(2), row.Text(3), row.Boolean(4), row.Boolean(5)};
   }
@@ -93,6 +98,19 @@ void StoreResults(Transaction& transaction,
 absl::Status LeaseLost() { return absl::FailedPreconditionError("the attempt has ended"); }
 
 }  // namespace
+
+absl::Status AdoptArtifact(Database& database, const v1::FinishTaskRequest& request) {
+  const v1::BuildResult& build = request.result().build();
+  if (build.outcome() != v1::BUILD_OUTCOME_BUILT) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Rows attempt, database.Query(fmt::format(R"(
+      SELECT ending FROM attempts JOIN tasks ON id = task_id
+      WHERE token = $1 AND (ending IS NULL OR ending = 'reported' OR {}))",
+                                                                  kIsLate),
+                                                      {request.token()}));
+  if (attempt.empty()) return LeaseLost();
+  return attempt[0].Text(0) == "reported" ? absl::OkStatus()
+                                          : AdoptTree(database, build.artifact());
+}
 
 std::vector<absl::Status> FinishTasks(Database& database, std::span<const Finish> finishes) {
   Strings tokens;

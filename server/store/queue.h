@@ -12,11 +12,14 @@
 namespace warpwatch {
 
 struct Finish {
-  // Its artifact must have been adopted.
+  // AdoptArtifact must have accepted it.
   const v1::FinishTaskRequest* request;
   // For a build that left a program.
   Strings program_needs;
 };
+
+// Adopts what a build has left, if anything, and only for an attempt that may still report it.
+absl::Status AdoptArtifact(Database& database, const v1::FinishTaskRequest& request);
 
 // In one transaction. Each has its own outcome, as worker_service.proto describes.
 std::vector<absl::Status> FinishTasks(Database& database, std::span<const Finish> finishes);
