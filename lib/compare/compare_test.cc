@@ -102,7 +102,14 @@ TEST(Compare, AnInconclusiveKernelSaysWhatMoreWouldCost) {
   const v1::Comparison comparison =
       CompareRun(TestRun({{256, 10, 400, 0.02}}, {{256, 10, 400, 0.02}}));
   EXPECT_GT(comparison.settling_seconds(), 12);
-  EXPECT_THAT(comparison.findings(0).text(), HasSubstr("--budget 1m"));
+  EXPECT_THAT(comparison.findings(0).text(), HasSubstr("of GPU time; about --budget 1m"));
+}
+
+TEST(Compare, AClearChangeFromTooFewProcessesSaysHowManyItNeeds) {
+  const v1::Comparison comparison = CompareRun(TestRun({{256, 10, 400}}, {{256, 10, 420}}, 4));
+  EXPECT_EQ(comparison.kernels(0).verdict(), v1::VERDICT_INCONCLUSIVE);
+  EXPECT_THAT(comparison.findings(0).text(),
+              HasSubstr("a change under 9% needs 6 processes a side, and this had 4"));
 }
 
 TEST(Compare, NoiseThatEarlierRunsShowedKeepsALuckyDrawFromRaisingAnAlarm) {

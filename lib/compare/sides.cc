@@ -12,6 +12,7 @@
 #include <set>
 #include "lib/compare/code_findings.h"
 #include "lib/compare/findings.h"
+#include "lib/stats/decision.h"
 #include "lib/stats/interval.h"
 #include "lib/text/text.h"
 
@@ -186,9 +187,17 @@ void AddCostOfMore(const Evidence& base, double processes_needed, v1::Comparison
   const double seconds = 1.1 * spent * processes_needed / comparison.base().processes();
   const double unit = seconds < 110 ? 10 : 60;
   comparison.set_settling_seconds(unit * std::ceil(seconds / unit));
+  // A narrow interval far from zero would otherwise look like an answer.
+  const int processes =
+      static_cast<int>(std::min(comparison.base().processes(), comparison.candidate().processes()));
+  const std::string too_few =
+      processes >= kProcessesForAChange
+          ? ""
+          : fmt::format(" (a change under {:.0f}% needs {} processes a side, and this had {})",
+                        100 * kBeyondTwoSpeeds, kProcessesForAChange, processes);
   Add(comparison, "inconclusive",
-      fmt::format("{} inconclusive after {} of GPU time; about --budget {} would settle {}", open,
-                  FormatSeconds(spent),
+      fmt::format("{} inconclusive after {} of GPU time{}; about --budget {} would settle {}", open,
+                  FormatSeconds(spent), too_few,
                   absl::FormatDuration(absl::Seconds(comparison.settling_seconds())),
                   open == 1 ? "it" : "most"));
 }

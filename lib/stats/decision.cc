@@ -12,8 +12,6 @@ constexpr double kFalseAlarmRisk = 0.001;
 // "Same" is two one-sided tests, each at half of this. It needs no sharing out: a wrong one is a
 // change that barely passes the threshold.
 constexpr double kSameRisk = 0.1;
-// Two speeds of one kernel have been seen up to 8% apart.
-constexpr double kBeyondTwoSpeeds = 0.09;
 
 // Looks come at every second round. Their shares add up to 1, and the first gets the largest.
 double ShareOfLook(int processes) {

@@ -13,6 +13,8 @@ namespace warpwatch {
 // Some kernels keep one of two speeds for a whole process. With fewer processes a side than this,
 // it is too likely that each side happened to draw only one of them.
 inline constexpr int kProcessesForAChange = 6;
+// Two speeds have been seen up to 8% apart, so a larger change than this needs no such number.
+inline constexpr double kBeyondTwoSpeeds = 0.09;
 
 struct Question {
   std::optional<Estimate> estimate;
