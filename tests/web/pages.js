@@ -43,6 +43,15 @@ try {
   await follow(/window.ran/);
   await shows("Regression 1: +20.0%");
   assert.equal(await page.evaluate(() => Chart.getChart(document.querySelector("canvas")).data.datasets[0].data.length), 6);
+  for (const minutes of [1, 5, 60, 3 * 1440, 5 * 1440, 365 * 1440]) {
+    const labels = await page.evaluate((span) => {
+      const chart = Chart.getChart(document.querySelector("canvas"));
+      chart.options.scales.x.max = chart.options.scales.x.min + span;
+      chart.update();
+      return chart.scales.x.ticks.map(({ label }) => label);
+    }, minutes * 60000);
+    assert.ok(labels.length > 1 && new Set(labels).size === labels.length, `over ${minutes} minutes: ${labels}`);
+  }
 
   // A filter is in the address, and so holds for whoever is sent it.
   await follow("Matrix");

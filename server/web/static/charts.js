@@ -29,6 +29,18 @@ function format(value, unit) {
 }
 
 /**
+ * The date, the minute or the second: whichever first tells the ticks apart.
+ * @param {number | string} time
+ * @param {number} _index
+ * @param {{value: number}[]} ticks
+ */
+function timeLabel(time, _index, ticks) {
+  const step = ticks.length > 1 ? ticks[1].value - ticks[0].value : DAY_MS;
+  const [from, to] = step >= DAY_MS ? [0, 10] : step >= 60000 ? [5, 16] : [11, 19];
+  return new Date(Number(time)).toISOString().slice(from, to).replace("T", " ");
+}
+
+/**
  * Lines where the toolkit or driver changed, ticks where anything else did, and crosses where the
  * benchmark was broken.
  * @param {Point[]} points
@@ -76,8 +88,6 @@ function overTime(points, datasets, scales, describe) {
   const first = timeOf(points[0]);
   const span = timeOf(points[points.length - 1]) - first;
   const margin = span / 40 || DAY_MS;
-  /** @param {number | string} time */
-  const tick = (time) => new Date(Number(time)).toISOString().slice(...(span > 0 && span < 3 * DAY_MS ? [5, 16] : [0, 10])).replace("T", " ");
   return {
     type: "scatter",
     data: { datasets },
@@ -87,7 +97,7 @@ function overTime(points, datasets, scales, describe) {
       interaction: { mode: "nearest", axis: "x", intersect: false },
       scales: {
         ...scales,
-        x: { min: first - margin, max: first + span + margin, ticks: { callback: tick, maxTicksLimit: innerWidth < 736 ? 4 : 7, maxRotation: 0, includeBounds: false, autoSkipPadding: 20 } },
+        x: { min: first - margin, max: first + span + margin, ticks: { callback: timeLabel, maxTicksLimit: innerWidth < 736 ? 4 : 7, maxRotation: 0, includeBounds: false, autoSkipPadding: 20 } },
       },
       onClick(_, [element]) {
         const job = element ? points[element.index].entry.job : "0";
