@@ -115,6 +115,19 @@ TEST_F(Faults, AResultOutlivesItsWorkerWhileTheServerIsAway) {
   EXPECT_EQ(RunOf("1").state(), v1::TASK_STATE_SUCCEEDED);
 }
 
+TEST_F(Faults, AWorkerThatHasBeenSilentForALeaseIsGivenNoTask) {
+  AddWorker("w");
+  WriteSuite("true");
+  ASSERT_EQ(Warpwatch({"submit", "s", "--toolkit", "12.6", "--no-run"}).status, 0);
+  rig_.Signal("w", SIGSTOP);
+  absl::SleepFor(absl::Seconds(2));
+  Warpwatch({"submit", "s", "--toolkit", "12.6", "--rounds", "1", "--detach"});
+  AwaitText({"show", "2"}, "could take it, but is offline");
+  rig_.Signal("w", SIGCONT);
+  EXPECT_EQ(RunOf("2").state(), v1::TASK_STATE_SUCCEEDED);
+  EXPECT_EQ(RunOf("2").attempts(), 1U);
+}
+
 TEST_F(Faults, AWorkerDrainsOnSigtermOrByCommand) {
   AddWorker("w");
   WriteSuite("sleep 1");

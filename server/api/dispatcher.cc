@@ -30,7 +30,8 @@ void Dispatcher::Add(Waiter waiter) {
     lock.unlock();
     return waiter.answer(Stopping());
   }
-  arrivals_.push_back({std::move(waiter), absl::Now() + kLongestWait});
+  // Its worker may vanish meanwhile, and must be gone from here before its tasks are queued again.
+  arrivals_.push_back({std::move(waiter), absl::Now() + std::min(kLongestWait, lease_ * 2 / 3)});
   changed_.notify_one();
 }
 
@@ -82,11 +83,14 @@ void Dispatcher::Dispatch(const std::stop_token& stop) {
     lock.unlock();
     Welcome(arrivals);
     if (look_at_all) arrivals.splice(arrivals.begin(), waiting);
-    const absl::Status served = arrivals.empty() ? absl::OkStatus() : Serve(arrivals);
     const absl::Time now = absl::Now();
     for (Parked& parked : arrivals) {
+      if (now > parked.deadline) parked.Answer(std::nullopt);
+    }
+    arrivals.remove_if(std::mem_fn(&Parked::answered));
+    const absl::Status served = arrivals.empty() ? absl::OkStatus() : Serve(arrivals);
+    for (Parked& parked : arrivals) {
       if (!parked.answered && !served.ok()) parked.Answer(served);
-      if (!parked.answered && now > parked.deadline) parked.Answer(std::nullopt);
     }
     arrivals.remove_if(std::mem_fn(&Parked::answered));
     waiting.splice(waiting.end(), arrivals);

@@ -8,6 +8,8 @@ namespace warpwatch {
 namespace {
 
 constexpr absl::Duration kAvoidance = absl::Seconds(3);
+// From this attempt on, every lost lease counts: the task may be what stalls its workers.
+constexpr std::int64_t kFirstUnexcusedAttempt = 10;
 
 constexpr char kSkipEmptyRuns[] = R"(
     UPDATE tasks SET state = 'skipped', ended_at = farm_now() WHERE id IN (
@@ -63,6 +65,18 @@ void EndWithoutResult(Transaction& transaction, const std::string& token, const 
       FROM attempts AS attempt WHERE token = $1 AND id = task_id)",
                     {token, kAvoidance, excused});
   transaction.Script("NOTIFY warpwatch");
+}
+
+// Its worker has outlived the lease, so it was cut off or frozen, and the task did not kill it.
+void ExcuseExpired(Transaction& transaction, const std::string& token) {
+  transaction.Query(R"(
+      WITH excused AS (
+        UPDATE attempts SET ending = 'released', detail = 'the worker was out of reach'
+        WHERE token = $1 AND ending = 'expired' AND number < $2
+          AND EXISTS (SELECT FROM tasks WHERE id = task_id AND ended_at IS NULL)
+        RETURNING task_id)
+      UPDATE tasks SET allowed_attempts = allowed_attempts + 1 FROM excused WHERE id = task_id)",
+                    {token, kFirstUnexcusedAttempt});
 }
 
 void StoreResults(Transaction& transaction,
@@ -126,6 +140,7 @@ std::vector<absl::Status> FinishTasks(Database& database, std::span<const Finish
       absl::Status& outcome = outcomes.emplace_back();
       Held& held = attempts[request.token()];
       if (held.late && request.has_result()) held.ending.clear();
+      if (held.ending == "expired") ExcuseExpired(transaction, request.token());
       if (held.task == 0 || held.ending == "expired" || held.ending == "cancelled")
         outcome = LeaseLost();
       if (!outcome.ok() || !held.ending.empty()) continue;
@@ -157,10 +172,10 @@ absl::Status ExpireLeases(Database& database, bool settled) {
   return database.Transact([&](Transaction& transaction) {
     // A worker that is there, and does not renew a lease, has never heard of the task.
     const Rows overdue = transaction.Query(R"(
-        SELECT token, isfinite(lease_until) AND online_until > farm_now() AND number < 10
+        SELECT token, isfinite(lease_until) AND online_until > farm_now() AND number < $2
         FROM attempts LEFT JOIN workers ON name = worker
         WHERE ending IS NULL AND lease_until <= farm_now() AND ($1 OR NOT isfinite(lease_until)))",
-                                           {settled});
+                                           {settled, kFirstUnexcusedAttempt});
     if (overdue.empty()) return absl::OkStatus();
     Strings tokens;
     for (const Row& row : overdue) tokens.push_back(row.Text(0));

@@ -126,6 +126,39 @@ TEST_F(Queue, TheFarmsFailureIsTriedThreeTimesAndFirstElsewhere) {
   EXPECT_EQ(StateOf(job, last.task()), v1::TASK_STATE_ABORTED);
 }
 
+TEST_F(Queue, OnlyWorkersThatNeverComeBackCountAgainstATask) {
+  const std::int64_t job = Submit(one_build_);
+  const auto lose = [&] {
+    const v1::Assignment claim = Claim("build", RandomToken());
+    Pass(2 * kLease);
+    return claim;
+  };
+  const v1::Assignment cut_off = lose(), frozen = lose();
+  EXPECT_TRUE(absl::IsFailedPrecondition(Finish(cut_off, kFailed)));
+  EXPECT_TRUE(absl::IsFailedPrecondition(Finish(frozen, "released: true")));
+  Must(Finish(frozen, "released: true"));
+  lose();
+  lose();
+  EXPECT_EQ(StateOf(job, frozen.task()), v1::TASK_STATE_QUEUED);
+  const v1::Assignment last = lose();
+  EXPECT_TRUE(absl::IsFailedPrecondition(Finish(last, "released: true")));
+  EXPECT_EQ(StateOf(job, last.task()), v1::TASK_STATE_ABORTED);
+}
+
+TEST_F(Queue, ATaskThatStallsEveryWorkerIsAbortedInTheEnd) {
+  const std::int64_t job = Submit(one_build_);
+  const v1::Assignment first = Claim("build", RandomToken());
+  int attempts = 0;
+  for (v1::Assignment claim = first; claim.task() != 0 && attempts < 100;
+       claim = Claim("build", RandomToken())) {
+    ++attempts;
+    Pass(2 * kLease);
+    Finish(claim, "released: true").IgnoreError();
+  }
+  EXPECT_EQ(attempts, 12);
+  EXPECT_EQ(StateOf(job, first.task()), v1::TASK_STATE_ABORTED);
+}
+
 TEST_F(Queue, ARunWaitsForItsBuildsAndStartsWithTheSurvivors) {
   Submit(two_builds_);
   Must(Finish(Claim("build"), kFailed));
