@@ -61,7 +61,7 @@ void Dispatcher::Listen(const std::stop_token& stop) {
     if (resumed) steady = absl::Now();
     if (gap >= kPollInterval) {
       tended = absl::Now();
-      status.Update(ExpireLeases(database_, tended > steady + lease_ / 2));
+      status.Update(ExpireLeases(database_, tended > steady + lease_ / 2, lease_));
       online_workers_ = CountOnlineWorkers(database_).value_or(0);
     }
     if (!status.ok() && status != last) spdlog::warn("{}", Message(status));

@@ -10,6 +10,8 @@ namespace {
 constexpr absl::Duration kAvoidance = absl::Seconds(3);
 // From this attempt on, every lost lease counts: the task may be what stalls its workers.
 constexpr std::int64_t kFirstUnexcusedAttempt = 10;
+// An abort cannot be undone, so the last attempt's worker has this many more leases to come back.
+constexpr int kLastChance = 3;
 
 constexpr char kSkipEmptyRuns[] = R"(
     UPDATE tasks SET state = 'skipped', ended_at = farm_now() WHERE id IN (
@@ -168,14 +170,16 @@ std::vector<absl::Status> FinishTasks(Database& database, std::span<const Finish
   return outcomes;
 }
 
-absl::Status ExpireLeases(Database& database, bool settled) {
+absl::Status ExpireLeases(Database& database, bool settled, absl::Duration lease) {
   return database.Transact([&](Transaction& transaction) {
     // A worker that is there, and does not renew a lease, has never heard of the task.
     const Rows overdue = transaction.Query(R"(
         SELECT token, isfinite(lease_until) AND online_until > farm_now() AND number < $2
         FROM attempts LEFT JOIN workers ON name = worker
-        WHERE ending IS NULL AND lease_until <= farm_now() AND ($1 OR NOT isfinite(lease_until)))",
-                                           {settled, kFirstUnexcusedAttempt});
+        WHERE ending IS NULL AND lease_until <= farm_now() AND ($1 OR NOT isfinite(lease_until))
+          AND (online_until > farm_now() OR lease_until + $3 <= farm_now()
+               OR (SELECT attempts < allowed_attempts FROM tasks WHERE id = task_id)))",
+                                           {settled, kFirstUnexcusedAttempt, kLastChance * lease});
     if (overdue.empty()) return absl::OkStatus();
     Strings tokens;
     for (const Row& row : overdue) tokens.push_back(row.Text(0));

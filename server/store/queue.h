@@ -6,6 +6,7 @@
 #include <span>
 
 #include "server/store/database.h"
+#include "server/store/workers.h"
 #include "warpwatch/v1/farm_service.pb.h"
 #include "warpwatch/v1/worker_service.pb.h"
 
@@ -26,7 +27,7 @@ std::vector<absl::Status> FinishTasks(Database& database, std::span<const Finish
 
 // Takes tasks back from workers whose leases have run out. While the farm is not `settled`, workers
 // may not have had a chance to renew, and only those that have restarted lose theirs.
-absl::Status ExpireLeases(Database& database, bool settled);
+absl::Status ExpireLeases(Database& database, bool settled, absl::Duration lease = kLease);
 
 // Skips runs that have nothing to run: of those with a build that has left no program within this
 // time, or of these.

@@ -130,7 +130,7 @@ TEST_F(Queue, OnlyWorkersThatNeverComeBackCountAgainstATask) {
   const std::int64_t job = Submit(one_build_);
   const auto lose = [&] {
     const v1::Assignment claim = Claim("build", RandomToken());
-    Pass(2 * kLease);
+    Pass(5 * kLease);
     return claim;
   };
   const v1::Assignment cut_off = lose(), frozen = lose();
@@ -145,6 +145,18 @@ TEST_F(Queue, OnlyWorkersThatNeverComeBackCountAgainstATask) {
   EXPECT_EQ(StateOf(job, last.task()), v1::TASK_STATE_ABORTED);
 }
 
+TEST_F(Queue, TheLastAttemptWaitsLongerForItsWorker) {
+  const std::int64_t job = Submit(one_build_);
+  for (const char* worker : {"b", "c"}) Must(Finish(Claim("build", worker), "farm_error: 'full'"));
+  const v1::Assignment last = Claim("build");
+  Pass(3 * kLease);
+  EXPECT_THAT(Must(Beat(last)), IsEmpty());
+  Pass(3 * kLease);
+  EXPECT_EQ(StateOf(job, last.task()), v1::TASK_STATE_RUNNING);
+  Pass(2 * kLease);
+  EXPECT_EQ(StateOf(job, last.task()), v1::TASK_STATE_ABORTED);
+}
+
 TEST_F(Queue, ATaskThatStallsEveryWorkerIsAbortedInTheEnd) {
   const std::int64_t job = Submit(one_build_);
   const v1::Assignment first = Claim("build", RandomToken());
@@ -152,7 +164,7 @@ TEST_F(Queue, ATaskThatStallsEveryWorkerIsAbortedInTheEnd) {
   for (v1::Assignment claim = first; claim.task() != 0 && attempts < 100;
        claim = Claim("build", RandomToken())) {
     ++attempts;
-    Pass(2 * kLease);
+    Pass(5 * kLease);
     Finish(claim, "released: true").IgnoreError();
   }
   EXPECT_EQ(attempts, 12);
