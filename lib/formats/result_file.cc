@@ -24,6 +24,7 @@ const Json& Member(const Json& object, const char* name) {
 }
 
 const Json& Items(const Json& array) { return array.isArray() ? array : Json::nullSingleton(); }
+const Json& Items(Json&& temporary) = delete;
 
 std::string Text(const Json& value) {
   if (value.isDouble()) return fmt::format("{}", value.asDouble());
