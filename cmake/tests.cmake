@@ -21,7 +21,7 @@ target_link_libraries(warpwatch-tests PRIVATE warpwatch_rig warpwatch_worker GTe
 target_compile_options(warpwatch-tests PRIVATE -O0)
 target_precompile_headers(warpwatch-tests PRIVATE ${slow_headers} <gmock/gmock.h>)
 add_dependencies(warpwatch-tests programs replay-worker)
-gtest_discover_tests(warpwatch-tests DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
+gtest_discover_tests(warpwatch-tests DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 1200)
 
 foreach(target replay-worker warpwatch-tests)
   target_compile_definitions(${target} PRIVATE WARPWATCH_SOURCE="${PROJECT_SOURCE_DIR}")

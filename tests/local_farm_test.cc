@@ -60,6 +60,24 @@ TEST_F(Local, ANewChoiceOfToolkitsIsNoticed) {
   EXPECT_THAT(list.DebugString(), HasSubstr(fs::canonical(TestToolkit("12.6")).string()));
 }
 
+TEST_F(Local, AWrapperOnPathStandsForTheToolkitThatItCalls) {
+  const fs::path real = fs::canonical(TestToolkit("12.6"));
+  for (const std::string tool : {"nvcc", "ptxas"}) {
+    Write("wrappers/bin/" + tool,
+          fmt::format("#!/bin/sh\nexec {} \"$@\"\n", ShellJoin({real / "bin" / tool})));
+  }
+  Write("mute/nvcc", "#!/bin/sh\necho no licence; exit 1\n");
+  ASSERT_EQ(Shell("chmod +x wrappers/bin/* mute/nvcc").status, 0);
+  environment_["WARPWATCH_TOOLKITS"] = "";
+  environment_["PATH"].insert(0,
+                              fmt::format("{0}/mute:{0}/wrappers/bin:", folder_.path().string()));
+  Write("k.cu", "__global__ void k(int* x) { *x = 1; }");
+  ASSERT_EQ(Submit({"k.cu", "--toolkit", "12.6"}).status, 0);
+  EXPECT_THAT(Warpwatch({"logs", "1"}).out, HasSubstr("nvcc 12.6.85 at " + real.string() + ","));
+  EXPECT_THAT(Status().DebugString(),
+              HasSubstr("mute/nvcc does not say which toolkit it calls (no licence)"));
+}
+
 TEST_F(Local, AnUnreachableRemoteFarmIsAnErrorAndNothingIsStarted) {
   environment_["WARPWATCH_SERVER"] = "unix:" + (folder_.path() / "nobody.sock").string();
   const Printed printed = Warpwatch({"submit", kPaths});

@@ -11,7 +11,10 @@ namespace warpwatch {
 Disassembler::Disassembler(const fs::path& home) {
   std::map<std::string, fs::path, OlderVersion> by_version;
   for (const fs::path& folder : ToolkitProgramFolders(home)) {
-    const fs::path program = folder / "nvdisasm";
+    const fs::path program =
+        (IsProgram(folder / "nvcc") ? ProgramFolderBehind(folder / "nvcc").value_or(folder)
+                                    : folder) /
+        "nvdisasm";
     if (IsProgram(program)) by_version.emplace(VersionOfTool(program).value_or(""), program);
   }
   for (auto one = by_version.rbegin(); one != by_version.rend(); ++one)

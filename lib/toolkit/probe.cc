@@ -116,6 +116,21 @@ std::vector<v1::HostCompiler> FindHostCompilers(const fs::path& home) {
   return compilers;
 }
 
+absl::StatusOr<fs::path> ProgramFolderBehind(const fs::path& nvcc) {
+  const fs::path folder = RealPath(nvcc).parent_path();
+  if (IsFile(folder / "nvcc.profile")) return folder;
+  const auto plan = Ask({nvcc, "--dryrun", "-E", "-x", "cu", "/dev/null"});
+  std::string here;
+  if (!RE2::PartialMatch(plan.value_or(""), R"((?m)^#\$ _HERE_=(.+)$)", &here)) {
+    return Failure(
+        "{} does not say which toolkit it calls{}; name the toolkit's folder in WARPWATCH_TOOLKITS",
+        nvcc.string(), plan.ok() ? "" : " (" + LastLines(Message(plan.status()), 1) + ")");
+  }
+  // Debian's package keeps the real nvcc apart, and the other programs beside its wrapper.
+  const fs::path real = RealPath(fs::path(here) / "nvcc").parent_path();
+  return IsProgram(real / "ptxas") ? real : folder;
+}
+
 absl::StatusOr<v1::Toolkit> ProbeToolkit(const fs::path& nvcc,
                                          const std::vector<v1::HostCompiler>& compilers,
                                          const fs::path& home) {

@@ -17,6 +17,10 @@ v1::Platform ThisPlatform();
 // The GCCs on PATH, the default first and then the newest, then those of `toolkit add`.
 std::vector<v1::HostCompiler> FindHostCompilers(const fs::path& home);
 
+// The folder of the toolkit's programs, where `nvcc` may be a link or a wrapper that calls the real
+// one. A build cannot use a wrapper: its /usr/local/cuda is the shim, which would call it again.
+absl::StatusOr<fs::path> ProgramFolderBehind(const fs::path& nvcc);
+
 // Describes the toolkit whose compiler is `nvcc`, with those of the `compilers` that it accepts.
 // Acceptance is tried by compiling, and remembered under `home`.
 absl::StatusOr<v1::Toolkit> ProbeToolkit(const fs::path& nvcc,

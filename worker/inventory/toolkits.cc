@@ -20,8 +20,13 @@ std::vector<fs::path> FindCompilers(const fs::path& home, v1::Inventory& invento
   }
   std::vector<fs::path> compilers;
   for (const fs::path& folder : ToolkitProgramFolders(home)) {
-    const fs::path nvcc = RealPath(folder / "nvcc");
-    if (IsProgram(nvcc) && std::ranges::count(compilers, nvcc) == 0) compilers.push_back(nvcc);
+    if (!IsProgram(folder / "nvcc")) continue;
+    const auto real = ProgramFolderBehind(folder / "nvcc");
+    if (!real.ok()) {
+      inventory.add_problems(ValidText(Message(real.status())));
+    } else if (std::ranges::count(compilers, *real / "nvcc") == 0) {
+      compilers.push_back(*real / "nvcc");
+    }
   }
   return compilers;
 }

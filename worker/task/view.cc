@@ -32,7 +32,8 @@ View ViewOf(const v1::Inventory& inventory, const fs::path& home,
   // Not all of /etc, where a token may be kept.
   for (const std::string& name : Split(
            "alternatives ca-certificates group hosts ld.so.cache ld.so.conf ld.so.conf.d localtime "
-           "nsswitch.conf os-release passwd pki/ca-trust pki/tls/certs resolv.conf ssl/certs",
+           "nsswitch.conf nvcc.profile os-release passwd pki/ca-trust pki/tls/certs resolv.conf "
+           "ssl/certs",
            " ")) {
     places.emplace_back("/etc/" + name);
   }
