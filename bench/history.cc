@@ -71,8 +71,7 @@ bool GoCold(Rig& rig) {
   const bool dropped =
       static_cast<bool>(std::ofstream("/proc/sys/vm/drop_caches") << "1" << std::flush);
   rig.Revive("postgres");
-  Await("the server",
-        [&] { return rig.Connect("one").Call<v1::ListJobsResponse>(v1::ListJobsRequest()).ok(); });
+  Await("the server", [&] { return rig.Connect("one").Call(v1::ListJobsRequest()).ok(); });
   return dropped;
 }
 
@@ -116,15 +115,14 @@ int Main(const Strings& arguments) {
     const auto request = Proto<v1::GetHistoryRequest>(
         fmt::format("suite: 's{}' kernel: 'kernel_{}_' lane: '12.{}'", 1 + random() % suites,
                     1 + random() % 100, 1 + random() % 5));
-    if (Must(farm.Call<v1::GetHistoryResponse>(request)).series(0).points_size() != kNights)
+    if (Must(farm.Call(request)).series(0).points_size() != kNights)
       throw std::logic_error("a year is not whole");
   };
   const auto page = [&] {
     const std::array filters = {std::string(), fmt::format("suite: 's{}'", 1 + random() % suites),
                                 std::string("states: REGRESSION_STATE_OPEN"),
                                 std::string("kernel: 'kernel_3_' toolkit: '12.2'")};
-    Must(farm.Call<v1::ListRegressionsResponse>(
-        Proto<v1::ListRegressionsRequest>(filters[random() % filters.size()])));
+    Must(farm.Call(Proto<v1::ListRegressionsRequest>(filters[random() % filters.size()])));
   };
   for (const auto& [name, work] : std::map<std::string, std::function<void()>>{
            {"a year of one series", year}, {"a page of regressions", page}}) {

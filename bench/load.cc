@@ -44,7 +44,7 @@ class Crowd {
       *request.mutable_worker() = member.claim.worker();
       *request.mutable_inventory() = TestWorker("", {"12.4.131", "12.6.85"}, kH200).inventory();
       request.mutable_inventory()->mutable_gpus(0)->set_uuid(member.claim.gpu_uuid());
-      Must(Connection(address, token_).Call<v1::RegisterWorkerResponse>(request));
+      Must(Connection(address, token_).Call(request));
     }
     heart_ = std::jthread([this](const std::stop_token& stop) {
       for (std::size_t i = 0; !stop.stop_requested();
@@ -167,7 +167,7 @@ void Submit(const Connection& farm, int runs) {
   for (int i = 1; i < runs; ++i)
     (*job.mutable_suite()->add_benchmarks() = job.suite().benchmarks(0))
         .set_name(std::to_string(i));
-  Must(farm.Call<v1::SubmitJobResponse>(request));
+  Must(farm.Call(request));
 }
 
 // The two builds that all jobs share.
@@ -177,9 +177,9 @@ void Build(Rig& rig) {
                                      {}));
   Submit(rig.Connect("one"), 1);
   for (int i = 0; i < 2; ++i) {
-    const auto claim = Must(worker.Call<v1::ClaimTaskResponse>(
-        Proto<v1::ClaimTaskRequest>("worker { name: 'w0' session: 's' }")));
-    Must(worker.Call<v1::FinishTaskResponse>(Proto<v1::FinishTaskRequest>(
+    const auto claim =
+        Must(worker.Call(Proto<v1::ClaimTaskRequest>("worker { name: 'w0' session: 's' }")));
+    Must(worker.Call(Proto<v1::FinishTaskRequest>(
         fmt::format("token: '{}' result {{ build {{ outcome: BUILD_OUTCOME_BUILT runnable: true "
                     "artifact: '{}' }} }}",
                     claim.assignment().token(), Digest("")))));

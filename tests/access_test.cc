@@ -157,9 +157,9 @@ TEST_F(Access, AWorkerReachesOnlyItsOwnTaskAndAPersonCancelsOnlyTheirOwnJob) {
   EXPECT_FALSE(read(worker, "__global__ void k() {}").ok());
   const Connection other(rig_.AddressOf("one"),
                          Must(CreateToken(rig_.database(), "other", v1::ROLE_WORKER)));
-  EXPECT_THAT(ErrorOf(other.Call<v1::RegisterWorkerResponse>(
-                  Proto<v1::RegisterWorkerRequest>("worker { name: 'w' session: 's' }"))),
-              HasSubstr("another token"));
+  EXPECT_THAT(
+      ErrorOf(other.Call(Proto<v1::RegisterWorkerRequest>("worker { name: 'w' session: 's' }"))),
+      HasSubstr("another token"));
   EXPECT_THAT(
       Shell("WARPWATCH_TOKEN=" + rig_.TokenFor(v1::ROLE_SUBMITTER) + " warpwatch cancel 1").err,
       HasSubstr("job 1 is administrator's"));
@@ -178,7 +178,7 @@ TEST_F(Access, AWorkerRecordsNoArtifactForATaskThatItDoesNotHold) {
                                       [&](const ByteSink& sink) { return sink(tree); }, {}));
   const Connection worker = rig_.Connect("one", v1::ROLE_WORKER);
   const auto report = [&](const std::string& token) {
-    return ErrorOf(worker.Call<v1::FinishTaskResponse>(Proto<v1::FinishTaskRequest>(fmt::format(
+    return ErrorOf(worker.Call(Proto<v1::FinishTaskRequest>(fmt::format(
         "token: '{}' result {{ build {{ outcome: BUILD_OUTCOME_BUILT artifact: '{}' }} }}", token,
         Digest(tree)))));
   };

@@ -15,7 +15,7 @@ class Cancel {
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
     v1::CancelJobRequest request;
     request.set_job(job_);
-    ASSIGN_OR_RETURN(const auto response, farm.Call<v1::CancelJobResponse>(request));
+    ASSIGN_OR_RETURN(const auto response, farm.Call(request));
     invocation.Print(response,
                      fmt::format("Job {0} {1}; `warpwatch show {0}` has its results.\n", job_,
                                  response.state() == v1::JOB_STATE_CANCELLED ? "is cancelled"

@@ -36,10 +36,10 @@ struct Invocation {
                            const Verdicts& fail_on) const;
 
   // Connects, and makes one call.
-  template <class Response>
-  absl::StatusOr<Response> Call(const google::protobuf::Message& request) const {
+  template <class Request>
+  auto Call(const Request& request) const -> decltype(std::declval<Connection>().Call(request)) {
     ASSIGN_OR_RETURN(const Connection farm, Connect());
-    return farm.Call<Response>(request, {}, absl::Minutes(15));
+    return farm.Call(request, {}, absl::Minutes(15));
   }
 };
 

@@ -23,7 +23,7 @@ class Past {
     request.set_gpu(ValidText(gpu_));
     ASSIGN_OR_RETURN(*request.mutable_base(), ParseMoment(from_));
     ASSIGN_OR_RETURN(*request.mutable_candidate(), ParseMoment(to_));
-    ASSIGN_OR_RETURN(auto compared, invocation.Call<v1::CompareHistoryResponse>(request));
+    ASSIGN_OR_RETURN(auto compared, invocation.Call(request));
     v1::GetReportResponse report;
     report.mutable_comparisons()->Swap(compared.mutable_comparisons());
     report.mutable_notes()->Swap(compared.mutable_notes());

@@ -18,8 +18,7 @@ v1::Diagnostic CheckConnection(const Invocation& invocation) {
   check.set_name("connection");
   const auto farm = invocation.Connect();
   const auto caller =
-      farm.ok() ? farm->Call<v1::GetCallerResponse>(v1::GetCallerRequest(), {}, absl::Seconds(15))
-                : farm.status();
+      farm.ok() ? farm->Call(v1::GetCallerRequest(), {}, absl::Seconds(15)) : farm.status();
   check.set_ok(caller.ok());
   if (caller.ok()) {
     check.set_detail(invocation.local()

@@ -96,7 +96,7 @@ class DriverAdd {
 
 absl::StatusOr<int> ListDrivers(const Invocation& invocation) {
   ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
-  ASSIGN_OR_RETURN(const auto fleet, farm.Call<v1::ListWorkersResponse>(v1::ListWorkersRequest()));
+  ASSIGN_OR_RETURN(const auto fleet, farm.Call(v1::ListWorkersRequest()));
   v1::DriverList list;
   for (const v1::Worker& worker : fleet.workers()) {
     const v1::Inventory& inventory = worker.inventory();

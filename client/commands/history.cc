@@ -42,7 +42,7 @@ class History {
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
     v1::GetHistoryResponse all;
     do {
-      ASSIGN_OR_RETURN(auto page, farm.Call<v1::GetHistoryResponse>(request));
+      ASSIGN_OR_RETURN(auto page, farm.Call(request));
       request.set_cursor(page.cursor());
       for (v1::TimeSeries& series : *page.mutable_series()) *all.add_series() = std::move(series);
     } while (request.cursor() != 0 && (invocation.format != "text" || all.series().empty()));

@@ -77,7 +77,7 @@ class Import {
     // From what was read, so that a file that was saved again is still the same.
     for (v1::Reading& reading : *request.mutable_readings())
       reading.set_digest(Digest(reading.SerializeAsString()));
-    ASSIGN_OR_RETURN(const auto done, invocation.Call<v1::ImportResultsResponse>(request));
+    ASSIGN_OR_RETURN(const auto done, invocation.Call(request));
     std::string text =
         done.changed() == 0
             ? (remove_ ? "None of it was in the history." : "All of it was in the history already.")

@@ -24,7 +24,7 @@ class Jobs {
     request.set_limit(limit_);
     request.set_before(before_);
     request.set_all(all_);
-    ASSIGN_OR_RETURN(const auto response, farm.Call<v1::ListJobsResponse>(request));
+    ASSIGN_OR_RETURN(const auto response, farm.Call(request));
     Table table({">JOB", "STATE", ">TASKS", "SUBMITTED", "USER", "SUITE", "VARIANTS"});
     for (const v1::JobSummary& job : response.jobs()) {
       table.Add({std::to_string(job.job()), StateWords(job.state()),

@@ -50,7 +50,7 @@ class LogReader {
     request.set_task(task.task());
     while (true) {
       request.set_cursor(log.cursor);
-      ASSIGN_OR_RETURN(const auto page, farm_.Call<v1::ReadLogResponse>(request));
+      ASSIGN_OR_RETURN(const auto page, farm_.Call(request));
       if (page.data().empty()) return absl::OkStatus();
       log.cursor = page.cursor();
       if (print_) {
@@ -95,7 +95,7 @@ class Logs {
     } else {
       v1::GetJobRequest request;
       request.set_job(job_);
-      ASSIGN_OR_RETURN(const auto job, farm.Call<v1::GetJobResponse>(request));
+      ASSIGN_OR_RETURN(const auto job, farm.Call(request));
       RETURN_IF_ERROR(reader.ReadNew(job));
     }
     const v1::JobLogs logs = reader.Collected(job_);

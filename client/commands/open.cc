@@ -24,7 +24,7 @@ struct Open {
     request.set_path(job != 0          ? fmt::format("/jobs/{}", job)
                      : regression != 0 ? fmt::format("/regressions/{}", regression)
                                        : "/");
-    ASSIGN_OR_RETURN(const auto ticket, invocation.Call<v1::CreateTicketResponse>(request));
+    ASSIGN_OR_RETURN(const auto ticket, invocation.Call(request));
     invocation.Print(ticket, ticket.url() + "\n");
     if (print || invocation.format != "text") return 0;
     const bool has_screen = !Variable("DISPLAY", Variable("WAYLAND_DISPLAY")).empty();

@@ -38,7 +38,7 @@ class Regressions {
     do {
       request.set_offset(all.regressions_size());
       request.set_limit(std::min<std::int64_t>(most - all.regressions_size(), 1000));
-      ASSIGN_OR_RETURN(const auto page, farm.Call<v1::ListRegressionsResponse>(request));
+      ASSIGN_OR_RETURN(const auto page, farm.Call(request));
       all.MergeFrom(page);
       all.set_more(page.more());
     } while (all.more() && all.regressions_size() < most);
@@ -106,7 +106,7 @@ class Triage {
       ASSIGN_OR_RETURN(const v1::RegressionState state, ParseState(state_));
       request.set_state(state);
     }
-    ASSIGN_OR_RETURN(const auto done, invocation.Call<v1::TriageRegressionResponse>(request));
+    ASSIGN_OR_RETURN(const auto done, invocation.Call(request));
     invocation.Print(done, fmt::format("Regression {} is {}.\n", number_,
                                        StateWords(done.regression().state())));
     return 0;

@@ -36,7 +36,7 @@ class Show {
     v1::GetReportRequest request;
     request.set_job(job_);
     request.set_with_samples(samples_);
-    ASSIGN_OR_RETURN(auto report, farm.Call<v1::GetReportResponse>(request));
+    ASSIGN_OR_RETURN(auto report, farm.Call(request));
     const bool coloured = WantsColour(STDOUT_FILENO);
     if (!kernel_.empty())
       RETURN_IF_ERROR(KeepKernels(kernel_, fmt::format("job {}", job_), report));

@@ -40,15 +40,13 @@ absl::StatusOr<int> PrintStatus(const Invocation& invocation) {
     for (const auto& [name, pid] : pids) (*status.mutable_pids())[name] = pid;
   }
   if (!invocation.local() || status.pids().contains("server")) {
-    const auto fleet =
-        farm.Call<v1::ListWorkersResponse>(v1::ListWorkersRequest(), {}, absl::Seconds(20));
+    const auto fleet = farm.Call(v1::ListWorkersRequest(), {}, absl::Seconds(20));
     if (!invocation.local()) RETURN_IF_ERROR(fleet);
     status.set_running(fleet.ok());
     if (fleet.ok()) *status.mutable_workers() = fleet->workers();
     if (fleet.ok())
-      status.set_web_url(farm.Call<v1::GetCallerResponse>(v1::GetCallerRequest())
-                             .value_or(v1::GetCallerResponse())
-                             .web_url());
+      status.set_web_url(
+          farm.Call(v1::GetCallerRequest()).value_or(v1::GetCallerResponse()).web_url());
   }
   std::string text = Wrap(invocation.local() ? DescribeLocal(status)
                                              : fmt::format("The farm at {} is up.", farm.address()),

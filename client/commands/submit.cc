@@ -83,7 +83,7 @@ class Submit {
 
     v1::GetReportRequest ask;
     ask.set_job(job.job());
-    ASSIGN_OR_RETURN(const auto report, farm.Call<v1::GetReportResponse>(ask));
+    ASSIGN_OR_RETURN(const auto report, farm.Call(ask));
     RETURN_IF_ERROR(invocation.PrintReport(
         report, RenderReport(report, {WantsColour(STDOUT_FILENO), all_}), fail_on));
     const Outcome outcome = OutcomeOf(report, fail_on);
@@ -147,11 +147,11 @@ class Submit {
                                                     const Invocation& invocation) {
     v1::SubmitJobRequest request;
     *request.mutable_request() = job;
-    auto response = farm.Call<v1::SubmitJobResponse>(request);
+    auto response = farm.Call(request);
     if (!invocation.local() || !absl::IsInvalidArgument(response.status())) return response;
     // A toolkit may have been installed by other means since the worker last looked.
     RETURN_IF_ERROR(LocalFarm(Home()).Rescan());
-    return farm.Call<v1::SubmitJobResponse>(request);
+    return farm.Call(request);
   }
 
   std::string path_ = CorpusFolder();

@@ -105,7 +105,7 @@ class SweepAdd {
     if (invocation.local()) RETURN_IF_ERROR(LocalFarm(Home()).Up(LocalFarm::kCurrent));
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
     if (inputs) RETURN_IF_ERROR(inputs->Upload(farm));
-    ASSIGN_OR_RETURN(const auto added, invocation.Call<v1::AddSweepResponse>(request));
+    ASSIGN_OR_RETURN(const auto added, invocation.Call(request));
     const v1::Sweep& stored = added.sweep();
     std::string text =
         Wrap(fmt::format(
@@ -170,7 +170,7 @@ absl::StatusOr<int> FollowNight(const Invocation& invocation, const v1::Night& b
   v1::GetNightResponse latest;
   v1::NightState told = v1::NIGHT_STATE_PLANNING;
   RETURN_IF_ERROR(Poll(invocation.Keeper(), "The night is kept", [&]() -> absl::StatusOr<bool> {
-    ASSIGN_OR_RETURN(latest, farm.Call<v1::GetNightResponse>(request));
+    ASSIGN_OR_RETURN(latest, farm.Call(request));
     const v1::NightState state = latest.night().state();
     if (std::exchange(told, state) != state && state == v1::NIGHT_STATE_RUNNING &&
         !latest.night().jobs().empty())
@@ -202,7 +202,7 @@ CliCommand ChangeCommand(Options& group, const std::string& word, v1::SweepActio
             v1::ChangeSweepRequest request;
             request.set_name(ValidText(given->name));
             request.set_action(action);
-            ASSIGN_OR_RETURN(const auto changed, invocation.Call<v1::ChangeSweepResponse>(request));
+            ASSIGN_OR_RETURN(const auto changed, invocation.Call(request));
             const v1::Sweep& sweep = changed.sweep();
             if (action == v1::SWEEP_ACTION_RUN && !given->detach)
               return FollowNight(invocation, sweep.latest_night());
@@ -228,8 +228,7 @@ std::vector<CliCommand> SweepCommands(Options& parent) {
   return {add,
           {list,
            [](const Invocation& invocation) -> absl::StatusOr<int> {
-             ASSIGN_OR_RETURN(const auto sweeps,
-                              invocation.Call<v1::ListSweepsResponse>(v1::ListSweepsRequest()));
+             ASSIGN_OR_RETURN(const auto sweeps, invocation.Call(v1::ListSweepsRequest()));
              invocation.Print(sweeps, RenderSweeps(sweeps));
              return 0;
            }},

@@ -29,7 +29,7 @@ struct TokenCreate {
     v1::CreateTokenRequest request;
     request.set_name(ValidText(name));
     request.set_role(role);
-    ASSIGN_OR_RETURN(const auto made, invocation.Call<v1::CreateTokenResponse>(request));
+    ASSIGN_OR_RETURN(const auto made, invocation.Call(request));
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
     Tell("It is shown only now. Use it as: WARPWATCH_TOKEN=… {} --server {}",
          role == v1::ROLE_WORKER ? "warpwatch-worker" : "warpwatch status", farm.address());
@@ -44,8 +44,7 @@ struct TokenList {
   static void Declare(Options& options) { options.SetExamples("  warpwatch token list"); }
 
   static absl::StatusOr<int> Run(const Invocation& invocation) {
-    ASSIGN_OR_RETURN(const auto list,
-                     invocation.Call<v1::ListTokensResponse>(v1::ListTokensRequest()));
+    ASSIGN_OR_RETURN(const auto list, invocation.Call(v1::ListTokensRequest()));
     Table table({"TOKEN", "ROLE", "CREATED", "STATE"});
     for (const v1::Token& token : list.tokens())
       table.Add({token.name(), Split(Lower(v1::Role_Name(token.role())), "_").back(),
@@ -66,7 +65,7 @@ struct TokenRevoke {
   absl::StatusOr<int> Run(const Invocation& invocation) const {
     v1::RevokeTokenRequest request;
     request.set_name(ValidText(name));
-    ASSIGN_OR_RETURN(const auto done, invocation.Call<v1::RevokeTokenResponse>(request));
+    ASSIGN_OR_RETURN(const auto done, invocation.Call(request));
     invocation.Print(done, fmt::format("Token {} is revoked.\n", name));
     return 0;
   }
@@ -86,7 +85,7 @@ struct Audit {
     v1::ListAuditRequest request;
     request.set_limit(limit);
     request.set_before(before);
-    ASSIGN_OR_RETURN(const auto list, invocation.Call<v1::ListAuditResponse>(request));
+    ASSIGN_OR_RETURN(const auto list, invocation.Call(request));
     Table table({">RECORD", "TIME", "TOKEN", "FROM", "ACTION", "DETAIL"});
     for (const v1::AuditRecord& one : list.records())
       table.Add({std::to_string(one.record()), LocalTime(one.time()), one.caller(), one.peer(),

@@ -17,7 +17,7 @@ absl::StatusOr<int> ListToolkits(const Invocation& invocation) {
     RETURN_IF_ERROR(LocalFarm(Home()).Rescan());
   }
   ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
-  ASSIGN_OR_RETURN(const auto fleet, farm.Call<v1::ListWorkersResponse>(v1::ListWorkersRequest()));
+  ASSIGN_OR_RETURN(const auto fleet, farm.Call(v1::ListWorkersRequest()));
   std::vector<v1::ToolkitOffer> offers;
   for (const v1::Worker& worker : fleet.workers()) {
     if (!worker.online()) continue;

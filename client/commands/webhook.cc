@@ -22,7 +22,7 @@ class WebhookAdd {
     request.mutable_webhook()->set_url(ValidText(Trim(url_)));
     request.mutable_webhook()->set_slack(slack_);
     request.mutable_webhook()->set_suite(ValidText(suite_));
-    ASSIGN_OR_RETURN(const auto added, invocation.Call<v1::AddWebhookResponse>(request));
+    ASSIGN_OR_RETURN(const auto added, invocation.Call(request));
     invocation.Print(
         added,
         fmt::format(
@@ -40,8 +40,7 @@ struct WebhookList {
   static void Declare(Options& options) { options.SetExamples("  warpwatch webhook list"); }
 
   static absl::StatusOr<int> Run(const Invocation& invocation) {
-    ASSIGN_OR_RETURN(const auto list,
-                     invocation.Call<v1::ListWebhooksResponse>(v1::ListWebhooksRequest()));
+    ASSIGN_OR_RETURN(const auto list, invocation.Call(v1::ListWebhooksRequest()));
     Table table({">WEBHOOK", "HOST", "FORM", "SUITE", ">DELIVERED", ">WAITING"});
     for (const v1::Webhook& one : list.webhooks()) {
       table.Add({std::to_string(one.webhook()), one.url(), one.slack() ? "Slack" : "JSON",
@@ -64,7 +63,7 @@ struct WebhookRemove {
   absl::StatusOr<int> Run(const Invocation& invocation) const {
     v1::RemoveWebhookRequest request;
     request.set_webhook(number);
-    ASSIGN_OR_RETURN(const auto done, invocation.Call<v1::RemoveWebhookResponse>(request));
+    ASSIGN_OR_RETURN(const auto done, invocation.Call(request));
     invocation.Print(done, fmt::format("Webhook {} is removed.\n", number));
     return 0;
   }

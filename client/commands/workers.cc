@@ -10,8 +10,7 @@ CliCommand WorkersCommand(Options& parent) {
   options.SetExamples("  warpwatch workers\n  warpwatch workers --server localhost:7447");
   return {options, [](const Invocation& invocation) -> absl::StatusOr<int> {
             ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
-            ASSIGN_OR_RETURN(const auto fleet,
-                             farm.Call<v1::ListWorkersResponse>(v1::ListWorkersRequest()));
+            ASSIGN_OR_RETURN(const auto fleet, farm.Call(v1::ListWorkersRequest()));
             invocation.Print(fleet, RenderWorkers(fleet.workers()));
             return 0;
           }};
@@ -30,7 +29,7 @@ std::vector<CliCommand> WorkerCommands(Options& parent) {
               v1::OrderWorkersRequest request;
               request.set_action(action);
               for (const std::string& name : *names) request.add_workers(ValidText(name));
-              ASSIGN_OR_RETURN(const auto done, invocation.Call<v1::OrderWorkersResponse>(request));
+              ASSIGN_OR_RETURN(const auto done, invocation.Call(request));
               invocation.Print(done,
                                fmt::format("{}: {}.\n", fmt::join(done.workers(), ", "), outcome));
               return 0;

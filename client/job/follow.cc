@@ -64,7 +64,7 @@ absl::Status Watcher::See(const v1::GetJobResponse& job) {
        tell_endings_ ? " With --detach a job waits instead." : "");
   v1::CancelJobRequest request;
   request.set_job(job.summary().job());
-  return farm_.Call<v1::CancelJobResponse>(request).status();
+  return farm_.Call(request).status();
 }
 
 absl::Status Poll(const std::function<absl::Status()>& keeper, const std::string& what_is_kept,
@@ -98,7 +98,7 @@ absl::Status PollJob(const Connection& farm, std::int64_t job,
   request.set_job(job);
   return Poll(keeper, fmt::format("Job {} is kept, and {}", job, way_back),
               [&]() -> absl::StatusOr<bool> {
-                ASSIGN_OR_RETURN(const auto progress, farm.Call<v1::GetJobResponse>(request));
+                ASSIGN_OR_RETURN(const auto progress, farm.Call(request));
                 RETURN_IF_ERROR(visit(progress));
                 return HasEnded(progress.summary());
               });

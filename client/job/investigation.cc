@@ -8,10 +8,10 @@ namespace warpwatch {
 absl::StatusOr<v1::GetInvestigationResponse> Investigate(
     const Connection& farm, const v1::StartInvestigationRequest& request, bool with_code,
     const std::function<absl::Status()>& keeper, bool cancel_if_stalled) {
-  auto started = farm.Call<v1::StartInvestigationResponse>(request);
+  auto started = farm.Call(request);
   if (absl::IsFailedPrecondition(started.status())) {
     RETURN_IF_ERROR(FollowJob(farm, request.job(), keeper, false));
-    started = farm.Call<v1::StartInvestigationResponse>(request);
+    started = farm.Call(request);
   }
   RETURN_IF_ERROR(started);
   v1::GetInvestigationRequest ask;
@@ -23,7 +23,7 @@ absl::StatusOr<v1::GetInvestigationResponse> Investigate(
   Watcher watcher(farm, cancel_if_stalled, false);
   RETURN_IF_ERROR(
       Poll(keeper, "The investigation is kept, and " + way_back, [&]() -> absl::StatusOr<bool> {
-        ASSIGN_OR_RETURN(const auto progress, farm.Call<v1::GetInvestigationResponse>(ask));
+        ASSIGN_OR_RETURN(const auto progress, farm.Call(ask));
         if (progress.state() != v1::JOB_STATE_RUNNING) return true;
         for (; told < progress.steps_size(); ++told)
           Tell("[job {}] {}", progress.steps(told).job(), progress.steps(told).title());
@@ -31,12 +31,12 @@ absl::StatusOr<v1::GetInvestigationResponse> Investigate(
         if (step == progress.steps().end()) return false;
         v1::GetJobRequest job;
         job.set_job(step->job());
-        ASSIGN_OR_RETURN(const auto tasks, farm.Call<v1::GetJobResponse>(job));
+        ASSIGN_OR_RETURN(const auto tasks, farm.Call(job));
         RETURN_IF_ERROR(watcher.See(tasks));
         return false;
       }));
   ask.set_with_code(with_code);
-  ASSIGN_OR_RETURN(auto report, farm.Call<v1::GetInvestigationResponse>(ask));
+  ASSIGN_OR_RETURN(auto report, farm.Call(ask));
   if (report.state() == v1::JOB_STATE_CANCELLED) return Failure("the investigation was cancelled");
   return report;
 }

@@ -166,7 +166,7 @@ absl::Status LocalFarm::Ensure(absl::Time scanned_since) const {
   const auto is_ready = [&](const Service* service) {
     if (service == &database_) return postgres_.Ready();
     if (service == &worker_) return WorkerHasScannedSince(scanned_since);
-    return Connect().Call<v1::ListWorkersResponse>(v1::ListWorkersRequest()).ok();
+    return Connect().Call(v1::ListWorkersRequest()).ok();
   };
   std::map<const Service*, int> starts;
   for (const absl::Time end = absl::Now() + kLongestStart;;
@@ -188,7 +188,7 @@ absl::Status LocalFarm::Ensure(absl::Time scanned_since) const {
 }
 
 bool LocalFarm::WorkerHasScannedSince(absl::Time time) const {
-  const auto fleet = Connect().Call<v1::ListWorkersResponse>(v1::ListWorkersRequest());
+  const auto fleet = Connect().Call(v1::ListWorkersRequest());
   return fleet.ok() && std::ranges::any_of(fleet->workers(), [&](const v1::Worker& worker) {
            const auto& scan = worker.inventory().scan_time();
            return worker.name() == kWorkerName && worker.online() &&

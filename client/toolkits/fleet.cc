@@ -13,11 +13,11 @@ absl::StatusOr<v1::ToolkitList> InstallOnFleet(const Connection& farm, const Str
   order.set_action(v1::WORKER_ACTION_INSTALL);
   order.mutable_toolkits()->Add(versions.begin(), versions.end());
   for (const CudaLibrary* library : libraries) order.add_libraries(library->name);
-  ASSIGN_OR_RETURN(const auto ordered, farm.Call<v1::OrderWorkersResponse>(order));
+  ASSIGN_OR_RETURN(const auto ordered, farm.Call(order));
   SayOnInterrupt("The workers go on; `warpwatch workers` shows how far they are.");
   v1::ListWorkersResponse fleet;
   RETURN_IF_ERROR(Poll(absl::OkStatus, "The workers go on", [&]() -> absl::StatusOr<bool> {
-    ASSIGN_OR_RETURN(fleet, farm.Call<v1::ListWorkersResponse>(v1::ListWorkersRequest()));
+    ASSIGN_OR_RETURN(fleet, farm.Call(v1::ListWorkersRequest()));
     const auto busy = std::ranges::count_if(
         fleet.workers(), [](const v1::Worker& one) { return one.online() && one.installing(); });
     SetLiveLine(fmt::format("Waiting for {}", Count(busy, "worker")));

@@ -2,29 +2,23 @@
 
 #include <absl/time/clock.h>
 #include <grpcpp/create_channel.h>
-#include <grpcpp/impl/client_unary_call.h>
 #include <grpcpp/security/credentials.h>
 
 #include <re2/re2.h>
 #include "lib/blobs/digest.h"
 #include "lib/rpc/certificate.h"
+#include "warpwatch/v1/admin_service.grpc.pb.h"
 #include "warpwatch/v1/blob_service.grpc.pb.h"
+#include "warpwatch/v1/farm_service.grpc.pb.h"
+#include "warpwatch/v1/history_service.grpc.pb.h"
+#include "warpwatch/v1/investigation_service.grpc.pb.h"
+#include "warpwatch/v1/sweep_service.grpc.pb.h"
+#include "warpwatch/v1/worker_service.grpc.pb.h"
 
 namespace warpwatch {
 namespace {
 
 constexpr absl::Duration kLongestTransfer = absl::Hours(2);
-
-// Each request type belongs to one call, of the service in its own file.
-std::string PathOfCall(const google::protobuf::Message& request) {
-  const auto* service = request.GetDescriptor()->file()->service(0);
-  for (int i = 0; i < service->method_count(); ++i) {
-    if (service->method(i)->input_type() == request.GetDescriptor()) {
-      return fmt::format("/{}/{}", service->full_name(), service->method(i)->name());
-    }
-  }
-  return "";
-}
 
 }  // namespace
 
@@ -75,16 +69,18 @@ absl::Status Connection::InContext(
   return {code, status.error_message()};
 }
 
-absl::Status Connection::CallInto(const google::protobuf::Message& request,
-                                  google::protobuf::Message& response, const std::stop_token& stop,
-                                  absl::Duration time_limit) const {
-  const std::string path = PathOfCall(request);
-  const grpc::internal::RpcMethod method(path.c_str(), grpc::internal::RpcMethod::NORMAL_RPC);
-  return InContext(stop, time_limit, [&](grpc::ClientContext& context) {
-    // What a generated stub does, once for all calls.
-    return grpc::internal::BlockingUnaryCall(channel_.get(), method, &context, request, &response);
-  });
-}
+#define WARPWATCH_DEFINE_CALL(service, method)                                                    \
+  absl::StatusOr<v1::method##Response> Connection::Call(                                          \
+      const v1::method##Request& request, const std::stop_token& stop, absl::Duration time_limit) \
+      const {                                                                                     \
+    v1::method##Response response;                                                                \
+    RETURN_IF_ERROR(InContext(stop, time_limit, [&](grpc::ClientContext& context) {               \
+      return v1::service::NewStub(channel_)->method(&context, request, &response);                \
+    }));                                                                                          \
+    return response;                                                                              \
+  }
+WARPWATCH_UNARY_CALLS(WARPWATCH_DEFINE_CALL)
+#undef WARPWATCH_DEFINE_CALL
 
 absl::Status Connection::UploadBlob(const std::string& digest,
                                     const std::function<absl::Status(const ByteSink&)>& produce,

@@ -9,10 +9,8 @@
 #include <string>
 
 #include "lib/files/files.h"
+#include "lib/rpc/unary_calls.h"
 
-namespace google::protobuf {
-class Message;
-}
 namespace grpc {
 class Channel;
 class ClientContext;
@@ -42,15 +40,13 @@ class Connection {
 
   const std::string& address() const { return address_; }
 
-  // Makes the unary call that takes this type of request.
-  template <class Response>
-  absl::StatusOr<Response> Call(const google::protobuf::Message& request,
-                                const std::stop_token& stop = {},
-                                absl::Duration time_limit = absl::Minutes(2)) const {
-    Response response;
-    RETURN_IF_ERROR(CallInto(request, response, stop, time_limit));
-    return response;
-  }
+  // Makes the RPC that takes this type of request.
+#define WARPWATCH_DECLARE_CALL(service, method)                                 \
+  absl::StatusOr<v1::method##Response> Call(const v1::method##Request& request, \
+                                            const std::stop_token& stop = {},   \
+                                            absl::Duration time_limit = absl::Minutes(2)) const;
+  WARPWATCH_UNARY_CALLS(WARPWATCH_DECLARE_CALL)
+#undef WARPWATCH_DECLARE_CALL
 
   // `produce` gives the blob's bytes to the sink that it is passed.
   absl::Status UploadBlob(const std::string& digest,
@@ -62,9 +58,6 @@ class Connection {
                             const std::stop_token& stop) const;
 
  private:
-  absl::Status CallInto(const google::protobuf::Message& request,
-                        google::protobuf::Message& response, const std::stop_token& stop,
-                        absl::Duration time_limit) const;
   absl::Status InContext(const std::stop_token& stop, absl::Duration time_limit,
                          const std::function<grpc::Status(grpc::ClientContext&)>& call) const;
 

@@ -17,7 +17,7 @@ absl::StatusOr<std::string> UploadTree(const Connection& farm, const v1::Tree& t
       request.add_digests(file.digest());
     }
   }
-  ASSIGN_OR_RETURN(const auto missing, farm.Call<v1::FindMissingBlobsResponse>(request, stop));
+  ASSIGN_OR_RETURN(const auto missing, farm.Call(request, stop));
   for (const std::string& digest : missing.digests()) {
     const auto path = paths.find(digest);
     const auto produce = [&](const ByteSink& sink) {

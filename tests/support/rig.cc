@@ -51,8 +51,7 @@ void Rig::StartServer(const std::string& name, const Strings& arguments) {
                    postgres_.ConnectionString(), "--listen", AddressOf(name)}};
   command.arguments.insert(command.arguments.end(), arguments.begin(), arguments.end());
   Start(name, command);
-  Await("server " + name,
-        [&] { return Connect(name).Call<v1::GetCallerResponse>(v1::GetCallerRequest()).ok(); });
+  Await("server " + name, [&] { return Connect(name).Call(v1::GetCallerRequest()).ok(); });
 }
 
 void Rig::StartWorker(const std::string& name, const std::string& address, const Strings& arguments,

@@ -40,7 +40,7 @@ absl::StatusOr<absl::Duration> Membership::Beat() {
     v1::RegisterWorkerRequest request;
     *request.mutable_worker() = session_;
     *request.mutable_inventory() = *current;
-    RETURN_IF_ERROR(farm_.Call<v1::RegisterWorkerResponse>(request, {}, kCallLimit));
+    RETURN_IF_ERROR(farm_.Call(request, {}, kCallLimit));
     registered_ = current;
     spdlog::info("registered as {} with {} and {}", session_.name(),
                  Count(current->toolkits_size(), "toolkit"), Count(current->gpus_size(), "GPU"));
@@ -50,7 +50,7 @@ absl::StatusOr<absl::Duration> Membership::Beat() {
   *request.mutable_standing() = standing;
   *request.mutable_worker() = session_;
   for (const auto& entry : held) *request.add_attempts() = entry.second->Held();
-  const auto response = farm_.Call<v1::HeartbeatResponse>(request, {}, kCallLimit);
+  const auto response = farm_.Call(request, {}, kCallLimit);
   if (absl::IsNotFound(response.status())) registered_ = nullptr;
   RETURN_IF_ERROR(response);
   duty_.Obey(response->orders());
@@ -64,7 +64,7 @@ void Membership::Leave() {
   v1::HeartbeatRequest request;
   *request.mutable_worker() = session_;
   request.set_leaving(true);
-  farm_.Call<v1::HeartbeatResponse>(request, {}, absl::Seconds(2)).IgnoreError();
+  farm_.Call(request, {}, absl::Seconds(2)).IgnoreError();
 }
 
 std::shared_ptr<Attempt> Membership::Hold(const std::string& token) {
@@ -96,8 +96,7 @@ absl::Status Membership::SendKept() const {
     v1::FinishTaskRequest report;
     if (in_hand.contains(path.filename()) || !IsDigest(path.filename().string())) continue;
     if (report.ParseFromString(ReadFile(path).value_or("")) && report.has_result()) {
-      const absl::Status sent =
-          farm_.Call<v1::FinishTaskResponse>(report, {}, 4 * kCallLimit).status();
+      const absl::Status sent = farm_.Call(report, {}, 4 * kCallLimit).status();
       if (absl::IsUnavailable(sent)) return sent;
       if (!IsFinal(sent)) continue;
       spdlog::info("a result that was kept on disk is {}",

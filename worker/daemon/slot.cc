@@ -48,7 +48,7 @@ absl::Status Report(const Slot& slot, const v1::FinishTaskRequest& report, Attem
   return Patiently(stop, [&] {
     attempt.SendLog(slot.farm);
     const absl::Duration time_limit = stop.stop_requested() ? absl::Seconds(5) : absl::Minutes(2);
-    return slot.farm.Call<v1::FinishTaskResponse>(report, {}, time_limit).status();
+    return slot.farm.Call(report, {}, time_limit).status();
   });
 }
 
@@ -99,10 +99,9 @@ void Serve(const Slot& slot, const std::stop_token& stop) {
     std::stop_source waiting;
     const std::stop_callback on_stop(stop, [&] { waiting.request_stop(); });
     const std::stop_callback on_drain(slot.duty.shift(), [&] { waiting.request_stop(); });
-    const auto claim =
-        slot.duty.MayWork(request.gpu_uuid())
-            ? slot.farm.Call<v1::ClaimTaskResponse>(request, waiting.get_token(), absl::Seconds(40))
-            : absl::UnavailableError("");
+    const auto claim = slot.duty.MayWork(request.gpu_uuid())
+                           ? slot.farm.Call(request, waiting.get_token(), absl::Seconds(40))
+                           : absl::UnavailableError("");
     if (!claim.ok()) {
       Pause(stop);  // The heartbeat reports any trouble, and mends what it can.
     } else if (claim->has_assignment() && slot.duty.MayWork(request.gpu_uuid())) {
@@ -111,7 +110,7 @@ void Serve(const Slot& slot, const std::stop_token& stop) {
       v1::FinishTaskRequest release;
       release.set_token(claim->assignment().token());
       release.set_released(true);
-      slot.farm.Call<v1::FinishTaskResponse>(release, {}, absl::Seconds(5)).IgnoreError();
+      slot.farm.Call(release, {}, absl::Seconds(5)).IgnoreError();
     }
   }
 }

@@ -39,8 +39,7 @@ void Attempt::SendLog(const Connection& farm) {
       const std::lock_guard lock(mutex_);
       request_.set_data(std::exchange(unsent_, {}));
     }
-    if (request_.data().empty() ||
-        !farm.Call<v1::AppendLogResponse>(request_, {}, absl::Seconds(10)).ok()) {
+    if (request_.data().empty() || !farm.Call(request_, {}, absl::Seconds(10)).ok()) {
       return;
     }
     request_.clear_data();
