@@ -3,9 +3,9 @@
 #include "client/console/console.h"
 #include "client/local/local_farm.h"
 #include "lib/files/locations.h"
-#include "lib/html/comparisons.h"
 #include "lib/report/ci.h"
 #include "lib/report/csv.h"
+#include "lib/report/html_report.h"
 #include "lib/report/json.h"
 
 namespace warpwatch {

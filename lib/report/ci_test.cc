@@ -1,7 +1,7 @@
 #include "lib/report/ci.h"
 
-#include "lib/html/comparisons.h"
 #include "lib/report/csv.h"
+#include "lib/report/html_report.h"
 #include "lib/report/markdown.h"
 #include "lib/suite/manifest.h"
 #include "tests/support/checks.h"

@@ -3,7 +3,7 @@
 
 #include <google/protobuf/timestamp.pb.h>
 
-#include "lib/html/comparisons.h"
+#include "lib/report/html_report.h"
 #include "server/api/site.h"
 #include "server/web/http.h"
 

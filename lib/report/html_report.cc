@@ -1,4 +1,4 @@
-#include "lib/html/comparisons.h"
+#include "lib/report/html_report.h"
 
 #include "lib/codegen/kernel_name.h"
 #include "lib/compare/verdict.h"
