@@ -11,18 +11,24 @@
 #include <map>
 #include <set>
 #include "lib/compare/code_findings.h"
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/findings.h"
 #include "lib/stats/decision.h"
 #include "lib/stats/interval.h"
 #include "lib/text/text.h"
+#include "lib/variants/differences.h"
 
 namespace warpwatch {
 namespace {
 
-void Add(v1::Comparison& comparison, const std::string& kind, const std::string& text) {
-  if (std::ranges::count(comparison.findings(), text, &v1::Finding::text) == 0) {
-    *comparison.add_findings() = MakeFinding(kind, text);
-  }
+// Both sides often have the same finding, which is listed once.
+void AddOnce(v1::Comparison& comparison, const v1::Finding& finding) {
+  if (std::ranges::count(comparison.findings(), finding.text(), &v1::Finding::text) == 0)
+    *comparison.add_findings() = finding;
+}
+
+void Add(v1::Comparison& comparison, FindingKind kind, const std::string& text) {
+  AddOnce(comparison, MakeFinding(kind, text));
 }
 
 void DescribeCalls(const v1::Side& side, v1::Comparison& comparison) {
@@ -31,13 +37,13 @@ void DescribeCalls(const v1::Side& side, v1::Comparison& comparison) {
     replaced.insert(call.replaced().begin(), call.replaced().end());
     for (const std::string& argument : call.arguments()) {
       if (argument != "-G" && argument != "--device-debug") continue;
-      Add(comparison, "debug_build",
+      Add(comparison, FindingKind::kDebugBuild,
           fmt::format("with {} it is a debug build (-G), whose kernels are not optimised",
                       side.label()));
     }
   }
   if (replaced.empty()) return;
-  Add(comparison, "rewritten",
+  Add(comparison, FindingKind::kRewritten,
       fmt::format("built for {}, without its own {}", comparison.arch(),
                   fmt::join(replaced, ", ")));
 }
@@ -55,7 +61,7 @@ void DescribeVariables(const v1::VariantRun& run, v1::Comparison& comparison) {
   for (const std::string& variable : run.variables()) {
     const auto effect = kEffects.find(variable.substr(0, variable.find('=')));
     if (effect == kEffects.end() || variable.ends_with("=0") || variable.ends_with('=')) continue;
-    Add(comparison, "environment",
+    Add(comparison, FindingKind::kEnvironment,
         fmt::format("it ran with {}, which {}", variable, effect->second));
   }
 }
@@ -88,40 +94,64 @@ v1::Side Describe(const Evidence& evidence, v1::Comparison& comparison) {
     untimed = std::max(untimed, process->untimed_launches());
   }
   if (untimed > 0) {
-    Add(comparison, "untimed_launches",
+    Add(comparison, FindingKind::kUntimedLaunches,
         fmt::format("with {}, up to {} in a process had no time: CUPTI dropped the records, or the "
                     "program did not synchronize before it exited",
                     side.label(), Count(untimed, "launch")));
   }
-  for (const v1::Finding& found : evidence.run->findings())
-    Add(comparison, found.kind(), found.text());
-  for (const v1::Finding& found : RunOf(evidence).findings()) {
-    Add(comparison, found.kind(), fmt::format("with {}, {}", side.label(), found.text()));
+  for (const v1::Finding& finding : evidence.run->findings()) AddOnce(comparison, finding);
+  for (v1::Finding finding : RunOf(evidence).findings()) {
+    finding.set_side(side.label());
+    finding.set_detail(finding.text());
+    finding.set_text(fmt::format("with {}, {}", side.label(), finding.detail()));
+    AddOnce(comparison, finding);
   }
   DescribeVariables(RunOf(evidence), comparison);
   return side;
 }
 
-// What a side is made of, by name. Only what both sides know is compared.
-std::vector<std::pair<std::string, std::string>> Ingredients(const Evidence& evidence) {
-  const v1::BuildSpec& spec = *evidence.spec;
-  const Strings flags(spec.flags().begin(), spec.flags().end());
-  std::vector<std::pair<std::string, std::string>> parts = {
-      {"source", evidence.side.revision()},
-      {"toolkit", spec.toolkit()},
-      {"flags", flags.empty() ? "none" : ShellJoin(flags)},
-      {"host compiler", spec.host_compiler()},
-      {"build system", spec.platform().os()},
-      {"compiled by", spec.ptx_only() ? "the driver" : "ptxas"},
-      {"driver", RunOf(evidence).driver()}};
-  if (evidence.run != nullptr) {
-    const v1::RunEnvironment& machine = evidence.run->environment();
-    parts.insert(parts.end(), {{"GPU", machine.gpu().uuid()}, {"system", machine.platform().os()}});
+void AddAxisDifferences(const Evidence& base, const Evidence& candidate,
+                        const v1::Comparison& comparison, Differences& differences) {
+  for (const Axis& axis : Axes()) {
+    const std::string from = axis.used(*base.spec, comparison.base());
+    const std::string to = axis.used(*candidate.spec, comparison.candidate());
+    // That each toolkit brings its own ptxas and libraries goes without saying.
+    if (axis.follows_toolkit && from == base.spec->toolkit() && to == candidate.spec->toolkit())
+      continue;
+    AddDifference(axis.name, from, to, differences);
   }
-  for (const v1::Library& library : spec.libraries()) {
-    parts.emplace_back(library.name(), library.version());
+}
+
+// The differences that come with the machines and toolkits, and that a job cannot ask for.
+void AddIncidentalDifferences(const Evidence& base, const Evidence& candidate,
+                              Differences& differences) {
+  const v1::BuildSpec& from = *base.spec;
+  const v1::BuildSpec& to = *candidate.spec;
+  const auto assembler = [](const v1::BuildSpec& spec) {
+    return spec.ptx_only() ? "the driver" : "ptxas";
+  };
+  AddDifference("build system", from.platform().os(), to.platform().os(), differences);
+  AddDifference("compiled by", assembler(from), assembler(to), differences);
+  if (base.run != nullptr && candidate.run != nullptr) {
+    const v1::RunEnvironment& first = base.run->environment();
+    const v1::RunEnvironment& second = candidate.run->environment();
+    AddDifference("GPU", first.gpu().uuid(), second.gpu().uuid(), differences);
+    AddDifference("system", first.platform().os(), second.platform().os(), differences);
   }
-  return parts;
+  for (const v1::Library& library : from.libraries()) {
+    const auto same = std::ranges::find(to.libraries(), library.name(), &v1::Library::name);
+    if (same != to.libraries().end())
+      AddDifference(library.name(), library.version(), same->version(), differences);
+  }
+}
+
+// The CUDA libraries that `side` loaded and `other` did not. The driver is an axis of its own.
+std::string LoadedOnlyBy(const Evidence& side, const Evidence& other) {
+  Strings libraries;
+  std::ranges::set_difference(RunOf(side).loaded_libraries(), RunOf(other).loaded_libraries(),
+                              std::back_inserter(libraries));
+  std::erase_if(libraries, [](const std::string& name) { return name.starts_with("libcuda.so"); });
+  return libraries.empty() ? "none" : fmt::to_string(fmt::join(libraries, " "));
 }
 
 }  // namespace
@@ -139,41 +169,20 @@ void DescribeSides(const Evidence& base, const Evidence* candidate, v1::Comparis
   *comparison.mutable_base() = Describe(base, comparison);
   if (candidate == nullptr) return;
   *comparison.mutable_candidate() = Describe(*candidate, comparison);
-  const auto differ = [&](const std::string& what, const std::string& from, const std::string& to) {
-    if (from == to || from.empty() || to.empty()) return;
-    v1::Difference& difference = *comparison.add_differences();
-    difference.set_what(what);
-    difference.set_from(from);
-    difference.set_to(to);
-  };
-  const auto theirs = Ingredients(*candidate);
-  for (const auto& [what, from] : Ingredients(base)) {
-    for (const auto& [same, to] : theirs) {
-      if (what == same) differ(what, from, to);
-    }
+  Differences differences;
+  AddAxisDifferences(base, *candidate, comparison, differences);
+  AddIncidentalDifferences(base, *candidate, differences);
+  if (comparison.base().processes() > 0 && comparison.candidate().processes() > 0) {
+    AddDifference(kLoadedLibrariesDifference, LoadedOnlyBy(base, *candidate),
+                  LoadedOnlyBy(*candidate, base), differences);
   }
+  comparison.mutable_differences()->Assign(differences.begin(), differences.end());
   CompareStages(comparison);
   if (base.run != nullptr && candidate->run != nullptr && base.run != candidate->run) {
     comparison.set_unpaired(true);
-    Add(comparison, "unpaired",
+    Add(comparison, FindingKind::kUnpaired,
         "no worker has both drivers, so the sides ran on different machines, which may themselves "
         "differ in speed");
-  }
-  // Worth a line only where it is not simply the toolkit's own.
-  if (base.spec->ptxas_version() != base.spec->toolkit() ||
-      candidate->spec->ptxas_version() != candidate->spec->toolkit()) {
-    differ("ptxas", base.spec->ptxas_version(), candidate->spec->ptxas_version());
-  }
-  const auto only_in = [](const Evidence& one, const Evidence& other) {
-    Strings libraries;
-    std::ranges::set_difference(RunOf(one).loaded_libraries(), RunOf(other).loaded_libraries(),
-                                std::back_inserter(libraries));
-    std::erase_if(libraries,
-                  [](const std::string& name) { return name.starts_with("libcuda.so"); });
-    return libraries.empty() ? "none" : fmt::to_string(fmt::join(libraries, " "));
-  };
-  if (comparison.base().processes() > 0 && comparison.candidate().processes() > 0) {
-    differ("loaded libraries", only_in(base, *candidate), only_in(*candidate, base));
   }
 }
 
@@ -195,7 +204,7 @@ void AddCostOfMore(const Evidence& base, double processes_needed, v1::Comparison
           ? ""
           : fmt::format(" (a change under {:.0f}% needs {} processes a side, and this had {})",
                         100 * kBeyondTwoSpeeds, kProcessesForAChange, processes);
-  Add(comparison, "inconclusive",
+  Add(comparison, FindingKind::kInconclusive,
       fmt::format("{} inconclusive after {} of GPU time{}; about --budget {} would settle {}", open,
                   FormatSeconds(spent), too_few,
                   absl::FormatDuration(absl::Seconds(comparison.settling_seconds())),

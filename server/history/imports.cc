@@ -4,7 +4,7 @@
 #include "lib/compare/timing.h"
 #include "lib/schedule/dates.h"
 #include "lib/stats/interval.h"
-#include "server/history/changes.h"
+#include "lib/variants/differences.h"
 #include "server/history/detect.h"
 #include "server/history/filing.h"
 #include "server/history/notify.h"

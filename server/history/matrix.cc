@@ -131,9 +131,9 @@ Matrix MakeMatrix(Transaction& transaction, MatrixChoice choice) {
     std::pair<int, double> worst = {INT32_MAX, 0};
     for (const MatrixCell& cell : row.cells) {
       const v1::Verdict verdict = cell.judged.verdict;
-      const int rank = Rank(verdict) <= Rank(v1::VERDICT_AT_RISK) ? Rank(verdict)
-                       : verdict == v1::VERDICT_FASTER            ? 100
-                                                                  : 101;
+      const int rank = IsRegression(verdict)           ? Rank(verdict)
+                       : verdict == v1::VERDICT_FASTER ? 100
+                                                       : 101;
       worst = std::min(worst,
                        {rank, cell.judged.ratio == 0 ? 0 : -std::abs(std::log(cell.judged.ratio))});
     }

@@ -1,11 +1,12 @@
 #include "server/history/past.h"
 
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/findings.h"
 #include "lib/compare/selection.h"
 #include "lib/compare/verdict.h"
 #include "lib/schedule/dates.h"
 #include "lib/text/version.h"
-#include "server/history/changes.h"
+#include "lib/variants/differences.h"
 #include "server/history/detect.h"
 
 namespace warpwatch {
@@ -172,7 +173,7 @@ v1::Comparison CompareSheets(const Sheet& base, const Sheet& candidate) {
   for (v1::Difference& change : ChangesBetween(from, to))
     *comparison.add_differences() = std::move(change);
   if (from.track().gpu() != to.track().gpu())
-    AddFinding(comparison, "unpaired", "the base ran on {}", from.track().gpu());
+    AddFinding(comparison, FindingKind::kUnpaired, "the base ran on {}", from.track().gpu());
   struct Both {
     const v1::TimeSeries* series = nullptr;
     std::array<Cell, 2> cells;
@@ -206,10 +207,11 @@ v1::Comparison CompareSheets(const Sheet& base, const Sheet& candidate) {
       if (before.present()) *row.mutable_base() = ResourcesOf(before);
       if (after.present()) *row.mutable_candidate() = ResourcesOf(after);
       if (after.spill_store_bytes > before.spill_store_bytes)
-        AddFinding(row, "spills", "spill stores {} → {} B", before.spill_store_bytes,
+        AddFinding(row, FindingKind::kSpills, "spill stores {} → {} B", before.spill_store_bytes,
                    after.spill_store_bytes);
       if (after.stack_bytes > before.stack_bytes)
-        AddFinding(row, "stack", "stack frame {} → {} B", before.stack_bytes, after.stack_bytes);
+        AddFinding(row, FindingKind::kStack, "stack frame {} → {} B", before.stack_bytes,
+                   after.stack_bytes);
       continue;
     }
     row.mutable_metric()->set_unit(both.series->unit());

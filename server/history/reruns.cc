@@ -6,8 +6,8 @@
 #include "lib/compare/timing.h"
 #include "lib/compare/verdict.h"
 #include "lib/stats/decision.h"
+#include "lib/variants/differences.h"
 #include "server/explain/symptom.h"
-#include "server/history/changes.h"
 
 namespace warpwatch {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "lib/schedule/dates.h"
 #include "lib/text/version.h"
-#include "server/history/changes.h"
+#include "lib/variants/differences.h"
 #include "server/history/detect.h"
 
 namespace warpwatch {
