@@ -107,7 +107,7 @@ class Builder {
   absl::Status Stage() {
     ASSIGN_OR_RETURN(const v1::Tree snapshot, place_.blobs.FetchTree(spec_.snapshot(), stop()));
     if (!build_.prepare().empty()) {
-      RETURN_IF_ERROR(Prepare(build_, snapshot, place_, [this] { return RunPrepare(); }));
+      RETURN_IF_ERROR(Prepare(spec_, snapshot, place_, [this] { return RunPrepare(); }));
     }
     v1::Tree wanted;
     for (const v1::TreeFile& file : snapshot.files()) {

@@ -16,8 +16,9 @@ absl::Status CopyFolder(const fs::path& from, const fs::path& to) {
 
 }  // namespace
 
-absl::Status Prepare(const v1::Build& build, const v1::Tree& snapshot, const Workplace& place,
+absl::Status Prepare(const v1::BuildSpec& spec, const v1::Tree& snapshot, const Workplace& place,
                      const std::function<absl::StatusOr<bool>()>& run) {
+  const v1::Build& build = spec.build();
   v1::Tree inputs;
   for (const v1::TreeFile& file : snapshot.files()) {
     if (build.prepare_inputs().empty() || IsWithin(file.path(), build.prepare_inputs()))
@@ -25,6 +26,8 @@ absl::Status Prepare(const v1::Build& build, const v1::Tree& snapshot, const Wor
   }
   Strings key(build.environment().begin(), build.environment().end());
   key.insert(key.end(), {build.prepare(), Digest(inputs.SerializeAsString())});
+  // The step may configure or compile host code, which then belongs to that compiler.
+  if (spec.pins_host_compiler()) key.push_back(spec.host_compiler());
   const fs::path kept = place.cache / "prepared" / Digest(ShellJoin(key));
   const fs::path source = place.folder / "source";
   const std::stop_token stop = place.attempt.stop_token();

@@ -1,5 +1,6 @@
 #include "worker/build/toolkit_view.h"
 
+#include <absl/strings/str_replace.h>
 #include <sys/stat.h>
 
 #include <map>
@@ -43,6 +44,19 @@ absl::Status LinkParts(const fs::path& view, const v1::Toolkit& toolkit, const f
     if (*libraries.begin() == "targets") links["include"] = libraries.parent_path() / "include";
   }
   for (const auto& [name, target] : links) RETURN_IF_ERROR(MakeLink(inside / target, view / name));
+  return absl::OkStatus();
+}
+
+// Leads a project's own C and C++ to the variant's host compiler, whether its build reads CC and
+// CXX or calls a compiler by name. `bin` is first on the build's PATH.
+absl::Status PinHostCompiler(const fs::path& cxx, const fs::path& bin, Environment& environment) {
+  const fs::path cc =
+      cxx.parent_path() / absl::StrReplaceAll(cxx.filename().string(), {{"g++", "gcc"}});
+  environment["CXX"] = cxx;
+  environment["CUDAHOSTCXX"] = cxx;
+  environment["CC"] = cc;
+  for (const char* name : {"g++", "c++"}) RETURN_IF_ERROR(MakeLink(cxx, bin / name));
+  for (const char* name : {"gcc", "cc"}) RETURN_IF_ERROR(MakeLink(cc, bin / name));
   return absl::OkStatus();
 }
 
@@ -96,6 +110,8 @@ absl::StatusOr<Environment> MakeToolkitView(const Workplace& place, const v1::Bu
     const std::size_t equals = variable.find('=');
     environment[variable.substr(0, equals)] = variable.substr(equals + 1);
   }
+  if (spec.pins_host_compiler())
+    RETURN_IF_ERROR(PinHostCompiler(host_compiler, folder / "cuda/bin", environment));
   return environment;
 }
 
