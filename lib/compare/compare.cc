@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/findings.h"
 #include "lib/compare/kernel_index.h"
 #include "lib/compare/sides.h"
@@ -26,14 +27,6 @@ std::optional<v1::Verdict> ForcedVerdict(const v1::Comparison& comparison) {
   }
   if (!Works(base) || base.state() != candidate.state()) return v1::VERDICT_NOT_MEASURED;
   return std::nullopt;
-}
-
-v1::Verdict CompileOnlyVerdict(const v1::KernelComparison& row) {
-  if (!row.has_base()) return v1::VERDICT_ADDED;
-  if (!row.has_candidate()) return v1::VERDICT_REMOVED;
-  if (std::ranges::any_of(row.findings(), IsRisk, &v1::Finding::kind)) return v1::VERDICT_AT_RISK;
-  if (!row.has_same_code()) return v1::VERDICT_NOT_MEASURED;
-  return row.same_code() ? v1::VERDICT_SAME_CODE : v1::VERDICT_CHANGED_CODE;
 }
 
 // A library's kernel was not compiled here, so only its trace tells its resources.
@@ -147,26 +140,25 @@ class Comparer : public Matched {
       if (forced_) row.set_verdict(*forced_);
     }
     auto& rows = *comparison_.mutable_kernels();
-    std::stable_sort(rows.pointer_begin(), rows.pointer_end(),
-                     [](const auto* a, const auto* b) { return IsWorse(*a, *b); });
+    SortWorstFirst(rows);
     v1::Verdict worst = rows.empty() ? v1::VERDICT_NOT_MEASURED : rows[0].verdict();
     if (!timing_.kernels.empty()) {
       *comparison_.mutable_gpu_time() = timing_.total;
       if (forced_) comparison_.mutable_gpu_time()->set_verdict(*forced_);
-      worst = std::min(worst, timing_.total.verdict(),
-                       [](v1::Verdict a, v1::Verdict b) { return Rank(a) < Rank(b); });
+      worst = WorseOf(worst, timing_.total.verdict());
     }
     comparison_.set_verdict(forced_.value_or(worst));
     if (Works(comparison_.base()) &&
         (timed() ? timing_.kernels.empty() && timing_.metrics.empty() : rows.empty())) {
       const bool filtered =
           benchmark_.include_kernels_size() + benchmark_.exclude_kernels_size() > 0;
-      *comparison_.add_findings() = MakeFinding(
-          "no_kernels", filtered ? "kernels.include and kernels.exclude leave no kernel to compare"
-                        : comparison_.base().ptx_only() && !timed()
-                            ? "it is PTX alone, which has no figures until a driver compiles it"
-                        : timed() ? "the program ended without launching a kernel"
-                                  : "it has no kernels; a template must be instantiated to count");
+      *comparison_.add_findings() =
+          MakeFinding(FindingKind::kNoKernels,
+                      filtered ? "kernels.include and kernels.exclude leave no kernel to compare"
+                      : comparison_.base().ptx_only() && !timed()
+                          ? "it is PTX alone, which has no figures until a driver compiles it"
+                      : timed() ? "the program ended without launching a kernel"
+                                : "it has no kernels; a template must be instantiated to count");
     }
   }
 
@@ -211,12 +203,12 @@ class Comparer : public Matched {
   void Blame(v1::KernelComparison& row, bool launched) const {
     const auto rejected = rejected_.find(row.name());
     if (rejected != rejected_.end()) {
-      *row.add_findings() =
-          MakeFinding("rejected_launch", DescribeRejection(*rejected->second, row.candidate()));
+      *row.add_findings() = MakeFinding(FindingKind::kRejectedLaunch,
+                                        DescribeRejection(*rejected->second, row.candidate()));
     } else if ((!rejected_.empty() && !rejected_.contains("?")) || (timed() && !launched)) {
       row.set_verdict(v1::VERDICT_NOT_MEASURED);
     } else {
-      *row.add_findings() = MakeFinding("broken", comparison_.candidate().reason());
+      *row.add_findings() = MakeFinding(FindingKind::kBroken, comparison_.candidate().reason());
     }
   }
 

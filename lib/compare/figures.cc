@@ -6,6 +6,7 @@
 #include "lib/compare/findings.h"
 #include "lib/compare/kernel_index.h"
 #include "lib/compare/series.h"
+#include "lib/history/series_kind.h"
 #include "lib/stats/interval.h"
 
 namespace warpwatch {
@@ -52,7 +53,7 @@ void AddFigures(const Evidence& side, const v1::RunSpec& spec, v1::Reading& read
     v1::NamedFigures& named = *reading.add_rows();
     v1::Figures& figures = *named.mutable_figures();
     named.set_name(row.name());
-    named.set_method(row.has_metric() ? "metric" : "kernel");
+    named.set_method(MethodOf(row.has_metric() ? SeriesKind::kMetric : SeriesKind::kKernel));
     named.set_unit(row.has_metric() ? row.metric().unit() : "s");
     if (row.has_metric()) {
       named.set_higher_is_better(row.metric().higher_is_better());
@@ -70,7 +71,7 @@ void AddFigures(const Evidence& side, const v1::RunSpec& spec, v1::Reading& read
   if (!alone.gpu_time().has_base_seconds()) return;
   v1::NamedFigures& named = *reading.add_rows();
   named.set_name(kTotalName);
-  named.set_method("total");
+  named.set_method(MethodOf(SeriesKind::kTotal));
   named.set_unit("s");
   named.mutable_figures()->set_value(alone.gpu_time().base_seconds());
   SetError(total, *named.mutable_figures());

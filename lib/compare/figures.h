@@ -6,9 +6,6 @@
 
 namespace warpwatch {
 
-// The row that stands for a benchmark as a whole.
-inline constexpr char kTotalName[] = "total GPU time";
-
 // Adds a row for each kernel and metric of a side that works. Of one that was timed, only the
 // kernels that it launched count.
 void AddFigures(const Evidence& side, const v1::RunSpec& spec, v1::Reading& reading);

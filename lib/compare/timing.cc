@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "lib/compare/verdict.h"
 #include "lib/stats/decision.h"
 
 namespace warpwatch {
@@ -24,13 +25,13 @@ v1::Timing Judged(const Series& series, const Question& question, const Decision
   v1::Timing timing;
   const bool has_base = !series.values[0].empty();
   const bool has_candidate = !series.values[1].empty();
-  timing.set_verdict(!has_base && !has_candidate          ? v1::VERDICT_NOT_MEASURED
-                     : !has_base                          ? v1::VERDICT_ADDED
-                     : !has_candidate                     ? v1::VERDICT_REMOVED
-                     : decision.answer == Answer::kWorse  ? v1::VERDICT_SLOWER
-                     : decision.answer == Answer::kBetter ? v1::VERDICT_FASTER
-                     : decision.answer == Answer::kSame   ? v1::VERDICT_SAME
-                                                          : v1::VERDICT_INCONCLUSIVE);
+  if (has_base && has_candidate) {
+    timing.set_verdict(VerdictOf(decision.answer));
+  } else if (has_base || has_candidate) {
+    timing.set_verdict(has_base ? v1::VERDICT_REMOVED : v1::VERDICT_ADDED);
+  } else {
+    timing.set_verdict(v1::VERDICT_NOT_MEASURED);
+  }
   if (!question.estimate) return timing;
   const double change = question.estimate->change;
   timing.set_ratio(std::exp(change));

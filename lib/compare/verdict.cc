@@ -6,6 +6,7 @@
 #include <array>
 #include <tuple>
 
+#include "lib/compare/finding_kinds.h"
 #include "lib/text/text.h"
 
 namespace warpwatch {
@@ -39,9 +40,28 @@ bool Works(const v1::Side& side) {
   return side.state() == v1::SIDE_STATE_COMPILED || side.state() == v1::SIDE_STATE_TIMED;
 }
 
+v1::Verdict VerdictOf(Answer answer) {
+  if (answer == Answer::kWorse) return v1::VERDICT_SLOWER;
+  if (answer == Answer::kBetter) return v1::VERDICT_FASTER;
+  if (answer == Answer::kSame) return v1::VERDICT_SAME;
+  return v1::VERDICT_INCONCLUSIVE;
+}
+
+v1::Verdict CompileOnlyVerdict(const v1::KernelComparison& row) {
+  if (!row.has_base()) return v1::VERDICT_ADDED;
+  if (!row.has_candidate()) return v1::VERDICT_REMOVED;
+  if (std::ranges::any_of(row.findings(), IsRisk)) return v1::VERDICT_AT_RISK;
+  if (!row.has_same_code()) return v1::VERDICT_NOT_MEASURED;
+  return row.same_code() ? v1::VERDICT_SAME_CODE : v1::VERDICT_CHANGED_CODE;
+}
+
 int Rank(v1::Verdict verdict) {
   return static_cast<int>(std::ranges::find(kWorstFirst, verdict) - kWorstFirst.begin());
 }
+
+v1::Verdict WorseOf(v1::Verdict a, v1::Verdict b) { return Rank(b) < Rank(a) ? b : a; }
+
+bool IsRegression(v1::Verdict verdict) { return Rank(verdict) <= Rank(v1::VERDICT_AT_RISK); }
 
 std::string VerdictWords(v1::Verdict verdict) {
   if (verdict == v1::VERDICT_UNSPECIFIED) return "";
@@ -72,6 +92,11 @@ bool IsWorse(const v1::Comparison& a, const v1::Comparison& b) {
                                                           : comparison.kernels(0)));
   };
   return order(a) < order(b);
+}
+
+const v1::KernelComparison* FindRow(const v1::Comparison& comparison, const std::string& name) {
+  const auto row = std::ranges::find(comparison.kernels(), name, &v1::KernelComparison::name);
+  return row == comparison.kernels().end() ? nullptr : &*row;
 }
 
 }  // namespace warpwatch

@@ -1,8 +1,10 @@
-// Names and order of verdicts.
+// What the evidence makes a verdict, and the names and order of verdicts.
 #pragma once
 
+#include <algorithm>
 #include <string>
 
+#include "lib/stats/decision.h"
 #include "lib/status/status.h"
 #include "warpwatch/v1/comparison.pb.h"
 
@@ -11,8 +13,16 @@ namespace warpwatch {
 // Whether it was compiled or timed.
 bool Works(const v1::Side& side);
 
+v1::Verdict VerdictOf(Answer answer);
+
+// For a kernel that was not timed, from its sides and its findings.
+v1::Verdict CompileOnlyVerdict(const v1::KernelComparison& row);
+
 // Smaller is worse.
 int Rank(v1::Verdict verdict);
+v1::Verdict WorseOf(v1::Verdict a, v1::Verdict b);
+// Whether it is broken, slower or at risk.
+bool IsRegression(v1::Verdict verdict);
 
 // "slower", "at risk".
 std::string VerdictWords(v1::Verdict verdict);
@@ -23,5 +33,14 @@ absl::StatusOr<v1::Verdict> ParseVerdict(const std::string& text);
 // Whether `a` comes first: by verdict, then by time lost, or by local memory gained if not timed.
 bool IsWorse(const v1::KernelComparison& a, const v1::KernelComparison& b);
 bool IsWorse(const v1::Comparison& a, const v1::Comparison& b);
+
+template <class Compared>
+void SortWorstFirst(google::protobuf::RepeatedPtrField<Compared>& items) {
+  std::stable_sort(items.pointer_begin(), items.pointer_end(),
+                   [](const Compared* a, const Compared* b) { return IsWorse(*a, *b); });
+}
+
+// Null if the comparison has no row of that name.
+const v1::KernelComparison* FindRow(const v1::Comparison& comparison, const std::string& name);
 
 }  // namespace warpwatch

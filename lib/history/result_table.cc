@@ -1,0 +1,32 @@
+#include "lib/history/result_table.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <string>
+
+namespace warpwatch {
+namespace {
+
+// A plain conversion would turn 0.1f into 0.10000000149.
+double ShortestDecimal(float figure) { return std::stod(fmt::to_string(figure)); }
+
+}  // namespace
+
+v1::Figures StoredFigures::ToFigures() const {
+  v1::Figures figures;
+  if (!std::isnan(value)) figures.set_value(ShortestDecimal(value));
+  if (!std::isnan(error)) figures.set_error(ShortestDecimal(error));
+  if (!std::isnan(launches)) figures.set_launches(ShortestDecimal(launches));
+  if (!std::isnan(registers)) figures.set_registers(std::lround(registers));
+  if (!std::isnan(stack_bytes)) figures.set_stack_bytes(std::lround(stack_bytes));
+  if (!std::isnan(spill_store_bytes)) figures.set_spill_store_bytes(std::lround(spill_store_bytes));
+  if (!std::isnan(occupancy)) figures.set_occupancy(ShortestDecimal(occupancy));
+  return figures;
+}
+
+const v1::Entry& ResultTable::EntryNumbered(std::int64_t number) const {
+  return *std::ranges::find(entries, number, &v1::Entry::entry);
+}
+
+}  // namespace warpwatch

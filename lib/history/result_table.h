@@ -1,0 +1,48 @@
+// The history's results in memory.
+#pragma once
+
+#include <cmath>
+#include <vector>
+
+#include "lib/history/series_kind.h"
+#include "warpwatch/v1/history.pb.h"
+
+namespace warpwatch {
+
+// v1::Figures in a compact form, since millions may be loaded. An unknown figure is NaN.
+struct StoredFigures {
+  float value = NAN;
+  float error = NAN;
+  float launches = NAN;
+  float registers = NAN;
+  float stack_bytes = NAN;
+  float spill_store_bytes = NAN;
+  float occupancy = NAN;
+
+  bool present() const {
+    return !std::isnan(value) || !std::isnan(registers) || !std::isnan(stack_bytes);
+  }
+  // A total or a metric has no launch count, and counts as one launch.
+  double launches_or_one() const { return std::isnan(launches) ? 1 : launches; }
+  v1::Figures ToFigures() const;
+};
+
+struct SeriesColumn {
+  // Its track and points are not filled in.
+  v1::TimeSeries series;
+  // One for each of the table's entries.
+  std::vector<StoredFigures> cells;
+
+  SeriesKind kind() const { return KindOfMethod(series.method()); }
+};
+
+// One track's results, with a row for each entry and a column for each series.
+struct ResultTable {
+  std::vector<v1::Entry> entries;
+  std::vector<SeriesColumn> columns;
+
+  // The table must have an entry of that number.
+  const v1::Entry& EntryNumbered(std::int64_t number) const;
+};
+
+}  // namespace warpwatch
