@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/findings.h"
 #include "lib/text/text.h"
 
@@ -36,24 +37,25 @@ void CompareLoads(const v1::InstructionMix& a, const v1::InstructionMix& b,
   add("128-bit", a.loads_128(), b.loads_128());
   add("64-bit", a.loads_64(), b.loads_64());
   add("32-bit or less", a.loads_32(), b.loads_32());
-  AddFinding(row, "narrower_loads", "narrower loads from global memory: {}",
+  AddFinding(row, FindingKind::kNarrowerLoads, "narrower loads from global memory: {}",
              fmt::join(parts, ", "));
 }
 
 void CompareMix(const v1::InstructionMix& a, const v1::InstructionMix& b,
                 v1::KernelComparison& row) {
   if (a.fp64() == 0 && b.fp64() > 0) {
-    AddFinding(row, "fp64", "FP64 instructions appeared: {} of its {} compute in double precision",
-               b.fp64(), b.all());
+    AddFinding(row, FindingKind::kFp64,
+               "FP64 instructions appeared: {} of its {} compute in double precision", b.fp64(),
+               b.all());
   } else if (ShareGrew(a.fp64(), a.all(), b.fp64(), b.all())) {
-    AddFinding(row, "more_fp64", "more FP64 instructions: {} of {} → {} of {}", a.fp64(), a.all(),
-               b.fp64(), b.all());
+    AddFinding(row, FindingKind::kMoreFp64, "more FP64 instructions: {} of {} → {} of {}", a.fp64(),
+               a.all(), b.fp64(), b.all());
   }
   if (a.tensor() > 0 && b.tensor() == 0)
-    AddFinding(row, "tensor", "tensor-core instructions lost: {} → 0", a.tensor());
+    AddFinding(row, FindingKind::kTensor, "tensor-core instructions lost: {} → 0", a.tensor());
   if (ShareGrew(a.moves(), a.all(), b.moves(), b.all())) {
-    AddFinding(row, "moves", "more register moves: {} of {} instructions → {} of {}", a.moves(),
-               a.all(), b.moves(), b.all());
+    AddFinding(row, FindingKind::kMoves, "more register moves: {} of {} instructions → {} of {}",
+               a.moves(), a.all(), b.moves(), b.all());
   }
   CompareLoads(a, b, row);
 }
@@ -67,11 +69,11 @@ void CompareCode(v1::KernelComparison& row) {
     CompareMix(a.instructions(), b.instructions(), row);
   if (a.code_bytes() > 0 &&
       b.code_bytes() >= std::max(1.25 * a.code_bytes(), a.code_bytes() + 512.0)) {
-    AddFinding(row, "code_size", "machine code grew {:.1f}×: {} → {} B",
+    AddFinding(row, FindingKind::kCodeSize, "machine code grew {:.1f}×: {} → {} B",
                1.0 * b.code_bytes() / a.code_bytes(), a.code_bytes(), b.code_bytes());
   }
   if (a.has_compile_seconds() && TakesMuchLonger(a.compile_seconds(), b.compile_seconds(), 2)) {
-    AddFinding(row, "compile_time", "ptxas takes longer over it: {} → {}",
+    AddFinding(row, FindingKind::kCompileTime, "ptxas takes longer over it: {} → {}",
                FormatSeconds(a.compile_seconds()), FormatSeconds(b.compile_seconds()));
   }
 }
@@ -81,8 +83,9 @@ void CompareStages(v1::Comparison& comparison) {
     for (const v1::CompileStage& after : comparison.candidate().stages()) {
       if (before.name() != after.name() || !TakesMuchLonger(before.seconds(), after.seconds(), 10))
         continue;
-      AddFinding(comparison, "compile_time", "compiling takes longer in one stage, {}: {} → {}",
-                 after.name(), FormatSeconds(before.seconds()), FormatSeconds(after.seconds()));
+      AddFinding(comparison, FindingKind::kCompileTime,
+                 "compiling takes longer in one stage, {}: {} → {}", after.name(),
+                 FormatSeconds(before.seconds()), FormatSeconds(after.seconds()));
     }
   }
 }

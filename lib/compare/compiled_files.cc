@@ -7,9 +7,11 @@
 
 #include "lib/codegen/kernel_name.h"
 #include "lib/compare/compare.h"
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/findings.h"
 #include "lib/compare/verdict.h"
 #include "lib/text/text.h"
+#include "lib/variants/differences.h"
 
 namespace warpwatch {
 namespace {
@@ -45,17 +47,13 @@ v1::Comparison CompareArch(const CompiledFile& base, const std::string& from,
   };
   const Evidence second = evidence(candidate, to);
   v1::Comparison comparison = Compare(evidence(base, from), &second, {});
-  if (from != to && !from.empty() && !to.empty()) {
-    v1::Difference& difference = *comparison.add_differences();
-    difference.set_what("arch");
-    difference.set_from(from);
-    difference.set_to(to);
-  }
+  if (from != to && !from.empty() && !to.empty())
+    *comparison.add_differences() = MakeDifference("arch", from, to);
   const auto& rows = comparison.kernels();
   if (const auto gone =
           std::ranges::count(rows, v1::VERDICT_REMOVED, &v1::KernelComparison::verdict);
       gone > 0)
-    AddFinding(comparison, "missing_kernels",
+    AddFinding(comparison, FindingKind::kMissingKernels,
                "{} lacks {}; see that its build succeeded and that it is whole", candidate.label,
                Count(gone, "kernel"));
   const auto unchecked = [](const auto& row) {
@@ -63,7 +61,8 @@ v1::Comparison CompareArch(const CompiledFile& base, const std::string& from,
            !row.candidate().has_occupancy();
   };
   if (std::ranges::any_of(rows, unchecked))
-    AddFinding(comparison, "no_occupancy", "registers grew, and occupancy could not be checked: {}",
+    AddFinding(comparison, FindingKind::kNoOccupancy,
+               "registers grew, and occupancy could not be checked: {}",
                spec.arch().empty() ? "no arch is named" : "it is not known for " + spec.arch());
   return comparison;
 }
@@ -103,9 +102,7 @@ absl::StatusOr<v1::GetReportResponse> CompareCompiledFiles(const CompiledFile& b
                                    arch.empty() ? "no named arch" : arch, file.label));
     }
   }
-  auto& comparisons = *report.mutable_comparisons();
-  std::stable_sort(comparisons.pointer_begin(), comparisons.pointer_end(),
-                   [](const auto* a, const auto* b) { return IsWorse(*a, *b); });
+  SortWorstFirst(*report.mutable_comparisons());
   return report;
 }
 

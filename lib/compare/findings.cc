@@ -12,6 +12,8 @@
 #include <vector>
 #include "lib/codegen/occupancy.h"
 #include "lib/compare/code_findings.h"
+#include "lib/compare/finding_kinds.h"
+#include "lib/compare/measure.h"
 #include "lib/text/text.h"
 
 namespace warpwatch {
@@ -42,36 +44,42 @@ std::optional<Occupancy> Derive(const KernelSide& side, const std::string& arch,
   return occupancy;
 }
 
-void CompareLocalMemory(v1::KernelComparison& row) {
-  const v1::Resources& a = row.base();
-  const v1::Resources& b = row.candidate();
-  const bool spills_known = a.has_spill_store_bytes() && b.has_spill_store_bytes();
-  const bool spills_changed = spills_known && (a.spill_store_bytes() != b.spill_store_bytes() ||
-                                               a.spill_load_bytes() != b.spill_load_bytes());
-  const bool more_spills = spills_known && b.spill_store_bytes() + b.spill_load_bytes() >
-                                               a.spill_store_bytes() + a.spill_load_bytes();
-  if (spills_changed) {
-    AddFinding(row, more_spills ? "spills" : "fewer_spills",
-               "{} spills: stores {} → {} B, loads {} → {} B", more_spills ? "more" : "fewer",
-               a.spill_store_bytes(), b.spill_store_bytes(), a.spill_load_bytes(),
-               b.spill_load_bytes());
-  }
-  if (!a.has_stack_bytes() || !b.has_stack_bytes() || a.stack_bytes() == b.stack_bytes()) {
+void CompareSpills(v1::KernelComparison& row) {
+  const v1::Resources& before = row.base();
+  const v1::Resources& after = row.candidate();
+  if (before.spill_store_bytes() == after.spill_store_bytes() &&
+      before.spill_load_bytes() == after.spill_load_bytes())
     return;
+  const bool more =
+      IsWorse(Measure::kSpills, before.spill_store_bytes() + before.spill_load_bytes(),
+              after.spill_store_bytes() + after.spill_load_bytes());
+  std::string text = fmt::format("{} spills: stores {} → {} B", more ? "more" : "fewer",
+                                 before.spill_store_bytes(), after.spill_store_bytes());
+  // The history keeps only the stores.
+  if (after.has_spill_load_bytes())
+    text += fmt::format(", loads {} → {} B", before.spill_load_bytes(), after.spill_load_bytes());
+  *row.add_findings() = MakeFinding(more ? FindingKind::kSpills : FindingKind::kFewerSpills, text);
+}
+
+void CompareStack(bool spills_known, v1::KernelComparison& row) {
+  const std::uint32_t before = row.base().stack_bytes();
+  const std::uint32_t after = row.candidate().stack_bytes();
+  if (before == after) return;
+  const bool more = IsWorse(Measure::kStack, before, after);
+  std::string text = fmt::format("stack frame {} → {} B", before, after);
+  if (more && !spills_known) {
+    text += ": spills, or arrays moved to local memory";
+  } else if (more && row.candidate().spill_store_bytes() == 0) {
+    text += " with no spills of its own: arrays have likely moved to local memory";
   }
-  const bool more_stack = b.stack_bytes() > a.stack_bytes();
-  const bool arrays = more_stack && spills_known && b.spill_store_bytes() == 0;
-  AddFinding(row, more_stack ? "stack" : "less_stack", "stack frame {} → {} B{}", a.stack_bytes(),
-             b.stack_bytes(),
-             arrays ? " with no spills of its own: arrays have likely moved to local memory"
-             : more_stack && !spills_known ? ": spills, or arrays moved to local memory"
-                                           : "");
+  *row.add_findings() = MakeFinding(more ? FindingKind::kStack : FindingKind::kLessStack, text);
 }
 
 void AddLostOccupancy(const Occupancy& before, const Occupancy& after, std::uint32_t threads,
                       const std::string& more, v1::KernelComparison& row) {
-  AddFinding(row, "occupancy", "occupancy {:.0f}% → {:.0f}% in blocks of {}, limited by {}{}",
-             100 * before.fraction, 100 * after.fraction, threads, after.limit, more);
+  AddFinding(row, FindingKind::kOccupancy,
+             "occupancy {:.0f}% → {:.0f}% in blocks of {}, limited by {}{}", 100 * before.fraction,
+             100 * after.fraction, threads, after.limit, more);
 }
 
 // With no launch to go by, each usual block size is tried.
@@ -105,24 +113,11 @@ void CompareNotes(const KernelSide& base, const KernelSide& candidate, v1::Kerne
   Strings seen(base.compiled->notes().begin(), base.compiled->notes().end());
   for (const std::string& note : candidate.compiled->notes()) {
     if (std::ranges::none_of(seen, std::bind_front(same, note)))
-      AddFinding(row, "ptxas_note", "new ptxas note {}", seen.emplace_back(note));
+      AddFinding(row, FindingKind::kPtxasNote, "new ptxas note {}", seen.emplace_back(note));
   }
 }
 
 }  // namespace
-
-v1::Finding MakeFinding(const std::string& kind, const std::string& text) {
-  v1::Finding finding;
-  finding.set_kind(kind);
-  finding.set_text(text);
-  return finding;
-}
-
-bool IsRisk(const std::string& kind) {
-  static const std::set<std::string> kRisks = {"spills", "stack",  "occupancy", "largest_block",
-                                               "fp64",   "tensor", "ptxas_note"};
-  return kRisks.contains(kind);
-}
 
 std::uint32_t BlockThreads(const v1::LaunchShape& shape) {
   return std::accumulate(shape.block().begin(), shape.block().end(), 1U, std::multiplies());
@@ -136,6 +131,14 @@ std::string DescribeShape(const v1::LaunchShape& shape) {
                          : "");
 }
 
+void CompareLocalMemory(v1::KernelComparison& row) {
+  const bool spills_known =
+      row.base().has_spill_store_bytes() && row.candidate().has_spill_store_bytes();
+  if (spills_known) CompareSpills(row);
+  if (row.base().has_stack_bytes() && row.candidate().has_stack_bytes())
+    CompareStack(spills_known, row);
+}
+
 void CompareResources(const KernelSide& base, const KernelSide& candidate,
                       std::uint32_t multiprocessors, v1::KernelComparison& row) {
   const auto before = row.has_base() ? Derive(base, row.arch(), *row.mutable_base()) : std::nullopt;
@@ -146,7 +149,8 @@ void CompareResources(const KernelSide& base, const KernelSide& candidate,
   const v1::Resources& b = row.candidate();
   CompareLocalMemory(row);
   if (a.has_shared_bytes() && b.has_shared_bytes() && a.shared_bytes() != b.shared_bytes()) {
-    AddFinding(row, "shared_memory", "shared memory {} → {} B", a.shared_bytes(), b.shared_bytes());
+    AddFinding(row, FindingKind::kSharedMemory, "shared memory {} → {} B", a.shared_bytes(),
+               b.shared_bytes());
   }
   const bool same_needs = a.registers() == b.registers() && a.shared_bytes() == b.shared_bytes();
   if (before && after && candidate.shape == nullptr) {
@@ -160,8 +164,9 @@ void CompareResources(const KernelSide& base, const KernelSide& candidate,
     }
   }
   if (before && after && b.max_block_threads() < a.max_block_threads()) {
-    AddFinding(row, "largest_block", "the largest block that launches fell from {} to {} threads",
-               a.max_block_threads(), b.max_block_threads());
+    AddFinding(row, FindingKind::kLargestBlock,
+               "the largest block that launches fell from {} to {} threads", a.max_block_threads(),
+               b.max_block_threads());
   }
   CompareNotes(base, candidate, row);
   CompareCode(row);
@@ -171,28 +176,28 @@ void CompareLaunches(const KernelTiming& kernel, v1::KernelComparison& row) {
   if (kernel.base_sample == nullptr || kernel.candidate_sample == nullptr) return;
   const v1::Timing& timing = kernel.timing;
   if (std::abs(timing.candidate_launches() / timing.base_launches() - 1) > 0.005) {
-    AddFinding(row, "launch_count", "launches {:.0f} → {:.0f}{}", timing.base_launches(),
+    AddFinding(row, FindingKind::kLaunchCount, "launches {:.0f} → {:.0f}{}", timing.base_launches(),
                timing.candidate_launches(), kernel.shapes_match ? "; compared per launch" : "");
   }
   if (kernel.same_by_code) {
-    AddFinding(row, "same_code",
+    AddFinding(row, FindingKind::kSameCode,
                "too noisy to tell by its times, but its machine code is identical");
   } else if (row.same_code() && kernel.shapes_match &&
              (timing.verdict() == v1::VERDICT_SLOWER || timing.verdict() == v1::VERDICT_FASTER)) {
-    AddFinding(row, "same_code",
+    AddFinding(row, FindingKind::kSameCode,
                "its machine code is identical: look at its inputs and at what runs before it");
   }
   if (!kernel.shapes_match) {
     const std::string from = DescribeShape(kernel.base_sample->shape());
     const std::string to = DescribeShape(kernel.candidate_sample->shape());
-    AddFinding(row, "launch_shape", "launch shapes differ{}; compared by total time",
+    AddFinding(row, FindingKind::kLaunchShape, "launch shapes differ{}; compared by total time",
                from == to ? "" : fmt::format(" ({} → {})", from, to));
     return;
   }
   const auto slower = std::ranges::find(kernel.shapes, v1::VERDICT_SLOWER,
                                         [](const auto& shape) { return shape.timing().verdict(); });
   if (slower != kernel.shapes.end() && timing.verdict() != v1::VERDICT_SLOWER) {
-    AddFinding(row, "slower_shape", "{:.1f}% slower at {}, which is {:.0f}% of its time",
+    AddFinding(row, FindingKind::kSlowerShape, "{:.1f}% slower at {}, which is {:.0f}% of its time",
                100 * (slower->timing().ratio() - 1), DescribeShape(slower->shape()),
                100 * slower->timing().base_seconds() / timing.base_seconds());
   }

@@ -4,23 +4,11 @@
 #include <cstdint>
 #include <string>
 
-#include <fmt/format.h>
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/timing.h"
 #include "warpwatch/v1/comparison.pb.h"
 
 namespace warpwatch {
-
-v1::Finding MakeFinding(const std::string& kind, const std::string& text);
-
-// To any message that has findings.
-template <class Owner, class... Args>
-void AddFinding(Owner& owner, const std::string& kind, fmt::format_string<Args...> format,
-                Args&&... args) {
-  *owner.add_findings() = MakeFinding(kind, fmt::format(format, std::forward<Args>(args)...));
-}
-
-// Whether a finding of this kind puts a kernel at risk.
-bool IsRisk(const std::string& kind);
 
 std::uint32_t BlockThreads(const v1::LaunchShape& shape);
 
@@ -33,6 +21,9 @@ struct KernelSide {
   // Its main launch.
   const v1::LaunchShape* shape = nullptr;
 };
+
+// Adds findings about spills and the stack frame, where both sides have the figures.
+void CompareLocalMemory(v1::KernelComparison& row);
 
 // Fills in the row's occupancy and largest block, and adds findings about its resources.
 // `multiprocessors` is the GPU's count, or 0 if there is none.

@@ -1,21 +1,17 @@
 #include "lib/compare/gates.h"
 
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/findings.h"
 #include "lib/text/version.h"
 
 namespace warpwatch {
 namespace {
 
-template <class Owner>
-bool Has(const Owner& owner, const char* kind) {
-  return std::ranges::count(owner.findings(), kind, &v1::Finding::kind) > 0;
-}
-
 void CheckBudget(const v1::Budget& budget, const v1::Resources& used, v1::KernelComparison& row) {
   const auto check = [&](bool limited, std::uint32_t most, std::uint32_t actual, const char* what) {
     if (limited && actual > most)
-      AddFinding(row, "over_budget", "over its budget: {} {}, where {} are allowed", actual, what,
-                 most);
+      AddFinding(row, FindingKind::kOverBudget, "over its budget: {} {}, where {} are allowed",
+                 actual, what, most);
   };
   check(budget.has_registers(), budget.registers(), used.registers(), "registers");
   check(budget.has_stack_bytes(), budget.stack_bytes(), used.stack_bytes(), "bytes of stack");
@@ -46,21 +42,21 @@ void ApplyGates(const v1::Suite& suite, v1::Comparison& comparison) {
     for (const v1::Acceptance& acceptance : suite.acceptances()) {
       if (!row.accepted().empty() || !Accepts(acceptance, comparison, row)) continue;
       row.set_accepted(acceptance.reason());
-      AddFinding(row, "accepted", "accepted: {}", acceptance.reason());
+      AddFinding(row, FindingKind::kAccepted, "accepted: {}", acceptance.reason());
     }
   }
   // So that none is among the rows that a report leaves out.
   auto& rows = *comparison.mutable_kernels();
   std::stable_partition(
       rows.pointer_begin(), rows.pointer_end(), [](const v1::KernelComparison* row) {
-        return Has(*row, "over_budget") || row->verdict() == v1::VERDICT_BROKEN ||
+        return HasFinding(*row, FindingKind::kOverBudget) || row->verdict() == v1::VERDICT_BROKEN ||
                row->verdict() == v1::VERDICT_SLOWER || row->verdict() == v1::VERDICT_AT_RISK;
       });
 }
 
 bool Fails(const v1::KernelComparison& row, const Verdicts& fail_on) {
   return (fail_on.contains(row.verdict()) && row.accepted().empty()) ||
-         (!fail_on.empty() && Has(row, "over_budget"));
+         (!fail_on.empty() && HasFinding(row, FindingKind::kOverBudget));
 }
 
 bool FailsAsAWhole(const v1::Comparison& comparison, const Verdicts& fail_on) {

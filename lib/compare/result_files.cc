@@ -7,10 +7,12 @@
 #include <optional>
 #include <set>
 #include "lib/compare/compare.h"
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/findings.h"
 #include "lib/compare/verdict.h"
 #include "lib/stats/decision.h"
 #include "lib/text/text.h"
+#include "lib/variants/differences.h"
 
 namespace warpwatch {
 namespace {
@@ -116,12 +118,11 @@ void ExplainGaps(const Rows& rows, const std::array<const ResultFiles*, 2>& side
       return std::pair(one->failed, !one->gap.empty());
     });
     if (gap == rows[side].end() || (*gap)->gap.empty()) continue;
-    *row.add_findings() =
-        MakeFinding("no_time", fmt::format("in {}, {}", sides[side]->label, (*gap)->gap));
-    if (side == 0 || !(*gap)->failed) continue;
-    row.set_verdict(v1::VERDICT_BROKEN);
-    if (std::ranges::any_of(rows[0], &ResultRow::failed))
-      row.mutable_findings()->rbegin()->set_kind("failed_on_both");
+    const bool candidate_failed = side == 1 && (*gap)->failed;
+    if (candidate_failed) row.set_verdict(v1::VERDICT_BROKEN);
+    const bool both_failed = candidate_failed && std::ranges::any_of(rows[0], &ResultRow::failed);
+    AddFinding(row, both_failed ? FindingKind::kFailedOnBoth : FindingKind::kNoTime, "in {}, {}",
+               sides[side]->label, (*gap)->gap);
   }
 }
 
@@ -156,12 +157,8 @@ absl::StatusOr<v1::Comparison> CompareResultFiles(const ResultFiles& base,
   comparison.clear_environment();
   comparison.set_benchmark(first.program.empty() ? first.tool : first.program);
   comparison.set_gpu(second.gpu);
-  if (first.gpu != second.gpu) {
-    v1::Difference& difference = *comparison.add_differences();
-    difference.set_what("GPU");
-    difference.set_from(first.gpu);
-    difference.set_to(second.gpu);
-  }
+  if (first.gpu != second.gpu)
+    *comparison.add_differences() = MakeDifference("GPU", first.gpu, second.gpu);
 
   std::map<std::string, v1::KernelComparison> compared;
   for (const v1::KernelComparison& row : comparison.kernels()) compared[row.name()] = row;
@@ -179,7 +176,7 @@ absl::StatusOr<v1::Comparison> CompareResultFiles(const ResultFiles& base,
   comparison.set_verdict(all.front().verdict());
   if (fewest < kProcessesForAChange) {
     *comparison.add_findings() =
-        MakeFinding("little_evidence",
+        MakeFinding(FindingKind::kLittleEvidence,
                     fmt::format("{} a side is too little evidence for any but large changes; {}",
                                 Count(fewest, first.tool == "NVBench" ? "run" : "repetition"),
                                 first.tool == "NVBench"

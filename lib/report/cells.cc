@@ -6,6 +6,29 @@
 namespace warpwatch {
 namespace {
 
+constexpr double kRatioShownAsFactor = 2;
+
+// Adding zero turns −0.0 into 0.0.
+double RoundedPercent(double ratio) { return std::round(1000 * (ratio - 1)) / 10 + 0.0; }
+
+bool HasUsefulInterval(double ratio, double low, double high) {
+  return high > 0 && (high - low) / 2 < 10 * ratio;
+}
+
+// The ratio of a row's values and its bounds, which are 0 if there is no interval.
+struct ValueRatio {
+  double ratio;
+  double low;
+  double high;
+};
+
+// A row's own ratio is above 1 when it got worse, so it is inverted where higher is better.
+ValueRatio ValueRatioOf(const v1::KernelComparison& row) {
+  if (!row.metric().higher_is_better()) return {row.ratio(), row.ratio_low(), row.ratio_high()};
+  if (!row.has_ratio_low()) return {1 / row.ratio(), 0, 0};
+  return {1 / row.ratio(), 1 / row.ratio_high(), 1 / row.ratio_low()};
+}
+
 template <class Format>
 std::string Both(const Pair& pair, const Format& format) {
   if (!pair.base && !pair.candidate) return "";
@@ -48,17 +71,22 @@ std::string SecondsCell(const Pair& seconds) {
   return fmt::format("{}{} → {} {}", from[0], from[1] == to[1] ? "" : " " + from[1], to[0], to[1]);
 }
 
+std::string SignedChange(double ratio) {
+  if (ratio >= kRatioShownAsFactor) return UnsignedChange(ratio);
+  return fmt::format("{:+.1f}%", RoundedPercent(ratio));
+}
+
+std::string UnsignedChange(double ratio) {
+  if (ratio >= kRatioShownAsFactor) return fmt::format("{:.2f}×", ratio);
+  return fmt::format("{:.1f}%", std::abs(RoundedPercent(ratio)));
+}
+
 std::string ChangeCell(double ratio, double low, double high) {
+  if (!HasUsefulInterval(ratio, low, high)) return SignedChange(ratio) + " ±?";
   const double margin = (high - low) / 2;
-  const bool known = high > 0 && margin < 10 * ratio;
-  if (ratio >= 2) {
-    return fmt::format("{:.2f}× ±{}", ratio,
-                       known ? fmt::format("{:.2f}", std::max(0.01, margin)) : "?");
-  }
-  // Adding zero turns −0.0 into 0.0.
-  const double percent = std::round(1000 * (ratio - 1)) / 10 + 0.0;
-  return fmt::format("{:+.1f}% ±{}", percent,
-                     known ? fmt::format("{:.1f}", std::max(0.1, 100 * margin)) : "?");
+  if (ratio >= kRatioShownAsFactor)
+    return fmt::format("{} ±{:.2f}", SignedChange(ratio), std::max(0.01, margin));
+  return fmt::format("{} ±{:.1f}", SignedChange(ratio), std::max(0.1, 100 * margin));
 }
 
 std::string MetricCell(const v1::MetricComparison& metric) {
@@ -73,9 +101,14 @@ std::string MetricCell(const v1::MetricComparison& metric) {
 }
 
 std::string MetricChangeCell(const v1::KernelComparison& row) {
-  if (!row.has_ratio() || !row.metric().higher_is_better()) return ChangeCell(row);
-  if (!row.has_ratio_low()) return ChangeCell(1 / row.ratio(), 0, 0);
-  return ChangeCell(1 / row.ratio(), 1 / row.ratio_high(), 1 / row.ratio_low());
+  if (!row.has_ratio()) return "";
+  const auto [ratio, low, high] = ValueRatioOf(row);
+  return ChangeCell(ratio, low, high);
+}
+
+std::string ShortChangeCell(const v1::KernelComparison& row) {
+  const auto [ratio, low, high] = ValueRatioOf(row);
+  return HasUsefulInterval(ratio, low, high) ? ChangeCell(ratio, low, high) : SignedChange(ratio);
 }
 
 Colour ColourOf(v1::Verdict verdict) {

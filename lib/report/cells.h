@@ -37,6 +37,10 @@ Pair SecondsPerLaunch(const Timed& timed) {
   return pair;
 }
 
+// "+3.7%" and "3.7%", or "7.02×" for a large change.
+std::string SignedChange(double ratio);
+std::string UnsignedChange(double ratio);
+
 // "+3.7% ±0.1", or "7.02× ±0.01" for a large change. Bounds of 0 mean that there is no interval.
 std::string ChangeCell(double ratio, double low, double high);
 template <class Timed>
@@ -47,6 +51,8 @@ std::string ChangeCell(const Timed& timed) {
 // A metric's values with their unit, and the change in the value itself, whichever way is better.
 std::string MetricCell(const v1::MetricComparison& metric);
 std::string MetricChangeCell(const v1::KernelComparison& row);
+// The same for a row that has a ratio, but an unknown margin is left out.
+std::string ShortChangeCell(const v1::KernelComparison& row);
 
 Colour ColourOf(v1::Verdict verdict);
 

@@ -1,5 +1,6 @@
 #include "lib/report/digest.h"
 
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
 
@@ -16,7 +17,7 @@ std::string TitleOf(const v1::Comparison& comparison) {
 }
 
 bool IsWorseOnlyAsAWhole(const v1::Comparison& comparison) {
-  return Rank(comparison.verdict()) <= Rank(v1::VERDICT_AT_RISK) &&
+  return IsRegression(comparison.verdict()) &&
          std::ranges::count(comparison.kernels(), comparison.verdict(),
                             &v1::KernelComparison::verdict) == 0;
 }
@@ -33,8 +34,7 @@ std::string TallyOf(const google::protobuf::RepeatedPtrField<v1::Comparison>& co
     for (const v1::KernelComparison& row : comparison.kernels()) {
       count(row.verdict());
       if (!row.accepted().empty()) ++counts[{INT32_MAX, "accepted"}];
-      if (std::ranges::count(row.findings(), "over_budget", &v1::Finding::kind) > 0)
-        ++counts[{-1, "over budget"}];
+      if (HasFinding(row, FindingKind::kOverBudget)) ++counts[{-1, "over budget"}];
     }
   }
   Strings parts;
@@ -59,8 +59,8 @@ Strings RemarksOn(const v1::Comparison& comparison) {
 }
 
 bool IsNotable(const v1::KernelComparison& row) {
-  return Rank(row.verdict()) <= Rank(v1::VERDICT_AT_RISK) || row.verdict() == v1::VERDICT_FASTER ||
-         std::ranges::count(row.findings(), "over_budget", &v1::Finding::kind) > 0;
+  return IsRegression(row.verdict()) || row.verdict() == v1::VERDICT_FASTER ||
+         HasFinding(row, FindingKind::kOverBudget);
 }
 
 std::string ValueCell(const v1::KernelComparison& row) {

@@ -49,8 +49,14 @@ std::string Shares(const v1::Explanation& explanation) {
   return parts.size() < 2 ? "" : Wrap(fmt::format("Shares: {}", fmt::join(parts, ", ")), 2);
 }
 
+// These follow from the benchmark and from whether it was run, and not from the workaround.
+bool HoldsForEveryWorkaround(v1::Verification verification) {
+  return verification == v1::VERIFICATION_NOT_RUN || verification == v1::VERIFICATION_NO_CHECK ||
+         verification == v1::VERIFICATION_CHECK_PASSED;
+}
+
 std::string CureTable(const v1::Explanation& explanation, bool coloured) {
-  Table table({"  STATE", "CURE", "RESULT", ">RECOVERED"});
+  Table table({"  STATE", "WORKAROUND", "RESULT", ">RECOVERED"});
   for (const v1::Workaround& cure : explanation.workarounds()) {
     const bool measured = cure.has_recovered() && cure.state() != v1::WORKAROUND_STATE_REJECTED;
     const bool helps = cure.state() <= v1::WORKAROUND_STATE_HELPS;
@@ -58,9 +64,7 @@ std::string CureTable(const v1::Explanation& explanation, bool coloured) {
     if (!measured) notes.push_back(cure.text());
     for (const std::string& cost : cure.costs()) notes.push_back("cost: " + cost);
     // What holds for every cure alike is said once, in the summary.
-    if (!cure.correctness().empty() &&
-        !cure.correctness().starts_with("correctness is unverified") &&
-        !cure.correctness().starts_with("it passes"))
+    if (!cure.correctness().empty() && !HoldsForEveryWorkaround(cure.verification()))
       notes.push_back(cure.correctness());
     const std::string time =
         helps && cure.has_recovered_seconds()
@@ -98,9 +102,13 @@ std::vector<std::vector<const v1::Explanation*>> ByCause(
 
 std::string StageWords(v1::Stage stage) {
   static const std::map<v1::Stage, std::string> kWords = {
-      {v1::STAGE_FRONT_END, "the front end"}, {v1::STAGE_PTXAS, "ptxas"},
-      {v1::STAGE_DRIVER, "the driver"},       {v1::STAGE_LIBRARY, "the libraries"},
-      {v1::STAGE_FLAGS, "the flags"},         {v1::STAGE_SOURCE, "the source"}};
+      {v1::STAGE_FRONT_END, "the front end"},
+      {v1::STAGE_PTXAS, "ptxas"},
+      {v1::STAGE_DRIVER, "the driver"},
+      {v1::STAGE_LIBRARY, "the libraries"},
+      {v1::STAGE_FLAGS, "the flags"},
+      {v1::STAGE_SOURCE, "the source"},
+      {v1::STAGE_HOST_COMPILER, "the host compiler"}};
   return kWords.contains(stage) ? kWords.at(stage) : "an unknown stage";
 }
 
@@ -123,7 +131,7 @@ std::string RenderExplanation(const v1::Explanation& explanation, bool coloured)
   if (!code.empty() && !with_lines) text += Wrap(DescribeMix(code[0]), 2);
   for (const std::string& part :
        {TrialTable("VERSION", explanation.trials(), explanation, coloured),
-        TrialTable("CROSSING", explanation.crossings(), explanation, coloured) +
+        TrialTable("COMBINATION", explanation.crossings(), explanation, coloured) +
             Shares(explanation),
         CureTable(explanation, coloured)}) {
     if (!part.empty()) text += "\n" + part;

@@ -7,6 +7,7 @@
 #include "lib/report/regressions.h"
 #include "lib/schedule/dates.h"
 #include "lib/stats/interval.h"
+#include "lib/variants/differences.h"
 
 namespace warpwatch {
 namespace {
@@ -112,7 +113,8 @@ std::string DrawSeries(const v1::TimeSeries& series, bool coloured) {
   for (const int i : changed) axis[column(i)] = "┴";
   if (changed.size() > kMostChanges)
     std::erase_if(changed, [&](int i) {
-      return ChangesAt(series, i).size() == 1 && ChangesAt(series, i)[0].starts_with("source");
+      return ChangesAt(series, i).size() == 1 &&
+             DiffersAlong(series.points(i).changed(), AxisId::kSource);
     });
   if (changed.size() > kMostChanges) changed.erase(changed.begin(), changed.end() - kMostChanges);
   for (const int i : changed) {
@@ -160,13 +162,13 @@ std::string ListSeries(const google::protobuf::RepeatedPtrField<v1::TimeSeries>&
     const Line line(series);
     const bool broken = !series.points().rbegin()->entry().broken().empty();
     const std::string change =
-        line.known.size() < 2 ? "" : ChangeCell(line.known.back() / line.known.front(), 0, 0);
+        line.known.size() < 2 ? "" : SignedChange(line.known.back() / line.known.front());
     table.Add({ShortName(series.name()), benchmarks ? series.track().benchmark() : "",
                gpus ? series.track().gpu() : "", series.track().lane(), Sparkline(line),
                broken               ? "broken"
                : line.known.empty() ? ""
                                     : FormatValue(line.known.back(), line.unit),
-               change.substr(0, change.find(' '))});
+               change});
   }
   return table.Render(coloured);
 }

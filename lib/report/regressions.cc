@@ -3,8 +3,11 @@
 #include <set>
 
 #include "lib/codegen/kernel_name.h"
+#include "lib/compare/measure.h"
+#include "lib/history/blame.h"
 #include "lib/report/cells.h"
 #include "lib/schedule/dates.h"
+#include "lib/variants/differences.h"
 
 namespace warpwatch {
 namespace {
@@ -16,15 +19,12 @@ std::size_t KernelCount(const v1::Regression& regression) {
 }
 
 std::string Complaint(const v1::Suspect& suspect) {
-  if (suspect.measure() == "broken") return "is broken";
-  if (suspect.measure() == "occupancy")
-    return fmt::format("loses occupancy ({})", ValuesOf(suspect));
-  if (suspect.measure() == "spills") return fmt::format("spills more ({})", ValuesOf(suspect));
-  if (suspect.measure() == "stack")
-    return fmt::format("keeps more in local memory ({})", ValuesOf(suspect));
-  const std::string size = SizeOf(suspect);
+  const MeasureInfo& info = InfoOf(MeasureOf(suspect));
+  if (info.measure == Measure::kBroken) return "is broken";
+  if (info.is_resource())
+    return fmt::format("{} ({})", InfoOf(*info.finding).risk, ValuesOf(suspect));
   return fmt::format("{} {} {}", suspect.drift() ? "has crept to" : "is",
-                     size.substr(size.find_first_not_of("+-")),
+                     UnsignedChange(suspect.after() / suspect.before()),
                      suspect.unit() == "s" ? "slower" : "worse");
 }
 
@@ -52,20 +52,20 @@ std::string FormatValue(double value, const std::string& unit) {
 }
 
 std::string SubjectOf(const v1::Suspect& suspect) {
-  if (suspect.measure() == "broken") return suspect.benchmark();
-  return suspect.name() == "total GPU time" ? "the total of " + suspect.benchmark()
-                                            : ShortName(suspect.name());
+  if (MeasureOf(suspect) == Measure::kBroken) return suspect.benchmark();
+  return suspect.name() == kTotalName ? "the total of " + suspect.benchmark()
+                                      : ShortName(suspect.name());
 }
 
 std::string SizeOf(const v1::Suspect& suspect) {
   if (!suspect.has_ratio()) return suspect.measure();
-  const std::string change = ChangeCell(suspect.after() / suspect.before(), 0, 0);
-  return change.substr(0, change.find(' '));
+  return SignedChange(suspect.after() / suspect.before());
 }
 
 std::string ValuesOf(const v1::Suspect& suspect) {
-  if (suspect.measure() == "broken") return "";
-  if (suspect.measure() == "occupancy") return PercentCell({suspect.before(), suspect.after()});
+  if (MeasureOf(suspect) == Measure::kBroken) return "";
+  if (MeasureOf(suspect) == Measure::kOccupancy)
+    return PercentCell({suspect.before(), suspect.after()});
   if (!suspect.has_ratio()) return CountCell({suspect.before(), suspect.after()}) + " B";
   v1::MetricComparison metric;
   metric.set_unit(suspect.unit());
@@ -77,27 +77,24 @@ std::string ValuesOf(const v1::Suspect& suspect) {
 std::string CauseOf(const v1::Regression& regression) {
   Strings parts;
   for (const v1::Difference& change : regression.changed()) {
-    parts.push_back(change.what() == "gpu"
+    parts.push_back(change.what() == kGpuDifference
                         ? "one GPU, " + change.to()
                         : fmt::format("{} {} → {}", change.what(), change.from(), change.to()));
   }
   if (parts.empty())
-    return regression.blame() == "machine" ? "the machine" : "nothing that is recorded changed";
+    return ParseBlame(regression.blame()) == Blame::kMachine ? "the machine"
+                                                             : "nothing that is recorded changed";
   return fmt::to_string(fmt::join(parts, "; "));
 }
 
 std::string ConfirmationOf(const v1::Regression& regression) {
-  static const std::map<std::string, const char*> kBlames = {
-      {"code", "side by side, the new build is worse than the old"},
-      {"driver", "the same build is worse with the new driver"},
-      {"gpu", "the old build is now as bad on that GPU, and not on another of its model"},
-      {"machine", "the old build is now as bad, so the code is not to blame"}};
-  if (!kBlames.contains(regression.blame()))
+  const Blame blame = ParseBlame(regression.blame());
+  if (blame == Blame::kUnconfirmed)
     return regression.imported() ? "Unconfirmed: imported results cannot be rerun."
                                  : "Unconfirmed: it could not be rerun.";
   return fmt::format("Confirmed{}: {}.",
                      regression.job() == 0 ? "" : fmt::format(" by job {}", regression.job()),
-                     kBlames.at(regression.blame()));
+                     InfoOf(blame).evidence);
 }
 
 std::string Headline(const v1::Regression& regression) {

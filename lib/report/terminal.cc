@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 #include "lib/codegen/kernel_name.h"
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
 #include "lib/report/digest.h"
@@ -101,7 +102,7 @@ std::string Troubles(const Section& section, bool coloured, std::set<std::string
 Strings NotesOf(const v1::KernelComparison& kernel) {
   Strings notes;
   for (const v1::Finding& finding : kernel.findings()) {
-    if (finding.kind() != "broken") notes.push_back(finding.text());
+    if (KindOf(finding) != FindingKind::kBroken) notes.push_back(finding.text());
   }
   return notes;
 }

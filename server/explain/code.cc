@@ -6,6 +6,7 @@
 
 #include "lib/codegen/code_diff.h"
 #include "lib/codegen/listing.h"
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/findings.h"
 #include "lib/compare/verdict.h"
 #include "server/explain/symptom.h"
@@ -99,7 +100,7 @@ void ListedCode::AddTo(v1::Explanation& explanation) const {
   NameLines(*base, *candidate, *kFp64, "fp64_line", "FP64", explanation);
   NameLines(*base, *candidate, *kLocal, "local_line", "local memory", explanation);
   if (candidate->sass().empty() && !sides_[1]->spec->ptx_only()) {
-    AddFinding(explanation, "no_sass",
+    AddFinding(explanation, FindingKind::kNoSass,
                "there is no SASS to show: no toolkit on the worker has an nvdisasm that reads it");
   }
 }

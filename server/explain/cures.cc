@@ -7,6 +7,7 @@
 #include <set>
 
 #include "lib/codegen/kernel_name.h"
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/findings.h"
 #include "lib/compare/verdict.h"
 #include "server/explain/cure_list.h"
@@ -74,7 +75,7 @@ std::string Correctness(const v1::Inquiry& inquiry, const v1::Comparison& cured)
   const std::string start = fmt::format("with {}, ", cured.candidate().label());
   Strings errors;
   for (const v1::Finding& finding : cured.findings()) {
-    if (finding.kind() == "output_error" && finding.text().starts_with(start))
+    if (KindOf(finding) == FindingKind::kOutputError && finding.text().starts_with(start))
       errors.push_back(finding.text().substr(start.size()));
   }
   return errors.empty() ? "its output is unchanged" : fmt::to_string(fmt::join(errors, "; "));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "lib/compare/finding_kinds.h"
 #include "server/explain/code.h"
 #include "server/explain/cures.h"
 #include "server/explain/summary.h"
@@ -37,7 +38,7 @@ v1::Explanation Explain(Lab& lab, int subject) {
   *explanation.mutable_findings() = row.findings();
   // Such as a debug build or a shared GPU, which may be the whole story.
   for (const v1::Finding& finding : comparison.findings()) {
-    if (finding.kind() != "inconclusive" && finding.kind() != "rewritten")
+    if (KindOf(finding) != FindingKind::kInconclusive && KindOf(finding) != FindingKind::kRewritten)
       *explanation.add_findings() = finding;
   }
   if (IsHarmed(row.verdict()) && !lab.all().code_only()) {

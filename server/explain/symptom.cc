@@ -9,6 +9,7 @@
 
 #include "lib/blobs/digest.h"
 #include "lib/codegen/kernel_name.h"
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/timing.h"
 #include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
@@ -46,7 +47,7 @@ v1::KernelComparison TotalOf(const v1::Comparison& comparison) {
 std::string WhyNot(const v1::Comparison& comparison) {
   for (const v1::KernelComparison& row : comparison.kernels()) {
     for (const v1::Finding& finding : row.findings()) {
-      if (finding.kind() == "rejected_launch")
+      if (KindOf(finding) == FindingKind::kRejectedLaunch)
         return fmt::format("{}: {}", ShortName(row.name()), finding.text());
     }
   }

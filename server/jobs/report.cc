@@ -6,6 +6,7 @@
 
 #include <vector>
 #include "lib/compare/compare.h"
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/findings.h"
 #include "lib/compare/gates.h"
 #include "lib/compare/sides.h"
@@ -47,6 +48,7 @@ void AddBuild(const StoredTask& task, Evidence& evidence) {
   if (evidence.build->outcome() == v1::BUILD_OUTCOME_UNSUPPORTED) {
     return SetState(evidence.side, v1::SIDE_STATE_UNSUPPORTED, evidence.build->error());
   }
+  evidence.side.set_build_failed(true);
   const bool slow = evidence.build->outcome() == v1::BUILD_OUTCOME_TIMED_OUT;
   SetState(evidence.side, v1::SIDE_STATE_BROKEN,
            fmt::format("its build with nvcc {} {}", evidence.spec->toolkit(),
@@ -143,7 +145,8 @@ std::vector<v1::Comparison> ComparisonsOf(const StoredJob& job,
     v1::Comparison& comparison = comparisons.emplace_back(Compare(*base, candidate, spec));
     comparison.set_benchmark(planned.benchmark());
     if (no_main) {
-      *comparison.add_findings() = MakeFinding("no_main", "it has no main, so nothing was timed");
+      *comparison.add_findings() =
+          MakeFinding(FindingKind::kNoMain, "it has no main, so nothing was timed");
     } else {
       const std::string& model = comparison.environment().gpu().model();
       comparison.set_gpu(model.empty() ? planned.gpu() : model);
@@ -171,9 +174,7 @@ v1::GetReportResponse MakeReport(const StoredJob& job, const Fleet& fleet, bool 
       *run.mutable_result() = job.tasks.at(planned_run.task()).result.run();
     }
   }
-  auto& comparisons = *report.mutable_comparisons();
-  std::stable_sort(comparisons.pointer_begin(), comparisons.pointer_end(),
-                   [](const auto* a, const auto* b) { return IsWorse(*a, *b); });
+  SortWorstFirst(*report.mutable_comparisons());
   return report;
 }
 
