@@ -13,10 +13,10 @@ namespace {
 class Bundle {
  public:
   void Declare(Options& options) {
-    options.Add("JOB", "", job_, "Its number");
+    options.Add("JOB", "", job_, "The job's number");
     options.Add("--kernel", "TEXT", kernel_,
                 "Any part of the kernel's name (default: the one that got worse)");
-    options.Add("-o,--output", "FILE", path_, "A .tar.gz, .tar.xz or .zip");
+    options.Add("-o,--output", "FILE", path_, "The archive to write: a .tar.gz, .tar.xz or .zip");
     options.Add("--no-source", no_source_, "Leave out the source and data; the PTX stays");
     options.SetExamples(
         "  warpwatch bundle 12 --kernel y_solve -o y_solve.tar.gz\n"
@@ -50,10 +50,11 @@ class Bundle {
                         : "It has your source and data; --no-source leaves them out.",
              0);
     if (investigation.case_().code_only())
-      text += Wrap(
-          fmt::format("After `warpwatch explain {}`, a bundle also tells the cause and the cures.",
-                      job_),
-          0);
+      text +=
+          Wrap(fmt::format(
+                   "After `warpwatch explain {}`, a bundle also has the cause and the workarounds.",
+                   job_),
+               0);
     invocation.Print(bundle, text);
     return 0;
   }

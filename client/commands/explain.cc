@@ -13,15 +13,15 @@ namespace {
 class Explain {
  public:
   void Declare(Options& options) {
-    options.Add("JOB", "", job_, "Its number");
+    options.Add("JOB", "", job_, "The job's number");
     options.Add("--kernel", "TEXT", kernel_,
                 "Only the kernels with TEXT in their names (default: all that got worse)");
     options.Add("--no-run", no_run_, "Explain only what the compiler reports, with no GPU");
     options.Add("--budget", "TIME", budget_, "GPU time in all (default 10m)");
-    options.Add("--try", "FLAGS", cures_, 0,
-                "Also try these nvcc flags as a cure; it may be repeated");
+    options.Add("--try", "FLAGS", workarounds_, 0,
+                "Also try these nvcc flags as a workaround; may be repeated");
     options.Add("--code", code_, "Print the SASS and PTX diffs");
-    options.Add("--all", all_, "Tell of every kernel, however many have one cause");
+    options.Add("--all", all_, "Show every kernel, even where many have the same cause");
     options.Add("--again", again_, "Measure afresh, even if the same was asked before");
     options.SetExamples(
         "  warpwatch explain 12\n"
@@ -37,7 +37,7 @@ class Explain {
     request.set_again(again_);
     request.set_compile_only_without_gpu(invocation.local());
     request.set_user(UserName());
-    for (const std::string& cure : cures_) request.add_cures(ValidText(cure));
+    for (const std::string& flags : workarounds_) request.add_cures(ValidText(flags));
     if (!budget_.empty()) {
       ASSIGN_OR_RETURN(const double seconds, ParseSeconds(budget_));
       request.set_budget_seconds(seconds);
@@ -48,13 +48,15 @@ class Explain {
                      Investigate(farm, request, code_, invocation.Keeper(), invocation.local()));
     report.clear_case_();
     invocation.Print(report, RenderInvestigation(report, {WantsColour(STDOUT_FILENO), all_}));
-    return std::ranges::count(report.kernels(), "", &v1::Explanation::summary) == 0 ? 0 : 3;
+    // A kernel has no summary if the investigation stopped before explaining it.
+    const bool complete = std::ranges::count(report.kernels(), "", &v1::Explanation::summary) == 0;
+    return complete ? 0 : 3;
   }
 
  private:
   std::int64_t job_ = 0;
   std::string kernel_, budget_;
-  Strings cures_;
+  Strings workarounds_;
   bool no_run_ = false;
   bool code_ = false;
   bool all_ = false;
@@ -65,7 +67,7 @@ class Explain {
 
 CliCommand ExplainCommand(Options& parent) {
   return MakeCommand<Explain>(parent.AddCommand(
-      "explain", "Find the version and stage behind a job's regressions, and a cure"));
+      "explain", "Find the version and stage behind a job's regressions, and a workaround"));
 }
 
 }  // namespace warpwatch

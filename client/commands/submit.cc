@@ -7,11 +7,11 @@
 #include "client/job/follow.h"
 #include "client/job/inputs.h"
 #include "client/job/outcome.h"
+#include "client/job/variant_options.h"
 #include "client/job/view.h"
 #include "client/local/local_farm.h"
 #include "lib/files/locations.h"
 #include "lib/report/table.h"
-#include "lib/toolkit/options.h"
 
 namespace warpwatch {
 namespace {
@@ -21,21 +21,15 @@ class Submit {
   void Declare(Options& options) {
     options.Add("[PATH]", "", path_,
                 "A .cu file, or a folder with a warpwatch.toml (default: the corpus)");
-    options.Add("--toolkit", "VERSIONS", toolkits_, ',',
-                "The first is the base (default: the two newest)");
-    options.Add("--flags", "FLAGS", flags_, 0, "nvcc flags; repeat it to compare sets of them");
-    options.Add("--rev", "REVISIONS", revisions_, ',', "git revisions; . is the working tree");
-    options.Add("--arch", "ARCHS", archs_, ',', "Such as sm_90 (default: the GPU's, else sm_90)");
-    options.Add("--gpu", "MODELS", gpus_, ',', "Such as H100, or all (default: the commonest)");
+    variants_.DeclareForJob(options);
+    options.Add("--arch", "ARCHS", archs_, ',',
+                "Architectures, such as sm_90 (default: the GPU's, else sm_90)");
+    options.Add("--gpu", "MODELS", gpus_, ',',
+                "GPU models, such as H100, or all (default: the most common)");
     options.Add("--label", "KEY=VALUE", labels_, 0, "Run only on workers with this label");
-    options.Add("--driver", "VERSIONS", drivers_, ',', "Run with this driver, or compare several");
-    options.Add("--ptxas", "VERSIONS", ptxas_, ',',
-                "Use these toolkits' ptxas in place of each toolkit's own");
-    options.Add("--libraries-from", "VERSION", library_toolkit_,
-                "Link with this toolkit's libraries, such as cuFFT");
     options.Add("--ptx-only", ptx_only_, "Have the driver compile the PTX");
     options.Add("--budget", "TIME", budget_,
-                "GPU time for each benchmark, spent on any open verdict");
+                "GPU time for each benchmark, spent until every verdict is settled");
     options.Add("--rounds", "N", rounds_, "Run each variant exactly this often");
     options.Add("--samples-only", samples_only_,
                 "Take neither identical code nor earlier runs as evidence");
@@ -45,7 +39,7 @@ class Submit {
     options.Add("--no-run", no_run_, "Compare compile-only");
     options.Add("--detach", detach_, "Print the job's number, and do not wait");
     options.Add("--fail-on", "VERDICTS", fail_on_, ',',
-                "What exits 1 (default slower,broken,at-risk), or none");
+                "Verdicts that exit 1, or none (default: slower,broken,at-risk)");
     options.Add("--all", all_, "List every kernel, however many did not change");
     options.SetExamples(
         "  warpwatch submit my_kernels.cu --toolkit 12.4,12.6,13.0\n"
@@ -89,7 +83,7 @@ class Submit {
     const Outcome outcome = OutcomeOf(report, fail_on);
     if (!outcome.reason.empty()) Tell("warpwatch: {}", outcome.reason);
     if (outcome.status == 1)
-      Tell("`warpwatch explain {}` looks for the cause and a cure.", job.job());
+      Tell("`warpwatch explain {}` looks for the cause and a workaround.", job.job());
     return outcome.status;
   }
 
@@ -97,12 +91,8 @@ class Submit {
   absl::StatusOr<JobInputs> Load(const Invocation& invocation) const {
     SuiteOptions options{.libraries = Trimmed(libraries_),
                          .arguments = invocation.program_arguments};
-    for (const std::string& line : flags_) {
-      const auto flags = ParseVariantFlags(line);
-      if (!flags.ok()) return BadInput("--flags {}", Message(flags.status()));
-      options.flag_sets.push_back(*flags);
-    }
-    return JobInputs::Gather(path_, options, Trimmed(revisions_));
+    ASSIGN_OR_RETURN(options.flag_sets, variants_.ParseFlagSets());
+    return JobInputs::Gather(path_, options, variants_.Revisions());
   }
 
   absl::StatusOr<v1::JobRequest> MakeRequest(const JobInputs& inputs,
@@ -110,28 +100,22 @@ class Submit {
     v1::JobRequest request = inputs.request();
     const LocalSuite& suite = inputs.suite();
     if (!suite.outside_paths.empty()) {
-      Tell("Not sent with the suite, but read on the worker: {}. So no earlier build is reused.",
-           fmt::join(suite.outside_paths, ", "));
+      Tell(
+          "These paths are not sent with the suite but read on the worker, so no earlier build is "
+          "reused: {}.",
+          fmt::join(suite.outside_paths, ", "));
     }
     if (rebuild_ || !suite.outside_paths.empty()) request.set_salt(RandomToken());
     if (rounds_ < 0 || rounds_ > UINT16_MAX)
       return BadInput("--rounds must be a small, positive number");
     request.set_rounds(rounds_);
     request.set_samples_only(samples_only_);
-    for (const std::string& toolkit : Trimmed(toolkits_)) request.add_toolkits(toolkit);
+    variants_.AddTo(request, suite.flag_sets);
     for (const std::string& arch : Trimmed(archs_)) request.add_archs(arch);
     for (const std::string& gpu : Trimmed(gpus_)) request.add_gpus(gpu);
-    for (std::size_t i = 0; i < flags_.size(); ++i) {
-      v1::FlagSet& flags = *request.add_flag_sets();
-      flags.set_label(flags_[i]);
-      flags.mutable_flags()->Add(suite.flag_sets[i].begin(), suite.flag_sets[i].end());
-    }
     ASSIGN_OR_RETURN(const auto labels, ParseLabels(labels_));
     request.mutable_labels()->insert(labels.begin(), labels.end());
-    for (const std::string& driver : Trimmed(drivers_)) request.add_drivers(driver);
-    for (const std::string& toolkit : Trimmed(ptxas_)) request.add_ptxas_toolkits(toolkit);
     request.set_ptx_only(ptx_only_);
-    request.set_library_toolkit(library_toolkit_);
     if (!budget_.empty()) {
       ASSIGN_OR_RETURN(const double seconds, ParseSeconds(budget_));
       request.set_budget_seconds(seconds);
@@ -158,9 +142,9 @@ class Submit {
   std::int64_t rounds_ = 0;
   bool samples_only_ = false;
   bool rebuild_ = false;
-  Strings toolkits_, revisions_, flags_, archs_, gpus_, labels_, libraries_, fail_on_;
-  Strings drivers_, ptxas_;
-  std::string library_toolkit_, budget_;
+  VariantOptions variants_;
+  Strings archs_, gpus_, labels_, libraries_, fail_on_;
+  std::string budget_;
   bool ptx_only_ = false;
   bool no_run_ = false;
   bool detach_ = false;

@@ -6,12 +6,12 @@
 #include "client/console/console.h"
 #include "client/job/follow.h"
 #include "client/job/inputs.h"
+#include "client/job/variant_options.h"
 #include "client/job/view.h"
 #include "client/local/local_farm.h"
 #include "lib/files/locations.h"
 #include "lib/report/regressions.h"
 #include "lib/text/version.h"
-#include "lib/toolkit/options.h"
 
 namespace warpwatch {
 namespace {
@@ -47,24 +47,24 @@ std::string RenderSweeps(const v1::ListSweepsResponse& list) {
 class SweepAdd {
  public:
   void Declare(Options& options) {
-    options.Add("[PATH]", "", path_,
-                "A suite or .cu file; with --git, its place there (default: the corpus)");
+    options.Add(
+        "[PATH]", "", path_,
+        "A suite or .cu file; with --git, its path in the repository (default: the corpus)");
     options.Add("--git", "URL", git_, "Fetch the suite from this repository each night");
-    options.Add("--branch", "NAME", branch_, "Of the repository (default: its own)");
-    options.Add("--name", "NAME", name_, "Of the sweep (default: the suite's)");
+    options.Add("--branch", "NAME", branch_,
+                "The branch to fetch (default: the repository's default)");
+    options.Add("--name", "NAME", name_, "The sweep's name (default: the suite's)");
     options.Add("--base", "VERSION", base_, "The toolkit that a new one is compared with");
-    options.Add("--toolkit", "LANES", toolkits_, ',',
-                "Versions, newest, newest:3 or all (default all)");
-    options.Add("--gpu", "MODELS", gpus_, ',', "Such as H100 (default all)");
-    options.Add("--driver", "LANES", drivers_, ',',
-                "Versions or all (default: each model's newest)");
-    options.Add("--flags", "FLAGS", flags_, 0, "nvcc flags; repeat it for a lane with each set");
-    options.Add("--arch", "ARCHS", archs_, ',', "Such as sm_90 (default: each GPU's)");
+    variants_.DeclareForSweep(options);
+    options.Add("--gpu", "MODELS", gpus_, ',', "GPU models, such as H100 (default: all)");
+    options.Add("--arch", "ARCHS", archs_, ',',
+                "Architectures, such as sm_90 (default: each GPU's)");
     options.Add("--label", "KEY=VALUE", labels_, 0, "Run only on workers with this label");
     options.Add("--no-run", no_run_, "Only compile");
     options.Add("--rounds", "N", rounds_, "Processes for each result (default 6)");
-    options.Add("--schedule", "CRON", schedule_, "Default '0 2 * * *': each night at 2");
-    options.Add("--time-zone", "ZONE", zone_, "Of the schedule (default: this machine's)");
+    options.Add("--schedule", "CRON", schedule_,
+                "When it runs (default: '0 2 * * *', each night at 2)");
+    options.Add("--time-zone", "ZONE", zone_, "The schedule's time zone (default: this machine's)");
     options.Add("--budget", "TIME", budget_,
                 "GPU time for a night's investigations (default 10m), or 0");
     options.Add("--replace", replace_, "Change the sweep of this name, keeping its history");
@@ -80,11 +80,7 @@ class SweepAdd {
       return BadInput("name a repository with --git {}", path_);
     if (git_.empty() && !branch_.empty()) return BadInput("--branch goes with --git");
     SuiteOptions options;
-    for (const std::string& line : flags_) {
-      const auto flags = ParseVariantFlags(line);
-      if (!flags.ok()) return BadInput("--flags {}", Message(flags.status()));
-      options.flag_sets.push_back(*flags);
-    }
+    ASSIGN_OR_RETURN(options.flag_sets, variants_.ParseFlagSets());
     v1::AddSweepRequest request;
     request.set_replace(replace_);
     v1::Sweep& sweep = *request.mutable_sweep();
@@ -122,29 +118,22 @@ class SweepAdd {
 
  private:
   absl::Status Fill(const std::vector<Strings>& flag_sets, v1::Sweep& sweep) const {
-    const Strings toolkits = Trimmed(toolkits_);
+    v1::JobRequest& request = *sweep.mutable_request();
+    variants_.AddTo(request, flag_sets);
     sweep.set_name(ValidText(name_));
     sweep.set_schedule(schedule_);
     sweep.set_time_zone(zone_);
-    sweep.set_base(base_.empty() && !toolkits.empty() && !VersionNumbers(toolkits[0]).empty()
-                       ? toolkits[0]
-                       : base_);
+    const bool first_is_version =
+        !request.toolkits().empty() && !VersionNumbers(request.toolkits(0)).empty();
+    sweep.set_base(base_.empty() && first_is_version ? request.toolkits(0) : base_);
     if (!budget_.empty()) {
       ASSIGN_OR_RETURN(const double seconds, budget_ == "0" ? 0.0 : ParseSeconds(budget_));
       sweep.set_budget_seconds(seconds);
     }
     if (rounds_ < 0 || rounds_ > UINT16_MAX)
       return BadInput("--rounds must be a small, positive number");
-    v1::JobRequest& request = *sweep.mutable_request();
-    for (const std::string& toolkit : toolkits) request.add_toolkits(toolkit);
     for (const std::string& gpu : Trimmed(gpus_)) request.add_gpus(gpu);
-    for (const std::string& driver : Trimmed(drivers_)) request.add_drivers(driver);
     for (const std::string& arch : Trimmed(archs_)) request.add_archs(arch);
-    for (std::size_t i = 0; i < flags_.size(); ++i) {
-      v1::FlagSet& flags = *request.add_flag_sets();
-      flags.set_label(flags_[i]);
-      flags.mutable_flags()->Add(flag_sets[i].begin(), flag_sets[i].end());
-    }
     ASSIGN_OR_RETURN(const auto labels, ParseLabels(labels_));
     request.mutable_labels()->insert(labels.begin(), labels.end());
     request.set_no_run(no_run_);
@@ -156,7 +145,8 @@ class SweepAdd {
   std::string path_, git_, branch_, name_, base_, budget_;
   std::string schedule_ = "0 2 * * *";
   std::string zone_ = LocalZone();
-  Strings toolkits_, gpus_, drivers_, flags_, archs_, labels_;
+  VariantOptions variants_;
+  Strings gpus_, archs_, labels_;
   std::int64_t rounds_ = 0;
   bool no_run_ = false;
   bool replace_ = false;
@@ -168,14 +158,14 @@ absl::StatusOr<int> FollowNight(const Invocation& invocation, const v1::Night& b
   v1::GetNightRequest request;
   request.set_night(begun.night());
   v1::GetNightResponse latest;
-  v1::NightState told = v1::NIGHT_STATE_PLANNING;
+  v1::NightState previous = v1::NIGHT_STATE_PLANNING;
   RETURN_IF_ERROR(Poll(invocation.Keeper(), "The night is kept", [&]() -> absl::StatusOr<bool> {
     ASSIGN_OR_RETURN(latest, farm.Call(request));
     const v1::NightState state = latest.night().state();
-    if (std::exchange(told, state) != state && state == v1::NIGHT_STATE_RUNNING &&
-        !latest.night().jobs().empty())
+    if (state == v1::NIGHT_STATE_RUNNING && previous != state && !latest.night().jobs().empty())
       Tell("Running as job {}; `warpwatch show {}` has the progress.",
            fmt::join(latest.night().jobs(), ", "), latest.night().jobs(0));
+    previous = state;
     SetLiveLine(std::string(Trim(DescribeNight(latest.night()))));
     return state == v1::NIGHT_STATE_ENDED;
   }));
@@ -186,6 +176,12 @@ absl::StatusOr<int> FollowNight(const Invocation& invocation, const v1::Night& b
   return latest.night().covered() > 0 ? 0 : 3;
 }
 
+std::string StateAfter(v1::SweepAction action, const v1::Sweep& sweep) {
+  if (action == v1::SWEEP_ACTION_RUN) return "is running";
+  if (action == v1::SWEEP_ACTION_REMOVE) return "is removed; its history is kept";
+  return sweep.paused() ? "is paused" : "next runs at " + LocalTime(sweep.next_time());
+}
+
 CliCommand ChangeCommand(Options& group, const std::string& word, v1::SweepAction action,
                          const char* help) {
   struct Given {
@@ -194,7 +190,7 @@ CliCommand ChangeCommand(Options& group, const std::string& word, v1::SweepActio
   };
   const auto given = std::make_shared<Given>();
   Options options = group.AddCommand(word, help);
-  options.Add("NAME", "", given->name, "The sweep's");
+  options.Add("NAME", "", given->name, "The sweep's name");
   if (action == v1::SWEEP_ACTION_RUN)
     options.Add("--detach", given->detach, "Do not wait for the night to end");
   options.SetExamples(fmt::format("  warpwatch sweep {} solver", word));
@@ -207,12 +203,7 @@ CliCommand ChangeCommand(Options& group, const std::string& word, v1::SweepActio
             if (action == v1::SWEEP_ACTION_RUN && !given->detach)
               return FollowNight(invocation, sweep.latest_night());
             invocation.Print(
-                changed,
-                fmt::format("Sweep {} {}.\n", sweep.name(),
-                            action == v1::SWEEP_ACTION_RUN      ? "is running"
-                            : action == v1::SWEEP_ACTION_REMOVE ? "is removed; its history is kept"
-                            : sweep.paused()                    ? "is paused"
-                                             : "next runs at " + LocalTime(sweep.next_time())));
+                changed, fmt::format("Sweep {} {}.\n", sweep.name(), StateAfter(action, sweep)));
             return 0;
           }};
 }
@@ -233,7 +224,7 @@ std::vector<CliCommand> SweepCommands(Options& parent) {
              return 0;
            }},
           ChangeCommand(group, "run", v1::SWEEP_ACTION_RUN, "Run a night now"),
-          ChangeCommand(group, "pause", v1::SWEEP_ACTION_PAUSE, "Begin no more nights"),
+          ChangeCommand(group, "pause", v1::SWEEP_ACTION_PAUSE, "Start no more nights"),
           ChangeCommand(group, "resume", v1::SWEEP_ACTION_RESUME, "Follow the schedule again"),
           ChangeCommand(group, "remove", v1::SWEEP_ACTION_REMOVE,
                         "Remove a sweep, keeping its history")};

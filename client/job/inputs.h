@@ -18,7 +18,7 @@ class JobInputs {
                                           Strings revisions);
 
   const LocalSuite& suite() const { return suite_; }
-  // With the suite, snapshots and data filled in.
+  // A request in which the suite, the snapshots and the data are filled in.
   const v1::JobRequest& request() const { return request_; }
 
   absl::Status Upload(const Connection& farm) const;

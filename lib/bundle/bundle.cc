@@ -11,6 +11,7 @@
 #include "lib/blobs/tree.h"
 #include "lib/bundle/texts.h"
 #include "lib/codegen/kernel_name.h"
+#include "lib/compare/line_growth.h"
 #include "lib/compare/selection.h"
 #include "lib/compare/verdict.h"
 #include "lib/files/locations.h"
@@ -19,53 +20,57 @@
 namespace warpwatch {
 namespace {
 
-struct Member {
+struct ArchiveFile {
   std::string bytes;
   bool executable = false;
 };
-using Members = std::map<std::string, Member>;
+using ArchiveFiles = std::map<std::string, ArchiveFile>;
 
-// An exact name beats a part of one, and a kernel that got worse beats one that did not.
-absl::StatusOr<v1::Explanation> Choose(const v1::GetInvestigationResponse& investigation,
-                                       const std::string& text) {
-  std::map<std::pair<bool, bool>, std::vector<const v1::Explanation*>> ranked;
-  for (const v1::Explanation& one : investigation.kernels()) {
-    if (NameHas(one.name(), text))
-      ranked[{ShortName(one.name()) != text && one.name() != text,
-              Rank(one.verdict()) > Rank(v1::VERDICT_AT_RISK)}]
-          .push_back(&one);
+// An exact name is preferred to a part of a name, and then a kernel that got worse to one that did
+// not.
+absl::StatusOr<v1::Explanation> ChooseKernel(const v1::GetInvestigationResponse& investigation,
+                                             const std::string& text) {
+  std::map<std::pair<bool, bool>, std::vector<const v1::Explanation*>> by_preference;
+  for (const v1::Explanation& kernel : investigation.kernels()) {
+    const bool exact = ShortName(kernel.name()) == text || kernel.name() == text;
+    if (NameHas(kernel.name(), text))
+      by_preference[{exact, IsRegression(kernel.verdict())}].push_back(&kernel);
   }
-  if (ranked.empty())
+  if (by_preference.empty())
     return BadInput("there is nothing to bundle. {}", fmt::join(investigation.notes(), " "));
+  const std::vector<const v1::Explanation*>& best = by_preference.rbegin()->second;
   std::set<std::string> names;
-  for (const v1::Explanation* one : ranked.begin()->second) names.insert(one->name());
+  for (const v1::Explanation* kernel : best) names.insert(kernel->name());
   if (names.size() > 1)
     return BadInput("a bundle is for one kernel, and \"{}\" is in {}", text,
                     fmt::join(names, "; "));
-  return *ranked.begin()->second.front();
+  return *best.front();
 }
 
-class Gatherer {
+class FileGatherer {
  public:
-  Gatherer(BundleSubject& subject, const BlobReader& read) : subject_(subject), read_(read) {}
+  FileGatherer(BundleSubject& subject, const BlobReader& read) : subject_(subject), read_(read) {}
 
-  absl::StatusOr<Members> Run(bool with_source) && {
+  absl::StatusOr<ArchiveFiles> Run(bool with_source) && {
     for (BundleSide& side : subject_.sides) {
       RETURN_IF_ERROR(AddCompiled(side));
       if (with_source) RETURN_IF_ERROR(AddSource(side));
-      if (!side.inputs->spec().ptxas_toolkit().empty()) RETURN_IF_ERROR(AddOwn("mix-toolkits"));
+      if (!side.inputs->spec().ptxas_toolkit().empty()) RETURN_IF_ERROR(AddShipped("mix-toolkits"));
     }
     for (const v1::CodeDiff& diff : subject_.explanation.code()) AddCode(diff);
-    RETURN_IF_ERROR(AddOwn("bundle/reproduce.sh"));
-    if (with_source && subject_.inquiry.has_benchmark()) RETURN_IF_ERROR(AddOwn("bundle/timer.cc"));
-    return std::move(members_);
+    RETURN_IF_ERROR(AddShipped("bundle/reproduce.sh"));
+    if (with_source && subject_.inquiry.has_benchmark())
+      RETURN_IF_ERROR(AddShipped("bundle/timer.cc"));
+    return std::move(files_);
   }
 
  private:
   absl::StatusOr<std::string> Read(const std::string& digest) const {
     std::string bytes;
-    RETURN_IF_ERROR(
-        read_(digest, [&](std::string_view piece) { return bytes += piece, absl::OkStatus(); }));
+    RETURN_IF_ERROR(read_(digest, [&](std::string_view piece) {
+      bytes += piece;
+      return absl::OkStatus();
+    }));
     return bytes;
   }
 
@@ -75,9 +80,10 @@ class Gatherer {
     return ParseTree(bytes);
   }
 
-  absl::Status AddOwn(const std::string& name) {
+  // Adds a file that is installed with warpwatch.
+  absl::Status AddShipped(const std::string& name) {
     ASSIGN_OR_RETURN(std::string bytes, ReadFile(Shared(name)));
-    members_[fs::path(name).filename()] = {std::move(bytes), IsProgram(Shared(name))};
+    files_[fs::path(name).filename()] = {std::move(bytes), IsProgram(Shared(name))};
     return absl::OkStatus();
   }
 
@@ -90,7 +96,7 @@ class Gatherer {
       ASSIGN_OR_RETURN(const v1::Tree tree, ReadTree(digest));
       for (const v1::TreeFile& file : tree.files()) {
         const auto [member, is_new] =
-            members_.emplace(side.source + "/" + file.path(), Member{"", file.executable()});
+            files_.emplace(side.source + "/" + file.path(), ArchiveFile{"", file.executable()});
         if (!is_new) continue;
         ASSIGN_OR_RETURN(member->second.bytes, Read(file.digest()));
       }
@@ -98,7 +104,7 @@ class Gatherer {
     return absl::OkStatus();
   }
 
-  // The whole of the PTX that holds the kernel, as the job's own build had it.
+  // Adds the whole PTX module that holds the kernel, from the job's own build.
   absl::Status AddCompiled(BundleSide& side) {
     ASSIGN_OR_RETURN(const v1::Tree artifact, ReadTree(side.inputs->artifact()));
     static const LazyRE2 kEntry = {R"(\.entry\s+([\w$]+))"};
@@ -113,7 +119,7 @@ class Gatherer {
           continue;
         side.mangled_name = name;
         side.has_module = true;
-        members_[side.name + "/module.ptx"] = {ptx};
+        files_[side.name + "/module.ptx"] = {ptx};
       }
     }
     return absl::OkStatus();
@@ -121,20 +127,20 @@ class Gatherer {
 
   void AddCode(const v1::CodeDiff& diff) {
     const std::string ending = Lower(diff.language());
-    members_[ending + ".diff"] = {RenderCodeDiff(diff, false)};
+    files_[ending + ".diff"] = {RenderCodeDiff(diff, false)};
     for (const v1::DiffLine& line : diff.lines()) {
-      if (line.has_base()) members_["base/kernel." + ending].bytes += line.base().text() + "\n";
+      if (line.has_base()) files_["base/kernel." + ending].bytes += line.base().text() + "\n";
       if (line.has_candidate())
-        members_["candidate/kernel." + ending].bytes += line.candidate().text() + "\n";
+        files_["candidate/kernel." + ending].bytes += line.candidate().text() + "\n";
     }
   }
 
   BundleSubject& subject_;
   const BlobReader& read_;
-  Members members_;
+  ArchiveFiles files_;
 };
 
-absl::Status Pack(const Members& members, const fs::path& path) {
+absl::Status Pack(const ArchiveFiles& members, const fs::path& path) {
   const std::string name = path.filename();
   const std::string top = name.substr(0, name.find('.', 1));
   return WritePieces(path, [&](const ByteSink& sink) {
@@ -173,22 +179,19 @@ absl::Status Pack(const Members& members, const fs::path& path) {
 absl::StatusOr<Strings> WriteBundle(const v1::GetInvestigationResponse& investigation,
                                     const std::string& text, bool with_source,
                                     const BlobReader& read, const fs::path& path) {
-  ASSIGN_OR_RETURN(v1::Explanation explanation, Choose(investigation, text));
+  ASSIGN_OR_RETURN(v1::Explanation explanation, ChooseKernel(investigation, text));
   const v1::Inquiry& inquiry =
       investigation.case_().inquiries(static_cast<int>(explanation.inquiry()));
-  for (v1::Finding& finding : *explanation.mutable_findings()) {
-    // These quote a line of it.
-    if (!with_source && finding.kind().ends_with("_line"))
-      finding.set_text(finding.text().substr(0, finding.text().find(" instructions: ")) +
-                       " instructions");
+  if (!with_source) {
+    for (v1::Finding& finding : *explanation.mutable_findings()) finding = WithoutSource(finding);
   }
   BundleSubject subject{inquiry,
                         std::move(explanation),
                         {{{"base", &inquiry.base(), &inquiry.comparison().base()},
                           {"candidate", &inquiry.candidate(), &inquiry.comparison().candidate()}}}};
-  ASSIGN_OR_RETURN(Members members, Gatherer(subject, read).Run(with_source));
+  ASSIGN_OR_RETURN(ArchiveFiles members, FileGatherer(subject, read).Run(with_source));
   members["settings.sh"] = {BundleSettings(subject)};
-  Member& report = members["REPORT.md"];
+  ArchiveFile& report = members["REPORT.md"];
   Strings files;
   for (const auto& entry : members) files.push_back(entry.first);
   report.bytes = BundleReport(subject, files);

@@ -11,8 +11,9 @@ namespace warpwatch {
 
 using BlobReader = std::function<absl::Status(const std::string& digest, const ByteSink&)>;
 
-// Writes it for the kernel with `text` in its name, in the format that the path's ending names, and
-// returns the paths in it. The investigation must have its code and case.
+// Writes the bundle of the kernel that has `text` in its name, and returns the paths in the
+// archive. The extension of `path` chooses the format. The investigation must include its code and
+// its case.
 absl::StatusOr<Strings> WriteBundle(const v1::GetInvestigationResponse& investigation,
                                     const std::string& text, bool with_source,
                                     const BlobReader& read, const fs::path& path);

@@ -13,10 +13,11 @@ struct BundleSide {
   std::string name;
   const v1::InquirySide* inputs;
   const v1::Side* outcome;
-  // The kernel's; empty if this side's build does not have it.
+  // Empty if this side's build does not have the kernel.
   std::string mangled_name;
-  // Its folder in the bundle; empty if the source is left out.
+  // The source's folder in the bundle; empty if the source is left out.
   std::string source;
+  // Whether the bundle has the PTX module that holds the kernel.
   bool has_module = false;
 };
 

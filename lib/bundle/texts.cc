@@ -1,5 +1,7 @@
 #include "lib/bundle/texts.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/ranges.h>
 
 #include <map>
@@ -9,6 +11,7 @@
 #include "lib/report/explanation.h"
 #include "lib/report/kernel_details.h"
 #include "lib/report/markdown.h"
+#include "lib/variants/values.h"
 
 namespace warpwatch {
 namespace {
@@ -18,14 +21,24 @@ std::string Line(const Words& words) {
   return ShellJoin({words.begin(), words.end()});
 }
 
-// Empty if it ran with the machine's own.
-std::string OtherDriver(const v1::Comparison& comparison, const v1::Side& side) {
-  return comparison.unpaired() || side.driver() == comparison.environment().driver().version()
-             ? ""
-             : side.driver();
+// The version along the axis that the reader must supply besides the side's toolkit. It is empty if
+// the toolkit's or the machine's own will do.
+std::string VersionToSupply(const Axis& axis, const BundleSubject& subject,
+                            const BundleSide& side) {
+  const v1::Variant& variant = side.inputs->variant();
+  const v1::Comparison& comparison = subject.inquiry.comparison();
+  std::string version = SettingOf(axis, variant);
+  if (axis.follows_toolkit && version == variant.toolkit()) return "";
+  if (axis.id != AxisId::kDriver) return version;
+  const bool machines_own = comparison.unpaired() ||
+                            side.outcome->driver() == comparison.environment().driver().version();
+  return machines_own ? "" : side.outcome->driver();
 }
 
-// The farm's own choice, which may be "sm_90a" or "compute_90".
+// The axis's name in settings.sh, and in capitals in the environment: "host_compiler".
+std::string VariableOf(const Axis& axis) { return absl::StrReplaceAll(axis.name, {{" ", "_"}}); }
+
+// The -arch that the farm really gave nvcc, which may name "sm_90a" or "compute_90".
 std::string ArchFlag(const BundleSide& side) {
   for (const v1::CompilerCall& call : side.outcome->calls()) {
     for (const std::string& argument : call.arguments()) {
@@ -35,7 +48,7 @@ std::string ArchFlag(const BundleSide& side) {
   return "-arch=" + side.inputs->spec().arch();
 }
 
-// For `bash -c`, in the source's folder, with the bundle's as $0.
+// A script for `bash -c`. It runs in the source's folder, and $0 is the bundle's folder.
 std::string BuildScript(const BundleSide& side) {
   const v1::BuildSpec& spec = side.inputs->spec();
   const v1::Build& build = spec.build();
@@ -67,25 +80,23 @@ std::string EnvironmentTable(const BundleSubject& subject) {
     const Strings row = {what, read(subject.sides[0]), read(subject.sides[1])};
     if (!row[1].empty() || !row[2].empty()) rows.push_back(row);
   };
-  add("nvcc", [](const BundleSide& side) { return side.inputs->spec().toolkit(); });
-  add("ptxas", [](const BundleSide& side) {
-    return side.inputs->spec().ptx_only() ? "none: the driver compiles"
-                                          : side.inputs->spec().ptxas_version();
-  });
-  add("arch", [](const BundleSide& side) { return side.inputs->spec().arch(); });
-  add("added flags", [](const BundleSide& side) { return Line(side.inputs->spec().flags()); });
-  add("libraries", [](const BundleSide& side) {
+  for (const Axis& axis : Axes()) {
+    add(axis.name, [&](const BundleSide& side) -> std::string {
+      if (axis.id == AxisId::kPtxas && side.inputs->spec().ptx_only())
+        return "none: the driver compiles";
+      return axis.used(side.inputs->spec(), *side.outcome);
+    });
+  }
+  add("linked with", [](const BundleSide& side) {
     Strings libraries;
     for (const v1::Library& library : side.inputs->spec().libraries())
       libraries.push_back(library.name() + " " + library.version());
     return fmt::to_string(fmt::join(libraries, ", "));
   });
-  add("source", [](const BundleSide& side) { return side.outcome->revision(); });
-  add("host compiler", [](const BundleSide& side) { return side.inputs->spec().host_compiler(); });
+  add("arch", [](const BundleSide& side) { return side.inputs->spec().arch(); });
   add("built on", [](const BundleSide& side) {
     return side.inputs->spec().platform().os() + ", " + side.inputs->spec().platform().cpu();
   });
-  add("driver", [](const BundleSide& side) { return side.outcome->driver(); });
   add("GPU", [&](const BundleSide&) { return machine.gpu().model(); });
   add("run on", [&](const BundleSide&) { return machine.platform().os(); });
   add("timed with", [&](const BundleSide&) { return machine.cupti(); });
@@ -98,14 +109,13 @@ std::string EnvironmentTable(const BundleSubject& subject) {
 std::string HowToReproduce(const BundleSubject& subject) {
   std::string variables;
   for (const BundleSide& side : subject.sides) {
-    const std::string prefix = side.name == "base" ? "BASE" : "CANDIDATE";
-    const v1::BuildSpec& spec = side.inputs->spec();
-    if (!spec.ptxas_toolkit().empty())
-      variables += fmt::format("{}_PTXAS=/path/to/cuda-{} ", prefix, spec.ptxas_toolkit());
-    if (!spec.library_toolkit().empty())
-      variables += fmt::format("{}_LIBRARIES=/path/to/cuda-{} ", prefix, spec.library_toolkit());
-    const std::string driver = OtherDriver(subject.inquiry.comparison(), *side.outcome);
-    if (!driver.empty()) variables += fmt::format("{}_DRIVER=/path/to/compat-{} ", prefix, driver);
+    for (const Axis& axis : Axes()) {
+      const std::string version = VersionToSupply(axis, subject, side);
+      if (axis.example_path.empty() || version.empty()) continue;
+      variables +=
+          fmt::format("{}={}{} ", absl::AsciiStrToUpper(side.name + "_" + VariableOf(axis)),
+                      axis.example_path, version);
+    }
   }
   std::string text = MarkdownBlock(fmt::format("{}./reproduce.sh /path/to/cuda-{} /path/to/cuda-{}",
                                                variables, subject.sides[0].inputs->spec().toolkit(),
@@ -121,7 +131,8 @@ std::string HowToReproduce(const BundleSubject& subject) {
          "take its nvcc from `PATH` or `$CUDACXX`.\n";
 }
 
-// The hashes in the names of static and anonymous functions depend on where they are built.
+// A regular expression for the mangled name. The hashes in the names of static and anonymous
+// functions depend on where they are built.
 std::string PatternOf(std::string mangled) {
   RE2::GlobalReplace(&mangled, R"([^\w])", "[\\0]");
   RE2::GlobalReplace(&mangled, "_[0-9a-f]{8}", "_........");
@@ -145,7 +156,8 @@ std::string BundleReport(const BundleSubject& subject, const Strings& files) {
   v1::Explanation explanation = subject.explanation;
   for (v1::CodeDiff& diff : *explanation.mutable_code()) diff.clear_lines();
   google::protobuf::RepeatedPtrField<v1::Comparison> alone;
-  v1::Comparison& comparison = *alone.Add() = subject.inquiry.comparison();
+  v1::Comparison& comparison = *alone.Add();
+  comparison = subject.inquiry.comparison();
   for (v1::KernelComparison& row : std::exchange(*comparison.mutable_kernels(), {})) {
     row.clear_findings();
     if (row.name() == explanation.name()) *comparison.add_kernels() = std::move(row);
@@ -199,14 +211,15 @@ std::string BundleSettings(const BundleSubject& subject) {
   text += fmt::format("outputs=({})\n", ShellJoin(outputs));
   for (const BundleSide& side : subject.sides) {
     const v1::BuildSpec& spec = side.inputs->spec();
-    const auto set_own = [&](const char* name, const std::string& value) {
+    const auto set_own = [&](const std::string& name, const std::string& value) {
       set(fmt::format("{}[{}]", name, side.name), value);
     };
     text += "\n";
     set_own("toolkit", spec.toolkit());
-    set_own("ptxas", spec.ptxas_toolkit());
-    set_own("libraries", spec.library_toolkit());
-    set_own("driver", OtherDriver(subject.inquiry.comparison(), *side.outcome));
+    for (const Axis& axis : Axes()) {
+      if (!axis.example_path.empty())
+        set_own(VariableOf(axis), VersionToSupply(axis, subject, side));
+    }
     set_own("kernel", PatternOf(side.mangled_name));
     set_own("flags", fmt::format("{} {}", ArchFlag(side), Line(spec.flags())));
     set_own("source", side.source);

@@ -1,4 +1,4 @@
-// The files of a bundle that are written for it.
+// The files of a bundle that are generated rather than copied.
 #pragma once
 
 #include <string>
@@ -14,7 +14,7 @@ std::string BundleReport(const BundleSubject& subject, const Strings& files);
 // settings.sh, which share/bundle/reproduce.sh reads.
 std::string BundleSettings(const BundleSubject& subject);
 
-// A folder is one entry: "source/ (12 files)".
+// A short list of the files, in which the source is one entry: "source/ (12 files)".
 Strings Contents(const Strings& files);
 
 }  // namespace warpwatch

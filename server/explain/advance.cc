@@ -14,12 +14,14 @@ absl::Status Advance(Database& database, std::int64_t number) {
   ASSIGN_OR_RETURN(const StoredInvestigation stored, LoadInvestigation(database, number, true));
   const v1::GetInvestigationResponse& before = stored.report;
   std::vector<EndedStep> steps;
-  bool whole = true;
+  // False once a step has been cancelled or aborted.
+  bool complete = true;
   for (const v1::InvestigationStep& step : before.steps()) {
     if (!step.ended()) return absl::OkStatus();  // Another server has moved it on.
     ASSIGN_OR_RETURN(StoredJob job, LoadJob(database, step.job(), true));
-    for (const auto& [id, task] : job.tasks) whole &= task.status.state() != v1::TASK_STATE_ABORTED;
-    whole &= job.summary.state() == v1::JOB_STATE_FINISHED;
+    for (const auto& [id, task] : job.tasks)
+      complete &= task.status.state() != v1::TASK_STATE_ABORTED;
+    complete &= job.summary.state() == v1::JOB_STATE_FINISHED;
     steps.push_back({step, std::move(job)});
   }
   Turn turn = Investigate(before.case_(), steps);
@@ -42,23 +44,29 @@ absl::Status Advance(Database& database, std::int64_t number) {
     plans.push_back(*plan);
     *turn.report.add_steps() = wanted.step;
   }
-  return StoreTurn(database, number, before.steps_size(), turn.report, plans, whole);
+  return StoreTurn(database, number, before.steps_size(), turn.report, plans, complete);
 }
 
-// Whether it has the code of the worst that `wanted` is about, from the same kind of comparison.
-bool Covers(const v1::GetInvestigationResponse& done, const v1::Case& wanted) {
+// Whether a finished investigation already has the code of the first subject that `wanted` is
+// about.
+bool Covers(const v1::GetInvestigationResponse& finished, const v1::Case& wanted) {
   if (wanted.inquiries().empty()) return false;
   const v1::Comparison& comparison = wanted.inquiries(0).comparison();
   const int subject = wanted.inquiries(0).subjects(0);
-  const v1::KernelComparison* worst =
-      subject == kWholeBenchmark ? nullptr : &comparison.kernels(subject);
-  return std::ranges::any_of(done.kernels(), [&](const v1::Explanation& one) {
-    // A library's kernel, like a whole benchmark, has no code to list.
-    const bool fits = worst == nullptr ? one.name().ends_with(comparison.benchmark())
-                                       : one.name() == worst->name() &&
-                                             (!one.code().empty() || !worst->has_same_code());
-    return fits && one.benchmark() == comparison.benchmark() && one.gpu() == comparison.gpu() &&
-           one.candidate() == comparison.candidate().label();
+  return std::ranges::any_of(finished.kernels(), [&](const v1::Explanation& explanation) {
+    if (explanation.benchmark() != comparison.benchmark() ||
+        explanation.gpu() != comparison.gpu() ||
+        explanation.candidate() != comparison.candidate().label())
+      return false;
+    // Neither a whole benchmark nor a library's kernel has code to list.
+    if (subject == kWholeBenchmark) {
+      const v1::Inquiry& inquiry =
+          finished.case_().inquiries(static_cast<int>(explanation.inquiry()));
+      return std::ranges::count(inquiry.subjects(), kWholeBenchmark) > 0;
+    }
+    const v1::KernelComparison& row = comparison.kernels(subject);
+    return explanation.name() == row.name() &&
+           (!explanation.code().empty() || !row.has_same_code());
   });
 }
 
@@ -68,8 +76,9 @@ absl::StatusOr<std::int64_t> StartInvestigation(Database& database,
                                                 const v1::StartInvestigationRequest& request) {
   if (!request.again() && !request.code_only() && !request.no_run() && request.kernel().empty() &&
       request.cures().empty() && !request.has_budget_seconds()) {
-    ASSIGN_OR_RETURN(const std::int64_t unasked, InvestigationOfRerun(database, request.job()));
-    if (unasked != 0) return unasked;
+    // A sweep may already have started one for this job.
+    ASSIGN_OR_RETURN(const std::int64_t automatic, InvestigationOfRerun(database, request.job()));
+    if (automatic != 0) return automatic;
   }
   ASSIGN_OR_RETURN(StoredJob job, LoadJob(database, request.job(), true));
   ASSIGN_OR_RETURN(const Fleet fleet, ListWorkers(database));

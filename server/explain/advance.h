@@ -1,4 +1,4 @@
-// Starts investigations and moves them on, with the store.
+// Starts investigations and advances them in the database.
 #pragma once
 
 #include "server/store/database.h"
@@ -6,11 +6,12 @@
 
 namespace warpwatch {
 
-// Returns its number.
+// Returns the investigation's number.
 absl::StatusOr<std::int64_t> StartInvestigation(Database& database,
                                                 const v1::StartInvestigationRequest& request);
 
-// Plans the next steps of each one whose steps have all ended. Several servers may do so at once.
+// Plans the next steps of each investigation whose steps have all ended. Several servers may do so
+// at once.
 absl::Status AdvanceInvestigations(Database& database);
 
 }  // namespace warpwatch

@@ -7,18 +7,19 @@
 #include "lib/compare/verdict.h"
 #include "lib/text/version.h"
 #include "lib/toolkit/options.h"
+#include "lib/variants/values.h"
 #include "server/explain/symptom.h"
+#include "server/jobs/catalog.h"
 #include "server/jobs/report.h"
-#include "server/jobs/variants.h"
 
 namespace warpwatch {
 namespace {
 
 constexpr double kDefaultBudgetSeconds = 600;
-constexpr std::size_t kMostSubjects = 50;
+constexpr std::size_t kMaxSubjects = 50;
 
 Strings DriversFor(const std::string& model, const v1::JobRequest& request, const Fleet& fleet) {
-  std::set<std::string, OlderVersion> drivers;
+  Versions drivers;
   for (const v1::Worker& worker : fleet) {
     const v1::Inventory& inventory = worker.inventory();
     const auto gpu = std::ranges::find(inventory.gpus(), model, &v1::Gpu::model);
@@ -34,16 +35,18 @@ std::vector<int> SubjectsOf(const v1::Comparison& comparison, const std::string&
   std::vector<int> subjects;
   for (int i = 0; i < comparison.kernels_size(); ++i) {
     const v1::KernelComparison& row = comparison.kernels(i);
-    if (text.empty() ? IsHarmed(row.verdict()) : NameHas(row.name(), text)) subjects.push_back(i);
+    if (text.empty() ? IsRegression(row.verdict()) : NameHas(row.name(), text))
+      subjects.push_back(i);
   }
   if (!text.empty()) return subjects;
-  // A failure falls on all the kernels, but those whose code is as it was are no suspects.
+  // A failure marks every kernel as broken, but one whose code is unchanged is not the cause.
   const auto unchanged = [&](int i) {
     return comparison.kernels(i).same_code() || comparison.kernels(i).has_metric();
   };
   if (comparison.verdict() == v1::VERDICT_BROKEN && !std::ranges::all_of(subjects, unchanged))
     std::erase_if(subjects, unchanged);
-  // A library's kernels come and go, and then only the total shows what they cost.
+  // A library may launch different kernels in each version, so that only the total shows the
+  // change.
   const bool kernel_explains =
       std::ranges::any_of(subjects, [&](int i) { return !comparison.kernels(i).has_metric(); });
   if (!kernel_explains && (comparison.verdict() == v1::VERDICT_BROKEN ||
@@ -60,7 +63,7 @@ void DescribeSide(const StoredJob& job, const v1::PlannedComparison& planned, co
       std::ranges::find(variants, side.label(), &v1::Variant::label) - variants.begin());
   const v1::PlannedBuild& build = job.plan.builds(static_cast<int>(planned.builds(place)));
   *described.mutable_variant() = variants[place];
-  // Every later run is to have the very driver that this one had.
+  // The investigation's runs use exactly the driver that the job's run had.
   if (!side.driver().empty() || planned.runs().empty())
     described.mutable_variant()->set_driver(side.driver());
   *described.mutable_spec() = build.spec();
@@ -68,7 +71,37 @@ void DescribeSide(const StoredJob& job, const v1::PlannedComparison& planned, co
     described.set_artifact(job.tasks.at(build.task()).result.build().artifact());
 }
 
-// Makes it a compile-only job. Benchmarks that share a build would all say the same.
+// The job's variants leave some values open, or name them loosely. An investigation changes one
+// axis at a time, so it makes these exact, lest changing the toolkit change them too.
+void PinSettings(const v1::Case& investigation, v1::Inquiry& inquiry) {
+  v1::Variant& base = *inquiry.mutable_base()->mutable_variant();
+  v1::Variant& candidate = *inquiry.mutable_candidate()->mutable_variant();
+  const auto pin = [&](const Axis& axis, const std::string& from, const std::string& to) {
+    base = WithVersion(base, axis, from);
+    candidate = WithVersion(candidate, axis, to);
+  };
+  for (const Axis& axis : Axes()) {
+    if (!axis.follows_toolkit) continue;
+    const std::string from = EffectiveValue(axis, base);
+    const std::string to = EffectiveValue(axis, candidate);
+    if (from == base.toolkit() && to == candidate.toolkit()) {
+      pin(axis, "", "");
+    } else {
+      pin(axis, from, to);
+    }
+  }
+  // Host compilers that the farm chose are pinned if they differ and can both still be had.
+  const std::string from = GccVersion(inquiry.base().spec().host_compiler());
+  const std::string to = GccVersion(inquiry.candidate().spec().host_compiler());
+  const auto on_offer = [&](const std::string& version) {
+    return std::ranges::count(investigation.host_compilers(), version) > 0;
+  };
+  const bool requested = !base.host_compiler().empty() || !candidate.host_compiler().empty();
+  if (requested || (from != to && on_offer(from) && on_offer(to)))
+    pin(AxisOf(AxisId::kHostCompiler), from, to);
+}
+
+// Makes the plan a compile-only one, with one comparison for each build.
 void DropRuns(v1::JobPlan& plan) {
   std::set<std::uint32_t> builds;
   for (v1::PlannedComparison& planned : std::exchange(*plan.mutable_comparisons(), {})) {
@@ -79,7 +112,7 @@ void DropRuns(v1::JobPlan& plan) {
 }
 
 std::vector<v1::Inquiry> InquiriesOf(const StoredJob& job, const std::string& text,
-                                     const Fleet& fleet, v1::Case& made) {
+                                     const Fleet& fleet, v1::Case& investigation) {
   std::vector<v1::Inquiry> inquiries;
   for (const v1::PlannedComparison& planned : job.plan.comparisons()) {
     for (v1::Comparison& comparison : ComparisonsOf(job, planned)) {
@@ -90,12 +123,14 @@ std::vector<v1::Inquiry> InquiriesOf(const StoredJob& job, const std::string& te
       inquiry.mutable_subjects()->Add(subjects.begin(), subjects.end());
       DescribeSide(job, planned, comparison.base(), *inquiry.mutable_base());
       DescribeSide(job, planned, comparison.candidate(), *inquiry.mutable_candidate());
+      PinSettings(investigation, inquiry);
       inquiry.set_build(inquiry.base().spec().build().name());
       if (comparison.base().state() == v1::SIDE_STATE_TIMED) {
         *inquiry.mutable_benchmark() = planned.runs(0).spec().benchmark();
         v1::Variant& candidate = *inquiry.mutable_candidate()->mutable_variant();
         if (candidate.driver().empty()) candidate.set_driver(comparison.base().driver());
-        for (const std::string& driver : DriversFor(comparison.gpu(), made.request(), fleet))
+        for (const std::string& driver :
+             DriversFor(comparison.gpu(), investigation.request(), fleet))
           inquiry.add_drivers(driver);
       }
       *inquiry.mutable_comparison() = std::move(comparison);
@@ -107,18 +142,18 @@ std::vector<v1::Inquiry> InquiriesOf(const StoredJob& job, const std::string& te
   return inquiries;
 }
 
-void KeepTheWorst(std::vector<v1::Inquiry> inquiries, v1::Case& made) {
+void KeepTheWorst(std::vector<v1::Inquiry> inquiries, v1::Case& investigation) {
   std::size_t count = 0;
   for (v1::Inquiry& inquiry : inquiries) {
-    const std::size_t room = kMostSubjects - std::min(count, kMostSubjects);
+    const std::size_t room = kMaxSubjects - std::min(count, kMaxSubjects);
     count += inquiry.subjects_size();
     if (room == 0) continue;
     inquiry.mutable_subjects()->Truncate(std::min(inquiry.subjects_size(), static_cast<int>(room)));
-    *made.add_inquiries() = std::move(inquiry);
+    *investigation.add_inquiries() = std::move(inquiry);
   }
-  if (count > kMostSubjects)
-    made.add_notes(fmt::format("These are the worst {} of {}; --kernel chooses others.",
-                               kMostSubjects, count));
+  if (count > kMaxSubjects)
+    investigation.add_notes(
+        fmt::format("These are the worst {} of {}; --kernel chooses others.", kMaxSubjects, count));
 }
 
 }  // namespace
@@ -136,46 +171,49 @@ absl::StatusOr<v1::Case> MakeCase(StoredJob job, const v1::StartInvestigationReq
     return BadInput("job {} has one variant, so there is no change to explain", number);
   if (request.has_budget_seconds() && !(request.budget_seconds() > 0))
     return BadInput("the budget must be positive");
-  v1::Case made;
-  *made.mutable_request() = job.plan.request();
-  made.mutable_request()->clear_gpu_uuid();
-  made.set_code_only(request.code_only());
-  made.set_budget_seconds(request.has_budget_seconds() ? request.budget_seconds()
-                                                       : kDefaultBudgetSeconds);
-  for (const std::string& toolkit : ToolkitsOnOffer(fleet)) made.add_toolkits(toolkit);
-  *made.mutable_cures() = request.cures();
-  made.mutable_cures()->MergeFrom(made.request().suite().cures());
-  for (const std::string& cure : made.cures()) {
+  v1::Case investigation;
+  *investigation.mutable_request() = job.plan.request();
+  investigation.mutable_request()->clear_gpu_uuid();
+  investigation.set_code_only(request.code_only());
+  investigation.set_budget_seconds(request.has_budget_seconds() ? request.budget_seconds()
+                                                                : kDefaultBudgetSeconds);
+  for (const std::string& version : OnlineVersions(fleet, Catalog::kToolkits))
+    investigation.add_toolkits(version);
+  for (const std::string& version : OnlineVersions(fleet, Catalog::kHostCompilers))
+    investigation.add_host_compilers(version);
+  *investigation.mutable_cures() = request.cures();
+  investigation.mutable_cures()->MergeFrom(investigation.request().suite().cures());
+  for (const std::string& cure : investigation.cures()) {
     if (const auto flags = ParseVariantFlags(cure); !flags.ok())
-      return BadInput("a cure {}", Message(flags.status()));
+      return BadInput("a workaround {}", Message(flags.status()));
   }
 
   const auto& planned = job.plan.comparisons();
-  const bool timed =
-      std::ranges::any_of(planned, [](const auto& one) { return !one.runs().empty(); });
-  const bool gpu_is_away = timed && request.compile_only_without_gpu() && !request.code_only() &&
-                           std::ranges::none_of(fleet, [](const v1::Worker& one) {
-                             return one.online() && !one.inventory().gpus().empty();
-                           });
-  if (gpu_is_away && !request.no_run())
-    made.add_notes("No GPU is online, so only what the compiler reports is explained.");
-  if (request.no_run() || gpu_is_away) DropRuns(job.plan);
+  const bool timed = std::ranges::any_of(
+      planned, [](const auto& comparison) { return !comparison.runs().empty(); });
+  const bool no_gpu_online = timed && request.compile_only_without_gpu() && !request.code_only() &&
+                             std::ranges::none_of(fleet, [](const v1::Worker& worker) {
+                               return worker.online() && !worker.inventory().gpus().empty();
+                             });
+  if (no_gpu_online && !request.no_run())
+    investigation.add_notes("No GPU is online, so only what the compiler reports is explained.");
+  if (request.no_run() || no_gpu_online) DropRuns(job.plan);
 
-  std::vector<v1::Inquiry> inquiries = InquiriesOf(job, request.kernel(), fleet, made);
+  std::vector<v1::Inquiry> inquiries = InquiriesOf(job, request.kernel(), fleet, investigation);
   if (inquiries.empty() && !request.kernel().empty()) {
     v1::GetReportResponse report = MakeReport(job, fleet, false);
     RETURN_IF_ERROR(KeepKernels(request.kernel(), fmt::format("job {}", number), report));
-    made.add_notes(
+    investigation.add_notes(
         fmt::format("The base of job {0} did not work, so there is no change to explain; "
                     "`warpwatch show {0}` says why.",
                     number));
   } else if (inquiries.empty()) {
-    made.add_notes(fmt::format(
+    investigation.add_notes(fmt::format(
         "Nothing in job {} got worse{}.", number,
-        timed && (request.no_run() || gpu_is_away) ? " in what the compiler reports" : ""));
+        timed && (request.no_run() || no_gpu_online) ? " in what the compiler reports" : ""));
   }
-  KeepTheWorst(std::move(inquiries), made);
-  return made;
+  KeepTheWorst(std::move(inquiries), investigation);
+  return investigation;
 }
 
 }  // namespace warpwatch

@@ -8,16 +8,17 @@
 #include "lib/codegen/listing.h"
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/findings.h"
+#include "lib/compare/line_growth.h"
 #include "lib/compare/verdict.h"
 #include "server/explain/symptom.h"
 
 namespace warpwatch {
 namespace {
 
-constexpr int kMostListedKernels = 20;
-constexpr std::size_t kMostLines = 3;
+constexpr int kMaxListedKernels = 20;
+constexpr std::size_t kMaxNamedLines = 3;
 
-// Two files' static kernels of one name are told apart in a row, and not in a listing.
+// A row tells static kernels of one name apart as "name [file]". A listing has only the name.
 std::string ListedName(const std::string& name) {
   return name.ends_with(']') ? name.substr(0, name.rfind(" [")) : name;
 }
@@ -34,34 +35,52 @@ std::string TextAt(const v1::KernelListing& listing, const std::string& place) {
   return line == listing.lines().end() ? "" : line->text();
 }
 
-// Lines are matched by their text, since their numbers may differ between revisions.
-void NameLines(const v1::KernelListing& base, const v1::KernelListing& candidate,
-               const RE2& opcodes, const char* kind, const char* what,
-               v1::Explanation& explanation) {
-  const bool in_sass = !base.sass().empty() && !candidate.sass().empty();
-  std::map<std::string, int> before;
-  std::map<std::string, int> after;
-  int growth = 0;
-  for (const v1::KernelListing* side : {&base, &candidate}) {
-    for (const v1::Instruction& instruction : in_sass ? side->sass() : side->ptx()) {
-      if (!RE2::PartialMatch(OpcodeOf(instruction.text()), opcodes)) continue;
-      growth += side == &base ? -1 : 1;
-      if (!instruction.place().empty())
-        ++(side == &base ? before[TextAt(base, instruction.place())] : after[instruction.place()]);
-    }
+// The instructions of a listing that have certain opcodes.
+struct OpcodeTally {
+  int total = 0;
+  // Only those whose source line is known.
+  std::map<std::string, int> by_place;
+};
+
+OpcodeTally TallyOpcodes(const v1::KernelListing& listing, bool in_sass, const RE2& opcodes) {
+  OpcodeTally tally;
+  for (const v1::Instruction& instruction : in_sass ? listing.sass() : listing.ptx()) {
+    if (!RE2::PartialMatch(OpcodeOf(instruction.text()), opcodes)) continue;
+    ++tally.total;
+    if (!instruction.place().empty()) ++tally.by_place[instruction.place()];
   }
-  // Where a kernel had many already, a few more are only the compiler's shuffling.
-  int had = 0;
-  for (const auto& entry : before) had += entry.second;
-  if (growth <= had / 4) return;
-  std::multimap<int, std::string, std::greater<>> by_growth;
-  for (const auto& [place, count] : after)
-    by_growth.emplace(count - before[TextAt(candidate, place)], place);
+  return tally;
+}
+
+// Adds a finding for each of the lines that gained the most instructions with these opcodes.
+void NameLines(const v1::KernelListing& base, const v1::KernelListing& candidate,
+               const RE2& opcodes, FindingKind kind, v1::Explanation& explanation) {
+  const bool in_sass = !base.sass().empty() && !candidate.sass().empty();
+  const OpcodeTally before = TallyOpcodes(base, in_sass, opcodes);
+  const OpcodeTally after = TallyOpcodes(candidate, in_sass, opcodes);
+  // Lines are matched by their text, since their numbers may differ between revisions.
+  std::map<std::string, int> before_by_text;
+  int placed_before = 0;
+  for (const auto& [place, count] : before.by_place) {
+    before_by_text[TextAt(base, place)] += count;
+    placed_before += count;
+  }
+  // Where a kernel had many such instructions already, a few more come from ordinary rescheduling.
+  if (after.total - before.total <= placed_before / 4) return;
+  std::multimap<int, v1::LineGrowth, std::greater<>> by_growth;
+  for (const auto& [place, count] : after.by_place) {
+    v1::LineGrowth line;
+    line.set_place(place);
+    line.set_source(TextAt(candidate, place));
+    const int base_count = before_by_text[line.source()];
+    line.set_base_instructions(base_count);
+    line.set_candidate_instructions(count);
+    if (count > base_count) by_growth.emplace(count - base_count, line);
+  }
   std::size_t named = 0;
-  for (const auto& [more, place] : by_growth) {
-    if (more <= 0 || ++named > kMostLines) break;
-    AddFinding(explanation, kind, "{} at {}, {} → {} instructions: {}", what, place,
-               after[place] - more, after[place], TextAt(candidate, place));
+  for (const auto& [growth, line] : by_growth) {
+    if (++named > kMaxNamedLines) break;
+    *explanation.add_findings() = LineFinding(kind, line);
   }
 }
 
@@ -71,13 +90,13 @@ ListedCode::ListedCode(Lab& lab) {
   const v1::Inquiry& inquiry = lab.inquiry();
   Strings names;
   for (const int subject : inquiry.subjects()) {
-    if (subject == kWholeBenchmark || std::ssize(names) == kMostListedKernels) continue;
+    if (subject == kWholeBenchmark || std::ssize(names) == kMaxListedKernels) continue;
     const v1::KernelComparison& row = inquiry.comparison().kernels(subject);
     if (!row.has_metric() && (row.has_same_code() || lab.candidate().ptx_only()))
       names.push_back(ListedName(row.name()));
   }
+  if (names.empty()) return;
   for (const int side : {0, 1}) {
-    if (names.empty()) return;
     v1::Variant plain = side == 0 ? lab.base() : lab.candidate();
     plain.mutable_listed_kernels()->Add(names.begin(), names.end());
     v1::Variant with_lines = plain;
@@ -97,8 +116,8 @@ void ListedCode::AddTo(v1::Explanation& explanation) const {
   const v1::KernelListing* candidate = FindListing(sides_[1], explanation.name());
   if (base == nullptr || candidate == nullptr) return;
   for (v1::CodeDiff& diff : DiffCode(*base, *candidate)) *explanation.add_code() = std::move(diff);
-  NameLines(*base, *candidate, *kFp64, "fp64_line", "FP64", explanation);
-  NameLines(*base, *candidate, *kLocal, "local_line", "local memory", explanation);
+  NameLines(*base, *candidate, *kFp64, FindingKind::kFp64Line, explanation);
+  NameLines(*base, *candidate, *kLocal, FindingKind::kLocalLine, explanation);
   if (candidate->sass().empty() && !sides_[1]->spec->ptx_only()) {
     AddFinding(explanation, FindingKind::kNoSass,
                "there is no SASS to show: no toolkit on the worker has an nvdisasm that reads it");

@@ -8,11 +8,11 @@ namespace warpwatch {
 // The inquiry's two sides, built again with -lineinfo and with their kernels listed.
 class ListedCode {
  public:
-  // Asks the lab for them.
+  // Asks the lab for both builds.
   explicit ListedCode(Lab& lab);
 
-  // Adds the diffs, and findings that name the lines where local memory or FP64 appeared. Only for
-  // when the lab wants nothing more.
+  // Adds the diffs, and findings that name the lines where local memory or FP64 appeared. The lab
+  // must have no wanted steps left.
   void AddTo(v1::Explanation& explanation) const;
 
  private:

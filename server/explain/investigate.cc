@@ -4,9 +4,10 @@
 #include <deque>
 
 #include "lib/compare/finding_kinds.h"
+#include "lib/compare/verdict.h"
 #include "server/explain/code.h"
-#include "server/explain/cures.h"
 #include "server/explain/summary.h"
+#include "server/explain/workarounds.h"
 
 namespace warpwatch {
 namespace {
@@ -36,40 +37,46 @@ v1::Explanation Explain(Lab& lab, int subject) {
   explanation.set_base(comparison.base().label());
   explanation.set_candidate(comparison.candidate().label());
   *explanation.mutable_findings() = row.findings();
-  // Such as a debug build or a shared GPU, which may be the whole story.
+  // A finding about the benchmark, such as a debug build or a shared GPU, may be the real cause.
   for (const v1::Finding& finding : comparison.findings()) {
     if (KindOf(finding) != FindingKind::kInconclusive && KindOf(finding) != FindingKind::kRewritten)
       *explanation.add_findings() = finding;
   }
-  if (IsHarmed(row.verdict()) && !lab.all().code_only()) {
-    const std::optional<Cause> cause = FindCause(symptom, explanation);
-    if (!cause || (!explanation.axis().empty() && !FindCures(symptom, *cause, explanation)))
-      return explanation;
-  }
-  explanation.set_summary(Summarise(symptom, explanation));
+  // An explanation has no summary while it waits for results.
+  std::optional<Cause> cause = Cause();
+  if (IsRegression(row.verdict()) && !lab.investigation().code_only())
+    cause = FindCause(symptom, explanation);
+  if (!cause) return explanation;
+  if (cause->axis != nullptr && !FindWorkarounds(symptom, *cause, explanation)) return explanation;
+  explanation.set_summary(Summarise(symptom, *cause, explanation));
   return explanation;
 }
 
 }  // namespace
 
-Turn Investigate(const v1::Case& all, std::span<const EndedStep> steps) {
+Turn Investigate(const v1::Case& investigation, std::span<const EndedStep> steps) {
   Turn turn;
   v1::GetInvestigationResponse& report = turn.report;
   report.set_gpu_seconds(GpuSecondsOf(steps));
-  *report.mutable_notes() = all.notes();
-  const double seconds_left = all.budget_seconds() - report.gpu_seconds();
+  *report.mutable_notes() = investigation.notes();
+  const double seconds_left = investigation.budget_seconds() - report.gpu_seconds();
   std::deque<Lab> labs;
   std::vector<ListedCode> code;
   bool wants_gpu = false;
-  for (int i = 0; i < all.inquiries_size(); ++i) {
-    Lab& lab = labs.emplace_back(all, i, steps, seconds_left);
+  for (int i = 0; i < investigation.inquiries_size(); ++i) {
+    Lab& lab = labs.emplace_back(investigation, i, steps, seconds_left);
     code.emplace_back(lab);
-    for (const int subject : lab.inquiry().subjects())
-      (*report.add_kernels() = Explain(lab, subject)).set_inquiry(i);
-    // One run at a time, the worst inquiry's first, so that the budget goes where it matters.
+    for (const int subject : lab.inquiry().subjects()) {
+      v1::Explanation& explanation = *report.add_kernels();
+      explanation = Explain(lab, subject);
+      explanation.set_inquiry(i);
+    }
+    // Runs are started one at a time, the worst inquiry's first, so that it gets the budget first.
     for (WantedStep& step : lab.Wanted()) {
-      if (step.step.care() == v1::CARE_BUILD || !std::exchange(wants_gpu, true))
-        turn.wanted.push_back(std::move(step));
+      const bool is_run = step.step.care() != v1::CARE_BUILD;
+      if (is_run && wants_gpu) continue;
+      wants_gpu |= is_run;
+      turn.wanted.push_back(std::move(step));
     }
   }
   if (!turn.wanted.empty()) return turn;
@@ -78,7 +85,7 @@ Turn Investigate(const v1::Case& all, std::span<const EndedStep> steps) {
   if (std::ranges::any_of(labs, &Lab::ran_out)) {
     report.add_notes(
         fmt::format("The budget of {} was spent before all was tried; --budget raises it.",
-                    absl::FormatDuration(absl::Seconds(all.budget_seconds()))));
+                    absl::FormatDuration(absl::Seconds(investigation.budget_seconds()))));
   }
   return turn;
 }

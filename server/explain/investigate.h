@@ -8,13 +8,14 @@
 
 namespace warpwatch {
 
+// The outcome of one pass over the steps that have ended.
 struct Turn {
-  // Its kernels, notes and GPU time.
+  // Only its kernels, notes and GPU time are set.
   v1::GetInvestigationResponse report;
-  // None: it has ended.
+  // If there are none, the investigation has ended.
   std::vector<WantedStep> wanted;
 };
 
-Turn Investigate(const v1::Case& all, std::span<const EndedStep> steps);
+Turn Investigate(const v1::Case& investigation, std::span<const EndedStep> steps);
 
 }  // namespace warpwatch

@@ -24,6 +24,15 @@ class World {
   World(const Strings& toolkits, std::function<Behaviour(const v1::Variant&)> behave)
       : fleet_{TestWorker("w", toolkits, kH200)}, behave_(std::move(behave)) {}
 
+  // Has a toolkit, given by its position, accept these GCC versions.
+  void Accept(int toolkit, const Strings& versions) {
+    auto& compilers =
+        *fleet_[0].mutable_inventory()->mutable_toolkits(toolkit)->mutable_host_compilers();
+    compilers.Clear();
+    for (const std::string& version : versions)
+      compilers.Add()->set_name("gcc " + version + " (Debian)");
+  }
+
   v1::Explanation Explain(const std::string& job, const std::string& options = "") {
     const v1::Case all =
         Must(MakeCase(Do(TestRequest(job)),
@@ -46,7 +55,8 @@ class World {
     StoredJob job{.plan = Must(PlanJob(request, fleet_))};
     job.summary.set_state(v1::JOB_STATE_FINISHED);
     for (v1::PlannedBuild& build : *job.plan.mutable_builds()) {
-      const Behaviour behaviour = behave_(job.plan.variants(static_cast<int>(build.variant())));
+      if (!build.unsupported_reason().empty()) continue;
+      const Behaviour behaviour = BehaviourOf(job.plan, build.variant());
       built_toolkits.insert(build.spec().toolkit());
       build.set_task(std::ssize(job.tasks) + 1);
       *job.tasks[build.task()].result.mutable_build() = Proto<v1::BuildResult>(
@@ -63,9 +73,17 @@ class World {
       planned.set_task(std::ssize(job.tasks) + 1);
       v1::RunResult& run = *job.tasks[planned.task()].result.mutable_run();
       for (const v1::RunVariant& variant : planned.spec().variants())
-        AddRun(variant.index(), behave_(job.plan.variants(static_cast<int>(variant.index()))), run);
+        AddRun(variant.index(), BehaviourOf(job.plan, variant.index()), run);
     }
     return job;
+  }
+
+  // The variant is given the host compiler that the planner chose for it.
+  Behaviour BehaviourOf(const v1::JobPlan& plan, std::uint32_t index) const {
+    v1::Variant variant = plan.variants(static_cast<int>(index));
+    variant.set_host_compiler(
+        GccVersion(plan.builds(static_cast<int>(index)).spec().host_compiler()));
+    return behave_(variant);
   }
 
   static void AddRun(std::uint32_t index, const Behaviour& behaviour, v1::RunResult& run) {
@@ -139,7 +157,7 @@ TEST(Investigation, BothStagesCanBeToBlame) {
                                          "12.1's front end with 12.0's ptxas recovers 66% of it"));
 }
 
-TEST(Investigation, ACureThatBreaksALaunchIsRejectedAndOneThatCostsComesLater) {
+TEST(Investigation, AWorkaroundThatBreaksALaunchIsRejectedAndOneThatCostsComesLater) {
   World world(Toolkits(2), [](const v1::Variant& variant) {
     if (Has(variant, "-maxrregcount=128")) return Behaviour{.microseconds = 99, .launches = false};
     if (Has(variant, "-Xptxas=-O1")) return Behaviour{98, 130};
@@ -155,6 +173,53 @@ TEST(Investigation, ACureThatBreaksALaunchIsRejectedAndOneThatCostsComesLater) {
   EXPECT_EQ(found.workarounds(3).state(), v1::WORKAROUND_STATE_REJECTED);
   EXPECT_THAT(found.workarounds(3).text(), HasSubstr("other: launch rejected with CUDA error 701"));
   EXPECT_THAT(found.same_code_cures(), Contains("--use_fast_math"));
+}
+
+TEST(Investigation, WithOnePtxasOnBothSidesOnlyTheFrontEndIsBlamed) {
+  for (const std::string ptxas : {"12.0", "12.1", "12.2"}) {
+    World world(Toolkits(3), [](const v1::Variant& variant) {
+      return Behaviour{Minor(variant.toolkit()) >= 1 ? 120.0 : 100.0};
+    });
+    const v1::Explanation found =
+        world.Explain("toolkits: ['12.0', '12.1'] ptxas_toolkits: '" + ptxas + "'");
+    EXPECT_EQ(found.axis(), "toolkit") << ptxas;
+    ASSERT_EQ(found.shares_size(), 1) << ptxas;
+    EXPECT_THAT(found.summary(), HasSubstr("since 12.1.1; the front end is responsible")) << ptxas;
+  }
+}
+
+Behaviour SlowSinceGcc12(const v1::Variant& variant) {
+  return {MajorVersion(variant.host_compiler()) >= 12 ? 130.0 : 100.0};
+}
+
+TEST(Investigation, AHostCompilerIsBisectedAndNamed) {
+  World world(Toolkits(1), SlowSinceGcc12);
+  world.Accept(0, {"13.2.0", "12.2.0", "11.3.0", "10.4.0"});
+  const v1::Explanation found = world.Explain("toolkits: '12.0' host_compilers: ['10', '13']");
+  EXPECT_EQ(found.axis(), "host compiler");
+  EXPECT_EQ(found.last_good(), "11.3.0");
+  EXPECT_THAT(
+      found.summary(),
+      HasSubstr("k is 30% slower since gcc 12.2.0; the host compiler is responsible; of all "
+                "that was tried, only going back to gcc 11.3.0 restores it"));
+  EXPECT_THAT(found.workarounds(0).options(), HasSubstr("--host-compiler 11.3.0"));
+}
+
+TEST(Investigation, AHostCompilerThatChangedWithTheToolkitIsToldApartFromIt) {
+  const auto slow_since_12_1 = [](const v1::Variant& variant) {
+    return Behaviour{Minor(variant.toolkit()) == 1 ? 130.0 : 100.0};
+  };
+  // The old toolkit refuses the new GCC, so the toolkit cannot be reverted alone.
+  const auto explain = [](const std::function<Behaviour(const v1::Variant&)>& behave) {
+    World world(Toolkits(2), behave);
+    world.Accept(0, {"11.3.0"});
+    world.Accept(1, {"13.2.0", "11.3.0"});
+    return world.Explain(R"pb(variants { label: "old" toolkit: "12.0.1" host_compiler: "11" }
+                              variants { label: "new" toolkit: "12.1.1" host_compiler: "13" })pb");
+  };
+  EXPECT_THAT(explain(SlowSinceGcc12).summary(), HasSubstr("the host compiler is responsible"));
+  EXPECT_THAT(explain(slow_since_12_1).summary(),
+              HasSubstr("since 12.1.1; the front end is responsible"));
 }
 
 TEST(Investigation, ItStopsRunningWhenTheBudgetIsSpentAndSaysSo) {

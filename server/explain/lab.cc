@@ -5,23 +5,30 @@
 #include <algorithm>
 
 #include "lib/text/version.h"
+#include "lib/variants/values.h"
 #include "server/jobs/report.h"
+#include "server/jobs/variants.h"
 
 namespace warpwatch {
 namespace {
 
 constexpr int kQuickRounds = 2;
-constexpr int kMostRounds = 10;
+constexpr int kFullRounds = 10;
 
+// Equal for variants that would give the same result in a step of that kind.
 std::string KeyOf(v1::Variant variant, v1::Care care) {
   variant.clear_label();
-  if (care == v1::CARE_BUILD) variant.clear_driver();
-  if (variant.ptxas_toolkit() == variant.toolkit()) variant.clear_ptxas_toolkit();
+  for (const Axis& axis : Axes()) {
+    const bool is_default = axis.follows_toolkit && SettingOf(axis, variant) == variant.toolkit();
+    const bool is_unused = axis.reach == Reach::kRun && care == v1::CARE_BUILD;
+    if (is_default || is_unused) variant = WithoutSetting(std::move(variant), axis);
+  }
   return variant.SerializeAsString();
 }
 
-Strings FlagsOf(const v1::Variant& variant) {
-  return {variant.flags().begin(), variant.flags().end()};
+const char* VerbOf(v1::Care care) {
+  if (care == v1::CARE_BUILD) return "build";
+  return care == v1::CARE_CONFIRM ? "confirm" : "run";
 }
 
 }  // namespace
@@ -30,8 +37,12 @@ bool IsSameVariant(const v1::Variant& a, const v1::Variant& b) {
   return KeyOf(a, v1::CARE_FULL) == KeyOf(b, v1::CARE_FULL);
 }
 
-Lab::Lab(const v1::Case& all, int inquiry, std::span<const EndedStep> steps, double seconds_left)
-    : case_(all), index_(inquiry), inquiry_(all.inquiries(inquiry)), seconds_left_(seconds_left) {
+Lab::Lab(const v1::Case& investigation, int inquiry, std::span<const EndedStep> steps,
+         double seconds_left)
+    : case_(investigation),
+      index_(inquiry),
+      inquiry_(investigation.inquiries(inquiry)),
+      seconds_left_(seconds_left) {
   for (const EndedStep& ended : steps) {
     if (std::cmp_equal(ended.step.inquiry(), inquiry)) Learn(ended);
   }
@@ -45,33 +56,31 @@ void Lab::Learn(const EndedStep& ended) {
   const v1::PlannedComparison& planned = plan.comparisons(0);
   const v1::Care care = ended.step.care();
   std::vector<v1::Comparison> comparisons = ComparisonsOf(ended.job, planned);
-  std::erase_if(comparisons, [&](const v1::Comparison& one) {
-    return one.base().label() != plan.variants(0).label();
+  std::erase_if(comparisons, [&](const v1::Comparison& comparison) {
+    return comparison.base().label() != plan.variants(0).label();
   });
   for (int i = 1; i < plan.variants_size(); ++i) {
     const v1::PlannedBuild& build = plan.builds(static_cast<int>(planned.builds(i)));
     Result result{.comparison = comparisons[i - 1], .spec = &build.spec()};
     if (build.task() != 0) result.build = &ended.job.tasks.at(build.task()).result.build();
     const std::string key = KeyOf(plan.variants(i), care);
+    // A full run also answers a request for a quick one.
     if (care == v1::CARE_FULL) results_.emplace(std::pair(v1::CARE_QUICK, key), result);
     results_.emplace(std::pair(care, key), std::move(result));
   }
 }
 
-const Result* Lab::Try(v1::Variant variant, v1::Care care, const std::string& aim) {
+const Result* Lab::Try(v1::Variant variant, v1::Care care, const std::string& purpose) {
   const std::string key = KeyOf(variant, care);
   if (const auto known = results_.find({care, key}); known != results_.end()) return &known->second;
   if (care != v1::CARE_BUILD && seconds_left_ <= 0) {
     ran_out_ = true;
     return &over_budget_;
   }
-  Wish& wish = wishes_[care];
-  if (std::ranges::count(wish.aims, aim) == 0) wish.aims.push_back(aim);
-  if (std::ranges::none_of(wish.variants,
-                           [&](const v1::Variant& one) { return KeyOf(one, care) == key; })) {
-    if (variant.ptxas_toolkit() == variant.toolkit()) variant.clear_ptxas_toolkit();
-    wish.variants.push_back(std::move(variant));
-  }
+  PendingStep& step = pending_[care];
+  if (std::ranges::count(step.purposes, purpose) == 0) step.purposes.push_back(purpose);
+  const auto is_same = [&](const v1::Variant& pending) { return KeyOf(pending, care) == key; };
+  if (std::ranges::none_of(step.variants, is_same)) step.variants.push_back(std::move(variant));
   return nullptr;
 }
 
@@ -91,66 +100,76 @@ v1::JobRequest Lab::RequestFor(v1::Care care, const std::vector<v1::Variant>& va
     request.add_gpus(inquiry_.comparison().gpu());
     *request.mutable_labels() = job.labels();
     request.mutable_effort()->set_budget_seconds(seconds_left_);
-    request.mutable_effort()->set_most_rounds(care == v1::CARE_QUICK ? kQuickRounds : kMostRounds);
+    request.mutable_effort()->set_most_rounds(care == v1::CARE_QUICK ? kQuickRounds : kFullRounds);
   }
-  std::map<std::string, int> uses;
-  const auto add = [&](const v1::Variant& variant) {
-    std::string label = LabelOf(variant);
-    if (const int use = ++uses[label]; use > 1) label += fmt::format(" #{}", use);
-    (*request.add_variants() = variant).set_label(label);
-  };
-  add(base());
-  std::ranges::for_each(variants, add);
+  std::vector<v1::Variant> sides = {base()};
+  sides.insert(sides.end(), variants.begin(), variants.end());
+  for (v1::Variant& side : sides) side.set_label(LabelOf(side));
+  NumberEqualLabels(sides);
+  request.mutable_variants()->Assign(sides.begin(), sides.end());
   return request;
 }
 
 std::vector<WantedStep> Lab::Wanted() const {
   std::vector<WantedStep> steps;
-  for (const auto& [care, wish] : wishes_) {
+  for (const auto& [care, pending] : pending_) {
     WantedStep& wanted = steps.emplace_back();
-    wanted.request = RequestFor(care, wish.variants);
+    wanted.request = RequestFor(care, pending.variants);
     Strings labels;
-    for (const v1::Variant& variant : wish.variants) labels.push_back(LabelOf(variant));
+    for (const v1::Variant& variant : pending.variants) labels.push_back(LabelOf(variant));
     if (labels.size() > 3) labels = {Count(labels.size(), "variant")};
     wanted.step.set_inquiry(index_);
     wanted.step.set_care(care);
     wanted.step.set_title(fmt::format("{}, {}: {} {}", inquiry_.comparison().benchmark(),
-                                      fmt::join(wish.aims, " and "),
-                                      care == v1::CARE_BUILD     ? "build"
-                                      : care == v1::CARE_CONFIRM ? "confirm"
-                                                                 : "run",
+                                      fmt::join(pending.purposes, " and "), VerbOf(care),
                                       fmt::join(labels, "; ")));
   }
   return steps;
 }
 
-std::string Lab::Short(const std::string& toolkit) const {
+std::string Lab::ShortName(const std::string& toolkit) const {
   const bool unique = std::ranges::none_of(case_.toolkits(), [&](const std::string& other) {
     return other != toolkit && ShortVersion(other) == ShortVersion(toolkit);
   });
   return unique ? ShortVersion(toolkit) : toolkit;
 }
 
+std::string Lab::MixedName(const std::string& front_end, const std::string& ptxas) const {
+  return fmt::format("{}'s front end with {}'s ptxas", ShortName(front_end), ShortName(ptxas));
+}
+
+// Empty where the variant's value goes without saying.
+std::string Lab::WordsAlong(const Axis& axis, const v1::Variant& variant) const {
+  const std::string value = EffectiveValue(axis, variant);
+  switch (axis.id) {
+    case AxisId::kSource:
+      return base().revision().snapshot() == candidate().revision().snapshot() ? "" : value;
+    case AxisId::kToolkit: {
+      const std::string ptxas = EffectiveValue(AxisOf(AxisId::kPtxas), variant);
+      return ptxas == value ? ShortName(value) : MixedName(value, ptxas);
+    }
+    case AxisId::kPtxas:
+      return "";
+    case AxisId::kLibraries:
+      return value == variant.toolkit() ? "" : fmt::format("with {}'s libraries", ShortName(value));
+    case AxisId::kFlags: {
+      Strings flags(variant.flags().begin(), variant.flags().end());
+      std::erase_if(flags, [&](const std::string& flag) {
+        return std::ranges::count(base().flags(), flag) > 0 &&
+               std::ranges::count(candidate().flags(), flag) > 0;
+      });
+      return ShellJoin(flags);
+    }
+    default:
+      if (value == EffectiveValue(axis, base()) && value == EffectiveValue(axis, candidate()))
+        return "";
+      return (axis.reach == Reach::kRun ? "on " : "with ") + axis.label_prefix + value;
+  }
+}
+
 std::string Lab::LabelOf(const v1::Variant& variant) const {
-  const bool mixed =
-      !variant.ptxas_toolkit().empty() && variant.ptxas_toolkit() != variant.toolkit();
   Strings parts;
-  if (base().revision().snapshot() != candidate().revision().snapshot())
-    parts.push_back(variant.revision().label());
-  parts.push_back(mixed ? fmt::format("{}'s front end with {}'s ptxas", Short(variant.toolkit()),
-                                      Short(variant.ptxas_toolkit()))
-                        : Short(variant.toolkit()));
-  if (!variant.library_toolkit().empty())
-    parts.push_back(fmt::format("with {}'s libraries", Short(variant.library_toolkit())));
-  Strings flags = FlagsOf(variant);
-  // Those that both sides have go without saying.
-  std::erase_if(flags, [&](const std::string& flag) {
-    return std::ranges::count(base().flags(), flag) > 0 &&
-           std::ranges::count(candidate().flags(), flag) > 0;
-  });
-  parts.push_back(ShellJoin(flags));
-  if (variant.driver() != base().driver() || variant.driver() != candidate().driver())
-    parts.push_back("on driver " + variant.driver());
+  for (const Axis& axis : Axes()) parts.push_back(WordsAlong(axis, variant));
   std::erase(parts, "");
   return fmt::to_string(fmt::join(parts, " "));
 }

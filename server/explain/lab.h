@@ -1,14 +1,16 @@
-// Where an investigation gets its results, for one inquiry.
+// Supplies the results of builds and runs for one inquiry of an investigation.
 //
-// An investigation is written as if each result came at once. It is run from the start whenever a
-// step has ended: what earlier steps found is answered from them, and the first questions that have
-// no answer become the next steps. So it keeps no state but its steps, and survives anything.
+// An investigation's code is written as if each result were available at once. It is run from the
+// start whenever a step has ended. Questions that earlier steps have answered are answered from
+// them, and the first questions without an answer become the next steps. An investigation therefore
+// keeps no state but its steps, and any server can continue it after a restart.
 #pragma once
 
 #include <map>
 #include <span>
 #include <vector>
 
+#include "lib/variants/axes.h"
 #include "server/store/jobs.h"
 #include "warpwatch/v1/investigation_service.pb.h"
 
@@ -16,12 +18,12 @@ namespace warpwatch {
 
 struct EndedStep {
   v1::InvestigationStep step;
-  // With its results.
+  // Its results are loaded.
   StoredJob job;
 };
 
 struct WantedStep {
-  // Without its job's number.
+  // It has no job number yet.
   v1::InvestigationStep step;
   v1::JobRequest request;
 };
@@ -36,31 +38,36 @@ struct Result {
 
 class Lab {
  public:
-  // With no `seconds_left` of the budget, a run's result is that it was not tried.
-  Lab(const v1::Case& all, int inquiry, std::span<const EndedStep> steps, double seconds_left);
+  // Once `seconds_left` of the budget is 0 or less, each further run is answered as not tried.
+  Lab(const v1::Case& investigation, int inquiry, std::span<const EndedStep> steps,
+      double seconds_left);
 
-  const v1::Case& all() const { return case_; }
+  const v1::Case& investigation() const { return case_; }
   const v1::Inquiry& inquiry() const { return inquiry_; }
   const v1::Variant& base() const { return inquiry_.base().variant(); }
   const v1::Variant& candidate() const { return inquiry_.candidate().variant(); }
 
-  // Null if it is not known yet; it is then among the wanted steps. `aim` is for their titles.
-  const Result* Try(v1::Variant variant, v1::Care care, const std::string& aim);
+  // Null if the result is not known yet; the variant is then among the wanted steps. `care` says
+  // whether it is only built or also run, and `purpose` goes into the step's title.
+  const Result* Try(v1::Variant variant, v1::Care care, const std::string& purpose);
   std::vector<WantedStep> Wanted() const;
-  // Whether a run was refused for the budget.
+  // Whether a run was refused because the budget was spent.
   bool ran_out() const { return ran_out_; }
 
-  // "12.4", or "12.4.131" if there is another 12.4.
-  std::string Short(const std::string& toolkit) const;
-  // By what sets it apart within the inquiry.
+  // "12.4", or "12.4.131" if the fleet has another 12.4.
+  std::string ShortName(const std::string& toolkit) const;
+  // "12.4's front end with 12.6's ptxas".
+  std::string MixedName(const std::string& front_end, const std::string& ptxas) const;
+  // Names the variant's toolkit, and whatever else sets it apart within the inquiry.
   std::string LabelOf(const v1::Variant& variant) const;
 
  private:
-  struct Wish {
+  struct PendingStep {
     std::vector<v1::Variant> variants;
-    Strings aims;
+    Strings purposes;
   };
 
+  std::string WordsAlong(const Axis& axis, const v1::Variant& variant) const;
   void Learn(const EndedStep& ended);
   v1::JobRequest RequestFor(v1::Care care, const std::vector<v1::Variant>& variants) const;
 
@@ -68,9 +75,9 @@ class Lab {
   const int index_;
   const v1::Inquiry& inquiry_;
   const double seconds_left_;
-  // By variant. The first result stands, so that every pass takes the same path.
+  // A variant's first result is kept, so that every pass over the steps takes the same path.
   std::map<std::pair<v1::Care, std::string>, Result> results_;
-  std::map<v1::Care, Wish> wishes_;
+  std::map<v1::Care, PendingStep> pending_;
   Result over_budget_;
   bool ran_out_ = false;
 };

@@ -1,11 +1,12 @@
 // An explanation in a few sentences.
 #pragma once
 
-#include "server/explain/symptom.h"
+#include "server/explain/cause.h"
 
 namespace warpwatch {
 
-// For a symptom whose cause and cures have been looked for, or one that is no harm.
-std::string Summarise(const Symptom& symptom, const v1::Explanation& explanation);
+// The searches for the cause and for workarounds must have ended, if the symptom called for them.
+std::string Summarise(const Symptom& symptom, const Cause& cause,
+                      const v1::Explanation& explanation);
 
 }  // namespace warpwatch

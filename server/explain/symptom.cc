@@ -13,24 +13,10 @@
 #include "lib/compare/timing.h"
 #include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
+#include "lib/variants/values.h"
 
 namespace warpwatch {
 namespace {
-
-// Gravest first, each with what it says of a kernel.
-constexpr std::array<std::pair<const char*, const char*>, 7> kRisks = {{
-    {"fp64", "computes in double precision"},
-    {"tensor", "has lost its tensor-core instructions"},
-    {"spills", "spills more"},
-    {"stack", "keeps more in local memory"},
-    {"ptxas_note", "has a new performance note from ptxas"},
-    {"largest_block", "launches only in smaller blocks"},
-    {"occupancy", "loses occupancy"},
-}};
-
-bool Has(const v1::KernelComparison& row, const std::string& kind) {
-  return std::ranges::count(row.findings(), kind, &v1::Finding::kind) > 0;
-}
 
 v1::KernelComparison TotalOf(const v1::Comparison& comparison) {
   v1::KernelComparison row;
@@ -43,8 +29,8 @@ v1::KernelComparison TotalOf(const v1::Comparison& comparison) {
   return row;
 }
 
-// A rejected launch is best told with its kernel's figures.
-std::string WhyNot(const v1::Comparison& comparison) {
+// Why one of the comparison's sides does not work. A rejected launch is the most precise answer.
+std::string WhyItFailed(const v1::Comparison& comparison) {
   for (const v1::KernelComparison& row : comparison.kernels()) {
     for (const v1::Finding& finding : row.findings()) {
       if (KindOf(finding) == FindingKind::kRejectedLaunch)
@@ -53,24 +39,15 @@ std::string WhyNot(const v1::Comparison& comparison) {
   }
   const v1::Side& side = comparison.candidate();
   if (Works(side)) return "the base failed beside it: " + comparison.base().reason();
-  const bool build_failed =
-      side.state() == v1::SIDE_STATE_BROKEN && side.reason().starts_with("its build");
+  if (!side.build_failed()) return side.reason();
   const Strings lines = Split(side.output(), "\n");
   const auto error = std::ranges::find_if(lines, [](const std::string& line) {
     return RE2::PartialMatch(line, "(?i)error|fatal|time limit");
   });
-  return build_failed && error != lines.end() ? fmt::format("{}: {}", side.reason(), *error)
-                                              : side.reason();
+  return error == lines.end() ? side.reason() : fmt::format("{}: {}", side.reason(), *error);
 }
 
 }  // namespace
-
-bool IsHarmed(v1::Verdict verdict) { return Rank(verdict) <= Rank(v1::VERDICT_AT_RISK); }
-
-const v1::KernelComparison* FindRow(const v1::Comparison& comparison, const std::string& name) {
-  const auto row = std::ranges::find(comparison.kernels(), name, &v1::KernelComparison::name);
-  return row == comparison.kernels().end() ? nullptr : &*row;
-}
 
 std::string ProgramCodeOf(const Result& built) {
   std::set<std::string> parts;
@@ -87,9 +64,12 @@ Symptom::Symptom(Lab& lab, int subject) : lab_(lab), whole_(subject == kWholeBen
   row_ = whole_ ? TotalOf(comparison) : comparison.kernels(subject);
   fails_to_build_ =
       row_.verdict() == v1::VERDICT_BROKEN && lab.inquiry().candidate().artifact().empty();
-  const auto* const gravest =
-      std::ranges::find_if(kRisks, [&](const auto& risk) { return Has(row_, risk.first); });
-  if (row_.verdict() == v1::VERDICT_AT_RISK && gravest != kRisks.end()) risk_ = gravest->first;
+  const auto kinds = FindingKinds();
+  const auto most_serious = std::ranges::find_if(kinds, [&](const FindingKindInfo& info) {
+    return !info.risk.empty() && HasFinding(row_, info.kind);
+  });
+  if (row_.verdict() == v1::VERDICT_AT_RISK && most_serious != kinds.end())
+    risk_ = most_serious->kind;
 }
 
 bool Symptom::needs_run() const { return lab_.inquiry().has_benchmark() && !fails_to_build_; }
@@ -97,64 +77,75 @@ bool Symptom::needs_run() const { return lab_.inquiry().has_benchmark() && !fail
 std::string Symptom::Complaint() const {
   if (fails_to_build_) return "does not build";
   if (row_.verdict() == v1::VERDICT_BROKEN)
-    return Has(row_, "rejected_launch") ? "cannot be launched" : "is broken";
-  for (const auto& [kind, complaint] : kRisks) {
-    if (kind == risk_) return complaint;
-  }
+    return HasFinding(row_, FindingKind::kRejectedLaunch) ? "cannot be launched" : "is broken";
+  if (risk_) return std::string(InfoOf(*risk_).risk);
   const char* worse = row_.metric().higher_is_better() ? "worse" : "slower";
+  if (row_.ratio() >= 2) return fmt::format("is {:.1f}× {}", row_.ratio(), worse);
   const double percent = 100 * (row_.ratio() - 1);
-  return row_.ratio() >= 2 ? fmt::format("is {:.1f}× {}", row_.ratio(), worse)
-                           : fmt::format("is {:.{}f}% {}", percent, percent < 10 ? 1 : 0, worse);
+  const int decimals = percent < 10 ? 1 : 0;
+  return fmt::format("is {:.{}f}% {}", percent, decimals, worse);
 }
 
+// Local memory is measured in the bytes gained. Any other risk is either there or not.
 double Symptom::RiskIn(const v1::KernelComparison& row) const {
-  const auto bytes = [&](const v1::Resources& side) {
-    return risk_ == "stack" ? 1.0 * side.stack_bytes()
-                            : 1.0 * side.spill_store_bytes() + side.spill_load_bytes();
+  const auto spill_bytes = [](const v1::Resources& side) {
+    return 1.0 * side.spill_store_bytes() + side.spill_load_bytes();
   };
-  if (risk_ == "spills" || risk_ == "stack") return bytes(row.candidate()) - bytes(row.base());
-  return Has(row, risk_) ? 1 : 0;
+  if (risk_ == FindingKind::kSpills) return spill_bytes(row.candidate()) - spill_bytes(row.base());
+  if (risk_ == FindingKind::kStack)
+    return 1.0 * row.candidate().stack_bytes() - row.base().stack_bytes();
+  return HasFinding(row, *risk_) ? 1 : 0;
 }
 
+// The figure of the row's candidate that the risk is about.
 std::string Symptom::DescribeRisk(const v1::KernelComparison& row) const {
-  const v1::Resources& own = row.candidate();
-  return fmt::format(
-      "{} registers, {}", own.registers(),
-      risk_ == "fp64"            ? Count(own.instructions().fp64(), "FP64 instruction")
-      : risk_ == "tensor"        ? Count(own.instructions().tensor(), "tensor-core instruction")
-      : risk_ == "spills"        ? fmt::format("{} B of spill stores", own.spill_store_bytes())
-      : risk_ == "stack"         ? fmt::format("{} B of stack", own.stack_bytes())
-      : risk_ == "ptxas_note"    ? (Has(row, risk_) ? "the note" : "no note")
-      : risk_ == "largest_block" ? fmt::format("blocks of up to {}", own.max_block_threads())
-                                 : fmt::format("occupancy {:.0f}%", 100 * own.occupancy()));
+  const v1::Resources& resources = row.candidate();
+  switch (*risk_) {
+    case FindingKind::kFp64:
+      return Count(resources.instructions().fp64(), "FP64 instruction");
+    case FindingKind::kTensor:
+      return Count(resources.instructions().tensor(), "tensor-core instruction");
+    case FindingKind::kSpills:
+      return fmt::format("{} B of spill stores", resources.spill_store_bytes());
+    case FindingKind::kStack:
+      return fmt::format("{} B of stack", resources.stack_bytes());
+    case FindingKind::kPtxasNote:
+      return HasFinding(row, *risk_) ? "the note" : "no note";
+    case FindingKind::kLargestBlock:
+      return fmt::format("blocks of up to {}", resources.max_block_threads());
+    default:
+      return fmt::format("occupancy {:.0f}%", 100 * resources.occupancy());
+  }
 }
 
 v1::Trial Symptom::Judge(const v1::Comparison& comparison) const {
   v1::Trial trial;
   const bool broken = comparison.candidate().state() == v1::SIDE_STATE_BROKEN;
   const bool works = Works(comparison.base()) && Works(comparison.candidate());
-  if (!works) trial.set_text(WhyNot(comparison));
+  if (!works) trial.set_text(WhyItFailed(comparison));
   if (row_.verdict() == v1::VERDICT_BROKEN) {
-    // One that does not build says nothing of a failure at run time.
+    // A variant that does not build says nothing about a failure at run time.
     const bool ran = comparison.base().state() == v1::SIDE_STATE_TIMED;
     if (broken && (fails_to_build_ || ran)) trial.set_harm(1);
-    if (works) trial.set_harm(0);
-    if (works) trial.set_text(ran ? "it works" : "it builds");
+    if (works) {
+      trial.set_harm(0);
+      trial.set_text(ran ? "it works" : "it builds");
+    }
     return trial;
   }
   if (!works) return trial;
   const v1::KernelComparison total = TotalOf(comparison);
   const v1::KernelComparison* row = whole_ ? &total : FindRow(comparison, row_.name());
-  if (row == nullptr || (risk_.empty() ? !row->has_ratio() : !row->has_candidate())) {
+  if (row == nullptr || !(risk_ ? row->has_candidate() : row->has_ratio())) {
     trial.set_text("it has no such kernel");
-  } else if (risk_.empty()) {
+  } else if (!risk_) {
     trial.set_ratio(row->ratio());
     trial.set_harm(std::log(row->ratio()) / std::log(row_.ratio()));
-    const std::string change = MetricChangeCell(*row);
-    trial.set_text(change.substr(0, change.find(" ±?")));
+    trial.set_text(ShortChangeCell(*row));
   } else {
     trial.set_harm(RiskIn(*row) / RiskIn(row_));
-    trial.set_text(DescribeRisk(*row));
+    trial.set_text(
+        fmt::format("{} registers, {}", row->candidate().registers(), DescribeRisk(*row)));
   }
   return trial;
 }
@@ -166,7 +157,16 @@ std::string Symptom::CodeOf(const Result& built) const {
   return row == nullptr ? "" : row->code_digest();
 }
 
-std::optional<v1::Trial> Symptom::Probe(const v1::Variant& variant, const std::string& aim) {
+std::string Symptom::BehaviourKey(const v1::Variant& variant, const Result& built) const {
+  Strings parts = {CodeOf(built), variant.revision().snapshot()};
+  for (const Axis& axis : Axes()) {
+    if (axis.reach != Reach::kDeviceCode && axis.id != AxisId::kSource)
+      parts.push_back(SettingOf(axis, variant));
+  }
+  return ShellJoin(parts);
+}
+
+std::optional<v1::Trial> Symptom::Probe(const v1::Variant& variant, const std::string& purpose) {
   const auto labelled = [&](v1::Trial trial) {
     trial.set_label(lab_.LabelOf(variant));
     return trial;
@@ -179,24 +179,20 @@ std::optional<v1::Trial> Symptom::Probe(const v1::Variant& variant, const std::s
     if (row_.has_ratio()) trial.set_ratio(1);
     return labelled(trial);
   }
-  const Result* built = lab_.Try(variant, v1::CARE_BUILD, aim);
-  const Result* base = needs_run() ? lab_.Try(lab_.base(), v1::CARE_BUILD, aim) : built;
-  const Result* candidate = needs_run() ? lab_.Try(lab_.candidate(), v1::CARE_BUILD, aim) : built;
+  const Result* built = lab_.Try(variant, v1::CARE_BUILD, purpose);
+  const Result* base = needs_run() ? lab_.Try(lab_.base(), v1::CARE_BUILD, purpose) : built;
+  const Result* candidate =
+      needs_run() ? lab_.Try(lab_.candidate(), v1::CARE_BUILD, purpose) : built;
   if (built == nullptr || base == nullptr || candidate == nullptr) return std::nullopt;
   if (!needs_run() || !Works(built->comparison.candidate()))
     return labelled(Judge(built->comparison));
 
-  // Flags and source reach the host's code too. If the sides' code is equal, the cause is
-  // elsewhere.
-  const auto key_of = [&](const v1::Variant& one, const Result& result) {
-    return fmt::format("{} {} {} {}", CodeOf(result), fmt::join(one.flags(), " "),
-                       one.revision().snapshot(), one.driver());
-  };
-  const bool code_tells = !CodeOf(*built).empty() && CodeOf(*base) != CodeOf(*candidate);
-  if (code_tells) {
-    judged_.emplace(key_of(lab_.base(), *base), Probe(lab_.base(), aim));
-    judged_.emplace(key_of(lab_.candidate(), *candidate), Probe(lab_.candidate(), aim));
-    if (const auto same = judged_.find(key_of(variant, *built)); same != judged_.end()) {
+  // Equal machine code can stand in for a run only if the job's sides differ in machine code.
+  const bool code_decides = !CodeOf(*built).empty() && CodeOf(*base) != CodeOf(*candidate);
+  if (code_decides) {
+    judged_.emplace(BehaviourKey(lab_.base(), *base), Probe(lab_.base(), purpose));
+    judged_.emplace(BehaviourKey(lab_.candidate(), *candidate), Probe(lab_.candidate(), purpose));
+    if (const auto same = judged_.find(BehaviourKey(variant, *built)); same != judged_.end()) {
       if (!same->second) return std::nullopt;
       v1::Trial trial = *same->second;
       if (trial.label() != lab_.LabelOf(variant))
@@ -204,10 +200,10 @@ std::optional<v1::Trial> Symptom::Probe(const v1::Variant& variant, const std::s
       return labelled(trial);
     }
   }
-  const Result* ran = lab_.Try(variant, v1::CARE_FULL, aim);
+  const Result* ran = lab_.Try(variant, v1::CARE_FULL, purpose);
   const std::optional<v1::Trial> trial =
       ran == nullptr ? std::nullopt : std::optional(labelled(Judge(ran->comparison)));
-  if (code_tells) judged_.emplace(key_of(variant, *built), trial);
+  if (code_decides) judged_.emplace(BehaviourKey(variant, *built), trial);
   return trial;
 }
 

@@ -3,36 +3,32 @@
 
 #include <optional>
 
+#include "lib/compare/finding_kinds.h"
 #include "server/explain/lab.h"
 
 namespace warpwatch {
 
-// Among an inquiry's subjects.
+// The value in Inquiry.subjects that stands for the benchmark as a whole.
 inline constexpr int kWholeBenchmark = -1;
-
-// Slower, broken or at risk.
-bool IsHarmed(v1::Verdict verdict);
-
-// The subject's row in another comparison, or null.
-const v1::KernelComparison* FindRow(const v1::Comparison& comparison, const std::string& name);
 
 class Symptom {
  public:
+  // `subject` is a position among the kernels of the lab's comparison, or kWholeBenchmark.
   Symptom(Lab& lab, int subject);
 
   Lab& lab() const { return lab_; }
-  // For the whole benchmark it is made up from the total.
+  // For the whole benchmark, this is a row made from its total.
   const v1::KernelComparison& row() const { return row_; }
   bool is_whole() const { return whole_; }
-  // Whether it takes a run to see it.
+  // Whether a variant must be run to tell if it has the symptom.
   bool needs_run() const;
   // "is 14% slower", "loses occupancy".
   std::string Complaint() const;
 
-  // Builds the variant and, unless its code is that of one already judged, runs it. Empty while
-  // that is not done.
-  std::optional<v1::Trial> Probe(const v1::Variant& variant, const std::string& aim);
-  // The same for any result.
+  // Builds the variant, and runs it unless its code equals that of a variant already judged. No
+  // value while the results are awaited.
+  std::optional<v1::Trial> Probe(const v1::Variant& variant, const std::string& purpose);
+  // How much of the symptom the comparison's candidate shows.
   v1::Trial Judge(const v1::Comparison& comparison) const;
 
   // Equal for builds in which the code that matters is equal: the kernel's, or else the program's.
@@ -40,20 +36,22 @@ class Symptom {
   std::string CodeOf(const Result& built) const;
 
  private:
+  // Equal for variants that must behave alike, provided that the cause is in the machine code.
+  std::string BehaviourKey(const v1::Variant& variant, const Result& built) const;
   double RiskIn(const v1::KernelComparison& row) const;
   std::string DescribeRisk(const v1::KernelComparison& row) const;
 
   Lab& lab_;
   const bool whole_;
   v1::KernelComparison row_;
-  // The kind of its gravest finding, if it is at risk.
-  std::string risk_;
+  // The kind of its most serious finding, if it is at risk.
+  std::optional<FindingKind> risk_;
   bool fails_to_build_ = false;
-  // By code and settings. An empty one is still to be run.
+  // Keyed by BehaviourKey. A trial without a value is still to be run.
   std::map<std::string, std::optional<v1::Trial>> judged_;
 };
 
-// Of all a build's kernels and libraries.
+// A digest of all of a build's kernels and libraries. Empty when unknown.
 std::string ProgramCodeOf(const Result& built);
 
 }  // namespace warpwatch

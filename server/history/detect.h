@@ -1,56 +1,71 @@
-// Looks through a track for changes for the worse, and for recoveries. Plain functions of their
-// arguments.
+// Searches one track's results for changes for the worse, and for recoveries. It uses no database.
 #pragma once
 
 #include <optional>
 
+#include "lib/compare/measure.h"
+#include "lib/history/result_table.h"
 #include "lib/stats/change_points.h"
 #include "server/store/regressions.h"
-#include "server/store/series.h"
 
 namespace warpwatch {
 
-// A sweep's nights that are looked at, however long its history.
+// How many of a sweep's latest nights are searched, however long its history is.
 inline constexpr std::int64_t kWindow = 180;
 
-// A column's values as the detector takes them, and the entries that they are of.
+// A series' values in the form that change-point detection takes.
 struct Observed {
   std::vector<Observation> observations;
+  // For each observation, its position among the table's entries.
   std::vector<std::size_t> entries;
 };
 
 class Detector {
  public:
-  // `known` are the track's members; what they stand for is not found again.
-  Detector(const Sheet& sheet, std::vector<Member> known);
+  // `known` are the track's changes that already belong to regressions. They are not found again.
+  Detector(const ResultTable& table, std::vector<FiledSuspect> known);
 
-  // Each names its good and bad entry.
+  // Each suspect names its last good and its first bad entry.
   std::vector<v1::Suspect> Suspects() const;
 
-  // When it was first well again, and stayed so; empty if it has not been.
+  // The time from which the series was good again and stayed so; no value if it has not recovered.
+  // If `gpu_uuid` is given, only that GPU's results count.
   std::optional<absl::Time> RecoveryOf(const v1::Suspect& suspect, absl::Time since,
                                        const std::string& gpu_uuid = "") const;
 
-  // Whether a night should act on it: it began lately, and the newest result still shows it.
+  // Whether a night should act on the suspect: it began lately, and the newest result still shows
+  // it.
   bool IsCurrent(const v1::Suspect& suspect) const;
 
-  Observed Observe(const Column& column) const;
+  Observed Observe(const SeriesColumn& column) const;
 
  private:
-  void FindSlower(const Column& column, std::vector<v1::Suspect>& found) const;
-  void FindGrowth(const Column& column, const char* measure, std::vector<v1::Suspect>& found) const;
-  void FindBroken(const Column& total, std::vector<v1::Suspect>& found) const;
+  absl::Time TimeOf(std::size_t entry) const;
+  Observed ObserveLatestWorkload(const SeriesColumn& column) const;
+  void FindSlower(const SeriesColumn& column, std::vector<v1::Suspect>& found) const;
+  void FindWorseResource(const SeriesColumn& column, const MeasureInfo& resource,
+                         std::vector<v1::Suspect>& found) const;
+  void FindBroken(const SeriesColumn& total, std::vector<v1::Suspect>& found) const;
   bool SameLaunches(std::size_t good, std::size_t bad) const;
-  // The newest that is known; null if there is none.
-  const Member* Known(const Column& column, const std::string& measure) const;
-  v1::Suspect SuspectOf(const Column& column, const char* measure, std::size_t good,
+  // Null if no change of that measure is known in the series.
+  const FiledSuspect* NewestKnown(const SeriesColumn& column, Measure measure) const;
+  v1::Suspect SuspectOf(const SeriesColumn& column, Measure measure, std::size_t good,
                         std::size_t bad) const;
 
-  const Sheet& sheet_;
-  std::multimap<std::int64_t, Member> known_;
-  std::map<std::int64_t, const Column*> columns_;
-  // By entry: equal numbers stand for equal tools, workloads and GPUs.
-  std::vector<int> tools_, workloads_, machines_;
+  const ResultTable& table_;
+  // Both are keyed by the series' number.
+  std::multimap<std::int64_t, FiledSuspect> known_;
+  std::map<std::int64_t, const SeriesColumn*> columns_;
+  // For each entry, numbers that are equal where the tools, the workloads or the GPUs are.
+  std::vector<int> tools_;
+  std::vector<int> workloads_;
+  std::vector<int> machines_;
 };
+
+// Whether both are about one measure of one kernel on one GPU model, in whatever lanes.
+bool IsSameKernel(const v1::Suspect& a, const v1::Suspect& b);
+
+// Where a value lies between the suspect's good value (0) and its bad value (1), on a log scale.
+double ShareShownBy(double value, const v1::Suspect& suspect);
 
 }  // namespace warpwatch

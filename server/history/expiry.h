@@ -4,8 +4,8 @@
 
 namespace warpwatch {
 
-// Leaves only the reports of jobs older than `keep`, and drops the blobs that this frees, and
-// workers that are long gone.
+// Reduces each job that is older than `keep` to its report. Then deletes the blobs that are no
+// longer used, and the workers that have long been offline.
 absl::Status Expire(Database& database, absl::Duration keep);
 
 }  // namespace warpwatch

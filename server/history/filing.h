@@ -1,4 +1,4 @@
-// Puts kernels that moved for one cause into one regression.
+// Groups the suspects that have one cause into one regression.
 #pragma once
 
 #include <set>
@@ -7,22 +7,21 @@
 
 namespace warpwatch {
 
-// One suspect, with what is known of its cause.
-struct Charge {
+struct SuspectWithCause {
   v1::Suspect suspect;
-  // Its suite, first_seen, changed, blame, imported and job.
+  // Only its suite, first_seen, changed, blame, imported and job are set.
   v1::Regression cause;
 };
 
 struct Filed {
-  // Worst first.
+  // The regressions that are new, worst first.
   std::vector<std::int64_t> created;
-  // Those too.
+  // All regressions that gained a suspect, including the new ones.
   std::set<std::int64_t> touched;
 };
 
-// The charges are of one suite, which is locked, and either all are imported or none. The
-// regressions are still to be summed up.
-Filed FileCharges(Transaction& transaction, std::vector<Charge> charges);
+// The suspects must be of one suite, which the caller has locked, and either all or none of them
+// imported. The caller must then pass the touched regressions to SumUpRegressions.
+Filed FileSuspects(Transaction& transaction, std::vector<SuspectWithCause> suspects);
 
 }  // namespace warpwatch

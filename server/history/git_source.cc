@@ -62,9 +62,9 @@ absl::StatusOr<std::string> StoreTree(Database& database, const FileMap& files,
 
 }  // namespace
 
-std::string PublicUrl(std::string url) {
-  RE2::GlobalReplace(&url, R"(://[^/@\s]*@)", "://");
-  return url;
+std::string PublicUrl(std::string text) {
+  RE2::GlobalReplace(&text, R"(://[^/@\s]*@)", "://");
+  return text;
 }
 
 absl::Status FetchSuite(Database& database, v1::Sweep& sweep) {

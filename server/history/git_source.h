@@ -10,7 +10,7 @@ namespace warpwatch {
 // request. INVALID_ARGUMENT for whatever is the repository's fault.
 absl::Status FetchSuite(Database& database, v1::Sweep& sweep);
 
-// Without any user name and password.
-std::string PublicUrl(std::string url);
+// Removes the user name and password from every URL in the text, which may be git's output.
+std::string PublicUrl(std::string text);
 
 }  // namespace warpwatch

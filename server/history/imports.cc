@@ -9,14 +9,15 @@
 #include "server/history/filing.h"
 #include "server/history/notify.h"
 #include "server/store/results.h"
+#include "server/store/series.h"
 
 namespace warpwatch {
 namespace {
 
-// Older changes are history, and no news.
-constexpr absl::Duration kNews = absl::Hours(7 * 24);
+// A change that is older than this when it is imported is filed, but not announced.
+constexpr absl::Duration kAnnouncedAge = absl::Hours(7 * 24);
 
-absl::Status Validate(const v1::ImportResultsRequest& request, absl::Time now) {
+absl::Status ValidateImport(const v1::ImportResultsRequest& request, absl::Time now) {
   if (request.readings().empty()) return BadInput("there is nothing to import");
   for (const v1::Reading& reading : request.readings()) {
     const v1::Track& track = reading.entry().track();
@@ -40,7 +41,7 @@ absl::Status Validate(const v1::ImportResultsRequest& request, absl::Time now) {
   return absl::OkStatus();
 }
 
-// Each file is a process.
+// Combines the files imported for one entry, each of which counts as one process.
 v1::Reading Merged(const std::vector<v1::Reading>& readings) {
   std::map<Strings, std::vector<const v1::NamedFigures*>> rows;
   for (const v1::Reading& reading : readings) {
@@ -49,7 +50,9 @@ v1::Reading Merged(const std::vector<v1::Reading>& readings) {
   }
   v1::Reading merged;
   for (const auto& [key, same] : rows) {
-    v1::Figures& figures = *(*merged.add_rows() = *same[0]).mutable_figures();
+    v1::NamedFigures& combined = *merged.add_rows();
+    combined = *same[0];
+    v1::Figures& figures = *combined.mutable_figures();
     std::vector<double> values;
     for (const v1::NamedFigures* row : same) {
       if (row->figures().has_value()) values.push_back(row->figures().value());
@@ -61,56 +64,55 @@ v1::Reading Merged(const std::vector<v1::Reading>& readings) {
   return merged;
 }
 
-// More results can move a regression to another date or cause. It then keeps its number and triage.
-bool TakesOver(Transaction& transaction, std::int64_t made, std::vector<Member> former) {
+// More results can move a regression to another date or cause. The new regression `made` is then
+// merged into the former one, which keeps its number and triage. Returns whether it was merged.
+bool MergeIntoFormer(Transaction& transaction, std::int64_t made,
+                     std::vector<FiledSuspect> former) {
   const absl::StatusOr<v1::Regression> regression = LoadRegression(transaction, made, "");
-  std::erase_if(former, [&](const Member& member) {
+  std::erase_if(former, [&](const FiledSuspect& earlier) {
     return std::ranges::none_of(regression->kernels(), [&](const v1::Suspect& kernel) {
-      return kernel.series() == member.suspect.series() &&
-             kernel.measure() == member.suspect.measure();
+      return kernel.series() == earlier.suspect.series() &&
+             kernel.measure() == earlier.suspect.measure();
     });
   });
-  std::ranges::stable_sort(former, {}, [&](const Member& member) {
-    return absl::AbsDuration(member.since - ToTime(regression->first_seen()));
+  std::ranges::stable_sort(former, {}, [&](const FiledSuspect& earlier) {
+    return absl::AbsDuration(earlier.since - ToTime(regression->first_seen()));
   });
-  return std::ranges::any_of(former, [&](const Member& member) {
-    return MoveIntoEmpty(transaction, made, member.regression);
+  return std::ranges::any_of(former, [&](const FiledSuspect& earlier) {
+    return MoveIntoEmpty(transaction, made, earlier.regression);
   });
 }
 
-// Returns the regressions that it made.
+// Searches the tracks' whole history again. Returns the regressions that are new.
 std::vector<std::int64_t> Redetect(Transaction& transaction, const std::set<std::int64_t>& tracks) {
-  std::vector<Member> former;
+  std::vector<FiledSuspect> former;
   for (const std::int64_t track : tracks)
-    std::ranges::move(MembersOfTrack(transaction, track), std::back_inserter(former));
-  DropMembers(transaction, tracks);
+    std::ranges::move(SuspectsOfTrack(transaction, track), std::back_inserter(former));
+  DropSuspects(transaction, tracks);
   DropEntriesWithoutImports(transaction, tracks);
-  std::vector<Charge> charges;
+  std::vector<SuspectWithCause> suspects;
   std::vector<std::pair<v1::Suspect, absl::Time>> recoveries;
   for (const std::int64_t track : tracks) {
-    const Sheet sheet = LoadSheet(transaction, track, INT32_MAX);
-    const Detector detector(sheet, {});
-    const auto numbered = [&](std::int64_t number) -> const v1::Entry& {
-      return *std::ranges::find(sheet.entries, number, &v1::Entry::entry);
-    };
+    const ResultTable table = LoadResults(transaction, track, INT32_MAX);
+    const Detector detector(table, {});
     for (const v1::Suspect& suspect : detector.Suspects()) {
       if (suspect.lone()) continue;
-      const v1::Entry& bad = numbered(suspect.bad_entry());
-      v1::Regression& cause = charges.emplace_back(Charge{suspect}).cause;
+      const v1::Entry& bad = table.EntryNumbered(suspect.bad_entry());
+      v1::Regression& cause = suspects.emplace_back(SuspectWithCause{suspect}).cause;
       cause.set_suite(bad.track().suite());
       cause.set_imported(true);
       *cause.mutable_first_seen() = bad.time();
-      for (v1::Difference& change : ChangesBetween(numbered(suspect.good_entry()), bad))
+      for (v1::Difference& change : ChangesBetween(table.EntryNumbered(suspect.good_entry()), bad))
         *cause.add_changed() = std::move(change);
       if (const auto time = detector.RecoveryOf(suspect, ToTime(bad.time())))
         recoveries.emplace_back(suspect, *time);
     }
   }
-  Filed filed = FileCharges(transaction, charges);
+  Filed filed = FileSuspects(transaction, suspects);
   for (const auto& [suspect, time] : recoveries) MarkRecovered(transaction, suspect, time);
-  for (const Member& member : former) filed.touched.insert(member.regression);
+  for (const FiledSuspect& earlier : former) filed.touched.insert(earlier.regression);
   std::erase_if(filed.created,
-                [&](std::int64_t made) { return TakesOver(transaction, made, former); });
+                [&](std::int64_t made) { return MergeIntoFormer(transaction, made, former); });
   SumUpRegressions(transaction, filed.touched);
   return filed.created;
 }
@@ -121,7 +123,7 @@ absl::StatusOr<v1::ImportResultsResponse> ImportResults(Database& database,
                                                         const v1::ImportResultsRequest& request,
                                                         const std::string& web_url) {
   ASSIGN_OR_RETURN(const absl::Time now, database.Now());
-  RETURN_IF_ERROR(Validate(request, now));
+  RETURN_IF_ERROR(ValidateImport(request, now));
   const std::string& suite = request.readings(0).entry().track().suite();
   return database.With<v1::ImportResultsResponse>(
       [&](Transaction& transaction) -> absl::StatusOr<v1::ImportResultsResponse> {
@@ -149,7 +151,8 @@ absl::StatusOr<v1::ImportResultsResponse> ImportResults(Database& database,
         }
         for (const std::int64_t number : Redetect(transaction, tracks)) {
           ASSIGN_OR_RETURN(const v1::Regression made, LoadRegression(transaction, number, web_url));
-          if (made.state() == v1::REGRESSION_STATE_OPEN && ToTime(made.first_seen()) > now - kNews)
+          if (made.state() == v1::REGRESSION_STATE_OPEN &&
+              ToTime(made.first_seen()) > now - kAnnouncedAge)
             NotifyOfRegression(transaction, made);
         }
         response.set_unfixed_regressions(CountUnfixed(transaction, suite));

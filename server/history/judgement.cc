@@ -1,9 +1,11 @@
 #include "server/history/judgement.h"
 
 #include "lib/codegen/kernel_name.h"
+#include "lib/compare/measure.h"
 #include "lib/compare/verdict.h"
 #include "lib/schedule/dates.h"
 #include "server/explain/advance.h"
+#include "server/history/detect.h"
 #include "server/history/filing.h"
 #include "server/history/notify.h"
 #include "server/history/reruns.h"
@@ -15,8 +17,8 @@ namespace warpwatch {
 namespace {
 
 constexpr double kDefaultBudgetSeconds = 600;
-// Less than this would explain nothing, so further regressions go without.
-constexpr double kLeastBudgetSeconds = 60;
+// An investigation needs at least this. Regressions beyond what the night's budget covers get none.
+constexpr double kMinBudgetSeconds = 60;
 
 absl::StatusOr<std::optional<v1::Comparison>> ComparisonOf(Database& database,
                                                            std::int64_t number) {
@@ -26,52 +28,57 @@ absl::StatusOr<std::optional<v1::Comparison>> ComparisonOf(Database& database,
   return ComparisonsOf(job, job.plan.comparisons(0)).at(0);
 }
 
-// Returns how many it dismissed.
-int AddCharges(const v1::Rerun& rerun, const v1::Comparison* same_gpu,
-               const v1::Comparison* other_gpu, std::vector<Charge>& charges) {
+// Adds the suspects that the rerun did not disprove. Returns how many it disproved.
+int AddUpheldSuspects(const v1::Rerun& rerun, const v1::Comparison* same_gpu,
+                      const v1::Comparison* other_gpu, std::vector<SuspectWithCause>& upheld) {
   int dismissed = 0;
   for (const v1::Suspect& suspect : rerun.suspects()) {
-    const std::optional<std::string> blame = BlameFor(suspect, rerun, same_gpu, other_gpu);
-    dismissed += !blame && same_gpu != nullptr && Works(same_gpu->base()) ? 1 : 0;
-    if (!blame) continue;
-    v1::Regression& cause = charges.emplace_back(Charge{suspect}).cause;
+    const std::optional<Blame> blame = BlameFor(suspect, rerun, same_gpu, other_gpu);
+    if (!blame) {
+      if (same_gpu != nullptr && Works(same_gpu->base())) ++dismissed;
+      continue;
+    }
+    v1::Regression cause;
     cause.set_suite(rerun.bad().track().suite());
-    cause.set_blame(*blame);
+    cause.set_blame(std::string(InfoOf(*blame).name));
     cause.set_job(rerun.job());
     *cause.mutable_first_seen() = rerun.bad().time();
-    for (v1::Difference& change : BlamedChanges(rerun, *blame, same_gpu))
-      *cause.add_changed() = std::move(change);
+    const Differences changes = BlamedChanges(rerun, *blame, same_gpu);
+    cause.mutable_changed()->Assign(changes.begin(), changes.end());
+    upheld.push_back({suspect, std::move(cause)});
   }
   return dismissed;
 }
 
-// Where the toolkit was the cause, a kernel that is well with the new one has recovered.
+const char* RetestOutcome(std::optional<bool> reproduced) {
+  if (!reproduced.has_value()) return "undecided";
+  return *reproduced ? "still affected" : "good again";
+}
+
+// Notes the outcome on the regression. If a toolkit was its cause, a kernel that is good with the
+// new toolkit has recovered.
 absl::Status NoteRetest(Transaction& transaction, const v1::Rerun& rerun,
-                        const std::optional<v1::Comparison>& comparison, const v1::Night& night) {
+                        const v1::Comparison& comparison, const v1::Night& night) {
   ASSIGN_OR_RETURN(const v1::Regression regression,
                    LoadRegression(transaction, rerun.retested_regression(), ""));
-  const bool toolkit_alone =
-      std::ranges::count(regression.changed(), "toolkit", &v1::Difference::what) > 0;
-  std::map<std::string, std::set<std::string>> outcomes;
+  const bool caused_by_toolkit = DiffersAlong(regression.changed(), AxisId::kToolkit);
+  std::map<std::string, std::set<std::string>> names_by_outcome;
   for (const v1::Suspect& suspect : rerun.suspects()) {
-    const std::optional<bool> shows = Shows(comparison.value_or(v1::Comparison()), suspect);
-    outcomes[!shows   ? "undecided"
-             : *shows ? "still affected"
-                      : "good again"]
-        .insert(suspect.measure() == "broken" ? "the benchmark" : ShortName(suspect.name()));
-    for (const v1::Suspect& member : regression.kernels()) {
-      if (shows == false && toolkit_alone && !member.recovered() &&
-          member.name() == suspect.name() && member.measure() == suspect.measure() &&
-          member.benchmark() == suspect.benchmark() && member.gpu() == suspect.gpu())
-        MarkRecovered(transaction, member, ToTime(night.start_time()));
+    const std::optional<bool> reproduced = Reproduces(comparison, suspect);
+    names_by_outcome[RetestOutcome(reproduced)].insert(
+        MeasureOf(suspect) == Measure::kBroken ? "the benchmark" : ShortName(suspect.name()));
+    if (reproduced != false || !caused_by_toolkit) continue;
+    for (const v1::Suspect& filed : regression.kernels()) {
+      if (!filed.recovered() && IsSameKernel(filed, suspect))
+        MarkRecovered(transaction, filed, ToTime(night.start_time()));
     }
   }
   Strings parts;
-  for (const auto& [outcome, names] : outcomes)
-    parts.push_back(fmt::format(
-        "{} {}",
-        names.size() > 3 ? Count(names.size(), "kernel") : fmt::to_string(fmt::join(names, ", ")),
-        outcome));
+  for (const auto& [outcome, names] : names_by_outcome) {
+    const std::string subject =
+        names.size() > 3 ? Count(names.size(), "kernel") : fmt::to_string(fmt::join(names, ", "));
+    parts.push_back(subject + " " + outcome);
+  }
   v1::TriageRegressionRequest event;
   event.set_regression(regression.regression());
   event.set_note(fmt::format(
@@ -87,12 +94,14 @@ absl::Status Announce(Transaction& transaction, const Filed& filed, const v1::Sw
     night.add_new_regressions(number);
     ASSIGN_OR_RETURN(const v1::Regression regression, LoadRegression(transaction, number, web_url));
     NotifyOfRegression(transaction, regression);
-    if (regression.job() != 0 && (regression.blame() == "code" || regression.blame() == "driver"))
+    const Blame blame = ParseBlame(regression.blame());
+    if (regression.job() != 0 && (blame == Blame::kCode || blame == Blame::kDriver))
       explicable.push_back(number);
   }
   const double budget = sweep.has_budget_seconds() ? sweep.budget_seconds() : kDefaultBudgetSeconds;
-  explicable.resize(static_cast<std::size_t>(
-      std::min(static_cast<double>(explicable.size()), std::ceil(budget / kLeastBudgetSeconds))));
+  const double affordable = std::ceil(budget / kMinBudgetSeconds);
+  if (affordable < static_cast<double>(explicable.size()))
+    explicable.resize(static_cast<std::size_t>(affordable));
   for (const std::int64_t number : explicable)
     WantInvestigation(transaction, number, budget / static_cast<double>(explicable.size()));
   NotifyOfNight(transaction, night, web_url);
@@ -114,21 +123,22 @@ absl::Status StartFor(Database& database, const Unexplained& wanted) {
 }  // namespace
 
 absl::Status EndNight(Database& database, const StoredNight& stored, const std::string& web_url) {
-  std::vector<Charge> charges;
-  std::vector<std::pair<v1::Rerun, std::optional<v1::Comparison>>> retests;
+  std::vector<SuspectWithCause> upheld;
+  std::vector<std::pair<v1::Rerun, v1::Comparison>> retests;
   int dismissed = 0;
   for (const v1::Rerun& rerun : stored.night.reruns()) {
     ASSIGN_OR_RETURN(const auto same, ComparisonOf(database, rerun.job()));
     ASSIGN_OR_RETURN(const auto other, ComparisonOf(database, rerun.other_job()));
     if (rerun.retested_regression() != 0) {
-      retests.emplace_back(rerun, same);
+      retests.emplace_back(rerun, same.value_or(v1::Comparison()));
     } else {
-      dismissed += AddCharges(rerun, same ? &*same : nullptr, other ? &*other : nullptr, charges);
+      dismissed +=
+          AddUpheldSuspects(rerun, same ? &*same : nullptr, other ? &*other : nullptr, upheld);
     }
   }
   return MoveNight(database, stored.night, [&](Transaction& transaction, v1::Night& night) {
     LockSuite(transaction, night.suite());
-    Filed filed = FileCharges(transaction, charges);
+    Filed filed = FileSuspects(transaction, upheld);
     for (const auto& [rerun, comparison] : retests) {
       RETURN_IF_ERROR(NoteRetest(transaction, rerun, comparison, night));
       filed.touched.insert(rerun.retested_regression());
@@ -144,15 +154,15 @@ absl::Status EndNight(Database& database, const StoredNight& stored, const std::
 
 absl::Status ExplainRegressions(Database& database) {
   ASSIGN_OR_RETURN(const auto unexplained, UnexplainedRegressions(database));
-  for (const Unexplained& one : unexplained) {
-    if (one.investigation == 0) {
-      RETURN_IF_ERROR(StartFor(database, one));
+  for (const Unexplained& pending : unexplained) {
+    if (pending.investigation == 0) {
+      RETURN_IF_ERROR(StartFor(database, pending));
       continue;
     }
     ASSIGN_OR_RETURN(const StoredInvestigation stored,
-                     LoadInvestigation(database, one.investigation, false));
+                     LoadInvestigation(database, pending.investigation, false));
     const auto& kernels = stored.report.kernels();
-    RETURN_IF_ERROR(SetInvestigation(database, one.regression, one.investigation,
+    RETURN_IF_ERROR(SetInvestigation(database, pending.regression, pending.investigation,
                                      kernels.empty() ? "" : kernels[0].summary()));
   }
   return absl::OkStatus();

@@ -1,4 +1,4 @@
-// From a night's reruns to regressions, and on to their explanations.
+// Turns the outcome of a night's reruns into regressions, and has those investigated.
 #pragma once
 
 #include "server/store/sweeps.h"
@@ -8,7 +8,8 @@ namespace warpwatch {
 // For a night whose reruns have ended. It files what they confirm, and queues the notifications.
 absl::Status EndNight(Database& database, const StoredNight& stored, const std::string& web_url);
 
-// Starts the investigations that regressions want, and keeps what those that have ended found.
+// Starts the investigations that regressions are waiting for, and copies the summary of each one
+// that has ended into its regression.
 absl::Status ExplainRegressions(Database& database);
 
 }  // namespace warpwatch

@@ -1,160 +1,199 @@
 #include "server/history/lanes.h"
 
+#include <fmt/ranges.h>
 #include <re2/re2.h>
-
-#include <set>
 
 #include "lib/schedule/cron.h"
 #include "lib/schedule/dates.h"
-#include "lib/text/version.h"
+#include "lib/variants/values.h"
+#include "server/jobs/catalog.h"
 
 namespace warpwatch {
 namespace {
 
-constexpr std::uint32_t kRounds = 6;
+constexpr std::uint32_t kDefaultRounds = 6;
+constexpr absl::Duration kWorkerMemory = absl::Hours(7 * 24);
+constexpr char kAll[] = "all";
 
-using Versions = std::set<std::string, OlderVersion>;
+// The lanes of a sweep are the product of its values along each axis.
+using LaneValues = std::map<AxisId, std::vector<AxisValue>>;
 
-struct Lane {
-  std::string name;
-  std::string version;
-};
-
-// Empty if none is covered.
-std::string Newest(const std::string& wanted, const Versions& versions) {
-  const auto found = std::find_if(versions.rbegin(), versions.rend(), [&](const std::string& one) {
-    return VersionCovers(wanted, one);
-  });
-  return found == versions.rend() ? "" : *found;
-}
-
-// Against all remembered workers, so that "newest" does not fall back while one is away.
-std::vector<Lane> ToolkitLanes(const v1::Sweep& sweep, const Fleet& fleet, Strings& not_covered) {
-  Versions known, online, families;
-  for (const v1::Worker& worker : fleet) {
-    if (worker.inventory().build_slots() == 0) continue;
-    for (const v1::Toolkit& toolkit : worker.inventory().toolkits()) {
-      known.insert(toolkit.version());
-      families.insert(ShortVersion(toolkit.version()));
-      if (worker.online()) online.insert(toolkit.version());
-    }
-  }
-  Strings names = {sweep.base()};
+// Expands "all" and "newest:3" into releases such as "12.6". The base comes first.
+Strings ToolkitNames(const v1::Sweep& sweep, const Versions& known) {
+  Versions releases;
+  for (const std::string& version : known) releases.insert(ShortVersion(version));
   Strings selectors(sweep.request().toolkits().begin(), sweep.request().toolkits().end());
-  for (const std::string& selector : selectors.empty() ? Strings{"all"} : selectors) {
-    std::size_t count = families.size();
-    const bool several = selector == "all" || RE2::FullMatch(selector, R"(newest:(\d+))", &count);
-    const auto first =
-        std::prev(families.end(), static_cast<int>(std::min(count, families.size())));
-    for (const std::string& name : several ? Strings(first, families.end()) : Strings{selector}) {
+  if (selectors.empty()) selectors = {kAll};
+  Strings names = {sweep.base()};
+  for (const std::string& selector : selectors) {
+    Strings selected = {selector};
+    std::size_t count = releases.size();
+    if (selector == kAll || RE2::FullMatch(selector, R"(newest:(\d+))", &count))
+      selected.assign(std::prev(releases.end(), static_cast<int>(std::min(count, releases.size()))),
+                      releases.end());
+    for (const std::string& name : selected) {
       if (std::ranges::count(names, name) == 0) names.push_back(name);
     }
   }
-  std::vector<Lane> lanes;
-  for (const std::string& name : names) {
+  return names;
+}
+
+// Names are resolved against offline workers too, so that "newest" does not fall back to an older
+// toolkit while a worker is down.
+std::vector<AxisValue> ToolkitValues(const v1::Sweep& sweep, const Fleet& fleet,
+                                     Strings& not_covered) {
+  const Versions known = KnownVersions(fleet, Catalog::kToolkits);
+  const Versions online = OnlineVersions(fleet, Catalog::kToolkits);
+  std::vector<AxisValue> values;
+  for (const std::string& name : ToolkitNames(sweep, known)) {
     const std::string version =
-        name == "newest" && !known.empty() ? *known.rbegin() : Newest(name, known);
+        name == "newest" && !known.empty() ? *known.rbegin() : NewestMatch(name, known);
     if (online.contains(version)) {
-      lanes.push_back({name, version});
+      values.push_back(VersionValue(AxisOf(AxisId::kToolkit), name, version));
     } else {
       not_covered.push_back(fmt::format(
           "toolkit {}: {}", name,
           version.empty() ? "no worker has it" : "every worker that has it is offline"));
     }
   }
-  return lanes;
+  return values;
 }
 
-struct Model {
-  Versions own_drivers;
-  // Of the online workers.
-  Versions drivers;
-  Versions known_drivers;
-  Strings offline;
+// The versions that the request names along an axis, with "all" expanded into major versions.
+Versions SelectedNames(const Axis& axis, const v1::JobRequest& request, const Versions& known) {
+  Versions names;
+  for (const std::string& selector : RequestedVersions(axis, request)) {
+    if (selector != kAll) {
+      names.insert(selector);
+      continue;
+    }
+    for (const std::string& version : known) names.insert(std::to_string(MajorVersion(version)));
+  }
+  return names;
+}
+
+// The values along an axis that decides the build. No value: the sweep names some and has none.
+std::optional<std::vector<AxisValue>> BuildValues(const Axis& axis, const v1::Sweep& sweep,
+                                                  const Fleet& fleet, Strings& not_covered) {
+  std::vector<AxisValue> values;
+  if (!axis.has_versions()) {
+    values = RequestedValues(axis, sweep.request());
+    if (values.size() == 1) values[0].label.clear();
+    return values;
+  }
+  if (axis.id == AxisId::kToolkit) {
+    values = ToolkitValues(sweep, fleet, not_covered);
+  } else if (RequestedVersions(axis, sweep.request()).empty()) {
+    return values;
+  } else {
+    const Versions online = OnlineVersions(fleet, axis.catalog);
+    for (const std::string& name :
+         SelectedNames(axis, sweep.request(), KnownVersions(fleet, axis.catalog))) {
+      if (NewestMatch(name, online).empty()) {
+        not_covered.push_back(
+            fmt::format("{}{}: no online worker has it", axis.label_prefix, name));
+      } else {
+        values.push_back(VersionValue(axis, name, name));
+      }
+    }
+  }
+  if (values.empty()) return std::nullopt;
+  return values;
+}
+
+// The drivers of the workers that have one GPU model.
+struct ModelDrivers {
+  // Those that the machines have installed, as opposed to forward-compatibility packages.
+  Versions installed;
+  Versions known;
+  Versions online;
+  Strings offline_workers;
+
+  void Add(const v1::Worker& worker) {
+    const Strings drivers = DriversOf(worker.inventory());
+    known.insert(drivers.begin(), drivers.end());
+    installed.insert(drivers.front());
+    if (worker.online()) {
+      online.insert(drivers.begin(), drivers.end());
+    } else if (std::ranges::count(offline_workers, worker.name()) == 0) {
+      offline_workers.push_back(worker.name());
+    }
+  }
+  const std::string& newest_installed() const { return *installed.rbegin(); }
 };
 
-std::map<std::string, Model> ModelsOf(const v1::JobRequest& request, const Fleet& fleet,
-                                      Strings& not_covered) {
-  std::map<std::string, Model> models;
-  Strings wanted(request.gpus().begin(), request.gpus().end());
-  if (wanted.empty()) wanted = {"all"};
-  for (const std::string& words : wanted) {
+// Keyed by the model's name.
+std::map<std::string, ModelDrivers> SelectedModels(const v1::JobRequest& request,
+                                                   const Fleet& fleet, Strings& not_covered) {
+  std::map<std::string, ModelDrivers> models;
+  Strings selectors(request.gpus().begin(), request.gpus().end());
+  if (selectors.empty()) selectors = {kAll};
+  for (const std::string& selector : selectors) {
+    const bool any_model = Lower(selector) == kAll;
     bool found = false;
     for (const v1::Worker& worker : fleet) {
       for (const v1::Gpu& gpu : worker.inventory().gpus()) {
         const Strings offers = RunOffers(worker.inventory(), gpu);
-        if (!Satisfies(offers, SelectorNeeds(request)) ||
-            !Satisfies(offers, GpuNeeds(Lower(words) == "all" ? "" : words, "")))
-          continue;
+        if (!Satisfies(offers, SelectorNeeds(request))) continue;
+        if (!any_model && !Satisfies(offers, GpuNeeds(selector, ""))) continue;
         found = true;
-        Model& model = models[gpu.model()];
-        const Strings drivers = DriversOf(worker.inventory());
-        model.known_drivers.insert(drivers.begin(), drivers.end());
-        model.own_drivers.insert(drivers.front());
-        if (worker.online()) {
-          model.drivers.insert(drivers.begin(), drivers.end());
-        } else if (std::ranges::count(model.offline, worker.name()) == 0) {
-          model.offline.push_back(worker.name());
-        }
+        models[gpu.model()].Add(worker);
       }
     }
-    if (!found) {
-      not_covered.push_back(
-          Lower(words) == "all"
-              ? "no worker that the sweep may use has a GPU; with --no-run it would only compile"
-              : fmt::format("GPU {}: no worker that the sweep may use has one", words));
-    }
+    if (found) continue;
+    not_covered.push_back(
+        any_model
+            ? "no worker that the sweep may use has a GPU; with --no-run it would only compile"
+            : fmt::format("GPU {}: no worker that the sweep may use has one", selector));
   }
   return models;
 }
 
-std::vector<Lane> DriverLanes(const v1::JobRequest& request, const std::string& gpu,
-                              const Model& model, Strings& not_covered) {
-  if (request.drivers().empty()) return {{"", *model.own_drivers.rbegin()}};
-  Versions names;
-  for (const std::string& selector : request.drivers()) {
-    if (selector != "all") names.insert(selector);
-    for (const std::string& driver : model.known_drivers) {
-      if (selector == "all") names.insert(std::to_string(MajorVersion(driver)));
+std::vector<AxisValue> DriverValues(const v1::JobRequest& request, const std::string& model,
+                                    const ModelDrivers& drivers, Strings& not_covered) {
+  const Axis& axis = AxisOf(AxisId::kDriver);
+  if (drivers.online.empty() ||
+      (request.drivers().empty() && !drivers.online.contains(drivers.newest_installed()))) {
+    not_covered.push_back(fmt::format("{}: {} {} offline", model,
+                                      fmt::join(drivers.offline_workers, ", "),
+                                      drivers.offline_workers.size() == 1 ? "is" : "are"));
+    return {};
+  }
+  if (request.drivers().empty())
+    return {{.setting = WithVersion({}, axis, drivers.newest_installed())}};
+  std::vector<AxisValue> values;
+  for (const std::string& name : SelectedNames(axis, request, drivers.known)) {
+    const std::string version = NewestMatch(name, drivers.online);
+    if (version.empty()) {
+      not_covered.push_back(fmt::format("driver {} on {}: no online worker has both", name, model));
+    } else {
+      values.push_back(VersionValue(axis, name, version));
     }
   }
-  std::vector<Lane> lanes;
-  for (const std::string& name : names) {
-    const std::string version = Newest(name, model.drivers);
-    if (version.empty())
-      not_covered.push_back(fmt::format("driver {} on {}: no online worker has both", name, gpu));
-    if (!version.empty()) lanes.push_back({"driver " + name, version});
-  }
-  return lanes;
+  return values;
 }
 
-v1::JobRequest RequestFor(const v1::Sweep& sweep, const std::vector<Lane>& toolkits,
-                          const std::vector<Lane>& drivers) {
+v1::JobRequest NightRequest(const v1::Sweep& sweep, const LaneValues& lanes) {
   v1::JobRequest request = sweep.request();
-  std::vector<v1::FlagSet> flag_sets(request.flag_sets().begin(), request.flag_sets().end());
-  flag_sets.resize(std::max<std::size_t>(flag_sets.size(), 1));
-  for (const Lane& driver : drivers) {
-    for (const Lane& toolkit : toolkits) {
-      for (const v1::FlagSet& flags : flag_sets) {
-        v1::Variant& variant = *request.add_variants();
-        const Strings words =
-            Split(fmt::format("{} {} {}", toolkit.name, flag_sets.size() > 1 ? flags.label() : "",
-                              driver.name),
-                  " \t\r\n");
-        variant.set_label(fmt::to_string(fmt::join(words, " ")));
-        variant.set_toolkit(toolkit.version);
-        variant.set_driver(driver.version);
-        *variant.mutable_flags() = flags.flags();
-        variant.mutable_revision()->set_snapshot(request.snapshot());
-      }
-    }
-  }
+  std::vector<v1::Variant> variants(1);
+  variants[0].mutable_revision()->set_snapshot(request.snapshot());
+  for (const auto& [axis, values] : lanes) Multiply(AxisOf(axis), values, variants);
+  std::ranges::stable_sort(variants, OlderVersion(), &v1::Variant::driver);
+  request.mutable_variants()->Assign(variants.begin(), variants.end());
   request.clear_toolkits();
   request.clear_drivers();
   request.set_background(true);
   request.set_user("sweep " + sweep.name());
-  if (request.rounds() == 0) request.set_rounds(kRounds);
+  if (request.rounds() == 0) request.set_rounds(kDefaultRounds);
   return request;
+}
+
+absl::Status ValidateSelector(const Axis& axis, const std::string& selector) {
+  if (!VersionNumbers(selector).empty() || selector == kAll) return absl::OkStatus();
+  if (axis.id != AxisId::kToolkit)
+    return BadInput("\"{}\" is not a {} version, or all", selector, axis.name);
+  if (RE2::FullMatch(selector, R"(newest(:[1-9]\d?)?)")) return absl::OkStatus();
+  return BadInput("\"{}\" is not a toolkit version, all, newest, or such as newest:3", selector);
 }
 
 }  // namespace
@@ -165,14 +204,10 @@ absl::Status ValidateSweep(const v1::Sweep& sweep) {
   RETURN_IF_ERROR(Schedule::Parse(sweep.schedule(), sweep.time_zone()));
   if (VersionNumbers(sweep.base()).empty())
     return BadInput("a sweep needs a base toolkit, as in --base 12.4");
-  for (const std::string& selector : sweep.request().toolkits()) {
-    if (VersionNumbers(selector).empty() && !RE2::FullMatch(selector, R"(all|newest(:[1-9]\d?)?)"))
-      return BadInput("\"{}\" is not a toolkit version, all, newest, or such as newest:3",
-                      selector);
-  }
-  for (const std::string& selector : sweep.request().drivers()) {
-    if (VersionNumbers(selector).empty() && selector != "all")
-      return BadInput("\"{}\" is not a driver version, or all", selector);
+  for (const Axis& axis : Axes()) {
+    if (!axis.can_be_swept() || !axis.has_versions()) continue;
+    for (const std::string& selector : RequestedVersions(axis, sweep.request()))
+      RETURN_IF_ERROR(ValidateSelector(axis, selector));
   }
   if (sweep.has_budget_seconds() && !(sweep.budget_seconds() >= 0))
     return BadInput("the budget cannot be negative");
@@ -183,32 +218,30 @@ absl::Status ValidateSweep(const v1::Sweep& sweep) {
 
 Fleet Remembered(Fleet fleet, absl::Time now) {
   std::erase_if(fleet, [&](const v1::Worker& worker) {
-    return !worker.online() && ToTime(worker.seen_time()) < now - absl::Hours(7 * 24);
+    return !worker.online() && ToTime(worker.seen_time()) < now - kWorkerMemory;
   });
   return fleet;
 }
 
 NightPlan PlanNight(const v1::Sweep& sweep, const Fleet& fleet) {
   NightPlan plan;
-  const std::vector<Lane> toolkits = ToolkitLanes(sweep, fleet, plan.not_covered);
-  if (toolkits.empty()) return plan;
+  LaneValues lanes;
+  for (const Axis& axis : Axes()) {
+    if (!axis.can_be_swept() || axis.reach == Reach::kRun) continue;
+    const auto values = BuildValues(axis, sweep, fleet, plan.not_covered);
+    if (!values) return plan;
+    lanes[axis.id] = *values;
+  }
   if (sweep.request().no_run()) {
-    plan.requests.push_back(RequestFor(sweep, toolkits, {{}}));
+    plan.requests.push_back(NightRequest(sweep, lanes));
     return plan;
   }
-  for (const auto& [name, model] : ModelsOf(sweep.request(), fleet, plan.not_covered)) {
-    if (model.drivers.empty() || (sweep.request().drivers().empty() &&
-                                  !model.drivers.contains(*model.own_drivers.rbegin()))) {
-      plan.not_covered.push_back(fmt::format("{}: {} {} offline", name,
-                                             fmt::join(model.offline, ", "),
-                                             model.offline.size() == 1 ? "is" : "are"));
-      continue;
-    }
-    const std::vector<Lane> drivers = DriverLanes(sweep.request(), name, model, plan.not_covered);
-    if (drivers.empty()) continue;
-    v1::JobRequest& request = plan.requests.emplace_back(RequestFor(sweep, toolkits, drivers));
+  for (const auto& [model, drivers] : SelectedModels(sweep.request(), fleet, plan.not_covered)) {
+    lanes[AxisId::kDriver] = DriverValues(sweep.request(), model, drivers, plan.not_covered);
+    if (lanes[AxisId::kDriver].empty()) continue;
+    v1::JobRequest& request = plan.requests.emplace_back(NightRequest(sweep, lanes));
     request.clear_gpus();
-    request.add_gpus(name);
+    request.add_gpus(model);
   }
   return plan;
 }

@@ -1,4 +1,4 @@
-// Resolves a sweep's selectors against tonight's fleet. Plain functions of their arguments.
+// Resolves a sweep's selectors against tonight's fleet. It uses no database.
 #pragma once
 
 #include <absl/time/time.h>

@@ -9,7 +9,8 @@
 namespace warpwatch {
 namespace {
 
-// Keeps the entries that have the chosen value, and returns all the values that there were.
+// Keeps the entries whose `field` has the chosen value, and returns all the values that there were.
+// A value that no entry has is replaced by the newest entry's.
 template <class Field>
 Strings Narrow(std::vector<v1::Entry>& entries, std::string& chosen, const Field& field) {
   std::set<std::string> values;
@@ -20,57 +21,83 @@ Strings Narrow(std::vector<v1::Entry>& entries, std::string& chosen, const Field
 }
 
 // A benchmark's newest entry in each column; null where it has none.
-using Across = std::vector<const v1::Entry*>;
+using EntryByColumn = std::vector<const v1::Entry*>;
 
-void AddBenchmark(Transaction& transaction, const std::string& benchmark, const Across& entries,
-                  std::size_t base, Matrix& matrix,
-                  std::vector<std::pair<double, double>>& totals) {
-  const std::size_t first = matrix.rows.size();
-  std::unordered_map<std::string, std::size_t> places;
-  std::vector<std::pair<bool, bool>>
-      kinds;  // Whether higher is better, and whether it is the total.
+struct SeriesRow {
+  MatrixRow row;
+  bool higher_is_better = false;
+  bool is_total = false;
+};
+
+// A column's GPU time and the base's, summed over the benchmarks that both have.
+struct TotalSeconds {
+  double base = 0;
+  double own = 0;
+};
+
+std::vector<SeriesRow> LoadRows(Transaction& transaction, const std::string& benchmark,
+                                const EntryByColumn& entries) {
+  std::vector<SeriesRow> rows;
+  std::unordered_map<std::string, std::size_t> positions;
   for (std::size_t column = 0; column < entries.size(); ++column) {
     if (entries[column] == nullptr) continue;
-    for (const Column& series : LoadSheet(transaction, {*entries[column]}).columns) {
-      const bool is_total = series.series.method() == "total";
-      if (!series.cells[0].present() && (entries[column]->broken().empty() || !is_total)) continue;
-      const auto [place, is_new] =
-          places.emplace(series.series.method() + series.series.name(), matrix.rows.size());
+    const bool broken = !entries[column]->broken().empty();
+    for (const SeriesColumn& stored : LoadResults(transaction, {*entries[column]}).columns) {
+      const v1::TimeSeries& series = stored.series;
+      const bool is_total = stored.kind() == SeriesKind::kTotal;
+      // A broken benchmark has no figures, and is shown in its total's row.
+      if (!stored.cells[0].present() && !(broken && is_total)) continue;
+      const auto [position, is_new] =
+          positions.emplace(series.method() + series.name(), rows.size());
       if (is_new) {
-        matrix.rows.push_back({benchmark, series.series.name(), series.series.unit(),
-                               std::vector<MatrixCell>(entries.size())});
-        kinds.emplace_back(series.series.higher_is_better(), is_total);
+        rows.push_back(
+            {{benchmark, series.name(), series.unit(), std::vector<MatrixCell>(entries.size())},
+             series.higher_is_better(),
+             is_total});
       }
-      matrix.rows[place->second].cells[column] = {.series = series.series.series(),
-                                                  .figures = series.cells[0]};
+      rows[position->second].row.cells[column] = {.series = series.series(),
+                                                  .figures = stored.cells[0]};
     }
   }
-  const bool has_base = entries[base] != nullptr && entries[base]->broken().empty();
-  for (std::size_t column = 0; column < entries.size(); ++column) {
-    MatrixColumn& summary = matrix.columns[column];
-    if (column == base || (entries[column] == nullptr && entries[base] == nullptr)) continue;
-    const bool broken = entries[column] != nullptr && !entries[column]->broken().empty();
-    if (broken && (has_base || entries[base] == nullptr)) {
-      ++summary.counts[v1::VERDICT_BROKEN];
-    } else if (entries[column] == nullptr || !has_base) {
-      ++summary.missing;
-    }
-    if (entries[column] == nullptr || entries[base] == nullptr) continue;
-    summary.other_source |= entries[column]->source() != entries[base]->source();
-    for (std::size_t row = first; row < matrix.rows.size(); ++row) {
-      std::vector<MatrixCell>& cells = matrix.rows[row].cells;
-      const auto [higher_is_better, is_total] = kinds[row - first];
-      cells[column].judged = JudgeCells(*entries[base], cells[base].figures, *entries[column],
-                                        cells[column].figures, higher_is_better);
-      const bool either = cells[base].figures.present() || cells[column].figures.present();
-      if (!is_total && !broken && has_base && either)
-        ++summary.counts[cells[column].judged.verdict];
-      summary.slower_total |= is_total && cells[column].judged.verdict == v1::VERDICT_SLOWER;
-      if (!is_total || cells[column].judged.ratio == 0) continue;
-      totals[column].first += cells[base].figures.value;
-      totals[column].second += cells[column].figures.value;
+  return rows;
+}
+
+// Judges one benchmark's rows in one column against the base, and counts the verdicts in `summary`.
+void JudgeColumn(const EntryByColumn& entries, std::size_t base, std::size_t column,
+                 std::vector<SeriesRow>& rows, MatrixColumn& summary, TotalSeconds& total) {
+  const v1::Entry* base_entry = entries[base];
+  const v1::Entry* entry = entries[column];
+  if (entry == nullptr && base_entry == nullptr) return;
+  const bool base_works = base_entry != nullptr && base_entry->broken().empty();
+  const bool broken = entry != nullptr && !entry->broken().empty();
+  if (broken && (base_works || base_entry == nullptr)) {
+    ++summary.counts[v1::VERDICT_BROKEN];
+  } else if (entry == nullptr || !base_works) {
+    ++summary.missing;
+  }
+  if (entry == nullptr || base_entry == nullptr) return;
+  summary.other_source |= entry->source() != base_entry->source();
+  for (SeriesRow& series : rows) {
+    const StoredFigures& before = series.row.cells[base].figures;
+    MatrixCell& cell = series.row.cells[column];
+    cell.judged = JudgeStored(*base_entry, before, *entry, cell.figures, series.higher_is_better);
+    if (!series.is_total) {
+      if (!broken && base_works && (before.present() || cell.figures.present()))
+        ++summary.counts[cell.judged.verdict];
+    } else if (cell.judged.ratio != 0) {
+      summary.slower_total |= cell.judged.verdict == v1::VERDICT_SLOWER;
+      total.base += before.value;
+      total.own += cell.figures.value;
     }
   }
+}
+
+// Regressions come first, then speed-ups, and then the rest; within each, the largest change.
+std::pair<int, double> OrderOfCell(const MatrixCell& cell) {
+  const v1::Verdict verdict = cell.judged.verdict;
+  const double size = cell.judged.ratio == 0 ? 0 : std::abs(std::log(cell.judged.ratio));
+  if (IsRegression(verdict) || verdict == v1::VERDICT_FASTER) return {Rank(verdict), -size};
+  return {Rank(v1::VERDICT_FASTER) + 1, -size};
 }
 
 }  // namespace
@@ -82,19 +109,21 @@ Matrix MakeMatrix(Transaction& transaction, MatrixChoice choice) {
   if (std::ranges::count(matrix.suites, chosen.suite) == 0) chosen.suite = matrix.suites[0];
   std::vector<v1::Entry> entries = LatestEntries(transaction, chosen.suite);
   if (entries.empty()) return matrix;
-  matrix.gpus = Narrow(entries, chosen.gpu, [](const v1::Entry& one) {
-    return one.track().gpu().empty() ? one.track().arch() : one.track().gpu();
+  matrix.gpus = Narrow(entries, chosen.gpu, [](const v1::Entry& entry) {
+    return entry.track().gpu().empty() ? entry.track().arch() : entry.track().gpu();
   });
-  matrix.drivers = Narrow(entries, chosen.driver, [](const v1::Entry& one) {
-    return one.driver().empty() ? "unknown" : one.driver();
+  matrix.drivers = Narrow(entries, chosen.driver, [](const v1::Entry& entry) {
+    return entry.driver().empty() ? "unknown" : entry.driver();
   });
   if (matrix.drivers == Strings{"unknown"}) matrix.drivers.clear();
 
   const bool flags_vary = std::ranges::any_of(
-      entries, [&](const v1::Entry& one) { return one.flags() != entries[0].flags(); });
-  const auto name_of = [&](const v1::Entry& one) {
-    return std::string(Trim((one.toolkit().empty() ? "unknown" : one.toolkit()) + " " +
-                            (flags_vary ? one.flags() : "")));
+      entries, [&](const v1::Entry& entry) { return entry.flags() != entries[0].flags(); });
+  const std::vector<const Axis*> further_axes = FurtherSweptAxes(entries);
+  const auto name_of = [&](const v1::Entry& entry) {
+    std::string name = entry.toolkit().empty() ? "unknown" : entry.toolkit();
+    if (flags_vary && !entry.flags().empty()) name += " " + entry.flags();
+    return name + LabelAlong(further_axes, entry);
   };
   std::map<std::pair<std::vector<int>, std::string>, google::protobuf::Timestamp> names;
   for (const v1::Entry& entry : entries)
@@ -105,39 +134,40 @@ Matrix MakeMatrix(Transaction& transaction, MatrixChoice choice) {
   };
   if (place_of(chosen.base) == std::ssize(matrix.columns)) {
     // A sweep's base is its first variant.
-    const auto own = std::find_if(entries.rbegin(), entries.rend(), [](const v1::Entry& one) {
-      return one.job() != 0 && one.variant() == 0;
+    const auto own = std::find_if(entries.rbegin(), entries.rend(), [](const v1::Entry& entry) {
+      return entry.job() != 0 && entry.variant() == 0;
     });
     chosen.base = own == entries.rend() ? matrix.columns[0].name : name_of(*own);
   }
 
-  std::map<std::pair<std::string, std::string>, Across> benchmarks;
+  // Keyed by the benchmark's name and arch.
+  std::map<std::pair<std::string, std::string>, EntryByColumn> benchmarks;
   for (const v1::Entry& entry : entries) {
-    Across& across = benchmarks[{entry.track().benchmark(), entry.track().arch()}];
-    across.resize(matrix.columns.size());
-    across[place_of(name_of(entry))] = &entry;
+    EntryByColumn& by_column = benchmarks[{entry.track().benchmark(), entry.track().arch()}];
+    by_column.resize(matrix.columns.size());
+    by_column[place_of(name_of(entry))] = &entry;
   }
-  std::vector<std::pair<double, double>> totals(matrix.columns.size());
-  for (const auto& [key, across] : benchmarks)
-    AddBenchmark(transaction, key.first, across, place_of(chosen.base), matrix, totals);
-  for (std::size_t i = 0; i < totals.size(); ++i)
-    matrix.columns[i].total_ratio = totals[i].first > 0 ? totals[i].second / totals[i].first : 0;
+  const std::size_t base = place_of(chosen.base);
+  std::vector<TotalSeconds> totals(matrix.columns.size());
+  for (const auto& [key, by_column] : benchmarks) {
+    std::vector<SeriesRow> rows = LoadRows(transaction, key.first, by_column);
+    for (std::size_t column = 0; column < matrix.columns.size(); ++column) {
+      if (column != base)
+        JudgeColumn(by_column, base, column, rows, matrix.columns[column], totals[column]);
+    }
+    for (SeriesRow& series : rows) matrix.rows.push_back(std::move(series.row));
+  }
+  for (std::size_t column = 0; column < totals.size(); ++column) {
+    if (totals[column].base > 0)
+      matrix.columns[column].total_ratio = totals[column].own / totals[column].base;
+  }
 
   if (!chosen.kernel.empty())
     std::erase_if(matrix.rows, [&](const MatrixRow& row) {
       return !NameHas(row.name, chosen.kernel) && !NameHas(row.benchmark, chosen.kernel);
     });
   std::ranges::stable_sort(matrix.rows, {}, [](const MatrixRow& row) {
-    std::pair<int, double> worst = {INT32_MAX, 0};
-    for (const MatrixCell& cell : row.cells) {
-      const v1::Verdict verdict = cell.judged.verdict;
-      const int rank = IsRegression(verdict)           ? Rank(verdict)
-                       : verdict == v1::VERDICT_FASTER ? 100
-                                                       : 101;
-      worst = std::min(worst,
-                       {rank, cell.judged.ratio == 0 ? 0 : -std::abs(std::log(cell.judged.ratio))});
-    }
-    return worst;
+    return OrderOfCell(std::ranges::min(row.cells, {}, OrderOfCell));
   });
   return matrix;
 }

@@ -1,11 +1,13 @@
 // Kernels × toolkits, from the newest stored results.
 #pragma once
 
+#include "lib/compare/stored.h"
 #include "server/history/past.h"
 
 namespace warpwatch {
 
-// The first four are narrowed to one each: what is asked for if there is such, else the newest's.
+// What the matrix shows. A suite, GPU, driver or base that the history lacks is replaced by a
+// default.
 struct MatrixChoice {
   std::string suite;
   std::string gpu;
@@ -17,26 +19,26 @@ struct MatrixChoice {
 struct MatrixCell {
   // 0: there is no result.
   std::int64_t series = 0;
-  PastVerdict judged;
-  Cell figures;
+  StoredVerdict judged;
+  StoredFigures figures;
 };
 
 struct MatrixRow {
   std::string benchmark;
   std::string name;
   std::string unit;
-  // In step with the columns.
+  // One for each column.
   std::vector<MatrixCell> cells;
 };
 
 struct MatrixColumn {
-  // A toolkit, with its flags if those vary.
+  // A toolkit, with its flags and host compiler if those vary.
   std::string name;
   google::protobuf::Timestamp time;
   std::map<v1::Verdict, int> counts;
-  // Of all benchmarks' total GPU time that both it and the base have; 0 if there is none.
+  // Its GPU time over the base's, summed over the benchmarks that both have; 0 if there are none.
   double total_ratio = 0;
-  // Benchmarks that only it or the base has, or that the base fails.
+  // The number of benchmarks that only this column or the base has, or that are broken in the base.
   int missing = 0;
   // Whether any benchmark is slower as a whole.
   bool slower_total = false;

@@ -20,13 +20,16 @@ namespace warpwatch {
 namespace {
 
 // After a server's downtime, workers need a moment to come back.
-constexpr absl::Duration kPlanningPatience = absl::Seconds(20);
-constexpr absl::Duration kTaskPatience = absl::Minutes(5);
-// Counted from a night's start: for a GPU that is only busy, and then for the reruns too.
+constexpr absl::Duration kWorkerGrace = absl::Seconds(20);
+// How long a night waits for a task that no worker can take.
+constexpr absl::Duration kStuckTaskGrace = absl::Minutes(5);
+// How long after its start a night stops waiting for busy GPUs: for its own jobs, and for its
+// reruns.
 constexpr absl::Duration kLongestNight = absl::Hours(20);
 constexpr absl::Duration kLongestConfirmation = absl::Hours(23);
 
-// The user's fault goes into the night's report; the farm's is tried again.
+// An error in the sweep goes into the night's report. Any other is returned, so the step is
+// retried.
 absl::Status NoteOrFail(const absl::Status& status, v1::Night& night) {
   if (!absl::IsInvalidArgument(status) && !absl::IsFailedPrecondition(status)) return status;
   night.add_not_covered(ValidText(Message(status)));
@@ -39,7 +42,7 @@ absl::Status Plan(Database& database, StoredNight stored) {
   const Fleet fleet = Remembered(everyone, now);
   v1::Night& night = stored.night;
   if (!PlanNight(stored.sweep, fleet).not_covered.empty() &&
-      !std::ranges::all_of(fleet, &v1::Worker::online) && !(stored.held >= kPlanningPatience))
+      !std::ranges::all_of(fleet, &v1::Worker::online) && !(stored.held >= kWorkerGrace))
     return HoldNight(database, night.night(), true);
   const absl::Status fetched =
       stored.sweep.has_git() ? FetchSuite(database, stored.sweep) : absl::OkStatus();
@@ -65,11 +68,12 @@ absl::StatusOr<bool> HaveEnded(Database& database, const StoredNight& stored,
                                const std::vector<std::int64_t>& jobs) {
   ASSIGN_OR_RETURN(const Fleet fleet, ListWorkers(database));
   ASSIGN_OR_RETURN(const absl::Time now, database.Now());
-  const bool give_up = stored.held >= kTaskPatience;
+  const bool give_up = stored.held >= kStuckTaskGrace;
   const bool overdue =
       now - ToTime(stored.night.start_time()) >
       (stored.night.state() == v1::NIGHT_STATE_RUNNING ? kLongestNight : kLongestConfirmation);
-  bool ended = true, held = false;
+  bool ended = true;
+  bool held = false;
   for (const std::int64_t number : jobs) {
     ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database, number, false));
     if (HasEnded(job.summary)) continue;
@@ -83,8 +87,8 @@ absl::StatusOr<bool> HaveEnded(Database& database, const StoredNight& stored,
     held |= !stuck.empty();
     if (!give_up || stuck.empty()) continue;
     RETURN_IF_ERROR(GiveUpTasks(database, stuck));
-    // What is left is shared with someone who is willing to wait.
-    if (stored.held >= 2 * kTaskPatience) RETURN_IF_ERROR(CancelJob(database, number));
+    // Tasks that are still there are shared with another job, so this job lets go of them instead.
+    if (stored.held >= 2 * kStuckTaskGrace) RETURN_IF_ERROR(CancelJob(database, number));
   }
   RETURN_IF_ERROR(HoldNight(database, stored.night.night(), held));
   return ended;
@@ -122,7 +126,7 @@ absl::StatusOr<std::vector<v1::JobPlan>> PlanRerun(Database& database, const v1:
   return plans;
 }
 
-absl::Status Suspect(Database& database, const StoredNight& stored) {
+absl::Status StartReruns(Database& database, const StoredNight& stored) {
   ASSIGN_OR_RETURN(const Suspicions found,
                    FindSuspicions(database, stored.night, stored.sweep.base()));
   ASSIGN_OR_RETURN(const Fleet fleet, ListWorkers(database));
@@ -134,7 +138,7 @@ absl::Status Suspect(Database& database, const StoredNight& stored) {
     LockSuite(transaction, moved.suite());
     std::set<std::int64_t> recovering;
     for (const Recovery& recovery : found.recoveries) {
-      MarkRecovered(transaction, recovery.member, recovery.time);
+      MarkRecovered(transaction, recovery.suspect, recovery.time);
       recovering.insert(recovery.regression);
     }
     for (const std::int64_t fixed : SumUpRegressions(transaction, recovering))
@@ -180,7 +184,7 @@ absl::Status AdvanceNights(Database& database, const std::string& web_url) {
   for (const StoredNight& stored : nights) {
     const v1::NightState state = stored.night.state();
     if (state == v1::NIGHT_STATE_RUNNING) status.Update(Record(database, stored));
-    if (state == v1::NIGHT_STATE_RECORDED) status.Update(Suspect(database, stored));
+    if (state == v1::NIGHT_STATE_RECORDED) status.Update(StartReruns(database, stored));
     if (state == v1::NIGHT_STATE_CONFIRMING) status.Update(Conclude(database, stored, web_url));
   }
   return status;

@@ -14,7 +14,7 @@ namespace warpwatch {
 namespace {
 
 // A receiver can ask the farm for the rest.
-constexpr int kMostKernels = 100;
+constexpr int kMaxKernels = 100;
 
 void Queue(Transaction& transaction, const std::string& suite, std::int64_t number,
            const v1::Notification& notification) {
@@ -68,9 +68,10 @@ void NotifyOfRegression(Transaction& transaction, const v1::Regression& regressi
       Headline(regression),
       regression.url().empty() ? fmt::format("warpwatch regressions {}", regression.regression())
                                : regression.url()));
-  auto& kernels = *(*notification.mutable_regression() = regression).mutable_kernels();
-  if (kernels.size() > kMostKernels)
-    kernels.DeleteSubrange(kMostKernels, kernels.size() - kMostKernels);
+  *notification.mutable_regression() = regression;
+  auto& kernels = *notification.mutable_regression()->mutable_kernels();
+  if (kernels.size() > kMaxKernels)
+    kernels.DeleteSubrange(kMaxKernels, kernels.size() - kMaxKernels);
   Queue(transaction, regression.suite(), regression.regression(), notification);
 }
 

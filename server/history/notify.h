@@ -12,7 +12,7 @@ namespace warpwatch {
 void NotifyOfRegression(Transaction& transaction, const v1::Regression& regression);
 void NotifyOfNight(Transaction& transaction, const v1::Night& night, const std::string& web_url);
 
-// Sends the one that is due longest, and says whether there was one.
+// Sends the message that has been due the longest. Returns whether there was one.
 absl::StatusOr<bool> DeliverNext(Database& database);
 
 }  // namespace warpwatch

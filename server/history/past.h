@@ -1,28 +1,22 @@
-// Answers questions about stored results.
+// Reads series from the history, with their steady levels and what changed between their points.
 #pragma once
 
+#include "lib/variants/axes.h"
 #include "server/store/series.h"
 
 namespace warpwatch {
 
 absl::StatusOr<v1::GetHistoryResponse> GetHistory(Database& database,
                                                   const v1::GetHistoryRequest& request);
-absl::StatusOr<v1::CompareHistoryResponse> CompareHistory(Database& database,
-                                                          const v1::CompareHistoryRequest& request);
 
-// NOT_FOUND if there is no history, or none of that suite, unless it is empty.
+// NOT_FOUND if there is no history at all, or if `suite` is given and has none.
 absl::Status CheckSuite(Transaction& transaction, const std::string& suite);
 
-struct PastVerdict {
-  v1::Verdict verdict = v1::VERDICT_NOT_MEASURED;
-  // Above 1 is worse. Both are 0 where a side has no value.
-  double ratio = 0;
-  // Half its interval, as a logarithm.
-  double margin = 0;
-};
+// Views of the history always tell lanes apart by toolkit, flags and driver. These are the other
+// axes, such as the host compiler, along which lanes among these entries differ.
+std::vector<const Axis*> FurtherSweptAxes(const std::vector<v1::Entry>& entries);
 
-// From the stored figures alone. Results of different runs get a wider interval.
-PastVerdict JudgeCells(const v1::Entry& base, const Cell& before, const v1::Entry& candidate,
-                       const Cell& after, bool higher_is_better);
+// The entry's versions along those axes, each after a space: " gcc 12.2.0".
+std::string LabelAlong(const std::vector<const Axis*>& axes, const v1::Entry& entry);
 
 }  // namespace warpwatch

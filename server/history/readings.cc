@@ -5,6 +5,7 @@
 #include "lib/compare/sides.h"
 #include "lib/compare/timing.h"
 #include "lib/compare/verdict.h"
+#include "lib/history/series_kind.h"
 #include "server/jobs/report.h"
 
 namespace warpwatch {
@@ -47,7 +48,7 @@ v1::Entry EntryOf(const StoredJob& job, const v1::PlannedComparison& planned,
 
 std::vector<v1::Reading> ReadingsOf(const StoredJob& job, v1::Night& night) {
   std::vector<v1::Reading> readings;
-  // Benchmarks, by where and why.
+  // The benchmarks that have no result, keyed by lane and GPU, and by the reason.
   std::map<std::pair<std::string, std::string>, Strings> gaps;
   for (const v1::PlannedComparison& planned : job.plan.comparisons()) {
     const v1::RunSpec spec = SpecOf(job, planned);
@@ -65,11 +66,13 @@ std::vector<v1::Reading> ReadingsOf(const StoredJob& job, v1::Night& night) {
       if (Works(side.side)) AddFigures(side, spec, reading);
       night.set_covered(night.covered() + 1);
       night.set_results(night.results() + reading.rows_size());
-      // A failure belongs to this series, so there must be one.
-      if (std::ranges::count(reading.rows(), "total", &v1::NamedFigures::method) > 0) continue;
+      // Failures are filed under the total series, so it must exist even if nothing was timed.
+      if (std::ranges::count(reading.rows(), MethodOf(SeriesKind::kTotal),
+                             &v1::NamedFigures::method) > 0)
+        continue;
       v1::NamedFigures& total = *reading.add_rows();
       total.set_name(kTotalName);
-      total.set_method("total");
+      total.set_method(MethodOf(SeriesKind::kTotal));
       total.set_unit("s");
     }
   }

@@ -7,8 +7,8 @@
 
 namespace warpwatch {
 
-// One for each benchmark and lane that worked or was broken. It counts them in the night, and says
-// there why the others have none.
+// One reading for each benchmark and lane that worked or was broken. It also updates the night's
+// counts, and adds to `not_covered` why the other benchmarks have no reading.
 std::vector<v1::Reading> ReadingsOf(const StoredJob& job, v1::Night& night);
 
 }  // namespace warpwatch

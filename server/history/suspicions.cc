@@ -4,118 +4,101 @@
 #include "lib/text/version.h"
 #include "lib/variants/differences.h"
 #include "server/history/detect.h"
+#include "server/history/reference.h"
+#include "server/store/series.h"
 
 namespace warpwatch {
 namespace {
 
-// A new lane has this many nights to be compared, in case its reference or its rerun is missing.
+// A new lane is compared with its reference on this many nights, in case the reference or the rerun
+// is missing on the first.
 constexpr std::size_t kFirstNights = 3;
 
-// What a lane is held against at first: the base, or else the driver before its own.
-const v1::Entry* ReferenceFor(const v1::Entry& entry, const std::vector<v1::Entry>& tonight,
-                              const std::string& base) {
-  const v1::Entry* by_toolkit = nullptr;
-  const v1::Entry* by_driver = nullptr;
-  for (const v1::Entry& other : tonight) {
-    if (other.job() != entry.job() || other.track().benchmark() != entry.track().benchmark() ||
-        other.track().arch() != entry.track().arch() || other.flags() != entry.flags() ||
-        !other.broken().empty())
-      continue;
-    if (other.driver() == entry.driver() && VersionCovers(base, other.toolkit()) &&
-        OlderVersion()(other.toolkit(), entry.toolkit()))
-      by_toolkit = &other;
-    if (other.toolkit() == entry.toolkit() && OlderVersion()(other.driver(), entry.driver()) &&
-        (by_driver == nullptr || OlderVersion()(by_driver->driver(), other.driver())))
-      by_driver = &other;
-  }
-  return by_toolkit != nullptr ? by_toolkit : by_driver;
-}
-
-// Puts the reference before the sheet's one entry, as if that had been the lane's night before.
-void Prepend(const Sheet& reference, Sheet& sheet) {
-  std::map<std::pair<std::string, std::string>, Cell> cells;
-  for (const Column& column : reference.columns)
+// Puts the reference before the table's one entry, as if it were the lane's previous night.
+void Prepend(const ResultTable& reference, ResultTable& table) {
+  std::map<std::pair<std::string, std::string>, StoredFigures> cells;
+  for (const SeriesColumn& column : reference.columns)
     cells[{column.series.name(), column.series.method()}] = column.cells[0];
-  sheet.entries.insert(sheet.entries.begin(), reference.entries[0]);
-  for (Column& column : sheet.columns)
+  table.entries.insert(table.entries.begin(), reference.entries[0]);
+  for (SeriesColumn& column : table.columns)
     column.cells.insert(column.cells.begin(),
                         cells[{column.series.name(), column.series.method()}]);
 }
 
-bool IsSameKernel(const v1::Suspect& a, const v1::Suspect& b) {
-  return a.name() == b.name() && a.measure() == b.measure() && a.benchmark() == b.benchmark() &&
-         a.gpu() == b.gpu();
-}
-
-// A new lane that is no worse than another is known to be tells nothing new.
-bool IsOldNews(const v1::Suspect& suspect, const std::vector<Member>& lasting, double threshold) {
-  return std::ranges::any_of(lasting, [&](const Member& member) {
-    const v1::Suspect& known = member.suspect;
-    if (!IsSameKernel(known, suspect) || member.blame == "gpu" || member.blame == "machine")
+// A new lane that is only as bad as another lane is known to be shows no new regression.
+bool IsKnownFromAnotherLane(const v1::Suspect& suspect, const std::vector<FiledSuspect>& lasting,
+                            double threshold) {
+  return std::ranges::any_of(lasting, [&](const FiledSuspect& filed) {
+    const v1::Suspect& known = filed.suspect;
+    if (!IsSameKernel(known, suspect) || filed.blame == Blame::kGpu ||
+        filed.blame == Blame::kMachine)
       return false;
-    if (suspect.measure() == "occupancy") return suspect.after() >= known.after();
-    const double worse = suspect.after() < suspect.before() ? known.after() / suspect.after()
-                                                            : suspect.after() / known.after();
+    if (MeasureOf(suspect) == Measure::kOccupancy) return suspect.after() >= known.after();
+    const bool lower_is_worse = suspect.after() < suspect.before();
+    const double worse =
+        lower_is_worse ? known.after() / suspect.after() : suspect.after() / known.after();
+    // A broken benchmark has no values, which makes this NaN.
     return !(std::log(worse) > LeastRise(threshold, false));
   });
 }
 
-class Finder {
+class SuspicionFinder {
  public:
-  Finder(Database& database, const v1::Night& night, const std::string& base)
+  SuspicionFinder(Database& database, const v1::Night& night, const std::string& base)
       : database_(database), night_(night), base_(base) {}
 
   absl::StatusOr<Suspicions> Run() {
     RETURN_IF_ERROR(database_.Transact([&](Transaction& transaction) {
       tonight_ = EntriesOfJobs(transaction, {night_.jobs().begin(), night_.jobs().end()});
-      lasting_ = LastingMembers(transaction, night_.suite());
+      lasting_ = LastingSuspects(transaction, night_.suite());
       found_ = {};
       if (!lasting_.empty()) AddRetests(transaction);
       return absl::OkStatus();
     }));
-    for (const v1::Entry& entry : tonight_) RETURN_IF_ERROR(LookAt(entry));
+    for (const v1::Entry& entry : tonight_) RETURN_IF_ERROR(SearchTrack(entry));
     return found_;
   }
 
  private:
-  absl::Status LookAt(const v1::Entry& entry) {
-    Sheet sheet, beside_reference;
-    std::vector<Member> members;
+  absl::Status SearchTrack(const v1::Entry& entry) {
+    ResultTable table;
+    ResultTable with_reference;
+    std::vector<FiledSuspect> known;
     RETURN_IF_ERROR(database_.Transact([&](Transaction& transaction) {
-      sheet = LoadSheet(transaction, entry.track().track(), kWindow);
-      members = MembersOfTrack(transaction, entry.track().track());
-      const v1::Entry* reference = sheet.entries.size() <= kFirstNights && members.empty()
-                                       ? ReferenceFor(entry, tonight_, base_)
-                                       : nullptr;
-      if (reference != nullptr)
-        Prepend(LoadSheet(transaction, {*reference}),
-                beside_reference = LoadSheet(transaction, {entry}));
+      table = LoadResults(transaction, entry.track().track(), kWindow);
+      known = SuspectsOfTrack(transaction, entry.track().track());
+      const bool is_new_lane = table.entries.size() <= kFirstNights && known.empty();
+      if (const v1::Entry* reference =
+              is_new_lane ? ReferenceFor(entry, tonight_, base_) : nullptr) {
+        with_reference = LoadResults(transaction, {entry});
+        Prepend(LoadResults(transaction, {*reference}), with_reference);
+      }
       return absl::OkStatus();
     }));
-    const Detector detector(sheet, members);
-    for (const Member& member : members) {
-      if (member.suspect.recovered()) continue;
-      if (const auto time = detector.RecoveryOf(member.suspect, member.since,
-                                                member.blame == "gpu" ? member.gpu_uuid : ""))
-        found_.recoveries.push_back({member.regression, member.suspect, *time});
+    const Detector detector(table, known);
+    for (const FiledSuspect& filed : known) {
+      if (filed.suspect.recovered()) continue;
+      const std::string only_gpu = filed.blame == Blame::kGpu ? filed.gpu_uuid : "";
+      if (const auto time = detector.RecoveryOf(filed.suspect, filed.since, only_gpu))
+        found_.recoveries.push_back({filed.regression, filed.suspect, *time});
     }
-    const auto numbered = [&](std::int64_t number) -> const v1::Entry& {
-      return *std::ranges::find(sheet.entries, number, &v1::Entry::entry);
-    };
     for (const v1::Suspect& suspect : detector.Suspects()) {
-      const v1::Entry& good = numbered(suspect.good_entry());
-      const v1::Entry& bad = numbered(suspect.bad_entry());
-      if ((suspect.lone() && ChangesBetween(good, bad).empty()) || !detector.IsCurrent(suspect))
-        continue;
-      *RerunOf(good, bad, 0).add_suspects() = suspect;
-      lasting_.push_back({suspect});
+      const v1::Entry& good = table.EntryNumbered(suspect.good_entry());
+      const v1::Entry& bad = table.EntryNumbered(suspect.bad_entry());
+      // One bad result with nothing changed is most likely a spike, so it waits for another night.
+      if (suspect.lone() && ChangesBetween(good, bad).empty()) continue;
+      if (detector.IsCurrent(suspect)) AddSuspect(good, bad, suspect);
     }
-    for (const v1::Suspect& suspect : Detector(beside_reference, {}).Suspects()) {
-      if (IsOldNews(suspect, lasting_, entry.track().threshold())) continue;
-      *RerunOf(beside_reference.entries[0], entry, 0).add_suspects() = suspect;
-      lasting_.push_back({suspect});
+    for (const v1::Suspect& suspect : Detector(with_reference, {}).Suspects()) {
+      if (!IsKnownFromAnotherLane(suspect, lasting_, entry.track().threshold()))
+        AddSuspect(with_reference.entries[0], entry, suspect);
     }
     return absl::OkStatus();
+  }
+
+  void AddSuspect(const v1::Entry& good, const v1::Entry& bad, const v1::Suspect& suspect) {
+    *RerunOf(good, bad, 0).add_suspects() = suspect;
+    lasting_.push_back({suspect});
   }
 
   v1::Rerun& RerunOf(const v1::Entry& good, const v1::Entry& bad, std::int64_t retested) {
@@ -131,7 +114,8 @@ class Finder {
     return rerun;
   }
 
-  // Each kernel once, whatever its lanes, and with the newest of the toolkits that have arrived.
+  // When new toolkits have arrived, each kernel that is still regressed is tried with the newest of
+  // them. It is tried once, however many lanes it regressed in.
   void AddRetests(Transaction& transaction) {
     const Strings before = ToolkitsBefore(transaction, night_.sweep(), ToTime(night_.start_time()));
     std::string toolkit;
@@ -140,18 +124,19 @@ class Finder {
         toolkit = std::max(toolkit, entry.toolkit(), OlderVersion());
     }
     std::set<std::string> seen;
-    for (const Member& member : lasting_) {
-      const v1::Suspect& suspect = member.suspect;
-      if (toolkit.empty() || member.blame != "code") continue;
+    if (toolkit.empty()) return;
+    for (const FiledSuspect& filed : lasting_) {
+      const v1::Suspect& suspect = filed.suspect;
+      if (filed.blame != Blame::kCode) continue;
       const v1::Entry good = EntriesNumbered(transaction, {suspect.good_entry()}).at(0);
       v1::Entry bad = EntriesNumbered(transaction, {suspect.bad_entry()}).at(0);
-      if (bad.track().sweep() != night_.sweep() || !OlderVersion()(bad.toolkit(), toolkit) ||
-          !seen.insert(ShellJoin({std::to_string(member.regression), suspect.name(),
-                                  suspect.measure(), suspect.benchmark(), suspect.gpu()}))
-               .second)
+      if (bad.track().sweep() != night_.sweep() || !OlderVersion()(bad.toolkit(), toolkit))
         continue;
+      const std::string kernel = ShellJoin({std::to_string(filed.regression), suspect.name(),
+                                            suspect.measure(), suspect.benchmark(), suspect.gpu()});
+      if (!seen.insert(kernel).second) continue;
       bad.set_toolkit(toolkit);
-      *RerunOf(good, bad, member.regression).add_suspects() = suspect;
+      *RerunOf(good, bad, filed.regression).add_suspects() = suspect;
     }
   }
 
@@ -159,9 +144,9 @@ class Finder {
   const v1::Night& night_;
   const std::string& base_;
   std::vector<v1::Entry> tonight_;
-  // With tonight's suspects so far. Entries are in order of toolkit, so the oldest bad one is
-  // named.
-  std::vector<Member> lasting_;
+  // The suite's lasting regressions, and tonight's suspects so far. Entries are searched in order
+  // of toolkit, so a slowdown is attributed to the oldest toolkit that has it.
+  std::vector<FiledSuspect> lasting_;
   Suspicions found_;
 };
 
@@ -169,7 +154,7 @@ class Finder {
 
 absl::StatusOr<Suspicions> FindSuspicions(Database& database, const v1::Night& night,
                                           const std::string& base) {
-  return Finder(database, night, base).Run();
+  return SuspicionFinder(database, night, base).Run();
 }
 
 }  // namespace warpwatch

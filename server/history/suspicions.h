@@ -1,4 +1,4 @@
-// Finds what a night's results give reason to run again.
+// Searches a night's results for changes that need a rerun, and for recoveries.
 #pragma once
 
 #include "server/store/database.h"
@@ -8,17 +8,17 @@ namespace warpwatch {
 
 struct Recovery {
   std::int64_t regression = 0;
-  v1::Suspect member;
+  v1::Suspect suspect;
   absl::Time time;
 };
 
 struct Suspicions {
-  // Without their jobs. Retests with a new toolkit are among them.
+  // They have no jobs yet. Retests of known regressions with a new toolkit are included.
   std::vector<v1::Rerun> reruns;
   std::vector<Recovery> recoveries;
 };
 
-// For a night whose results are in the history. It only reads.
+// For a night whose results are in the history. It changes nothing in the database.
 absl::StatusOr<Suspicions> FindSuspicions(Database& database, const v1::Night& night,
                                           const std::string& base);
 

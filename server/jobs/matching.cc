@@ -36,6 +36,28 @@ Strings Missing(const Strings& offers, Strings needs) {
   return needs;
 }
 
+struct SlotOffer {
+  std::string description;
+  Strings offers;
+  std::string why_unavailable;
+};
+
+std::vector<SlotOffer> BuildSlots(const v1::Worker& worker) {
+  if (worker.inventory().build_slots() == 0) return {};
+  return {{worker.name(), BuildOffers(worker.inventory()), WhyUnavailable(worker, "")}};
+}
+
+std::vector<SlotOffer> RunSlots(const v1::Worker& worker) {
+  const v1::Inventory& inventory = worker.inventory();
+  std::vector<SlotOffer> slots;
+  for (const v1::Gpu& gpu : inventory.gpus()) {
+    slots.push_back({fmt::format("{} ({}, driver {}, glibc {})", worker.name(), gpu.model(),
+                                 inventory.driver().version(), inventory.platform().glibc()),
+                     RunOffers(inventory, gpu), WhyUnavailable(worker, gpu.uuid())});
+  }
+  return slots;
+}
+
 }  // namespace
 
 Strings BuildOffers(const v1::Inventory& inventory) {
@@ -60,11 +82,12 @@ Strings BuildNeeds(const v1::BuildSpec& spec) {
                    PartNeed(spec.ptxas_toolkit().empty() ? spec.toolkit() : spec.ptxas_toolkit(),
                             "ptxas", spec.ptxas_version()),
                    PartNeed(spec.toolkit(), spec.host_compiler(), "")};
-  const std::string& lender =
+  if (spec.pins_host_compiler()) needs.push_back(FeatureNeed("host-compiler-1"));
+  const std::string& library_toolkit =
       spec.library_toolkit().empty() ? spec.toolkit() : spec.library_toolkit();
-  if (lender != spec.toolkit()) needs.push_back(ToolkitNeed(lender));
+  if (library_toolkit != spec.toolkit()) needs.push_back(ToolkitNeed(library_toolkit));
   for (const v1::Library& library : spec.libraries())
-    needs.push_back(PartNeed(lender, library.name(), library.version()));
+    needs.push_back(PartNeed(library_toolkit, library.name(), library.version()));
   return needs;
 }
 
@@ -75,7 +98,9 @@ Strings DriversOf(const v1::Inventory& inventory) {
 }
 
 Strings RunOffers(const v1::Inventory& inventory, const v1::Gpu& gpu) {
-  constexpr int kBound = 200;
+  // Each version up to the worker's own is one offer, so an absurd version must not be taken at its
+  // word.
+  constexpr int kMaxVersion = 200;
   Strings offers = GpuNeeds(gpu.model(), "");
   offers.push_back(ModelNeed(gpu.model()));
   offers.push_back(ModelNeed(gpu.uuid()));
@@ -90,10 +115,10 @@ Strings RunOffers(const v1::Inventory& inventory, const v1::Gpu& gpu) {
       offers.push_back(DriverVersionNeed(prefix));
     }
   }
-  const int cuda = std::min(MajorVersion(inventory.driver().cuda_version()), kBound);
+  const int cuda = std::min(MajorVersion(inventory.driver().cuda_version()), kMaxVersion);
   for (int major = 1; major <= cuda; ++major) offers.push_back(DriverNeed(major));
   const std::vector<int> glibc = VersionNumbers(inventory.platform().glibc());
-  for (int minor = 0; glibc.size() > 1 && minor <= std::min(glibc[1], kBound); ++minor) {
+  for (int minor = 0; glibc.size() > 1 && minor <= std::min(glibc[1], kMaxVersion); ++minor) {
     offers.push_back(GlibcNeed(fmt::format("{}.{}", glibc[0], minor)));
   }
   return offers;
@@ -133,7 +158,7 @@ bool Satisfies(const Strings& offers, const Strings& needs) {
   return Missing(offers, needs).empty();
 }
 
-std::string WhyAway(const v1::Worker& worker, const std::string& gpu_uuid) {
+std::string WhyUnavailable(const v1::Worker& worker, const std::string& gpu_uuid) {
   if (!worker.online()) return "is offline";
   if (worker.standing().draining()) return "is drained";
   for (const v1::IdleGpu& idle : worker.standing().idle_gpus()) {
@@ -145,37 +170,29 @@ std::string WhyAway(const v1::Worker& worker, const std::string& gpu_uuid) {
 bool IsProgramNeed(const std::string& need) { return need.starts_with("glibc "); }
 
 std::string WhyStuck(const Fleet& fleet, bool is_run, const Strings& needs) {
-  std::optional<Strings> fewest;
+  // What the online slot that comes nearest lacks.
+  std::optional<Strings> lacking;
   std::string nearest;
-  std::string offline;
+  std::string unavailable;
   for (const v1::Worker& worker : fleet) {
-    const v1::Inventory& inventory = worker.inventory();
-    // Each one's description, its offers, and why it takes no task.
-    std::vector<std::tuple<std::string, Strings, std::string>> slots;
-    if (!is_run && inventory.build_slots() > 0)
-      slots.emplace_back(worker.name(), BuildOffers(inventory), WhyAway(worker, ""));
-    for (const v1::Gpu& gpu : inventory.gpus()) {
-      if (!is_run) break;
-      slots.emplace_back(fmt::format("{} ({}, driver {}, glibc {})", worker.name(), gpu.model(),
-                                     inventory.driver().version(), inventory.platform().glibc()),
-                         RunOffers(inventory, gpu), WhyAway(worker, gpu.uuid()));
-    }
-    for (const auto& [description, offers, why_away] : slots) {
-      const Strings missing = Missing(offers, needs);
-      if (missing.empty() && why_away.empty()) return "";
-      if (missing.empty())
-        offline = fmt::format("worker {} could take it, but {}", worker.name(), why_away);
-      if (worker.online() && !missing.empty() && (!fewest || missing.size() < fewest->size())) {
-        fewest = missing;
-        nearest = description;
+    for (const SlotOffer& slot : is_run ? RunSlots(worker) : BuildSlots(worker)) {
+      const Strings missing = Missing(slot.offers, needs);
+      if (missing.empty()) {
+        if (slot.why_unavailable.empty()) return "";
+        unavailable =
+            fmt::format("worker {} could take it, but {}", worker.name(), slot.why_unavailable);
+      } else if (worker.online() && (!lacking || missing.size() < lacking->size())) {
+        lacking = missing;
+        nearest = slot.description;
       }
     }
   }
-  if (!offline.empty()) return offline;
-  if (fewest) {
-    if (!is_run && fewest->front() == needs.front()) fewest->resize(1);  // The toolkit says it all.
+  if (!unavailable.empty()) return unavailable;
+  if (lacking) {
+    // A build's first need is its toolkit. A worker that lacks it lacks all of its parts too.
+    if (!is_run && lacking->front() == needs.front()) lacking->resize(1);
     return fmt::format("no online worker has all it needs; the nearest, {}, lacks {}", nearest,
-                       fmt::join(*fewest, " and "));
+                       fmt::join(*lacking, " and "));
   }
   if (!is_run) return "no worker that builds is online";
   Strings wanted = needs;

@@ -1,8 +1,8 @@
 // Which worker can take which task.
 //
 // A slot offers a set of capabilities and a task needs a set; the task fits if its set is within
-// the slot's. They are phrases such as "toolkit 12.6.85", so that what is missing can be told as
-// it is. Queued tasks hold them, so their wording is stored data and must not change.
+// the slot's. Capabilities are phrases such as "toolkit 12.6.85", so that a missing one can be
+// shown to the user. Queued tasks hold them, so their wording is stored data and must not change.
 #pragma once
 
 #include <map>
@@ -19,7 +19,7 @@ using Fleet = std::vector<v1::Worker>;
 Strings BuildOffers(const v1::Inventory& inventory);
 Strings BuildNeeds(const v1::BuildSpec& spec);
 
-// The machine's own first.
+// The versions of a worker's drivers. The machine's own comes first.
 Strings DriversOf(const v1::Inventory& inventory);
 Strings RunOffers(const v1::Inventory& inventory, const v1::Gpu& gpu);
 
@@ -38,8 +38,9 @@ bool Satisfies(const Strings& offers, const Strings& needs);
 // Whether it is of the kind that ProgramNeeds gives.
 bool IsProgramNeed(const std::string& need);
 
-// "is offline", and the like. Empty if the worker takes tasks, on that GPU unless that is empty.
-std::string WhyAway(const v1::Worker& worker, const std::string& gpu_uuid);
+// A phrase such as "is offline", or empty if the worker takes tasks. With a `gpu_uuid`, that GPU
+// must be in service too.
+std::string WhyUnavailable(const v1::Worker& worker, const std::string& gpu_uuid);
 
 // Empty if an online worker can take the task. Otherwise what the nearest one lacks, and what the
 // fleet has instead.

@@ -5,6 +5,7 @@
 
 #include <vector>
 #include "lib/text/version.h"
+#include "server/jobs/builds.h"
 #include "server/jobs/targets.h"
 #include "server/jobs/validate.h"
 #include "server/jobs/variants.h"
@@ -24,25 +25,26 @@ v1::Effort EffortOf(const v1::JobRequest& request) {
   return effort;
 }
 
-// Takes out the first variant, and as many others as one worker has the drivers for.
-std::vector<v1::RunVariant> TakeCompanions(std::vector<v1::RunVariant>& variants,
-                                           const Target& target) {
-  const auto suits = [](const Strings& drivers, const v1::RunVariant& variant) {
+// Removes from `variants`, and returns, the first variant and as many others as one worker has the
+// drivers for.
+std::vector<v1::RunVariant> TakeVariantsForOneRun(std::vector<v1::RunVariant>& variants,
+                                                  const Target& target) {
+  const auto can_run = [](const Strings& drivers, const v1::RunVariant& variant) {
     return variant.driver().empty() || std::ranges::any_of(drivers, [&](const std::string& driver) {
              return (driver + ".").starts_with(variant.driver() + ".");
            });
   };
-  const auto worth = [&](const Strings& drivers) {
-    return suits(drivers, variants[0])
-               ? std::ranges::count_if(variants, std::bind_front(suits, drivers))
-               : 0;
+  const auto variants_served = [&](const Strings& drivers) -> std::ptrdiff_t {
+    if (!can_run(drivers, variants[0])) return 0;
+    return std::ranges::count_if(variants, std::bind_front(can_run, drivers));
   };
-  std::vector<Strings> choices = target.driver_sets;
-  choices.push_back({variants[0].driver()});
-  const Strings best = std::ranges::max(choices, {}, worth);
+  std::vector<Strings> driver_sets = target.driver_sets;
+  // If no worker has the first variant's driver, its run waits for one that does.
+  driver_sets.push_back({variants[0].driver()});
+  const Strings drivers = std::ranges::max(driver_sets, {}, variants_served);
   std::vector<v1::RunVariant> taken;
-  for (v1::RunVariant& variant : std::exchange(variants, {}))
-    (suits(best, variant) ? taken : variants).push_back(std::move(variant));
+  std::ranges::copy_if(variants, std::back_inserter(taken), std::bind_front(can_run, drivers));
+  std::erase_if(variants, std::bind_front(can_run, drivers));
   return taken;
 }
 
@@ -68,10 +70,11 @@ void PlanRuns(const v1::Benchmark& benchmark, const Target& target, const v1::Jo
     variant.set_snapshot(spec.snapshot());
     add_need(CpuNeed(spec.platform().cpu()), shared_needs);
   }
-  // A lone survivor has nothing to be compared with, and is not worth the GPU's time.
+  // If only one of several variants is supported, there is nothing to compare, so nothing is run.
   if (std::ssize(variants) < std::min(2, plan.variants_size())) return;
 
-  for (const std::size_t all = variants.size(); !variants.empty();) {
+  const std::size_t all = variants.size();
+  while (!variants.empty()) {
     v1::PlannedRun& run = *comparison.add_runs();
     v1::RunSpec& spec = *run.mutable_spec();
     *spec.mutable_benchmark() = benchmark;
@@ -79,14 +82,16 @@ void PlanRuns(const v1::Benchmark& benchmark, const Target& target, const v1::Jo
     *spec.mutable_effort() = EffortOf(plan.request());
     Strings needs = shared_needs;
     int cuda_major = 0;
-    for (const v1::RunVariant& variant : TakeCompanions(variants, target)) {
+    for (const v1::RunVariant& variant : TakeVariantsForOneRun(variants, target)) {
       *spec.add_variants() = variant;
-      if (variant.driver().empty())
+      if (variant.driver().empty()) {
         cuda_major = std::max(cuda_major, MajorVersion(variant.toolkit()));
-      if (!variant.driver().empty()) add_need(DriverVersionNeed(variant.driver()), needs);
+      } else {
+        add_need(DriverVersionNeed(variant.driver()), needs);
+      }
     }
     spec.set_unpaired(std::cmp_less(spec.variants_size(), all));
-    // Where drivers differ, go to one that runs as many of the variants as any does.
+    // Ask for a driver that is new enough for every variant, or else for the newest that there is.
     if (const int major = std::min(cuda_major, target.newest_cuda_major); major > 0)
       needs.push_back(DriverNeed(major));
     run.mutable_needs()->Add(needs.begin(), needs.end());
@@ -112,10 +117,11 @@ void PlanBuild(const v1::Build& build, const Target& target, const Fleet& fleet,
     *plan.add_builds() = std::move(planned);
   }
   std::vector<v1::Benchmark> benchmarks;
-  std::ranges::copy_if(plan.request().suite().benchmarks(), std::back_inserter(benchmarks),
-                       [&](const v1::Benchmark& one) { return one.build() == build.name(); });
+  std::ranges::copy_if(
+      plan.request().suite().benchmarks(), std::back_inserter(benchmarks),
+      [&](const v1::Benchmark& benchmark) { return benchmark.build() == build.name(); });
   if (!target.timed || benchmarks.empty()) {
-    // Benchmarks that share a build would all say the same.
+    // Compile-only results belong to the build, so benchmarks that share it get one comparison.
     if (benchmarks.size() == 1) compile_only.set_benchmark(benchmarks.front().name());
     *plan.add_comparisons() = compile_only;
     return;

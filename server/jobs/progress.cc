@@ -9,10 +9,13 @@ void ExplainWait(const std::string& why_stuck, const std::string& otherwise,
                  v1::TaskStatus& status) {
   if (status.state() != v1::TASK_STATE_QUEUED) return;
   status.set_stuck(!why_stuck.empty());
-  const bool retrying = !status.detail().empty();
-  status.set_detail(status.stuck() ? why_stuck
-                    : retrying     ? "to be tried again, after: " + status.detail()
-                                   : otherwise);
+  if (status.stuck()) {
+    status.set_detail(why_stuck);
+  } else if (status.detail().empty()) {
+    status.set_detail(otherwise);
+  } else {
+    status.set_detail("to be tried again, after: " + status.detail());
+  }
 }
 
 }  // namespace
@@ -22,9 +25,10 @@ v1::GetJobResponse DescribeProgress(const StoredJob& job, const Fleet& fleet) {
   *progress.mutable_summary() = job.summary;
   if (job.archived) return progress;
   std::map<Strings, std::string> reasons;
-  const auto why_stuck = [&](const v1::TaskStatus& status, const Strings& needs) -> std::string {
+  const auto why_stuck = [&](const v1::TaskStatus& status, bool is_run,
+                             const Strings& needs) -> std::string {
     if (status.state() != v1::TASK_STATE_QUEUED) return "";
-    if (!reasons.contains(needs)) reasons[needs] = WhyStuck(fleet, status.kind() == "run", needs);
+    if (!reasons.contains(needs)) reasons[needs] = WhyStuck(fleet, is_run, needs);
     return reasons[needs];
   };
   std::string gpu_wait = "waiting for a free GPU";
@@ -38,16 +42,18 @@ v1::GetJobResponse DescribeProgress(const StoredJob& job, const Fleet& fleet) {
   std::map<std::int64_t, v1::TaskStatus> statuses;
   for (const v1::PlannedBuild& build : job.plan.builds()) {
     if (build.task() == 0 || statuses.contains(build.task())) continue;
-    v1::TaskStatus& status = statuses[build.task()] = job.tasks.at(build.task()).status;
+    v1::TaskStatus& status = statuses[build.task()];
+    status = job.tasks.at(build.task()).status;
     status.set_title(fmt::format("{} with {} for {}", build.spec().build().name(),
                                  job.plan.variants(static_cast<int>(build.variant())).label(),
                                  build.spec().arch()));
-    ExplainWait(why_stuck(status, {build.needs().begin(), build.needs().end()}),
+    ExplainWait(why_stuck(status, false, {build.needs().begin(), build.needs().end()}),
                 "waiting for a free worker", status);
   }
   for (const v1::PlannedComparison& comparison : job.plan.comparisons()) {
     for (const v1::PlannedRun& run : comparison.runs()) {
-      v1::TaskStatus& status = statuses[run.task()] = job.tasks.at(run.task()).status;
+      v1::TaskStatus& status = statuses[run.task()];
+      status = job.tasks.at(run.task()).status;
       status.set_title(fmt::format("{} for {} on {}", comparison.benchmark(), comparison.arch(),
                                    comparison.gpu()));
       Strings needs(run.needs().begin(), run.needs().end());
@@ -59,7 +65,8 @@ v1::GetJobResponse DescribeProgress(const StoredJob& job, const Fleet& fleet) {
           if (!Satisfies(needs, {need})) needs.push_back(need);
         }
       }
-      ExplainWait(why_stuck(status, needs), built ? gpu_wait : "waiting for its builds", status);
+      ExplainWait(why_stuck(status, true, needs), built ? gpu_wait : "waiting for its builds",
+                  status);
     }
   }
   for (auto& entry : statuses) *progress.add_tasks() = std::move(entry.second);

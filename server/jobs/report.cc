@@ -40,35 +40,50 @@ void SetStateOfTask(v1::Side& side, const v1::TaskStatus& task) {
 }
 
 void AddBuild(const StoredTask& task, Evidence& evidence) {
-  if (!task.result.has_build()) return SetStateOfTask(evidence.side, task.status);
-  evidence.build = &task.result.build();
-  if (evidence.build->outcome() == v1::BUILD_OUTCOME_BUILT) {
-    return SetState(evidence.side, v1::SIDE_STATE_COMPILED);
+  if (!task.result.has_build()) {
+    SetStateOfTask(evidence.side, task.status);
+    return;
   }
-  if (evidence.build->outcome() == v1::BUILD_OUTCOME_UNSUPPORTED) {
-    return SetState(evidence.side, v1::SIDE_STATE_UNSUPPORTED, evidence.build->error());
+  const v1::BuildResult& build = task.result.build();
+  evidence.build = &build;
+  if (build.outcome() == v1::BUILD_OUTCOME_BUILT) {
+    SetState(evidence.side, v1::SIDE_STATE_COMPILED);
+  } else if (build.outcome() == v1::BUILD_OUTCOME_UNSUPPORTED) {
+    SetState(evidence.side, v1::SIDE_STATE_UNSUPPORTED, build.error());
+  } else {
+    const bool timed_out = build.outcome() == v1::BUILD_OUTCOME_TIMED_OUT;
+    SetState(evidence.side, v1::SIDE_STATE_BROKEN,
+             fmt::format("its build with nvcc {} {}", evidence.spec->toolkit(),
+                         timed_out ? "passed the time limit" : "failed"),
+             build.error());
+    evidence.side.set_build_failed(true);
   }
-  evidence.side.set_build_failed(true);
-  const bool slow = evidence.build->outcome() == v1::BUILD_OUTCOME_TIMED_OUT;
-  SetState(evidence.side, v1::SIDE_STATE_BROKEN,
-           fmt::format("its build with nvcc {} {}", evidence.spec->toolkit(),
-                       slow ? "passed the time limit" : "failed"),
-           evidence.build->error());
+}
+
+v1::SideState StateAfter(v1::RunOutcome outcome) {
+  if (outcome == v1::RUN_OUTCOME_MEASURED) return v1::SIDE_STATE_TIMED;
+  if (outcome == v1::RUN_OUTCOME_BROKEN) return v1::SIDE_STATE_BROKEN;
+  if (outcome == v1::RUN_OUTCOME_UNSUPPORTED) return v1::SIDE_STATE_UNSUPPORTED;
+  return v1::SIDE_STATE_ABORTED;
 }
 
 void AddRun(const StoredTask& task, Evidence& evidence) {
   if (!evidence.build->runnable()) {
-    return SetState(evidence.side, v1::SIDE_STATE_UNSUPPORTED, "it has no main to run");
+    SetState(evidence.side, v1::SIDE_STATE_UNSUPPORTED, "it has no main to run");
+  } else if (!task.result.has_run()) {
+    SetStateOfTask(evidence.side, task.status);
+  } else {
+    evidence.run = &task.result.run();
+    const v1::VariantRun& run = RunOf(evidence);
+    SetState(evidence.side, StateAfter(run.outcome()), run.reason(), run.output());
   }
-  if (!task.result.has_run()) return SetStateOfTask(evidence.side, task.status);
-  evidence.run = &task.result.run();
-  const v1::VariantRun& run = RunOf(evidence);
-  SetState(evidence.side,
-           run.outcome() == v1::RUN_OUTCOME_MEASURED      ? v1::SIDE_STATE_TIMED
-           : run.outcome() == v1::RUN_OUTCOME_BROKEN      ? v1::SIDE_STATE_BROKEN
-           : run.outcome() == v1::RUN_OUTCOME_UNSUPPORTED ? v1::SIDE_STATE_UNSUPPORTED
-                                                          : v1::SIDE_STATE_ABORTED,
-           run.reason(), run.output());
+}
+
+// "main (0123456789)", or only the label if that is the commit or there is none.
+std::string DescribeRevision(const v1::Revision& revision) {
+  if (revision.git_commit().empty() || revision.git_commit().starts_with(revision.label()))
+    return revision.label();
+  return fmt::format("{} ({:.10})", revision.label(), revision.git_commit());
 }
 
 bool IsCompiled(const Evidence& evidence) {
@@ -91,8 +106,11 @@ std::vector<std::pair<const Evidence*, const Evidence*>> Pairs(const std::vector
   for (const Evidence& candidate : std::span(sides).subspan(1)) {
     pairs.emplace_back(&sides[0], &candidate);
     if (!base_failed || !Works(candidate.side)) continue;
-    if (stand_in != nullptr) pairs.emplace_back(stand_in, &candidate);
-    if (stand_in == nullptr) stand_in = &candidate;
+    if (stand_in == nullptr) {
+      stand_in = &candidate;
+    } else {
+      pairs.emplace_back(stand_in, &candidate);
+    }
   }
   return pairs;
 }
@@ -108,11 +126,7 @@ std::vector<Evidence> SidesOf(const StoredJob& job, const v1::PlannedComparison&
     evidence.spec = &build.spec();
     const v1::Variant& variant = job.plan.variants(static_cast<int>(build.variant()));
     evidence.side.set_label(variant.label());
-    const v1::Revision& revision = variant.revision();
-    evidence.side.set_revision(
-        revision.git_commit().empty() || revision.git_commit().starts_with(revision.label())
-            ? revision.label()
-            : fmt::format("{} ({:.10})", revision.label(), revision.git_commit()));
+    evidence.side.set_revision(DescribeRevision(variant.revision()));
     SetState(evidence.side, v1::SIDE_STATE_UNSUPPORTED, build.unsupported_reason());
     if (build.task() != 0) AddBuild(job.tasks.at(build.task()), evidence);
   }
@@ -165,8 +179,10 @@ v1::GetReportResponse MakeReport(const StoredJob& job, const Fleet& fleet, bool 
   report.set_snapshot(job.plan.request().snapshot());
   report.set_git_commit(job.plan.request().git_commit());
   for (const v1::PlannedComparison& planned : job.plan.comparisons()) {
-    for (v1::Comparison& comparison : ComparisonsOf(job, planned))
-      ApplyGates(job.plan.request().suite(), *report.add_comparisons() = std::move(comparison));
+    for (v1::Comparison& comparison : ComparisonsOf(job, planned)) {
+      ApplyGates(job.plan.request().suite(), comparison);
+      *report.add_comparisons() = std::move(comparison);
+    }
     for (const v1::PlannedRun& planned_run : planned.runs()) {
       if (!with_samples) break;
       v1::RunSamples& run = *report.add_runs();

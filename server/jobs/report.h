@@ -10,11 +10,12 @@ namespace warpwatch {
 // Derives a job's comparisons from the results it has. They must have been loaded.
 v1::GetReportResponse MakeReport(const StoredJob& job, const Fleet& fleet, bool with_samples);
 
-// Those of one benchmark, arch and GPU model, in the order of their candidates.
+// The comparisons of one benchmark, arch and GPU model, in the order of their candidates.
 std::vector<v1::Comparison> ComparisonsOf(const StoredJob& job,
                                           const v1::PlannedComparison& planned);
 
-// What those are made from: a side for each variant, which points into the job, and the benchmark.
+// The inputs of those comparisons: each variant's evidence, which points into the job, and the
+// run's specification.
 std::vector<Evidence> SidesOf(const StoredJob& job, const v1::PlannedComparison& planned);
 v1::RunSpec SpecOf(const StoredJob& job, const v1::PlannedComparison& planned);
 

@@ -15,10 +15,10 @@ absl::Status AdoptTrees(Database& database, const v1::JobRequest& request) {
     ASSIGN_OR_RETURN(const std::int64_t bytes, TreeBytes(database, tree));
     const bool is_data =
         std::ranges::count(request.suite().benchmarks(), tree, &v1::Benchmark::data) > 0;
-    const std::int64_t most = is_data ? kMostTreeBytes : kMostSnapshotBytes;
-    if (bytes > most)
+    const std::int64_t limit = is_data ? kMostTreeBytes : kMostSnapshotBytes;
+    if (bytes > limit)
       return BadInput("the {} is past the limit of {} GiB", is_data ? "data" : "snapshot",
-                      most >> 30);
+                      limit >> 30);
   }
   return absl::OkStatus();
 }
@@ -39,8 +39,8 @@ absl::StatusOr<v1::JobPlan> PrepareJob(Database& database, const v1::JobRequest&
 }
 
 absl::StatusOr<Fleet> FleetFor(Database& database, const StoredJob& job) {
-  const bool waits = std::ranges::any_of(job.tasks, [](const auto& one) {
-    return one.second.status.state() == v1::TASK_STATE_QUEUED;
+  const bool waits = std::ranges::any_of(job.tasks, [](const auto& task) {
+    return task.second.status.state() == v1::TASK_STATE_QUEUED;
   });
   return waits ? ListWorkers(database) : Fleet();
 }

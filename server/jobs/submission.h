@@ -14,7 +14,7 @@ absl::Status AdoptTrees(Database& database, const v1::JobRequest& request);
 // its noise.
 absl::StatusOr<v1::JobPlan> PrepareJob(Database& database, const v1::JobRequest& request);
 
-// What the job's progress needs: no workers, unless one of its tasks waits.
+// The workers that DescribeProgress needs for the job. Unless a task is queued, it needs none.
 absl::StatusOr<std::vector<v1::Worker>> FleetFor(Database& database, const StoredJob& job);
 
 }  // namespace warpwatch

@@ -15,17 +15,20 @@ namespace {
 
 constexpr char kDefaultArch[] = "sm_90";
 
+// The fleet's GPUs of one model.
 struct Model {
+  // Both describe the best of those GPUs: an online one, with the newest driver.
   Target target;
   Strings offers;
-  // Online GPUs, then all.
-  std::pair<int, int> count;
+  int online_gpus = 0;
+  int gpus = 0;
   std::vector<Strings> driver_sets;
-  // Those of the request's that it has.
+  // The request's drivers that a worker with this model has.
   std::set<std::string> drivers;
 };
 
-void Note(const Strings& drivers, bool online, std::vector<Strings>& sets) {
+// Keeps the sets distinct, with those of online workers first.
+void AddDriverSet(const Strings& drivers, bool online, std::vector<Strings>& sets) {
   if (online) std::erase(sets, drivers);
   if (std::ranges::count(sets, drivers) == 0)
     sets.insert(online ? sets.begin() : sets.end(), drivers);
@@ -48,32 +51,33 @@ std::vector<Model> ModelsOf(const v1::JobRequest& request, const Fleet& fleet) {
       Model& model = by_name[gpu.model()];
       std::ranges::copy_if(request.drivers(), std::inserter(model.drivers, model.drivers.end()),
                            has);
-      Note(DriversOf(inventory), worker.online(), model.driver_sets);
+      AddDriverSet(DriversOf(inventory), worker.online(), model.driver_sets);
       const int cuda = MajorVersion(inventory.driver().cuda_version());
       if (std::pair(worker.online(), cuda) >
-          std::pair(model.count.first > 0, model.target.newest_cuda_major)) {
+          std::pair(model.online_gpus > 0, model.target.newest_cuda_major)) {
         model.target = {
             gpu.arch(), true, gpu.model(), {ModelNeed(gpu.model())}, inventory.platform().cpu(),
             cuda};
         model.offers = std::move(offers);
       }
-      model.count = {model.count.first + (worker.online() ? 1 : 0), model.count.second + 1};
+      ++model.gpus;
+      if (worker.online()) ++model.online_gpus;
     }
   }
   std::vector<Model> models;
-  for (auto& entry : by_name) {
-    entry.second.target.driver_sets = entry.second.driver_sets;
-    if (entry.second.target.timed) models.push_back(std::move(entry.second));
+  for (auto& [name, model] : by_name) {
+    model.target.driver_sets = model.driver_sets;
+    if (model.target.timed) models.push_back(std::move(model));
   }
   std::ranges::stable_sort(models, std::greater(), [](const Model& model) {
-    return std::pair(model.drivers.size(), model.count);
+    return std::tuple(model.drivers.size(), model.online_gpus, model.gpus);
   });
   return models;
 }
 
 std::vector<Target> Fitting(const std::vector<Model>& models, const std::string& words,
                             const std::string& arch) {
-  // A model's whole name means no other, though "NVIDIA H100" is in "NVIDIA H100 PCIe".
+  // A model's exact name selects only that model: "NVIDIA H100" is not "NVIDIA H100 PCIe".
   const bool exact =
       std::ranges::any_of(models, [&](const Model& model) { return model.target.gpu == words; });
   std::vector<Target> targets;
@@ -101,9 +105,9 @@ absl::StatusOr<Strings> ArchsOf(const v1::JobRequest& request) {
   return archs.empty() ? Strings{""} : archs;
 }
 
-class Chooser {
+class TargetChooser {
  public:
-  Chooser(const v1::JobRequest& request, const Fleet& fleet, Strings& notes)
+  TargetChooser(const v1::JobRequest& request, const Fleet& fleet, Strings& notes)
       : request_(request), models_(ModelsOf(request, fleet)), notes_(notes) {}
 
   // `arch` is empty if the request names none.
@@ -158,7 +162,7 @@ class Chooser {
 absl::StatusOr<std::vector<Target>> ChooseTargets(const v1::JobRequest& request, const Fleet& fleet,
                                                   Strings& notes) {
   ASSIGN_OR_RETURN(const Strings archs, ArchsOf(request));
-  Chooser chooser(request, fleet, notes);
+  TargetChooser chooser(request, fleet, notes);
   std::vector<Target> targets;
   for (const std::string& arch : archs) {
     for (Target target : chooser.ForArch(arch)) {

@@ -22,7 +22,7 @@ struct Target {
   std::vector<Strings> driver_sets;
 };
 
-// Adds to `notes` what it chose unasked.
+// Choices made on the user's behalf are described in `notes`.
 absl::StatusOr<std::vector<Target>> ChooseTargets(const v1::JobRequest& request, const Fleet& fleet,
                                                   Strings& notes);
 

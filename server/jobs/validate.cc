@@ -7,11 +7,12 @@
 #include "lib/suite/limits.h"
 #include "lib/text/version.h"
 #include "lib/toolkit/options.h"
+#include "lib/variants/values.h"
 
 namespace warpwatch {
 namespace {
 
-constexpr std::uint32_t kMostRounds = 1000;
+constexpr std::uint32_t kMaxRounds = 1000;
 
 bool IsPattern(const std::string& text) { return RE2(text, RE2::Quiet).ok(); }
 bool IsEmptyOrInside(const std::string& path) { return path.empty() || IsTreePath(path); }
@@ -43,9 +44,9 @@ bool IsValid(const v1::Benchmark& benchmark) {
 
 absl::Status CheckLimits(const v1::JobRequest& request) {
   double variants = 1;
-  for (const int count : {request.toolkits_size(), request.flag_sets_size(), request.drivers_size(),
-                          request.revisions_size(), request.ptxas_toolkits_size()})
-    variants *= std::max(count, 1);
+  for (const Axis& axis : Axes())
+    variants *=
+        static_cast<double>(std::max<std::size_t>(RequestedValues(axis, request).size(), 1));
   if (!request.variants().empty()) variants = request.variants_size();
   if (variants > kMostVariants)
     return BadInput("{} variants are past the limit of {} for a job", variants, kMostVariants);
@@ -72,8 +73,8 @@ absl::Status Validate(const v1::JobRequest& request) {
   if (request.has_budget_seconds() && !(request.budget_seconds() > 0)) {
     return BadInput("the budget must be positive");
   }
-  if (std::max(request.rounds(), request.effort().rounds()) > kMostRounds)
-    return BadInput("there can be at most {} rounds", kMostRounds);
+  if (std::max(request.rounds(), request.effort().rounds()) > kMaxRounds)
+    return BadInput("there can be at most {} rounds", kMaxRounds);
   if (request.ptx_only() && !request.ptxas_toolkits().empty())
     return BadInput("a PTX-only build uses no ptxas");
   for (const std::string& driver : request.drivers()) {

@@ -5,7 +5,8 @@
 
 namespace warpwatch {
 
-// The command line checks nearly all of this first, with better messages; other callers may not.
+// Refuses a request that is malformed or past a limit. The command line checks most of this first,
+// with better messages, but other callers of the API may not.
 absl::Status Validate(const v1::JobRequest& request);
 
 }  // namespace warpwatch

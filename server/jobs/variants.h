@@ -1,25 +1,15 @@
-// Resolves a request's revisions, toolkits and flag sets against the fleet.
+// Turns the values that a request names along each axis into a job's variants.
 #pragma once
-
-#include <string>
-#include <vector>
 
 #include "server/jobs/matching.h"
 
 namespace warpwatch {
 
-// The base comes first. Adds to `notes` what it chose unasked.
+// The base comes first. Choices made on the user's behalf are described in `notes`.
 absl::StatusOr<std::vector<v1::Variant>> ChooseVariants(const v1::JobRequest& request,
                                                         const Fleet& fleet, Strings& notes);
 
-// Each variant's exact build, or why there can be none. Variants get the same platform and host
-// compiler where they can. `cpu` is that of the machine that will run them, if it is known.
-std::vector<v1::PlannedBuild> SpecifyBuilds(const v1::Build& build,
-                                            const std::vector<v1::Variant>& variants,
-                                            const std::string& arch, const std::string& cpu,
-                                            const Fleet& fleet);
-
-// Of the online workers that build, oldest first.
-Strings ToolkitsOnOffer(const Fleet& fleet);
+// Appends " #2", " #3" and so on to labels that an earlier variant has too.
+void NumberEqualLabels(std::vector<v1::Variant>& variants);
 
 }  // namespace warpwatch

@@ -7,7 +7,7 @@
 set -euo pipefail
 [[ $# == 2 && -x $1/bin/nvcc && -x $2/bin/nvcc ]] || { sed -n '2,6s/^# \?//p' "$0" >&2 && exit 2; }
 declare -A root=([base]=$(cd "$1" && pwd) [candidate]=$(cd "$2" && pwd))
-declare -A toolkit ptxas libraries driver kernel flags source build
+declare -A toolkit ptxas libraries host_compiler driver kernel flags source build
 declare name arch run check
 declare -a outputs
 here=$(cd "$(dirname "$0")" && pwd)
@@ -16,24 +16,32 @@ here=$(cd "$(dirname "$0")" && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-# The folder in the variable SIDE_WHAT.
+# given SIDE AXIS DESCRIPTION: prints the path in the variable SIDE_AXIS, such as BASE_PTXAS.
 given() {
   local variable=${1^^}_$2
-  echo "${!variable:?"set it to the folder of $3"}"
+  echo "${!variable:?"set it to the path of $3"}"
 }
 
 libraries_of() { printf '%s:' "$1"/targets/*/lib "$1/lib64" "$1/extras/CUPTI/lib64"; }
 
 # Puts an nvcc on PATH that has the side's arch and flags in place of the project's archs.
 enter() {
-  local side=$1 compiler=${root[$1]} lender=${root[$1]} extra=${flags[$1]}
+  local side=$1 compiler=${root[$1]} library_toolkit=${root[$1]} extra=${flags[$1]}
   mkdir -p "$work/$side/bin"
   if [[ -n ${ptxas[$side]} ]]; then
     compiler=$work/$side/mixed
     [[ -d $compiler ]] ||
       "$here/mix-toolkits" "${root[$side]}" "$(given "$side" PTXAS "toolkit ${ptxas[$side]}")" "$compiler"
   fi
-  [[ -z ${libraries[$side]} ]] || lender=$(given "$side" LIBRARIES "toolkit ${libraries[$side]}")
+  [[ -z ${libraries[$side]} ]] || library_toolkit=$(given "$side" LIBRARIES "toolkit ${libraries[$side]}")
+  if [[ -n ${host_compiler[$side]} ]]; then
+    CXX=$(given "$side" HOST_COMPILER "g++ ${host_compiler[$side]}")
+    CXX=$(command -v "$CXX")
+    export CXX CC=${CXX%g++*}gcc${CXX##*g++}
+    ln -sf "$CXX" "$work/$side/bin/g++"
+    ln -sf "$CC" "$work/$side/bin/gcc"
+    extra+=" -ccbin=$(printf %q "$CXX")"
+  fi
   cat >"$work/$side/bin/nvcc" <<EOF
 #!/usr/bin/env bash
 kept=()
@@ -50,7 +58,7 @@ EOF
   chmod +x "$work/$side/bin/nvcc"
   export PATH=$work/$side/bin:$PATH CUDACXX=$work/$side/bin/nvcc CUDAARCHS=${arch#sm_}
   export CUDA_HOME=${root[$side]} CUDA_PATH=${root[$side]} CUDAToolkit_ROOT=${root[$side]}
-  LD_LIBRARY_PATH=$(libraries_of "$lender")${LD_LIBRARY_PATH:-}
+  LD_LIBRARY_PATH=$(libraries_of "$library_toolkit")${LD_LIBRARY_PATH:-}
   [[ -z ${driver[$side]} ]] || LD_LIBRARY_PATH=$(given "$side" DRIVER "driver ${driver[$side]}'s libcuda"):$LD_LIBRARY_PATH
   export LD_LIBRARY_PATH
   cd "$work/$side/source"

@@ -1,0 +1,96 @@
+#include "server/explain/side_effects.h"
+
+#include <fmt/ranges.h>
+
+#include "lib/codegen/kernel_name.h"
+#include "lib/compare/finding_kinds.h"
+#include "lib/compare/verdict.h"
+
+namespace warpwatch {
+namespace {
+
+constexpr std::size_t kMaxListedCosts = 3;
+// Workarounds are screened with few samples, which cannot show a change under twice the threshold,
+// nor one that costs less than this share of the GPU time.
+constexpr double kMinCostShare = 0.001;
+
+// Both comparisons have the same base, so the ratio of their ratios is the workaround's own effect.
+Strings TimeCosts(const v1::Comparison& fixed, const v1::Comparison& regressed,
+                  const std::string& skipped_kernel) {
+  std::multimap<double, std::string, std::greater<>> by_time_lost;
+  for (const v1::KernelComparison& row : fixed.kernels()) {
+    if (row.name() == skipped_kernel || !row.has_ratio() || row.has_metric()) continue;
+    const v1::KernelComparison* before = FindRow(regressed, row.name());
+    if (before != nullptr && !row.code_digest().empty() &&
+        before->code_digest() == row.code_digest())
+      continue;
+    const double ratio =
+        row.ratio() / (before != nullptr && before->has_ratio() ? before->ratio() : 1);
+    const double lost = (ratio - 1) * row.base_seconds();
+    if (ratio < 1 + 2 * fixed.threshold() || lost < kMinCostShare * fixed.gpu_time().base_seconds())
+      continue;
+    by_time_lost.emplace(
+        lost, fmt::format("{} gets {:.0f}% slower", ShortName(row.name()), 100 * (ratio - 1)));
+  }
+  Strings costs;
+  for (const auto& [lost, cost] : by_time_lost) costs.push_back(cost);
+  return costs;
+}
+
+// Each kernel's first risk that the candidate does not have too.
+Strings RiskCosts(const v1::Comparison& fixed, const v1::Comparison& regressed) {
+  Strings costs;
+  for (const v1::KernelComparison& row : fixed.kernels()) {
+    const v1::KernelComparison* before = FindRow(regressed, row.name());
+    const auto risk = std::ranges::find_if(row.findings(), [&](const v1::Finding& finding) {
+      return IsRisk(finding) && (before == nullptr || !HasFinding(*before, *KindOf(finding)));
+    });
+    if (risk != row.findings().end())
+      costs.push_back(fmt::format("{}: {}", ShortName(row.name()), risk->text()));
+  }
+  return costs;
+}
+
+}  // namespace
+
+void SetCosts(const Symptom& symptom, const v1::Comparison& fixed, const v1::Comparison& regressed,
+              v1::Workaround& workaround) {
+  // A broken kernel had no time to recover, so its own slowdown is a cost too.
+  const std::string skipped =
+      symptom.row().verdict() == v1::VERDICT_BROKEN ? "" : symptom.row().name();
+  Strings costs = symptom.lab().inquiry().has_benchmark() ? TimeCosts(fixed, regressed, skipped)
+                                                          : RiskCosts(fixed, regressed);
+  if (costs.size() > kMaxListedCosts + 1) {
+    const std::size_t unlisted = costs.size() - kMaxListedCosts;
+    costs.resize(kMaxListedCosts);
+    costs.push_back(fmt::format("and {} more", unlisted));
+  }
+  workaround.mutable_costs()->Assign(costs.begin(), costs.end());
+}
+
+void SetVerification(const v1::Benchmark& benchmark, const v1::Comparison& fixed,
+                     v1::Workaround& workaround) {
+  const auto set = [&](v1::Verification verification, const std::string& words) {
+    workaround.set_verification(verification);
+    workaround.set_correctness(words);
+  };
+  Strings errors;
+  for (const v1::Finding& finding : fixed.findings()) {
+    if (KindOf(finding) == FindingKind::kOutputError && finding.side() == fixed.candidate().label())
+      errors.push_back(finding.detail());
+  }
+  const v1::Check& check = benchmark.check();
+  if (fixed.candidate().state() != v1::SIDE_STATE_TIMED) {
+    set(v1::VERIFICATION_NOT_RUN, "correctness is unverified: it was not run");
+  } else if (!errors.empty()) {
+    set(v1::VERIFICATION_OUTPUT_WITHIN_TOLERANCE, fmt::to_string(fmt::join(errors, "; ")));
+  } else if (!check.outputs().empty()) {
+    set(v1::VERIFICATION_OUTPUT_EQUAL, "its output is unchanged");
+  } else if (!check.output_matches().empty()) {
+    set(v1::VERIFICATION_CHECK_PASSED, "it passes the benchmark's check");
+  } else {
+    set(v1::VERIFICATION_NO_CHECK, "correctness is unverified: the benchmark has no check");
+  }
+}
+
+}  // namespace warpwatch
