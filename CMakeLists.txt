@@ -15,7 +15,7 @@ find_package(Threads REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
 find_package(absl CONFIG REQUIRED)
-find_package(Boost 1.81 CONFIG REQUIRED)
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS url)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
@@ -33,17 +33,18 @@ find_path(WARPWATCH_CUDA_INCLUDE cupti.h REQUIRED
 add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers SYSTEM INTERFACE ${WARPWATCH_CUDA_INCLUDE})
 
+include(cmake/ccache.cmake)
+include(cmake/unity.cmake)
 include(cmake/proto.cmake)
 include(cmake/targets.cmake)
 
 warpwatch_library(
   warpwatch_lib lib/*
-  LINKS warpwatch_grpc cuda_headers absl::strings absl::time Boost::headers CLI11::CLI11
+  LINKS warpwatch_grpc cuda_headers absl::strings absl::time Boost::url CLI11::CLI11
         OpenSSL::Crypto PkgConfig::pc_jsoncpp PkgConfig::pc_libarchive
         PkgConfig::pc_liblz4 PkgConfig::pc_libzstd
         PkgConfig::pc_re2)
-set_source_files_properties(lib/options/options.cc PROPERTIES
-                            COMPILE_DEFINITIONS WARPWATCH_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(warpwatch_lib PRIVATE WARPWATCH_VERSION="${PROJECT_VERSION}")
 warpwatch_program(warpwatch-reaper libexec/warpwatch lib/process/reaper_main.cc)
 warpwatch_program(warpwatch-unroot libexec/warpwatch lib/process/unroot_main.cc)
 
@@ -59,7 +60,7 @@ warpwatch_library(warpwatch_server server/*
 warpwatch_program(warpwatch-server bin server/main.cc
                   LINKS warpwatch_server absl::synchronization gRPC::grpc++_reflection)
 
-# It is loaded into other people's programs, so it brings its own C++ library and shows one symbol.
+# The tracer is loaded into users' programs, so it has its own C++ library and exports one symbol.
 add_library(warpwatch-tracer MODULE worker/tracer/injection.cc worker/tracer/recorder.cc)
 target_link_libraries(warpwatch-tracer PRIVATE warpwatch_base cuda_headers)
 target_compile_options(warpwatch-tracer PRIVATE -fno-sanitize=all)

@@ -12,17 +12,26 @@ foreach(proto ${protos})
             --grpc_out=${generated} --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>
             ${proto}
     DEPENDS ${proto} VERBATIM)
-  list(APPEND message_sources ${out}.pb.cc)
+  list(APPEND generated_files ${out}.pb.h)
+  list(APPEND message_headers <warpwatch/v1/${stem}.pb.h>)
+  # Every file defines these two names, so they are renamed to let one unit include all files.
+  string(APPEND messages_unit
+         "#define schemas ${stem}_schemas\n#define file_default_instances ${stem}_instances\n"
+         "#include \"warpwatch/v1/${stem}.pb.cc\"\n#undef schemas\n#undef file_default_instances\n")
   if(stem MATCHES "_service$")
-    list(APPEND service_sources ${out}.grpc.pb.cc)
+    string(APPEND services_unit "#include \"warpwatch/v1/${stem}.grpc.pb.cc\"\n")
   endif()
 endforeach()
+file(CONFIGURE OUTPUT ${generated}/messages.cc CONTENT "${messages_unit}")
+file(CONFIGURE OUTPUT ${generated}/services.cc CONTENT "${services_unit}")
+add_custom_target(warpwatch_generated DEPENDS ${generated_files})
 
-add_library(warpwatch_proto STATIC ${message_sources})
+add_library(warpwatch_proto STATIC ${generated}/messages.cc)
+add_dependencies(warpwatch_proto warpwatch_generated)
 target_include_directories(warpwatch_proto SYSTEM PUBLIC ${generated})
 target_link_libraries(warpwatch_proto PUBLIC protobuf::libprotobuf)
 target_compile_options(warpwatch_proto PRIVATE $<$<CONFIG:Release>:-O1>)
 
-add_library(warpwatch_grpc STATIC ${service_sources})
+add_library(warpwatch_grpc STATIC ${generated}/services.cc)
 target_link_libraries(warpwatch_grpc PUBLIC warpwatch_proto gRPC::grpc++)
 target_compile_options(warpwatch_grpc PRIVATE $<$<CONFIG:Release>:-O1>)
