@@ -35,8 +35,12 @@ class Sweep : public RigTest {
   }
 
   void SetSlow(const std::string& worker, bool slow) const {
-    slow ? Must(WriteFile(rig_.folder() / worker / "slow", ""))
-         : RemoveAll(rig_.folder() / worker / "slow");
+    const fs::path mark = rig_.folder() / worker / "slow";
+    if (slow) {
+      Must(WriteFile(mark, ""));
+    } else {
+      RemoveAll(mark);
+    }
   }
 
   // Lets a day pass, and waits for the night and its investigations.
@@ -101,11 +105,16 @@ TEST_F(Sweep, ThirtyNightsGiveExactlyTheRightRegressionsAndWebhooks) {
     }
     if (number == 15) AddGpu("h200", {{"REPLAY_DRIVER", "595.45"}});
     SetSlow("h200", number == 9 || (number >= 15 && number < 25));
-    if (number == 12) rig_.Signal("one", SIGKILL), rig_.StartServer("one");
-    if (number == 20)
-      rig_.Signal("h100", SIGKILL),
-          Must(rig_.database().Query("UPDATE workers SET online_until = farm_now() + interval '1 "
-                                     "second' WHERE name = 'h100'"));
+    if (number == 12) {
+      rig_.Signal("one", SIGKILL);
+      rig_.StartServer("one");
+    }
+    if (number == 20) {
+      rig_.Signal("h100", SIGKILL);
+      Must(
+          rig_.database().Query("UPDATE workers SET online_until = farm_now() + interval '1 "
+                                "second' WHERE name = 'h100'"));
+    }
     if (number == 22) AddGpu("h100", {{"REPLAY_GPU", "NVIDIA H100"}});
     const v1::Night night = NextNight();
     for (const std::int64_t one : night.new_regressions())

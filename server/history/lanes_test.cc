@@ -14,8 +14,8 @@ NightPlan Plan(const std::string& selectors, const Fleet& fleet) {
 Strings Lanes(const NightPlan& plan) {
   Strings lanes;
   for (const v1::JobRequest& request : plan.requests) {
-    for (const v1::Variant& one : request.variants())
-      lanes.push_back(one.label() + "=" + one.toolkit());
+    for (const v1::Variant& variant : request.variants())
+      lanes.push_back(variant.label() + "=" + variant.toolkit());
   }
   return lanes;
 }
@@ -37,6 +37,17 @@ TEST(Lanes, EachDriverCanBeALane) {
   EXPECT_THAT(Lanes(Plan("drivers: 'all'", fleet)),
               ElementsAre("12.4 driver 580=12.4.131", "12.4 driver 595=12.4.131"));
   EXPECT_EQ(Plan("", fleet).requests[0].variants(0).driver(), "580.65.06");
+}
+
+TEST(Lanes, EachHostCompilerCanBeALane) {
+  v1::Worker worker = TestWorker("a", {"12.4.131"}, kH200);
+  worker.mutable_inventory()->mutable_toolkits(0)->add_host_compilers()->set_name("gcc 11.3.0 (x)");
+  EXPECT_THAT(Lanes(Plan("host_compilers: 'all'", {worker})),
+              ElementsAre("12.4 gcc 11=12.4.131", "12.4 gcc 12=12.4.131"));
+  const NightPlan plan = Plan("host_compilers: ['12', '15']", {worker});
+  EXPECT_EQ(plan.requests.at(0).variants(0).host_compiler(), "12");
+  EXPECT_THAT(plan.not_covered, ElementsAre("gcc 15: no online worker has it"));
+  EXPECT_THAT(Plan("host_compilers: '15'", {worker}).requests, IsEmpty());
 }
 
 TEST(Lanes, WhatOnlyAnOfflineWorkerHasIsReportedAndNewestDoesNotFallBack) {

@@ -42,6 +42,34 @@ TEST(Plan, VariantsShareAHostCompilerWhereTheyCan) {
   EXPECT_EQ(Must(PlanJob(TestRequest(kBoth), {worker})).builds(1).spec().host_compiler(), "gcc 12");
 }
 
+TEST(Plan, HostCompilersAreVariantsAndOneThatAToolkitRefusesIsUnsupported) {
+  v1::Worker worker = TestWorker("a", kToolkits);
+  worker.mutable_inventory()->mutable_toolkits(1)->add_host_compilers()->set_name("gcc 14.2.0 (x)");
+  const v1::JobPlan plan =
+      Must(PlanJob(TestRequest(kBoth + "host_compilers: ['12', '14']"), {worker}));
+  ASSERT_EQ(plan.variants_size(), 4);
+  EXPECT_EQ(plan.variants(3).label(), "12.6 gcc 14");
+  EXPECT_EQ(plan.builds(2).spec().host_compiler(), "gcc 12");
+  EXPECT_EQ(plan.builds(3).spec().host_compiler(), "gcc 14.2.0 (x)");
+  EXPECT_EQ(plan.builds(1).unsupported_reason(),
+            "toolkit 12.4.131 accepts no GCC 14 on worker a; it accepts 12");
+  EXPECT_THAT(ErrorOf(PlanJob(TestRequest("host_compilers: '1'"), {worker})),
+              HasSubstr("(have 12, 14.2.0)"));
+  EXPECT_THAT(ErrorOf(PlanJob(TestRequest("host_compilers: 'clang'"), {worker})),
+              HasSubstr("not a GCC version"));
+}
+
+TEST(Plan, OnlyAWorkerThatSetsCcAndCxxTakesABuildWithAChosenHostCompiler) {
+  v1::Worker old = TestWorker("a", kToolkits);
+  old.mutable_inventory()->mutable_features()->DeleteSubrange(1, 1);
+  const auto why_stuck = [&](const std::string& more) {
+    const v1::JobPlan plan = Must(PlanJob(TestRequest(kBoth + more), {old}));
+    return WhyStuck({old}, false, {plan.builds(0).needs().begin(), plan.builds(0).needs().end()});
+  };
+  EXPECT_EQ(why_stuck(""), "");
+  EXPECT_THAT(why_stuck("host_compilers: '12'"), HasSubstr("lacks support for host-compiler-1"));
+}
+
 TEST(Plan, WhatAToolkitLacksIsUnsupported) {
   v1::Worker worker = TestWorker("a", {"12.4.131", "12.6.85", "13.0.88"});
   worker.mutable_inventory()->mutable_toolkits(0)->clear_archs();

@@ -26,7 +26,7 @@ libraries_of() { printf '%s:' "$1"/targets/*/lib "$1/lib64" "$1/extras/CUPTI/lib
 
 # Puts an nvcc on PATH that has the side's arch and flags in place of the project's archs.
 enter() {
-  local side=$1 compiler=${root[$1]} library_toolkit=${root[$1]} extra=${flags[$1]}
+  local side=$1 compiler=${root[$1]} library_toolkit=${root[$1]} extra=${flags[$1]} link
   mkdir -p "$work/$side/bin"
   if [[ -n ${ptxas[$side]} ]]; then
     compiler=$work/$side/mixed
@@ -37,9 +37,9 @@ enter() {
   if [[ -n ${host_compiler[$side]} ]]; then
     CXX=$(given "$side" HOST_COMPILER "g++ ${host_compiler[$side]}")
     CXX=$(command -v "$CXX")
-    export CXX CC=${CXX%g++*}gcc${CXX##*g++}
-    ln -sf "$CXX" "$work/$side/bin/g++"
-    ln -sf "$CC" "$work/$side/bin/gcc"
+    export CXX CUDAHOSTCXX=$CXX CC=${CXX%g++*}gcc${CXX##*g++}
+    for link in g++ c++; do ln -sf "$CXX" "$work/$side/bin/$link"; done
+    for link in gcc cc; do ln -sf "$CC" "$work/$side/bin/$link"; done
     extra+=" -ccbin=$(printf %q "$CXX")"
   fi
   cat >"$work/$side/bin/nvcc" <<EOF
