@@ -1,4 +1,5 @@
-# PostgreSQL, the server, and a worker on each of two GPUs. docs/operations.md has the first steps.
+# Runs PostgreSQL, the server, and a worker on each of two GPUs. docs/operations.md describes the
+# set-up.
 name: warpwatch
 
 x-worker: &worker
@@ -7,14 +8,14 @@ x-worker: &worker
   init: true
   pids_limit: 16384
   mem_limit: ${WORKER_MEMORY:-32g}
-  # Below that, so that a task which passes it is told so.
+  # A task's limit is below mem_limit, so that a task that exceeds it fails with a clear message.
   command: [--max-memory, "${TASK_MEMORY:-24G}"]
   depends_on:
     server: { condition: service_healthy }
   environment:
     WARPWATCH_SERVER: https://server:7447
     WARPWATCH_TOKEN: ${WORKER_TOKEN:-}
-  # Docker's defaults forbid the namespaces that each task's sandbox is made of.
+  # Docker's default profiles forbid creating the namespaces that each task's sandbox needs.
   security_opt: [seccomp=unconfined, apparmor=unconfined]
   networks: [farm]
   healthcheck:

@@ -1,5 +1,5 @@
-# Copy this to .github/workflows/ and keep the job that you want. The variable WARPWATCH_ARCHIVE is
-# where you keep the archive that scripts/portable makes.
+# Copy this file to .github/workflows/ and keep the job that you want. Set the variable
+# WARPWATCH_ARCHIVE to the URL of the archive that scripts/portable builds.
 name: kernels
 on: pull_request
 
@@ -11,7 +11,8 @@ env:
   BASE: ${{ github.event.pull_request.base.sha }}
 
 jobs:
-  # Needs no GPU. It fails on new spills, lost occupancy and the like, and on a broken budget.
+  # This job needs no GPU. It fails on findings such as new spills or lost occupancy, and when a
+  # kernel exceeds a resource budget.
   compile-only:
     runs-on: ubuntu-24.04
     steps:
@@ -27,7 +28,7 @@ jobs:
       - run: warpwatch toolkit add 12.6 --for .
       - run: warpwatch submit . --rev "$BASE,HEAD" --toolkit 12.6 --arch sm_90 --no-run --format markdown >>"$GITHUB_STEP_SUMMARY"
 
-  # Times both revisions on the farm's GPUs. The secret is a submitter's token.
+  # This job times both revisions on the farm's GPUs. WARPWATCH_TOKEN must have the submitter role.
   farm:
     runs-on: ubuntu-24.04
     env:
@@ -44,7 +45,7 @@ jobs:
           curl -fsSL "$ARCHIVE" | tar -xJ -C "$RUNNER_TEMP"
           echo "$RUNNER_TEMP/warpwatch/bin" >>"$GITHUB_PATH"
       - run: warpwatch submit . --rev "$BASE,HEAD" --toolkit 12.6 --format markdown >"$RUNNER_TEMP/report.md"
-      # A new one each time: --edit-last would overwrite the comment of any other workflow.
+      # Each run posts a new comment, because --edit-last could overwrite another workflow's comment.
       - name: Comment
         if: ${{ !cancelled() }}
         env:

@@ -1,5 +1,5 @@
-# Copy the job that you want into .gitlab-ci.yml. The variable WARPWATCH_ARCHIVE is where you keep
-# the archive that scripts/portable makes.
+# Copy the job that you want into .gitlab-ci.yml. Set the variable WARPWATCH_ARCHIVE to the URL of
+# the archive that scripts/portable builds.
 .warpwatch:
   image: buildpack-deps:bookworm
   rules:
@@ -15,7 +15,8 @@
     reports:
       junit: warpwatch.xml
 
-# Needs no GPU. It fails on new spills, lost occupancy and the like, and on a broken budget.
+# This job needs no GPU. It fails on findings such as new spills or lost occupancy, and when a
+# kernel exceeds a resource budget.
 compile-only:
   extends: .warpwatch
   script:
@@ -23,8 +24,8 @@ compile-only:
     - warpwatch toolkit add 12.6 --for .
     - warpwatch submit . --rev "$CI_MERGE_REQUEST_DIFF_BASE_SHA,HEAD" --toolkit 12.6 --arch sm_90 --no-run --format junit >warpwatch.xml
 
-# Times both revisions on the farm's GPUs. Set WARPWATCH_SERVER, and WARPWATCH_TOKEN as a masked
-# variable with a submitter's token.
+# This job times both revisions on the farm's GPUs. Set WARPWATCH_SERVER, and set WARPWATCH_TOKEN, as
+# a masked variable, to a token with the submitter role.
 farm:
   extends: .warpwatch
   script:

@@ -1,4 +1,5 @@
-# Two servers on one PostgreSQL, which you provide. docs/operations.md says how to make the secret.
+# Runs two servers that share a PostgreSQL database, which you provide. docs/operations.md says how
+# to create the secret.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -1,4 +1,4 @@
-# A worker on each node labelled warpwatch=worker, with one GPU from NVIDIA's device plugin.
+# Runs a worker on each node labelled warpwatch=worker, with one GPU from NVIDIA's device plugin.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -14,7 +14,7 @@ spec:
       nodeSelector: { warpwatch: worker }
       tolerations:
         - { key: nvidia.com/gpu, operator: Exists, effect: NoSchedule }
-      # It finishes its tasks first.
+      # The worker finishes its tasks before it exits.
       terminationGracePeriodSeconds: 2100
       containers:
         - name: worker
@@ -32,7 +32,7 @@ spec:
           resources:
             requests: { cpu: "4", memory: 16Gi }
             limits: { nvidia.com/gpu: 1, memory: 16Gi }
-          # The default profiles forbid the namespaces that each task's sandbox is made of.
+          # The default profiles forbid creating the namespaces that each task's sandbox needs.
           securityContext:
             seccompProfile: { type: Unconfined }
             appArmorProfile: { type: Unconfined }
