@@ -24,10 +24,10 @@ TEST(CodeFindings, EachKindComesWithItsEvidence) {
                           "more register moves: 2 of 100 instructions → 60 of 400",
                           "narrower loads from global memory: 128-bit 4 → 0, 32-bit or less 0 → 16",
                           "machine code grew 4.0×: 1600 → 6400 B",
-                          "ptxas takes longer over it: 1.00 s → 40.0 s"));
+                          "ptxas takes longer to compile it: 1.00 s → 40.0 s"));
 }
 
-TEST(CodeFindings, UnrollingAloneAndAnUnknownMixAreNoFindings) {
+TEST(CodeFindings, UnrollingAloneOrAnUnknownMixGivesNoFinding) {
   EXPECT_THAT(
       Findings("instructions { all: 100 fp64: 20 tensor: 8 moves: 10 loads_128: 2 loads_32: 2 }",
                "instructions { all: 400 fp64: 80 tensor: 32 moves: 40 loads_128: 8 loads_32: 8 }"),

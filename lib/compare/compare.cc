@@ -1,10 +1,10 @@
 #include "lib/compare/compare.h"
 
 #include <algorithm>
-
 #include <map>
 #include <optional>
 #include <set>
+
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/findings.h"
 #include "lib/compare/kernel_index.h"
@@ -15,7 +15,8 @@
 namespace warpwatch {
 namespace {
 
-// The verdict that the sides' states force on every kernel, if they do.
+// The verdict that every kernel gets because of the sides' states, such as a failed build. There is
+// no value if the kernels can be compared.
 std::optional<v1::Verdict> ForcedVerdict(const v1::Comparison& comparison) {
   const v1::Side& base = comparison.base();
   const v1::Side& candidate = comparison.candidate();
@@ -29,7 +30,7 @@ std::optional<v1::Verdict> ForcedVerdict(const v1::Comparison& comparison) {
   return std::nullopt;
 }
 
-// A library's kernel was not compiled here, so only its trace tells its resources.
+// A library's kernel is not compiled by the build, so its resources are known only from the trace.
 std::optional<v1::Resources> ResourcesOf(const v1::CompiledKernel* compiled,
                                          const v1::Sample* sample) {
   if (compiled != nullptr) return compiled->resources();
@@ -54,7 +55,8 @@ void CopyTiming(const KernelTiming& kernel, v1::KernelComparison& row) {
   row.mutable_shapes()->Add(kernel.shapes.begin(), kernel.shapes.end());
 }
 
-bool Counts(const v1::Benchmark& benchmark, const std::string& name) {
+// Applies the benchmark's kernels.include and kernels.exclude.
+bool IsIncluded(const v1::Benchmark& benchmark, const std::string& name) {
   const auto in_name = [&](const std::string& part) {
     return name.find(part) != std::string::npos;
   };
@@ -63,27 +65,28 @@ bool Counts(const v1::Benchmark& benchmark, const std::string& name) {
          std::ranges::none_of(benchmark.exclude_kernels(), in_name);
 }
 
-// Empty when unknown.
+// No value if it is unknown. Without digests, differing resources still prove that the code
+// differs.
 std::optional<bool> SameCode(const v1::CompiledKernel* base, const v1::CompiledKernel* candidate) {
   if (base == nullptr || candidate == nullptr) return std::nullopt;
   if (base->code_digest().empty() || candidate->code_digest().empty()) {
-    return FiguresDiffer(base->resources(), candidate->resources()) ? std::optional(false)
-                                                                    : std::nullopt;
+    if (FiguresDiffer(base->resources(), candidate->resources())) return false;
+    return std::nullopt;
   }
   return base->code_digest() == candidate->code_digest();
 }
 
-// Both sides' kernels under matching names, and their times.
-class Matched {
+// Matches the two sides' kernels by name and compares their times.
+class MatchedKernels {
  public:
-  Matched(const Evidence& base, const Evidence& candidate, const v1::RunSpec& spec)
+  MatchedKernels(const Evidence& base, const Evidence& candidate, const v1::RunSpec& spec)
       : benchmark_(spec.benchmark()),
         ambiguous_(AmbiguousNames(base, candidate)),
         base_(*base.build, ambiguous_),
         candidate_(KernelIndex(*candidate.build, ambiguous_).NamedLike(base_)),
-        timing_(CompareTimes(Timed(base, base_), Timed(candidate, candidate_), spec,
-                             [&](const std::string& name) {
-                               // Equal code says nothing of another driver or machine.
+        timing_(CompareTimes(TimedVariantOf(base, base_), TimedVariantOf(candidate, candidate_),
+                             spec, [&](const std::string& name) {
+                               // Identical code can differ in speed on another driver or machine.
                                return base.run == candidate.run &&
                                       RunOf(base).driver() == RunOf(candidate).driver() &&
                                       SameCode(base_.Find(name), candidate_.Find(name)) == true;
@@ -105,20 +108,22 @@ class Matched {
     return names;
   }
 
-  TimedVariant Timed(const Evidence& evidence, const KernelIndex& index) const {
-    return {evidence.side.state() == v1::SIDE_STATE_TIMED ? evidence.run : nullptr, evidence.index,
-            [this, &index](const std::string& mangled) {
-              std::string name = index.NameOf(mangled);
-              return Counts(benchmark_, name) ? name : "";
-            }};
+  TimedVariant TimedVariantOf(const Evidence& evidence, const KernelIndex& index) const {
+    const bool timed = evidence.side.state() == v1::SIDE_STATE_TIMED;
+    const auto name_of = [this, &index](const std::string& mangled) {
+      std::string name = index.NameOf(mangled);
+      return IsIncluded(benchmark_, name) ? name : "";
+    };
+    return {timed ? evidence.run : nullptr, evidence.index, name_of};
   }
 };
 
-class Comparer : public Matched {
+// Fills in a comparison's rows and its overall verdict.
+class Comparer : public MatchedKernels {
  public:
   Comparer(const Evidence& base, const Evidence& candidate, const v1::RunSpec& spec,
            v1::Comparison& comparison)
-      : Matched(base, candidate, spec),
+      : MatchedKernels(base, candidate, spec),
         comparison_(comparison),
         forced_(ForcedVerdict(comparison)) {
     for (const v1::RejectedLaunch& launch : RunOf(candidate).rejected_launches()) {
@@ -132,10 +137,11 @@ class Comparer : public Matched {
     for (const auto& kernel : candidate_.kernels()) names.insert(kernel.first);
     for (const auto& kernel : timing_.kernels) names.insert(kernel.first);
     for (const std::string& name : names) {
-      if (Counts(benchmark_, name)) *comparison_.add_kernels() = Row(name);
+      if (IsIncluded(benchmark_, name)) *comparison_.add_kernels() = Row(name);
     }
     for (const v1::KernelComparison& metric : timing_.metrics) {
-      v1::KernelComparison& row = *comparison_.add_kernels() = metric;
+      v1::KernelComparison& row = *comparison_.add_kernels();
+      row = metric;
       row.set_arch(comparison_.arch());
       if (forced_) row.set_verdict(*forced_);
     }
@@ -148,33 +154,34 @@ class Comparer : public Matched {
       worst = WorseOf(worst, timing_.total.verdict());
     }
     comparison_.set_verdict(forced_.value_or(worst));
-    if (Works(comparison_.base()) &&
-        (timed() ? timing_.kernels.empty() && timing_.metrics.empty() : rows.empty())) {
-      const bool filtered =
-          benchmark_.include_kernels_size() + benchmark_.exclude_kernels_size() > 0;
-      *comparison_.add_findings() =
-          MakeFinding(FindingKind::kNoKernels,
-                      filtered ? "kernels.include and kernels.exclude leave no kernel to compare"
-                      : comparison_.base().ptx_only() && !timed()
-                          ? "it is PTX alone, which has no figures until a driver compiles it"
-                      : timed() ? "the program ended without launching a kernel"
-                                : "it has no kernels; a template must be instantiated to count");
-    }
+    const bool nothing_timed = timing_.kernels.empty() && timing_.metrics.empty();
+    const bool nothing_compared = timed() ? nothing_timed : rows.empty();
+    if (Works(comparison_.base()) && nothing_compared)
+      *comparison_.add_findings() = MakeFinding(FindingKind::kNoKernels, WhyNoKernels());
   }
 
  private:
   bool timed() const { return comparison_.base().state() == v1::SIDE_STATE_TIMED; }
+
+  const char* WhyNoKernels() const {
+    if (!benchmark_.include_kernels().empty() || !benchmark_.exclude_kernels().empty())
+      return "kernels.include and kernels.exclude leave no kernel to compare";
+    if (timed()) return "the program ended without launching a kernel";
+    if (comparison_.base().ptx_only())
+      return "it is PTX alone, which has no figures until a driver compiles it";
+    return "it has no kernels; a template must be instantiated to count";
+  }
 
   v1::KernelComparison Row(const std::string& name) {
     const auto found = timing_.kernels.find(name);
     const bool launched = found != timing_.kernels.end();
     const KernelTiming never_launched;
     const KernelTiming& kernel = launched ? found->second : never_launched;
-    const auto shape = [](const v1::Sample* sample) { return sample ? &sample->shape() : nullptr; };
-    const KernelSide base{base_.Find(name), shape(kernel.base_sample)};
-    const KernelSide candidate{candidate_.Find(name), kernel.candidate_sample
-                                                          ? shape(kernel.candidate_sample)
-                                                          : base.shape};
+    KernelSide base{base_.Find(name)};
+    if (kernel.base_sample != nullptr) base.shape = &kernel.base_sample->shape();
+    // A candidate that never launched the kernel is judged at the base's launch shape.
+    KernelSide candidate{candidate_.Find(name), base.shape};
+    if (kernel.candidate_sample != nullptr) candidate.shape = &kernel.candidate_sample->shape();
     v1::KernelComparison row;
     row.set_name(name);
     row.set_arch(comparison_.arch());
@@ -188,24 +195,29 @@ class Comparer : public Matched {
     CompareResources(base, candidate, comparison_.environment().gpu().multiprocessors(), row);
     CopyTiming(kernel, row);
     CompareLaunches(kernel, row);
-    row.set_verdict(forced_    ? *forced_
-                    : !timed() ? CompileOnlyVerdict(row)
-                    : launched ? kernel.timing.verdict()
-                               : v1::VERDICT_NOT_MEASURED);
-    for (v1::ShapeComparison& compared : *row.mutable_shapes()) {
-      if (forced_) compared.mutable_timing()->set_verdict(*forced_);
+    if (forced_) {
+      row.set_verdict(*forced_);
+      for (v1::ShapeComparison& shape : *row.mutable_shapes())
+        shape.mutable_timing()->set_verdict(*forced_);
+    } else if (timed()) {
+      row.set_verdict(launched ? kernel.timing.verdict() : v1::VERDICT_NOT_MEASURED);
+    } else {
+      row.set_verdict(CompileOnlyVerdict(row));
     }
-    if (forced_ == v1::VERDICT_BROKEN) Blame(row, launched);
+    if (forced_ == v1::VERDICT_BROKEN) AttributeFailure(row, launched);
     return row;
   }
 
-  // A rejected launch points to its kernel. Any other failure falls on all that the program runs.
-  void Blame(v1::KernelComparison& row, bool launched) const {
+  // A rejected launch breaks only its own kernel. Any other failure breaks every kernel that the
+  // program launches.
+  void AttributeFailure(v1::KernelComparison& row, bool launched) const {
     const auto rejected = rejected_.find(row.name());
+    // The tracer gives the name "?" to a rejected graph launch, or to a kernel that it cannot name.
+    const bool rejections_are_named = !rejected_.empty() && !rejected_.contains("?");
     if (rejected != rejected_.end()) {
       *row.add_findings() = MakeFinding(FindingKind::kRejectedLaunch,
                                         DescribeRejection(*rejected->second, row.candidate()));
-    } else if ((!rejected_.empty() && !rejected_.contains("?")) || (timed() && !launched)) {
+    } else if (rejections_are_named || (timed() && !launched)) {
       row.set_verdict(v1::VERDICT_NOT_MEASURED);
     } else {
       *row.add_findings() = MakeFinding(FindingKind::kBroken, comparison_.candidate().reason());
@@ -234,7 +246,7 @@ v1::Comparison Compare(const Evidence& base, const Evidence* candidate, const v1
 }
 
 Doubt DoubtBetween(const Evidence& base, const Evidence& candidate, const v1::RunSpec& spec) {
-  return Matched(base, candidate, spec).timing().doubt;
+  return MatchedKernels(base, candidate, spec).timing().doubt;
 }
 
 }  // namespace warpwatch

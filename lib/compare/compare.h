@@ -1,4 +1,4 @@
-// Two sides in, verdicts and findings out. No network, database or clock.
+// Compares two variants and gives verdicts and findings. It uses no network, database or clock.
 #pragma once
 
 #include <cstdint>
@@ -9,24 +9,25 @@
 
 namespace warpwatch {
 
-// Raised when the same results could get other verdicts.
+// Increment this whenever a change to the rules could give the same results a different verdict.
 inline constexpr std::uint32_t kRuleVersion = 1;
 
-// All that is known of one variant. It points into the caller's messages.
+// Everything that is known about one variant. The pointers refer to the caller's messages.
 struct Evidence {
-  // Label, state and reason; the rest is filled in.
+  // The caller sets the label, state and reason. Compare fills in the other fields.
   v1::Side side;
   const v1::BuildSpec* spec = &v1::BuildSpec::default_instance();
   const v1::BuildResult* build = &v1::BuildResult::default_instance();
   // Null if nothing ran.
   const v1::RunResult* run = nullptr;
+  // The variant's index in `run`.
   std::uint32_t index = 0;
 };
 
 // With no `candidate`, the result has the base's figures and no verdicts.
 v1::Comparison Compare(const Evidence& base, const Evidence* candidate, const v1::RunSpec& spec);
 
-// Whether Compare would leave verdicts open that more processes could settle.
+// Whether Compare would give inconclusive verdicts that more processes could decide.
 Doubt DoubtBetween(const Evidence& base, const Evidence& candidate, const v1::RunSpec& spec);
 
 }  // namespace warpwatch

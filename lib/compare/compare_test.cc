@@ -1,15 +1,16 @@
 #include "lib/compare/compare.h"
 
 #include <vector>
+
 #include "tests/support/test_runs.h"
 
 namespace warpwatch {
 namespace {
 
-v1::BuildResult Built(const std::string& resources, const std::string& more = "") {
+v1::BuildResult Built(const std::string& resources, const std::string& other_fields = "") {
   return Proto<v1::BuildResult>(fmt::format(
       R"(outcome: BUILD_OUTCOME_BUILT kernels {{ mangled_name: "k" resources {{ {} }} {} }})",
-      resources, more));
+      resources, other_fields));
 }
 
 v1::Comparison CompareSides(const v1::BuildResult& base, const v1::BuildResult& candidate,
@@ -25,12 +26,13 @@ v1::Comparison CompareRun(const v1::RunResult& run, const std::string& spec = ""
   return CompareSides(Built("registers: 32"), Built("registers: 32"), &run, spec);
 }
 
-v1::KernelComparison Timed(const std::vector<Launches>& base,
-                           const std::vector<Launches>& candidate) {
+// Each Launches is {block threads, launches, microseconds, noise, kernel index}.
+v1::KernelComparison FirstTimedRow(const std::vector<Launches>& base,
+                                   const std::vector<Launches>& candidate) {
   return CompareRun(TestRun(base, candidate)).kernels(0);
 }
 
-TEST(Compare, EqualDigestsAreTheSameCodeAndNoDigestsTellNothing) {
+TEST(Compare, DigestsDecideWhetherTheCodeIsTheSame) {
   const auto verdict = [](const char* base, const char* candidate) {
     return CompareSides(Built("registers: 8", base), Built("registers: 8", candidate)).verdict();
   };
@@ -55,29 +57,30 @@ TEST(Compare, LostOccupancyAndANewPtxasNoteAreEachAtRisk) {
       v1::VERDICT_AT_RISK);
 }
 
-TEST(Compare, TimesGetEachOfTheirVerdicts) {
-  EXPECT_EQ(Timed({{256, 10, 400}}, {{256, 10, 416}}).verdict(), v1::VERDICT_SLOWER);
-  EXPECT_EQ(Timed({{256, 10, 400}}, {{256, 10, 380}}).verdict(), v1::VERDICT_FASTER);
-  EXPECT_EQ(Timed({{256, 10, 400}}, {{256, 10, 401}}).verdict(), v1::VERDICT_SAME);
-  EXPECT_EQ(Timed({{256, 10, 400, 0.03}}, {{256, 10, 416, 0.03}}).verdict(),
+TEST(Compare, EachTimedVerdictIsReachable) {
+  EXPECT_EQ(FirstTimedRow({{256, 10, 400}}, {{256, 10, 416}}).verdict(), v1::VERDICT_SLOWER);
+  EXPECT_EQ(FirstTimedRow({{256, 10, 400}}, {{256, 10, 380}}).verdict(), v1::VERDICT_FASTER);
+  EXPECT_EQ(FirstTimedRow({{256, 10, 400}}, {{256, 10, 401}}).verdict(), v1::VERDICT_SAME);
+  EXPECT_EQ(FirstTimedRow({{256, 10, 400, 0.03}}, {{256, 10, 416, 0.03}}).verdict(),
             v1::VERDICT_INCONCLUSIVE);
-  EXPECT_EQ(Timed({{256, 10, 400}}, {}).verdict(), v1::VERDICT_REMOVED);
+  EXPECT_EQ(FirstTimedRow({{256, 10, 400}}, {}).verdict(), v1::VERDICT_REMOVED);
 }
 
 TEST(Compare, MoreLaunchesOfOneShapeDoNotMakeTheKernelSlower) {
-  const v1::KernelComparison row = Timed({{256, 10, 400}}, {{256, 20, 400}});
+  const v1::KernelComparison row = FirstTimedRow({{256, 10, 400}}, {{256, 20, 400}});
   EXPECT_EQ(row.verdict(), v1::VERDICT_SAME);
   EXPECT_EQ(row.findings(0).kind(), "launch_count");
 }
 
 TEST(Compare, DifferentShapesAreComparedByTotalTime) {
-  const v1::KernelComparison row = Timed({{256, 10, 400}}, {{128, 20, 230}});
+  const v1::KernelComparison row = FirstTimedRow({{256, 10, 400}}, {{128, 20, 230}});
   EXPECT_NEAR(row.ratio(), 1.15, 1e-6);
 }
 
 TEST(Compare, ShapesAreWeightedByTheirTime) {
-  EXPECT_NEAR(Timed({{256, 10, 900}, {128, 10, 100}}, {{256, 10, 900}, {128, 10, 150}}).ratio(),
-              1.05, 1e-6);
+  EXPECT_NEAR(
+      FirstTimedRow({{256, 10, 900}, {128, 10, 100}}, {{256, 10, 900}, {128, 10, 150}}).ratio(),
+      1.05, 1e-6);
 }
 
 TEST(Compare, TimeLostRanksAbovePercentage) {
@@ -92,13 +95,14 @@ TEST(Compare, TimeLostRanksAbovePercentage) {
 TEST(Compare, HundredsOfShapesLaunchedOnceEachMakeOneVerdict) {
   std::vector<Launches> base, candidate;
   for (int block = 1; block <= 300; ++block) {
-    base.push_back({block, 1, 5.0 + block, block % 2 == 0 ? 0.05 : -0.05});
-    candidate.push_back({block, 1, 1.03 * (5.0 + block), block % 2 == 0 ? 0.05 : -0.05});
+    const double noise = block % 2 == 0 ? 0.05 : -0.05;
+    base.push_back({block, 1, 5.0 + block, noise});
+    candidate.push_back({block, 1, 1.03 * (5.0 + block), noise});
   }
-  EXPECT_EQ(Timed(base, candidate).verdict(), v1::VERDICT_SLOWER);
+  EXPECT_EQ(FirstTimedRow(base, candidate).verdict(), v1::VERDICT_SLOWER);
 }
 
-TEST(Compare, AnInconclusiveKernelSaysWhatMoreWouldCost) {
+TEST(Compare, AnInconclusiveKernelSuggestsABudget) {
   const v1::Comparison comparison =
       CompareRun(TestRun({{256, 10, 400, 0.02}}, {{256, 10, 400, 0.02}}));
   EXPECT_GT(comparison.settling_seconds(), 12);
@@ -112,7 +116,7 @@ TEST(Compare, AClearChangeFromTooFewProcessesSaysHowManyItNeeds) {
               HasSubstr("a change under 9% needs 6 processes a side, and this had 4"));
 }
 
-TEST(Compare, NoiseThatEarlierRunsShowedKeepsALuckyDrawFromRaisingAnAlarm) {
+TEST(Compare, NoiseKnownFromEarlierRunsPreventsAFalseAlarm) {
   v1::RunSpec spec;
   const auto noise = LearnNoise({TestRun({{256, 10, 400, 0.025}}, {{256, 10, 400, 0.025}})});
   spec.mutable_known_noise()->Add(noise.begin(), noise.end());

@@ -8,7 +8,6 @@
 #include "lib/codegen/kernel_name.h"
 #include "lib/compare/compare.h"
 #include "lib/compare/finding_kinds.h"
-#include "lib/compare/findings.h"
 #include "lib/compare/verdict.h"
 #include "lib/text/text.h"
 #include "lib/variants/differences.h"
@@ -16,8 +15,9 @@
 namespace warpwatch {
 namespace {
 
-// A log that names no arch goes with any, and "sm_90a" with "sm_90" if the other has no such code.
-bool GoTogether(const std::string& from, const KernelsByArch& base, const std::string& to,
+// Whether the base's arch `from` is compared with the candidate's arch `to`. An exact match is
+// preferred. Failing that, "sm_90a" matches "sm_90", and a log that names no arch matches any arch.
+bool ArchsMatch(const std::string& from, const KernelsByArch& base, const std::string& to,
                 const KernelsByArch& candidate) {
   if (candidate.contains(from) || base.contains(to)) return from == to;
   return from.empty() || to.empty() || from + "a" == to || from == to + "a";
@@ -29,7 +29,7 @@ std::string ArchsOf(const CompiledFile& file) {
   return fmt::format("{} is for {}", file.label, fmt::join(archs, ", "));
 }
 
-std::string ExampleOf(const CompiledFile& file, const std::string& arch) {
+std::string ExampleKernelOf(const CompiledFile& file, const std::string& arch) {
   return fmt::format("{} has {:.70}{}", file.label,
                      ReadableName(file.builds.at(arch).kernels(0).mangled_name()),
                      file.builds.size() > 1 ? " for " + arch : "");
@@ -40,31 +40,49 @@ v1::Comparison CompareArch(const CompiledFile& base, const std::string& from,
   v1::BuildSpec spec;
   spec.set_arch(to.empty() ? from : to);
   const auto evidence = [&](const CompiledFile& file, const std::string& arch) {
-    Evidence made{.spec = &spec, .build = &file.builds.at(arch)};
-    made.side.set_label(file.label);
-    made.side.set_state(v1::SIDE_STATE_COMPILED);
-    return made;
+    Evidence result{.spec = &spec, .build = &file.builds.at(arch)};
+    result.side.set_label(file.label);
+    result.side.set_state(v1::SIDE_STATE_COMPILED);
+    return result;
   };
   const Evidence second = evidence(candidate, to);
   v1::Comparison comparison = Compare(evidence(base, from), &second, {});
   if (from != to && !from.empty() && !to.empty())
     *comparison.add_differences() = MakeDifference("arch", from, to);
   const auto& rows = comparison.kernels();
-  if (const auto gone =
-          std::ranges::count(rows, v1::VERDICT_REMOVED, &v1::KernelComparison::verdict);
-      gone > 0)
+  const auto removed =
+      std::ranges::count(rows, v1::VERDICT_REMOVED, &v1::KernelComparison::verdict);
+  if (removed > 0) {
     AddFinding(comparison, FindingKind::kMissingKernels,
-               "{} lacks {}; see that its build succeeded and that it is whole", candidate.label,
-               Count(gone, "kernel"));
-  const auto unchecked = [](const auto& row) {
+               "{} lacks {}; check that its build succeeded and that the file is complete",
+               candidate.label, Count(removed, "kernel"));
+  }
+  const auto occupancy_is_unchecked = [](const v1::KernelComparison& row) {
     return row.has_base() && row.candidate().registers() > row.base().registers() &&
            !row.candidate().has_occupancy();
   };
-  if (std::ranges::any_of(rows, unchecked))
+  if (std::ranges::any_of(rows, occupancy_is_unchecked)) {
     AddFinding(comparison, FindingKind::kNoOccupancy,
                "registers grew, and occupancy could not be checked: {}",
                spec.arch().empty() ? "no arch is named" : "it is not known for " + spec.arch());
+  }
   return comparison;
+}
+
+bool HasCommonKernel(const v1::Comparison& comparison) {
+  return std::ranges::any_of(comparison.kernels(), [](const v1::KernelComparison& row) {
+    return row.has_base() && row.has_candidate();
+  });
+}
+
+void NoteUnmatchedArchs(const CompiledFile& file, const std::set<std::string>& matched,
+                        v1::GetReportResponse& report) {
+  for (const auto& [arch, build] : file.builds) {
+    if (matched.contains(arch)) continue;
+    report.add_notes(fmt::format("Not compared: {} for {}, which only {} has.",
+                                 Count(build.kernels_size(), "kernel"),
+                                 arch.empty() ? "no named arch" : arch, file.label));
+  }
 }
 
 }  // namespace
@@ -72,36 +90,27 @@ v1::Comparison CompareArch(const CompiledFile& base, const std::string& from,
 absl::StatusOr<v1::GetReportResponse> CompareCompiledFiles(const CompiledFile& base,
                                                            const CompiledFile& candidate) {
   v1::GetReportResponse report;
-  std::array<std::set<std::string>, 2> paired;
-  for (const auto& [from, ours] : base.builds) {
-    for (const auto& [to, theirs] : candidate.builds) {
-      if (!GoTogether(from, base.builds, to, candidate.builds)) continue;
+  std::set<std::string> base_archs;
+  std::set<std::string> candidate_archs;
+  for (const auto& [from, base_build] : base.builds) {
+    for (const auto& [to, candidate_build] : candidate.builds) {
+      if (!ArchsMatch(from, base.builds, to, candidate.builds)) continue;
       *report.add_comparisons() = CompareArch(base, from, candidate, to);
-      paired[0].insert(from);
-      paired[1].insert(to);
+      base_archs.insert(from);
+      candidate_archs.insert(to);
     }
   }
   if (report.comparisons().empty()) {
     return BadInput("the files have no arch in common: {}, and {}; build both with the same -arch",
                     ArchsOf(base), ArchsOf(candidate));
   }
-  if (std::ranges::none_of(report.comparisons(), [](const v1::Comparison& comparison) {
-        return std::ranges::any_of(comparison.kernels(), [](const auto& row) {
-          return row.has_base() && row.has_candidate();
-        });
-      })) {
+  if (std::ranges::none_of(report.comparisons(), HasCommonKernel)) {
     return BadInput("the files have no kernel in common: {}, and {}",
-                    ExampleOf(base, *paired[0].begin()), ExampleOf(candidate, *paired[1].begin()));
+                    ExampleKernelOf(base, *base_archs.begin()),
+                    ExampleKernelOf(candidate, *candidate_archs.begin()));
   }
-  for (const int side : {0, 1}) {
-    const CompiledFile& file = side == 0 ? base : candidate;
-    for (const auto& [arch, build] : file.builds) {
-      if (paired[side].contains(arch)) continue;
-      report.add_notes(fmt::format("Not compared: {} for {}, which only {} has.",
-                                   Count(build.kernels_size(), "kernel"),
-                                   arch.empty() ? "no named arch" : arch, file.label));
-    }
-  }
+  NoteUnmatchedArchs(base, base_archs, report);
+  NoteUnmatchedArchs(candidate, candidate_archs, report);
   SortWorstFirst(*report.mutable_comparisons());
   return report;
 }

@@ -1,4 +1,4 @@
-// The compile-only verdicts, from two logs or binaries.
+// Compile-only verdicts from two build logs or binaries, for `warpwatch diff`.
 #pragma once
 
 #include <string>
@@ -13,8 +13,8 @@ struct CompiledFile {
   KernelsByArch builds;
 };
 
-// One comparison for each arch that both have, worst first. An error if they have no kernel in
-// common.
+// Returns one comparison for each arch that both files have, worst first. It is an error if the
+// files have no arch or no kernel in common.
 absl::StatusOr<v1::GetReportResponse> CompareCompiledFiles(const CompiledFile& base,
                                                            const CompiledFile& candidate);
 

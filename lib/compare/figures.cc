@@ -12,28 +12,25 @@
 namespace warpwatch {
 namespace {
 
-constexpr std::uint32_t kUsualBlock = 256;
-
-// A clock's step that never averages out is an error too.
+// Sets the relative standard error of the mean. It includes the clock's resolution, which does not
+// average out over processes.
 void SetError(const Series& series, v1::Figures& figures) {
-  const std::vector<double>& values = series.values[0];
+  const std::vector<double>& values = series.values[kBaseSide];
   const Noise noise = NoiseOf(values);
   if (noise.freedom == 0) return;
-  figures.set_error(std::hypot(std::sqrt(noise.variance / static_cast<double>(values.size())),
-                               series.step / Mean(values) / 4));
+  const double sampling_error = std::sqrt(noise.variance / static_cast<double>(values.size()));
+  const double resolution_error = series.step / Mean(values) / 4;
+  figures.set_error(std::hypot(sampling_error, resolution_error));
 }
 
 void SetResources(const v1::KernelComparison& row, v1::Figures& figures) {
-  const v1::Resources& own = row.base();
-  if (own.has_registers()) figures.set_registers(own.registers());
-  if (own.has_stack_bytes()) figures.set_stack_bytes(own.stack_bytes());
-  if (own.has_spill_store_bytes()) figures.set_spill_store_bytes(own.spill_store_bytes());
-  const std::uint32_t threads = !row.shapes().empty() ? BlockThreads(row.shapes(0).shape())
-                                : own.has_launch_bound_threads() ? own.launch_bound_threads()
-                                                                 : kUsualBlock;
-  const std::uint32_t shared =
-      row.shapes().empty() ? 0 : row.shapes(0).shape().dynamic_shared_bytes();
-  if (const auto occupancy = OccupancyOf(own, row.arch(), threads, shared))
+  const v1::Resources& resources = row.base();
+  if (resources.has_registers()) figures.set_registers(resources.registers());
+  if (resources.has_stack_bytes()) figures.set_stack_bytes(resources.stack_bytes());
+  if (resources.has_spill_store_bytes())
+    figures.set_spill_store_bytes(resources.spill_store_bytes());
+  const v1::LaunchShape* shape = row.shapes().empty() ? nullptr : &row.shapes(0).shape();
+  if (const auto occupancy = OccupancyAt(shape, resources, row.arch()))
     figures.set_occupancy(occupancy->fraction);
 }
 
@@ -45,11 +42,13 @@ void AddFigures(const Evidence& side, const v1::RunSpec& spec, v1::Reading& read
   const KernelIndex index(*side.build, KernelIndex::AmbiguousNames(*side.build));
   const TimedVariant variant{timed ? side.run : nullptr, side.index,
                              [&](const std::string& mangled) { return index.NameOf(mangled); }};
+  // The variant stands in for both sides, so that every launch shape counts as matched.
   auto kernels = GatherKernels(variant, variant);
   auto metrics = GatherMetrics(variant, {});
   Series total;
   for (const v1::KernelComparison& row : alone.kernels()) {
-    if (timed && !row.has_metric() && !(row.base_seconds() > 0)) continue;
+    const bool launched = row.base_seconds() > 0;
+    if (timed && !row.has_metric() && !launched) continue;
     v1::NamedFigures& named = *reading.add_rows();
     v1::Figures& figures = *named.mutable_figures();
     named.set_name(row.name());

@@ -1,4 +1,4 @@
-// One side's figures, in the form in which the history keeps them.
+// Converts one side's results to the figures that the history stores.
 #pragma once
 
 #include "lib/compare/compare.h"
@@ -6,8 +6,8 @@
 
 namespace warpwatch {
 
-// Adds a row for each kernel and metric of a side that works. Of one that was timed, only the
-// kernels that it launched count.
+// Adds a row for each kernel and metric of a side that was compiled or timed. If the side was
+// timed, kernels that it never launched are left out, and a row for the total is added.
 void AddFigures(const Evidence& side, const v1::RunSpec& spec, v1::Reading& reading);
 
 }  // namespace warpwatch

@@ -19,7 +19,7 @@ TEST(FindingKinds, TheManualListsEach) {
     EXPECT_NE(manual.find(fmt::format("| `{}` |", info.name)), std::string::npos) << info.name;
 }
 
-TEST(FindingKinds, AnUnknownKindIsNoRisk) {
+TEST(FindingKinds, AnUnknownKindIsNotARisk) {
   EXPECT_FALSE(IsRisk(Proto<v1::Finding>("kind: 'from_a_later_release'")));
   EXPECT_TRUE(IsRisk(Proto<v1::Finding>("kind: 'spills'")));
 }

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
-
 #include <map>
+#include <numeric>
 #include <optional>
 #include <set>
 #include <vector>
+
 #include "lib/codegen/occupancy.h"
 #include "lib/compare/code_findings.h"
 #include "lib/compare/finding_kinds.h"
@@ -19,7 +19,9 @@
 namespace warpwatch {
 namespace {
 
-constexpr std::uint32_t kUsualBlock = 256;
+constexpr std::uint32_t kDefaultBlockThreads = 256;
+// A smaller relative change in a kernel's number of launches gets no finding.
+constexpr double kLaunchCountTolerance = 0.005;
 
 std::string Dimensions(const google::protobuf::RepeatedField<std::uint32_t>& field) {
   std::vector<std::uint32_t> sizes(field.begin(), field.end());
@@ -27,19 +29,20 @@ std::string Dimensions(const google::protobuf::RepeatedField<std::uint32_t>& fie
   return fmt::to_string(fmt::join(sizes, "×"));
 }
 
-// In the blocks it was launched with, else those it was bounded for, else the usual ones.
-std::optional<Occupancy> Derive(const KernelSide& side, const std::string& arch,
-                                v1::Resources& resources) {
-  const std::uint32_t threads = side.shape != nullptr ? BlockThreads(*side.shape)
-                                : resources.has_launch_bound_threads()
-                                    ? resources.launch_bound_threads()
-                                    : kUsualBlock;
+std::uint32_t AssumedBlockThreads(const v1::LaunchShape* shape, const v1::Resources& resources) {
+  if (shape != nullptr) return BlockThreads(*shape);
+  if (resources.has_launch_bound_threads()) return resources.launch_bound_threads();
+  return kDefaultBlockThreads;
+}
+
+// Sets the occupancy and the largest block in `resources`, and returns the occupancy.
+std::optional<Occupancy> FillInOccupancy(const KernelSide& side, const std::string& arch,
+                                         v1::Resources& resources) {
   if (const auto largest = LargestBlock(resources, arch)) resources.set_max_block_threads(*largest);
-  auto occupancy = OccupancyOf(resources, arch, threads,
-                               side.shape != nullptr ? side.shape->dynamic_shared_bytes() : 0);
+  auto occupancy = OccupancyAt(side.shape, resources, arch);
   if (occupancy) {
     resources.set_occupancy(occupancy->fraction);
-    resources.set_occupancy_block_threads(threads);
+    resources.set_occupancy_block_threads(AssumedBlockThreads(side.shape, resources));
   }
   return occupancy;
 }
@@ -76,44 +79,62 @@ void CompareStack(bool spills_known, v1::KernelComparison& row) {
 }
 
 void AddLostOccupancy(const Occupancy& before, const Occupancy& after, std::uint32_t threads,
-                      const std::string& more, v1::KernelComparison& row) {
+                      const std::string& suffix, v1::KernelComparison& row) {
   AddFinding(row, FindingKind::kOccupancy,
              "occupancy {:.0f}% → {:.0f}% in blocks of {}, limited by {}{}", 100 * before.fraction,
-             100 * after.fraction, threads, after.limit, more);
+             100 * after.fraction, threads, after.limit, suffix);
 }
 
-// With no launch to go by, each usual block size is tried.
-void CompareAtUsualBlocks(v1::KernelComparison& row) {
-  const auto at = [&](std::uint32_t threads) {
-    return std::pair(OccupancyOf(row.base(), row.arch(), threads).value_or(Occupancy()),
-                     OccupancyOf(row.candidate(), row.arch(), threads).value_or(Occupancy()));
+// A kernel that was not launched is checked at its launch bound, or else at each common block size.
+void CompareOccupancyWithoutLaunch(v1::KernelComparison& row) {
+  const auto occupancy = [&](const v1::Resources& resources, std::uint32_t threads) {
+    return OccupancyOf(resources, row.arch(), threads).value_or(Occupancy());
   };
   std::vector<std::uint32_t> sizes = {64, 128, 256, 512, 1024};
-  const std::uint32_t usual = row.candidate().occupancy_block_threads();
-  if (row.candidate().has_launch_bound_threads()) sizes = {usual};
+  const std::uint32_t assumed = row.candidate().occupancy_block_threads();
+  if (row.candidate().has_launch_bound_threads()) sizes = {assumed};
+  // Keep the sizes that lose occupancy but can still be launched.
   std::erase_if(sizes, [&](std::uint32_t threads) {
-    const auto [before, after] = at(threads);
-    return after.fraction >= before.fraction || after.fraction == 0;
+    const double after = occupancy(row.candidate(), threads).fraction;
+    return after >= occupancy(row.base(), threads).fraction || after == 0;
   });
   if (sizes.empty()) return;
-  const std::uint32_t shown = std::ranges::count(sizes, usual) > 0 ? usual : sizes.front();
+  const std::uint32_t shown = std::ranges::count(sizes, assumed) > 0 ? assumed : sizes.front();
   std::erase(sizes, shown);
-  AddLostOccupancy(at(shown).first, at(shown).second, shown,
-                   sizes.empty() ? "" : fmt::format("; lower too at {}", fmt::join(sizes, ", ")),
-                   row);
+  const std::string other_sizes =
+      sizes.empty() ? "" : fmt::format("; also lower at {}", fmt::join(sizes, ", "));
+  AddLostOccupancy(occupancy(row.base(), shown), occupancy(row.candidate(), shown), shown,
+                   other_sizes, row);
+}
+
+void CompareOccupancyAtLaunch(const Occupancy& before, const Occupancy& after,
+                              const v1::LaunchShape& shape, std::uint32_t multiprocessors,
+                              v1::KernelComparison& row) {
+  if (after.fraction >= before.fraction || after.fraction == 0) return;
+  const double blocks =
+      std::accumulate(shape.grid().begin(), shape.grid().end(), 1.0, std::multiplies());
+  const double resident_blocks = 1.0 * after.blocks_per_multiprocessor * multiprocessors;
+  // A grid that still fits on the GPU in one wave loses nothing.
+  if (blocks > resident_blocks)
+    AddLostOccupancy(before, after, row.candidate().occupancy_block_threads(), "", row);
+}
+
+// Only some toolkits start a note with its code, such as "C7510", and the wording for a code
+// varies.
+bool IsSameNote(const std::string& a, const std::string& b) {
+  constexpr std::size_t kCodeLength = 5;
+  const bool same_code =
+      a.starts_with("C75") && a.substr(0, kCodeLength) == b.substr(0, kCodeLength);
+  return same_code || a.ends_with(b) || b.ends_with(a);
 }
 
 void CompareNotes(const KernelSide& base, const KernelSide& candidate, v1::KernelComparison& row) {
   if (base.compiled == nullptr || candidate.compiled == nullptr) return;
-  // Only some toolkits print a note's code, and its words vary.
-  const auto same = [](const std::string& a, const std::string& b) {
-    return a.ends_with(b) || b.ends_with(a) ||
-           (a.starts_with("C75") && a.substr(0, 5) == b.substr(0, 5));
-  };
   Strings seen(base.compiled->notes().begin(), base.compiled->notes().end());
   for (const std::string& note : candidate.compiled->notes()) {
-    if (std::ranges::none_of(seen, std::bind_front(same, note)))
-      AddFinding(row, FindingKind::kPtxasNote, "new ptxas note {}", seen.emplace_back(note));
+    if (std::ranges::any_of(seen, std::bind_front(IsSameNote, note))) continue;
+    seen.push_back(note);
+    AddFinding(row, FindingKind::kPtxasNote, "new ptxas note {}", note);
   }
 }
 
@@ -124,11 +145,19 @@ std::uint32_t BlockThreads(const v1::LaunchShape& shape) {
 }
 
 std::string DescribeShape(const v1::LaunchShape& shape) {
+  // When a kernel has too many shapes, the tracer merges the rest into one that is all zeros.
   if (BlockThreads(shape) == 0 && std::ranges::count(shape.grid(), 0) == 3) return "other shapes";
-  return fmt::format("grid {}, block {}{}", Dimensions(shape.grid()), Dimensions(shape.block()),
-                     shape.dynamic_shared_bytes() > 0
-                         ? fmt::format(", {} B shared", shape.dynamic_shared_bytes())
-                         : "");
+  std::string text =
+      fmt::format("grid {}, block {}", Dimensions(shape.grid()), Dimensions(shape.block()));
+  if (shape.dynamic_shared_bytes() > 0)
+    text += fmt::format(", {} B shared", shape.dynamic_shared_bytes());
+  return text;
+}
+
+std::optional<Occupancy> OccupancyAt(const v1::LaunchShape* shape, const v1::Resources& resources,
+                                     const std::string& arch) {
+  const std::uint32_t dynamic_shared_bytes = shape != nullptr ? shape->dynamic_shared_bytes() : 0;
+  return OccupancyOf(resources, arch, AssumedBlockThreads(shape, resources), dynamic_shared_bytes);
 }
 
 void CompareLocalMemory(v1::KernelComparison& row) {
@@ -141,32 +170,32 @@ void CompareLocalMemory(v1::KernelComparison& row) {
 
 void CompareResources(const KernelSide& base, const KernelSide& candidate,
                       std::uint32_t multiprocessors, v1::KernelComparison& row) {
-  const auto before = row.has_base() ? Derive(base, row.arch(), *row.mutable_base()) : std::nullopt;
-  const auto after =
-      row.has_candidate() ? Derive(candidate, row.arch(), *row.mutable_candidate()) : std::nullopt;
+  std::optional<Occupancy> base_occupancy;
+  std::optional<Occupancy> candidate_occupancy;
+  if (row.has_base()) base_occupancy = FillInOccupancy(base, row.arch(), *row.mutable_base());
+  if (row.has_candidate())
+    candidate_occupancy = FillInOccupancy(candidate, row.arch(), *row.mutable_candidate());
   if (!row.has_base() || !row.has_candidate()) return;
-  const v1::Resources& a = row.base();
-  const v1::Resources& b = row.candidate();
+  const v1::Resources& before = row.base();
+  const v1::Resources& after = row.candidate();
   CompareLocalMemory(row);
-  if (a.has_shared_bytes() && b.has_shared_bytes() && a.shared_bytes() != b.shared_bytes()) {
-    AddFinding(row, FindingKind::kSharedMemory, "shared memory {} → {} B", a.shared_bytes(),
-               b.shared_bytes());
+  const bool same_shared = before.shared_bytes() == after.shared_bytes();
+  if (before.has_shared_bytes() && after.has_shared_bytes() && !same_shared) {
+    AddFinding(row, FindingKind::kSharedMemory, "shared memory {} → {} B", before.shared_bytes(),
+               after.shared_bytes());
   }
-  const bool same_needs = a.registers() == b.registers() && a.shared_bytes() == b.shared_bytes();
-  if (before && after && candidate.shape == nullptr) {
-    if (!same_needs) CompareAtUsualBlocks(row);
-  } else if (before && after && after->fraction < before->fraction && after->fraction > 0) {
-    const auto& grid = candidate.shape->grid();
-    // A grid that fits on the GPU all at once loses nothing.
-    if (std::accumulate(grid.begin(), grid.end(), 1.0, std::multiplies()) >
-        1.0 * after->blocks_per_multiprocessor * multiprocessors) {
-      AddLostOccupancy(*before, *after, b.occupancy_block_threads(), "", row);
+  if (base_occupancy && candidate_occupancy) {
+    if (candidate.shape != nullptr) {
+      CompareOccupancyAtLaunch(*base_occupancy, *candidate_occupancy, *candidate.shape,
+                               multiprocessors, row);
+    } else if (before.registers() != after.registers() || !same_shared) {
+      CompareOccupancyWithoutLaunch(row);
     }
-  }
-  if (before && after && b.max_block_threads() < a.max_block_threads()) {
-    AddFinding(row, FindingKind::kLargestBlock,
-               "the largest block that launches fell from {} to {} threads", a.max_block_threads(),
-               b.max_block_threads());
+    if (after.max_block_threads() < before.max_block_threads()) {
+      AddFinding(row, FindingKind::kLargestBlock,
+                 "the largest block that launches fell from {} to {} threads",
+                 before.max_block_threads(), after.max_block_threads());
+    }
   }
   CompareNotes(base, candidate, row);
   CompareCode(row);
@@ -175,7 +204,7 @@ void CompareResources(const KernelSide& base, const KernelSide& candidate,
 void CompareLaunches(const KernelTiming& kernel, v1::KernelComparison& row) {
   if (kernel.base_sample == nullptr || kernel.candidate_sample == nullptr) return;
   const v1::Timing& timing = kernel.timing;
-  if (std::abs(timing.candidate_launches() / timing.base_launches() - 1) > 0.005) {
+  if (std::abs(timing.candidate_launches() / timing.base_launches() - 1) > kLaunchCountTolerance) {
     AddFinding(row, FindingKind::kLaunchCount, "launches {:.0f} → {:.0f}{}", timing.base_launches(),
                timing.candidate_launches(), kernel.shapes_match ? "; compared per launch" : "");
   }

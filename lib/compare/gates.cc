@@ -1,17 +1,18 @@
 #include "lib/compare/gates.h"
 
 #include "lib/compare/finding_kinds.h"
-#include "lib/compare/findings.h"
+#include "lib/compare/verdict.h"
 #include "lib/text/version.h"
 
 namespace warpwatch {
 namespace {
 
 void CheckBudget(const v1::Budget& budget, const v1::Resources& used, v1::KernelComparison& row) {
-  const auto check = [&](bool limited, std::uint32_t most, std::uint32_t actual, const char* what) {
-    if (limited && actual > most)
+  const auto check = [&](bool has_limit, std::uint32_t limit, std::uint32_t actual,
+                         const char* what) {
+    if (has_limit && actual > limit)
       AddFinding(row, FindingKind::kOverBudget, "over its budget: {} {}, where {} are allowed",
-                 actual, what, most);
+                 actual, what, limit);
   };
   check(budget.has_registers(), budget.registers(), used.registers(), "registers");
   check(budget.has_stack_bytes(), budget.stack_bytes(), used.stack_bytes(), "bytes of stack");
@@ -23,12 +24,13 @@ void CheckBudget(const v1::Budget& budget, const v1::Resources& used, v1::Kernel
 
 bool Accepts(const v1::Acceptance& acceptance, const v1::Comparison& comparison,
              const v1::KernelComparison& row) {
-  return row.name().find(acceptance.kernel()) != std::string::npos &&
-         (acceptance.toolkit().empty() ||
-          VersionCovers(acceptance.toolkit(), comparison.candidate().toolkit())) &&
-         (row.verdict() == v1::VERDICT_AT_RISK ||
-          (row.verdict() == v1::VERDICT_SLOWER &&
-           (!acceptance.has_up_to() || row.ratio() <= 1 + acceptance.up_to())));
+  if (row.name().find(acceptance.kernel()) == std::string::npos) return false;
+  if (!acceptance.toolkit().empty() &&
+      !VersionCovers(acceptance.toolkit(), comparison.candidate().toolkit()))
+    return false;
+  if (row.verdict() == v1::VERDICT_AT_RISK) return true;
+  const bool within_limit = !acceptance.has_up_to() || row.ratio() <= 1 + acceptance.up_to();
+  return row.verdict() == v1::VERDICT_SLOWER && within_limit;
 }
 
 }  // namespace
@@ -45,12 +47,11 @@ void ApplyGates(const v1::Suite& suite, v1::Comparison& comparison) {
       AddFinding(row, FindingKind::kAccepted, "accepted: {}", acceptance.reason());
     }
   }
-  // So that none is among the rows that a report leaves out.
+  // Reports cut long tables short, so rows that are over a budget move up with the regressions.
   auto& rows = *comparison.mutable_kernels();
   std::stable_partition(
       rows.pointer_begin(), rows.pointer_end(), [](const v1::KernelComparison* row) {
-        return HasFinding(*row, FindingKind::kOverBudget) || row->verdict() == v1::VERDICT_BROKEN ||
-               row->verdict() == v1::VERDICT_SLOWER || row->verdict() == v1::VERDICT_AT_RISK;
+        return HasFinding(*row, FindingKind::kOverBudget) || IsRegression(row->verdict());
       });
 }
 
@@ -61,15 +62,16 @@ bool Fails(const v1::KernelComparison& row, const Verdicts& fail_on) {
 
 bool FailsAsAWhole(const v1::Comparison& comparison, const Verdicts& fail_on) {
   const v1::Timing& total = comparison.gpu_time();
-  double shown = 0;
+  // The time lost by kernels that are accepted, or that fail on their own.
+  double attributed_seconds = 0;
   for (const v1::KernelComparison& row : comparison.kernels()) {
     if (!row.has_metric() && (!row.accepted().empty() || Fails(row, fail_on)))
-      shown += row.candidate_seconds() - row.base_seconds();
+      attributed_seconds += row.candidate_seconds() - row.base_seconds();
   }
-  const bool in_rows =
-      shown > 0 && total.verdict() == v1::VERDICT_SLOWER &&
-      total.candidate_seconds() - shown <= total.base_seconds() * (1 + comparison.threshold());
-  if (fail_on.contains(total.verdict()) && !in_rows) return true;
+  const bool rows_explain_total = attributed_seconds > 0 && total.verdict() == v1::VERDICT_SLOWER &&
+                                  total.candidate_seconds() - attributed_seconds <=
+                                      total.base_seconds() * (1 + comparison.threshold());
+  if (fail_on.contains(total.verdict()) && !rows_explain_total) return true;
   return fail_on.contains(comparison.verdict()) && comparison.verdict() != total.verdict() &&
          std::ranges::count(comparison.kernels(), comparison.verdict(),
                             &v1::KernelComparison::verdict) == 0;

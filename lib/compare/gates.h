@@ -1,4 +1,4 @@
-// A suite's budgets and accepted changes, and what fails a gate.
+// Applies a suite's budgets and accepted changes, and decides what fails a CI gate.
 #pragma once
 
 #include <set>
@@ -13,10 +13,11 @@ using Verdicts = std::set<v1::Verdict>;
 // Marks the rows that are over a budget or accepted. No verdict changes.
 void ApplyGates(const v1::Suite& suite, v1::Comparison& comparison);
 
-// Being over a budget fails unless nothing is to.
+// Whether the row has a verdict in `fail_on` that is not accepted, or is over a budget. Nothing
+// fails if `fail_on` is empty.
 bool Fails(const v1::KernelComparison& row, const Verdicts& fail_on);
 
-// Whether it fails for a reason that none of its rows shows: its total, or a broken side.
+// Whether the comparison fails for a reason that no row shows: its total time, or a broken side.
 bool FailsAsAWhole(const v1::Comparison& comparison, const Verdicts& fail_on);
 
 }  // namespace warpwatch

@@ -1,9 +1,10 @@
 #include "lib/compare/kernel_index.h"
 
 #include <fmt/format.h>
-
 #include <re2/re2.h>
+
 #include <vector>
+
 #include "lib/codegen/kernel_name.h"
 
 namespace warpwatch {
@@ -30,7 +31,9 @@ std::set<std::string> KernelIndex::AmbiguousNames(const v1::BuildResult& build) 
   std::map<std::string, const v1::CompiledKernel*> first;
   std::set<std::string> ambiguous;
   for (const v1::CompiledKernel& kernel : build.kernels()) {
-    const auto& [name, other] = *first.emplace(ReadableName(kernel.mangled_name()), &kernel).first;
+    const std::string name = ReadableName(kernel.mangled_name());
+    first.emplace(name, &kernel);
+    const v1::CompiledKernel* other = first.at(name);
     if (other->mangled_name() != kernel.mangled_name() ||
         other->code_digest() != kernel.code_digest() ||
         FiguresDiffer(other->resources(), kernel.resources())) {
@@ -42,24 +45,28 @@ std::set<std::string> KernelIndex::AmbiguousNames(const v1::BuildResult& build) 
 
 KernelIndex KernelIndex::NamedLike(const KernelIndex& base) && {
   static const LazyRE2 kLibraryKernel = {R"(^(?:void )?(?:cub|thrust)::(?:\w+::)*(\w+)<)"};
-  const auto unmatched = [](const KernelIndex& one, const KernelIndex& other) {
+  // The library kernels that `index` has and `other` lacks, grouped by unqualified name.
+  const auto unmatched = [](const KernelIndex& index, const KernelIndex& other) {
     std::map<std::string, std::vector<std::string>> names;
-    for (const auto& [name, kernel] : one.kernels_) {
-      std::string bare;
-      if (!other.kernels_.contains(name) && RE2::PartialMatch(name, *kLibraryKernel, &bare))
-        names[bare].push_back(name);
+    for (const auto& [name, kernel] : index.kernels_) {
+      std::string unqualified;
+      if (!other.kernels_.contains(name) && RE2::PartialMatch(name, *kLibraryKernel, &unqualified))
+        names[unqualified].push_back(name);
     }
     return names;
   };
-  auto theirs = unmatched(base, *this);
-  for (const auto& [bare, ours] : unmatched(*this, base)) {
-    // Thrust launches all its algorithms through one kernel, whose name tells nothing.
-    if (theirs[bare].size() != ours.size() || (ours.size() > 1 && bare.starts_with('_'))) continue;
-    for (std::size_t i = 0; i < ours.size(); ++i) {
-      const std::string& name = theirs[bare][i];
-      kernels_[name] = kernels_.extract(ours[i]).mapped();
+  auto base_names = unmatched(base, *this);
+  for (const auto& [unqualified, own_names] : unmatched(*this, base)) {
+    // Thrust launches all its algorithms through _kernel_agent, so several instances of that kernel
+    // cannot be paired up.
+    if (base_names[unqualified].size() != own_names.size() ||
+        (own_names.size() > 1 && unqualified.starts_with('_')))
+      continue;
+    for (std::size_t i = 0; i < own_names.size(); ++i) {
+      const std::string& name = base_names[unqualified][i];
+      kernels_[name] = kernels_.extract(own_names[i]).mapped();
       for (auto& [mangled, names] : names_of_mangled_) {
-        if (names.erase(ours[i]) > 0) names.insert(name);
+        if (names.erase(own_names[i]) > 0) names.insert(name);
       }
     }
   }

@@ -1,3 +1,4 @@
+// Gives kernels the names by which they are matched between two builds.
 #pragma once
 
 #include <map>
@@ -8,28 +9,30 @@
 
 namespace warpwatch {
 
-// A build's kernels under the names by which they are matched with another build's.
+// One build's kernels, by name.
 //
-// Different kernels of one name, static in different files, become "name [file]". Copies of one
-// kernel, such as a template used in two files, are one entry.
+// Different kernels with the same name, such as static kernels in two files, are named
+// "name [file]". Copies of one kernel, such as a template used in two files, share one entry.
 class KernelIndex {
  public:
   // `ambiguous` must come from AmbiguousNames of both builds, so that they name kernels alike.
   KernelIndex(const v1::BuildResult& build, const std::set<std::string>& ambiguous);
 
+  // The names that more than one distinct kernel of the build has.
   static std::set<std::string> AmbiguousNames(const v1::BuildResult& build);
 
-  // CUB and Thrust move their kernels and change their template arguments between versions. Where
-  // both builds have equally many unmatched ones of one bare name, these take the base's names.
+  // CUB and Thrust move their kernels and change their template arguments between versions. If both
+  // builds have the same number of unmatched kernels with one unqualified name, this build's
+  // kernels take the base's names.
   KernelIndex NamedLike(const KernelIndex& base) &&;
 
   const std::map<std::string, const v1::CompiledKernel*>& kernels() const { return kernels_; }
 
-  // Null if there is none.
+  // Null if the build has no kernel of that name.
   const v1::CompiledKernel* Find(const std::string& name) const;
 
   // The name for a traced kernel. If its mangled name is in several files, a trace cannot tell
-  // which ran, and they share the plain name.
+  // which copy ran, so the name has no "[file]".
   std::string NameOf(const std::string& mangled) const;
 
  private:
@@ -37,7 +40,7 @@ class KernelIndex {
   std::map<std::string, std::set<std::string>> names_of_mangled_;
 };
 
-// Whether the figures that both have show that these are not the same code.
+// Whether a figure that is known for both kernels differs, which proves that their code differs.
 bool FiguresDiffer(const v1::Resources& a, const v1::Resources& b);
 
 }  // namespace warpwatch

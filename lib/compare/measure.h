@@ -29,7 +29,7 @@ const MeasureInfo& InfoOf(Measure measure);
 Measure MeasureOf(const v1::Suspect& suspect);
 
 // For a resource. A comparison reports any change for the worse. The history raises a regression
-// only for a notable one, so that a few bytes of stack wake no one.
+// only for a notable one, so that a few bytes of stack send no notification.
 bool IsWorse(Measure resource, double before, double after);
 bool IsNotablyWorse(Measure resource, double before, double after);
 

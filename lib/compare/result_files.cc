@@ -6,9 +6,10 @@
 #include <map>
 #include <optional>
 #include <set>
+
 #include "lib/compare/compare.h"
 #include "lib/compare/finding_kinds.h"
-#include "lib/compare/findings.h"
+#include "lib/compare/series.h"
 #include "lib/compare/verdict.h"
 #include "lib/stats/decision.h"
 #include "lib/text/text.h"
@@ -17,12 +18,14 @@
 namespace warpwatch {
 namespace {
 
-// One NVBench file cannot show how processes differ. They are taken to differ as much as its
-// launches do, and by at least this.
-constexpr double kLeastProcessNoise = 0.005;
-constexpr double kAssumedFreedom = 12;
+// One NVBench file cannot show how times vary between processes. With fewer files than
+// kMinSamplesForNoise, processes are assumed to vary as much as the launches within one process,
+// and by at least kMinProcessNoise.
+constexpr std::size_t kMinSamplesForNoise = 3;
+constexpr double kMinProcessNoise = 0.005;
+constexpr double kAssumedDegreesOfFreedom = 12;
 
-// By side.
+// One benchmark's row in each file, indexed by side.
 using Rows = std::array<std::vector<const ResultRow*>, 2>;
 
 std::map<std::string, Rows> RowsByName(const std::array<const ResultFiles*, 2>& sides) {
@@ -32,43 +35,48 @@ std::map<std::string, Rows> RowsByName(const std::array<const ResultFiles*, 2>& 
     std::map<std::string, std::string> programs;
     for (const ResultFile& file : side->files) {
       for (const auto& [name, row] : file.rows) {
-        if (programs.emplace(name, file.program).first->second != file.program)
-          ambiguous.insert(name);
+        programs.emplace(name, file.program);
+        if (programs.at(name) != file.program) ambiguous.insert(name);
       }
     }
   }
   std::map<std::string, Rows> rows;
-  for (const int side : {0, 1}) {
+  for (const int side : kBothSides) {
     for (const ResultFile& file : sides[side]->files) {
       for (const auto& [name, row] : file.rows) {
-        rows[ambiguous.contains(name) ? file.program + ": " + name : name][side].push_back(&row);
+        const std::string key = ambiguous.contains(name) ? file.program + ": " + name : name;
+        rows[key][side].push_back(&row);
       }
     }
   }
   return rows;
 }
 
+// The most preferred statistic that every timed row has.
 std::optional<Statistic> CommonStatistic(const Rows& rows) {
   std::map<Statistic, int> counts;
   int timed = 0;
   for (const auto& side : rows) {
     for (const ResultRow* row : side) {
-      timed += row->seconds.empty() ? 0 : 1;
+      if (!row->seconds.empty()) ++timed;
       for (const auto& entry : row->seconds) ++counts[entry.first];
     }
   }
-  const auto common = std::ranges::find(counts, timed, &std::pair<const Statistic, int>::second);
-  return common == counts.end() ? std::nullopt : std::optional(common->first);
+  for (const auto& [statistic, count] : counts) {
+    if (count == timed) return statistic;
+  }
+  return std::nullopt;
 }
 
-class RunMaker {
+// Presents the files' times as the metrics of a run, which Compare can judge.
+class SyntheticRun {
  public:
   // Returns the number of samples on the side that has fewer.
   std::size_t Add(const std::string& name, const Rows& rows) {
     const std::optional<Statistic> statistic = CommonStatistic(rows);
     std::array<std::size_t, 2> counts{};
     double noise = 0;
-    for (const int side : {0, 1}) {
+    for (const int side : kBothSides) {
       for (const ResultRow* row : rows[side]) {
         if (!statistic || row->seconds.empty()) continue;
         noise = std::max(noise, row->noise);
@@ -80,14 +88,14 @@ class RunMaker {
         }
       }
     }
-    const std::size_t fewest = std::min(counts[0], counts[1]);
-    if (noise > 0 && fewest < 3) {
+    const std::size_t min_samples = std::min(counts[kBaseSide], counts[kCandidateSide]);
+    if (noise > 0 && min_samples < kMinSamplesForNoise) {
       v1::KnownNoise& known = *spec.add_known_noise();
       known.set_name(name);
-      known.set_variance(std::pow(std::max(noise, kLeastProcessNoise), 2));
-      known.set_freedom(kAssumedFreedom);
+      known.set_variance(std::pow(std::max(noise, kMinProcessNoise), 2));
+      known.set_freedom(kAssumedDegreesOfFreedom);
     }
-    return fewest;
+    return min_samples;
   }
 
   v1::RunSpec spec;
@@ -106,24 +114,40 @@ class RunMaker {
 };
 
 // A row that a file lists without a time was neither added nor removed.
-void ExplainGaps(const Rows& rows, const std::array<const ResultFiles*, 2>& sides,
-                 v1::KernelComparison& row) {
+void ExplainMissingTimes(const Rows& rows, const std::array<const ResultFiles*, 2>& sides,
+                         v1::KernelComparison& row) {
   if (!row.has_ratio()) {
-    row.set_verdict(rows[0].empty()   ? v1::VERDICT_ADDED
-                    : rows[1].empty() ? v1::VERDICT_REMOVED
-                                      : v1::VERDICT_NOT_MEASURED);
+    if (rows[kBaseSide].empty()) {
+      row.set_verdict(v1::VERDICT_ADDED);
+    } else if (rows[kCandidateSide].empty()) {
+      row.set_verdict(v1::VERDICT_REMOVED);
+    } else {
+      row.set_verdict(v1::VERDICT_NOT_MEASURED);
+    }
   }
-  for (const int side : {0, 1}) {
-    const auto gap = std::ranges::max_element(rows[side], {}, [](const ResultRow* one) {
-      return std::pair(one->failed, !one->gap.empty());
+  for (const int side : kBothSides) {
+    // A failure is reported in preference to any other reason for a missing time.
+    const auto gap = std::ranges::max_element(rows[side], {}, [](const ResultRow* result) {
+      return std::pair(result->failed, !result->gap.empty());
     });
     if (gap == rows[side].end() || (*gap)->gap.empty()) continue;
-    const bool candidate_failed = side == 1 && (*gap)->failed;
+    const bool candidate_failed = side == kCandidateSide && (*gap)->failed;
     if (candidate_failed) row.set_verdict(v1::VERDICT_BROKEN);
-    const bool both_failed = candidate_failed && std::ranges::any_of(rows[0], &ResultRow::failed);
+    const bool both_failed =
+        candidate_failed && std::ranges::any_of(rows[kBaseSide], &ResultRow::failed);
     AddFinding(row, both_failed ? FindingKind::kFailedOnBoth : FindingKind::kNoTime, "in {}, {}",
                sides[side]->label, (*gap)->gap);
   }
+}
+
+void AddLittleEvidence(const std::string& tool, std::size_t samples, v1::Comparison& comparison) {
+  const bool nvbench = tool == "NVBench";
+  const char* advice =
+      nvbench ? "run each side 6 times, alternating between them, and compare the two folders"
+              : "run each side with --benchmark_repetitions=10";
+  AddFinding(comparison, FindingKind::kLittleEvidence,
+             "{} a side is too little evidence for any but large changes; {}",
+             Count(samples, nvbench ? "run" : "repetition"), advice);
 }
 
 }  // namespace
@@ -138,21 +162,25 @@ absl::StatusOr<v1::Comparison> CompareResultFiles(const ResultFiles& base,
   }
   const std::array sides = {&base, &candidate};
   const std::map<std::string, Rows> rows = RowsByName(sides);
-  if (std::ranges::none_of(
-          rows, [](const auto& one) { return !one.second[0].empty() && !one.second[1].empty(); })) {
+  const auto is_on_both_sides = [](const auto& entry) {
+    const Rows& by_side = entry.second;
+    return !by_side[kBaseSide].empty() && !by_side[kCandidateSide].empty();
+  };
+  if (std::ranges::none_of(rows, is_on_both_sides)) {
     return BadInput("{} and {} have no benchmark in common", base.label, candidate.label);
   }
-  RunMaker maker;
-  maker.spec.mutable_benchmark()->set_threshold(threshold);
+  SyntheticRun synthetic;
+  synthetic.spec.mutable_benchmark()->set_threshold(threshold);
   std::map<std::string, std::size_t> samples;
-  for (const auto& [name, both] : rows) samples[name] = maker.Add(name, both);
+  for (const auto& [name, both] : rows) samples[name] = synthetic.Add(name, both);
   std::array<Evidence, 2> evidence;
-  for (const std::uint32_t side : {0, 1}) {
-    evidence[side] = {.run = &maker.run, .index = side};
+  for (const std::uint32_t side : kBothSides) {
+    evidence[side] = {.run = &synthetic.run, .index = side};
     evidence[side].side.set_label(sides[side]->label);
     evidence[side].side.set_state(v1::SIDE_STATE_TIMED);
   }
-  v1::Comparison comparison = Compare(evidence[0], &evidence[1], maker.spec);
+  v1::Comparison comparison =
+      Compare(evidence[kBaseSide], &evidence[kCandidateSide], synthetic.spec);
   comparison.clear_findings();
   comparison.clear_environment();
   comparison.set_benchmark(first.program.empty() ? first.tool : first.program);
@@ -162,27 +190,20 @@ absl::StatusOr<v1::Comparison> CompareResultFiles(const ResultFiles& base,
 
   std::map<std::string, v1::KernelComparison> compared;
   for (const v1::KernelComparison& row : comparison.kernels()) compared[row.name()] = row;
-  std::vector<v1::KernelComparison> all;
-  std::size_t fewest = kProcessesForAChange;
+  comparison.clear_kernels();
+  std::size_t min_samples = kProcessesForAChange;
   for (const auto& [name, both] : rows) {
-    v1::KernelComparison& row = all.emplace_back(compared[name]);
+    v1::KernelComparison& row = *comparison.add_kernels();
+    row = compared[name];
     row.set_name(name);
     row.mutable_metric()->set_unit("s");
-    ExplainGaps(both, sides, row);
-    if (row.verdict() == v1::VERDICT_INCONCLUSIVE) fewest = std::min(fewest, samples[name]);
+    ExplainMissingTimes(both, sides, row);
+    if (row.verdict() == v1::VERDICT_INCONCLUSIVE)
+      min_samples = std::min(min_samples, samples[name]);
   }
-  std::ranges::stable_sort(all, [](const auto& a, const auto& b) { return IsWorse(a, b); });
-  comparison.mutable_kernels()->Assign(all.begin(), all.end());
-  comparison.set_verdict(all.front().verdict());
-  if (fewest < kProcessesForAChange) {
-    *comparison.add_findings() =
-        MakeFinding(FindingKind::kLittleEvidence,
-                    fmt::format("{} a side is too little evidence for any but large changes; {}",
-                                Count(fewest, first.tool == "NVBench" ? "run" : "repetition"),
-                                first.tool == "NVBench"
-                                    ? "run each side 6 times, by turns, and compare the two folders"
-                                    : "run each side with --benchmark_repetitions=10"));
-  }
+  SortWorstFirst(*comparison.mutable_kernels());
+  comparison.set_verdict(comparison.kernels(0).verdict());
+  if (min_samples < kProcessesForAChange) AddLittleEvidence(first.tool, min_samples, comparison);
   return comparison;
 }
 

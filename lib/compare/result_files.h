@@ -1,4 +1,4 @@
-// The same verdicts, from other tools' result files.
+// Timed verdicts from the result files of NVBench and Google Benchmark, for `warpwatch diff`.
 #pragma once
 
 #include <string>

@@ -1,7 +1,9 @@
 #include "lib/compare/result_files.h"
 
 #include <fmt/ranges.h>
+
 #include <array>
+
 #include "tests/support/checks.h"
 
 namespace warpwatch {
@@ -17,7 +19,7 @@ std::string Nvbench(double seconds, const std::string& tag = "median") {
       seconds, tag);
 }
 
-std::string Google(const std::string& rows) {
+std::string GoogleBenchmark(const std::string& rows) {
   return R"({"context": {}, "benchmarks": [)" + rows + "]}";
 }
 
@@ -30,7 +32,7 @@ std::string Repetitions(int count, double time, const std::string& unit) {
   }
   rows.emplace_back(
       R"({"name": "b_cv", "run_name": "b", "run_type": "aggregate", "real_time": 0.5})");
-  return Google(fmt::to_string(fmt::join(rows, ",")));
+  return GoogleBenchmark(fmt::to_string(fmt::join(rows, ",")));
 }
 
 absl::StatusOr<v1::Comparison> Diff(const Strings& base, const Strings& candidate) {
@@ -73,16 +75,16 @@ TEST(ResultFiles, EachRepetitionIsASampleInItsOwnUnit) {
             v1::VERDICT_INCONCLUSIVE);
 }
 
-TEST(ResultFiles, AggregatesAloneWillDo) {
-  const std::string aggregates = Google(R"(
+TEST(ResultFiles, AggregatesWithoutRepetitionsCanBeCompared) {
+  const std::string aggregates = GoogleBenchmark(R"(
     {"name": "b_mean", "run_name": "b", "run_type": "aggregate", "aggregate_name": "mean", "repetitions": 9, "real_time": 2.1e6},
     {"name": "b_stddev", "run_name": "b", "run_type": "aggregate", "aggregate_name": "stddev", "repetitions": 9, "real_time": 4e3})");
   EXPECT_EQ(Must(Diff({Repetitions(6, 2, "ms")}, {aggregates})).verdict(), v1::VERDICT_SLOWER);
 }
 
 TEST(ResultFiles, ARunThatFailedIsBrokenHoweverFastItWas) {
-  const std::string failed =
-      Google(R"({"name": "b", "real_time": 1, "error_occurred": true, "error_message": "oom"})");
+  const std::string failed = GoogleBenchmark(
+      R"({"name": "b", "real_time": 1, "error_occurred": true, "error_message": "oom"})");
   EXPECT_EQ(Must(Diff({Repetitions(6, 2, "ms")}, {failed})).verdict(), v1::VERDICT_BROKEN);
 }
 
@@ -90,7 +92,7 @@ TEST(ResultFiles, WhatCannotBeComparedSaysWhy) {
   EXPECT_THAT(ErrorOf(ParseResultFile(Nvbench(1).substr(0, 90))), HasSubstr("cut short (Line "));
   EXPECT_THAT(ErrorOf(ParseResultFile("[1]")), HasSubstr("no benchmarks"));
   EXPECT_THAT(ErrorOf(Diff({Nvbench(1)}, {Repetitions(1, 1, "s")})), HasSubstr("time differently"));
-  EXPECT_THAT(ErrorOf(Diff({Google(R"({"name": "a"})")}, {Repetitions(1, 1, "s")})),
+  EXPECT_THAT(ErrorOf(Diff({GoogleBenchmark(R"({"name": "a"})")}, {Repetitions(1, 1, "s")})),
               HasSubstr("in common"));
 }
 

@@ -2,19 +2,21 @@
 
 #include <algorithm>
 #include <numeric>
+
 #include "lib/compare/compare.h"
 #include "lib/stats/decision.h"
 
 namespace warpwatch {
 namespace {
 
-// A lone side is to be compared with a run on another machine, of which nothing is known here.
-constexpr int kRoundsAlone = 8;
+// An unpaired side will be compared with a run on another machine, so its own results cannot say
+// when to stop.
+constexpr int kUnpairedRounds = 8;
 // An interval needs two processes a side, so these are run whatever the budget.
-constexpr int kFewestRounds = 2;
-constexpr int kRoundsBeforeFirstLook = 4;
-constexpr int kMostUsualRounds = 30;
-constexpr int kMostRounds = 1000;
+constexpr int kMinRounds = 2;
+constexpr int kRoundsBeforeFirstDecision = 4;
+constexpr int kMaxRounds = 30;
+constexpr int kMaxThoroughRounds = 1000;
 
 Doubt DoubtOf(const v1::RunSpec& spec, const v1::RunResult& run,
               std::span<const v1::BuildResult> builds) {
@@ -44,20 +46,21 @@ bool WantsAnotherRound(const v1::RunSpec& spec, const v1::RunResult& run,
                        std::span<const v1::BuildResult> builds, int rounds_done,
                        double spent_seconds) {
   const v1::Effort& effort = spec.effort();
-  const auto alive =
+  const auto working =
       std::ranges::count(run.variants(), v1::RUN_OUTCOME_MEASURED, &v1::VariantRun::outcome);
-  if (alive == 0) return false;
+  if (working == 0) return false;
   if (effort.rounds() > 0) return std::cmp_less(rounds_done, effort.rounds());
-  if (rounds_done < kFewestRounds) return true;
-  if (alive == 1 && spec.variants_size() > 1) return false;
+  if (rounds_done < kMinRounds) return true;
+  // The other variants have failed, so there is nothing left to compare with.
+  if (working == 1 && spec.variants_size() > 1) return false;
   if (effort.most_rounds() > 0 && std::cmp_greater_equal(rounds_done, effort.most_rounds()))
     return false;
-  if (rounds_done >= (effort.thorough() ? kMostRounds : kMostUsualRounds) ||
-      spent_seconds + spent_seconds / rounds_done > effort.budget_seconds()) {
-    return false;
-  }
-  if (spec.unpaired() && rounds_done < kRoundsAlone) return true;
-  if (rounds_done < kRoundsBeforeFirstLook || rounds_done % 2 == 1) return true;
+  if (rounds_done >= (effort.thorough() ? kMaxThoroughRounds : kMaxRounds)) return false;
+  const double seconds_per_round = spent_seconds / rounds_done;
+  if (spent_seconds + seconds_per_round > effort.budget_seconds()) return false;
+  if (spec.unpaired() && rounds_done < kUnpairedRounds) return true;
+  // Drift cancels only over an even number of rounds.
+  if (rounds_done < kRoundsBeforeFirstDecision || rounds_done % 2 == 1) return true;
   const bool any_doubt_counts = effort.thorough() || rounds_done < kProcessesForAChange;
   return DoubtOf(spec, run, builds) >= (any_doubt_counts ? Doubt::kMinor : Doubt::kMaterial);
 }

@@ -8,10 +8,11 @@
 
 namespace warpwatch {
 
-// Forwards, then backwards, so that a steady drift falls on every variant alike.
+// Rounds alternate between forward and reverse order, so that a steady drift affects all variants
+// equally.
 std::vector<int> OrderOfRound(int rounds_done, int variants);
 
-// `builds` is in step with the run's variants, and gives their kernels.
+// `builds` has the build of each of the run's variants, in the same order.
 bool WantsAnotherRound(const v1::RunSpec& spec, const v1::RunResult& run,
                        std::span<const v1::BuildResult> builds, int rounds_done,
                        double spent_seconds);

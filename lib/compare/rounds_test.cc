@@ -29,7 +29,7 @@ TEST(Rounds, StopWhenAllIsDecided) {
   EXPECT_EQ(RoundsFor({kQuiet}, {{256, 10, 4100}}), 6);
 }
 
-TEST(Rounds, GoOnWithinTheBudgetOnlyForWhatMatters) {
+TEST(Rounds, ContinueWithinTheBudgetOnlyForKernelsThatMatter) {
   EXPECT_EQ(RoundsFor({kNoisy}, {kNoisy}, "budget_seconds: 40"), 20);
   EXPECT_EQ(RoundsFor({kNoisy}, {kNoisy}, "budget_seconds: 1"), 2);
   EXPECT_EQ(RoundsFor({kQuiet, kSmallAndNoisy}, {kQuiet, kSmallAndNoisy}), 6);

@@ -9,7 +9,7 @@ bool NameHas(const std::string& name, const std::string& text) {
   return Lower(name).find(Lower(text)) != std::string::npos;
 }
 
-absl::Status KeepKernels(const std::string& text, const std::string& whose,
+absl::Status KeepKernels(const std::string& text, const std::string& subject,
                          v1::GetReportResponse& report) {
   Strings names;
   for (v1::Comparison& comparison : std::exchange(*report.mutable_comparisons(), {})) {
@@ -20,8 +20,8 @@ absl::Status KeepKernels(const std::string& text, const std::string& whose,
     if (!comparison.kernels().empty()) *report.add_comparisons() = std::move(comparison);
   }
   if (!report.comparisons().empty()) return absl::OkStatus();
-  if (names.empty()) return BadInput("{} has no kernels so far", whose);
-  return BadInput("{} has no kernel with \"{}\" in its name; did you mean {}?", whose, text,
+  if (names.empty()) return BadInput("{} has no kernels so far", subject);
+  return BadInput("{} has no kernel with \"{}\" in its name; did you mean {}?", subject, text,
                   Nearest(text, names));
 }
 

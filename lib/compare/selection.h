@@ -1,4 +1,4 @@
-// Kernels chosen by part of their names.
+// Selects kernels by part of their names, as --kernel does.
 #pragma once
 
 #include <string>
@@ -8,12 +8,12 @@
 
 namespace warpwatch {
 
-// In either case.
+// Whether `name` contains `text`, ignoring case.
 bool NameHas(const std::string& name, const std::string& text);
 
-// Leaves in the report only the kernels with `text` in their names. An error suggests the nearest;
-// it starts with `whose`, such as "job 12".
-absl::Status KeepKernels(const std::string& text, const std::string& whose,
+// Leaves in the report only the kernels with `text` in their names. If none matches, the error
+// suggests the nearest name. The error starts with `subject`, such as "job 12".
+absl::Status KeepKernels(const std::string& text, const std::string& subject,
                          v1::GetReportResponse& report);
 
 }  // namespace warpwatch

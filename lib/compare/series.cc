@@ -14,42 +14,45 @@ namespace {
 constexpr double kClockStepNs = 32;
 
 // One process's launches of one kernel in one shape.
-struct Cell {
+struct LaunchTotals {
   double count = 0;
   double sum_ns = 0;
   double trimmed_sum_ns = 0;
 };
 
-struct ShapeCells {
+struct ShapeTotals {
   v1::LaunchShape shape;
   // By side, then by process.
-  std::array<std::vector<Cell>, 2> cells;
-  // Samples whose launches are alike, less those whose launches are not.
+  std::array<std::vector<LaunchTotals>, 2> totals;
+  // The number of samples whose launches take similar times, minus the number of other samples.
   int votes_for_trimming = 0;
 };
 
-// Where launches of one shape do different amounts of work, the longest are no outliers.
+// If launches of one shape do different amounts of work, the longest ones are not outliers and must
+// not be trimmed.
 bool LaunchesAreAlike(const v1::Sample& sample) {
-  const double limit = 1.25 * sample.p10_ns() + 2 * kClockStepNs;
+  constexpr double kMaxSpread = 1.25;
+  const double limit = kMaxSpread * sample.p10_ns() + 2 * kClockStepNs;
   return sample.p90_ns() < limit && sample.sum_ns() < limit * static_cast<double>(sample.count());
 }
 
-// It shrugs off a cold first launch, and is steadier than the median, which jumps where launches
-// alternate between two times.
+// The mean without the shortest and the longest launch. It ignores a cold first launch, and is
+// steadier than the median, which jumps when launches alternate between two times.
 double TrimmedMean(const v1::Sample& sample) {
-  if (sample.count() < 4) return sample.median_ns();
+  constexpr unsigned kMinLaunchesToTrim = 4;
+  if (sample.count() < kMinLaunchesToTrim) return sample.median_ns();
   const double mean = (sample.sum_ns() - sample.min_ns() - sample.max_ns()) /
                       static_cast<double>(sample.count() - 2);
   return std::min(std::max(mean, sample.p10_ns()), sample.p90_ns());
 }
 
-Series AsLaunched(const ShapeCells& times) {
+Series AsLaunched(const ShapeTotals& times) {
   Series series;
-  for (const int side : {0, 1}) {
-    for (const Cell& cell : times.cells[side]) {
-      series.values[side].push_back(times.votes_for_trimming > 0 ? cell.trimmed_sum_ns
-                                                                 : cell.sum_ns);
-      series.launches[side].push_back(cell.count);
+  for (const int side : kBothSides) {
+    for (const LaunchTotals& total : times.totals[side]) {
+      series.values[side].push_back(times.votes_for_trimming > 0 ? total.trimmed_sum_ns
+                                                                 : total.sum_ns);
+      series.launches[side].push_back(total.count);
     }
   }
   // Launches start anywhere between two ticks, so over many the steps average out.
@@ -57,9 +60,10 @@ Series AsLaunched(const ShapeCells& times) {
   return series;
 }
 
-std::optional<Series> AtBaseCount(Series series) {
-  const double count = Mean(series.launches[0]);
-  for (const int side : {0, 1}) {
+// There is no value if some process never launched the shape.
+std::optional<Series> ScaledToBaseLaunches(Series series) {
+  const double count = Mean(series.launches[kBaseSide]);
+  for (const int side : kBothSides) {
     if (series.values[side].empty() || std::ranges::min(series.launches[side]) == 0) {
       return std::nullopt;
     }
@@ -85,16 +89,16 @@ std::vector<const v1::ProcessRecord*> ProcessesOf(const TimedVariant& variant, b
 }  // namespace
 
 std::vector<const v1::ProcessRecord*> TimedVariant::TracedProcesses() const {
-  return ProcessesOf(*this, false);
+  return ProcessesOf(*this, /*untraced=*/false);
 }
 
 std::vector<const v1::ProcessRecord*> TimedVariant::HostTimedProcesses() const {
-  auto untraced = ProcessesOf(*this, true);
+  auto untraced = ProcessesOf(*this, /*untraced=*/true);
   return untraced.empty() ? TracedProcesses() : untraced;
 }
 
 void Series::Add(const Series& other) {
-  for (const int side : {0, 1}) {
+  for (const int side : kBothSides) {
     values[side].resize(std::max(values[side].size(), other.values[side].size()));
     launches[side].resize(values[side].size());
     for (std::size_t i = 0; i < other.values[side].size(); ++i) {
@@ -108,9 +112,9 @@ void Series::Add(const Series& other) {
 std::map<std::string, KernelSeries> GatherKernels(const TimedVariant& base,
                                                   const TimedVariant& candidate) {
   std::map<std::string, KernelSeries> kernels;
-  std::map<std::string, std::map<std::string, ShapeCells>> shapes;
-  for (const int side : {0, 1}) {
-    const TimedVariant& variant = side == 0 ? base : candidate;
+  std::map<std::string, std::map<std::string, ShapeTotals>> shapes;
+  for (const int side : kBothSides) {
+    const TimedVariant& variant = side == kBaseSide ? base : candidate;
     const auto processes = variant.TracedProcesses();
     if (processes.empty()) continue;
     std::vector<std::string> names;
@@ -119,23 +123,25 @@ std::map<std::string, KernelSeries> GatherKernels(const TimedVariant& base,
     for (std::size_t i = 0; i < processes.size(); ++i) {
       for (const v1::Sample& sample : processes[i]->samples()) {
         if (sample.kernel() >= names.size() || names[sample.kernel()].empty()) continue;
-        const v1::Sample*& longest = kernels[names[sample.kernel()]].longest[side];
+        const std::string& name = names[sample.kernel()];
+        const v1::Sample*& longest = kernels[name].longest[side];
         if (longest == nullptr || sample.sum_ns() > longest->sum_ns()) longest = &sample;
-        ShapeCells& times = shapes[names[sample.kernel()]][sample.shape().SerializeAsString()];
+        ShapeTotals& times = shapes[name][sample.shape().SerializeAsString()];
         times.shape = sample.shape();
         times.votes_for_trimming += LaunchesAreAlike(sample) ? 1 : -1;
-        times.cells[side].resize(processes.size());
-        Cell& cell = times.cells[side][i];
+        times.totals[side].resize(processes.size());
+        LaunchTotals& total = times.totals[side][i];
         const auto count = static_cast<double>(sample.count());
-        cell = {cell.count + count, cell.sum_ns + sample.sum_ns(),
-                cell.trimmed_sum_ns + count * TrimmedMean(sample)};
+        total.count += count;
+        total.sum_ns += sample.sum_ns();
+        total.trimmed_sum_ns += count * TrimmedMean(sample);
       }
     }
   }
   for (auto& [name, kernel] : kernels) {
     for (const auto& [key, times] : shapes[name]) {
       const Series launched = AsLaunched(times);
-      const std::optional<Series> matched = AtBaseCount(launched);
+      const std::optional<Series> matched = ScaledToBaseLaunches(launched);
       kernel.shapes.push_back({times.shape, launched, matched.value_or(launched)});
       kernel.launched.Add(launched);
       if (matched) kernel.compared.Add(*matched);
@@ -149,13 +155,14 @@ std::map<std::string, KernelSeries> GatherKernels(const TimedVariant& base,
 std::map<std::string, MetricSeries> GatherMetrics(const TimedVariant& base,
                                                   const TimedVariant& candidate) {
   std::map<std::string, MetricSeries> metrics;
-  for (const int side : {0, 1}) {
-    for (const v1::ProcessRecord* process : (side == 0 ? base : candidate).HostTimedProcesses()) {
+  for (const int side : kBothSides) {
+    const TimedVariant& variant = side == kBaseSide ? base : candidate;
+    for (const v1::ProcessRecord* process : variant.HostTimedProcesses()) {
       for (const v1::MetricSample& sample : process->metrics()) {
         MetricSeries& metric = metrics[sample.name()];
         metric.sample = &sample;
         metric.series.values[side].push_back(sample.value());
-        // Printing may drop zeros at the end, so the finest step is the true one.
+        // A program may print without trailing zeros, so the finest step seen is the resolution.
         if (metric.series.step == 0 || sample.step() < metric.series.step) {
           metric.series.step = sample.step();
         }
@@ -168,22 +175,23 @@ std::map<std::string, MetricSeries> GatherMetrics(const TimedVariant& base,
 std::vector<v1::KnownNoise> LearnNoise(const std::vector<v1::RunResult>& runs) {
   std::map<std::string, Noise> noise;
   const auto learn = [&](const std::string& name, const Series& series) {
-    noise[name] = Pooled(noise[name], NoiseOf(series.values[0]));
+    noise[name] = Pooled(noise[name], NoiseOf(series.values[kBaseSide]));
   };
   for (const v1::RunResult& run : runs) {
-    for (const v1::VariantRun& ran : run.variants()) {
-      if (ran.outcome() != v1::RUN_OUTCOME_MEASURED) continue;
-      const TimedVariant variant{&run, ran.index(), ReadableName};
+    for (const v1::VariantRun& variant_run : run.variants()) {
+      if (variant_run.outcome() != v1::RUN_OUTCOME_MEASURED) continue;
+      const TimedVariant variant{&run, variant_run.index(), ReadableName};
       for (const auto& [name, kernel] : GatherKernels(variant, variant))
         learn(name, kernel.compared);
       for (const auto& [name, metric] : GatherMetrics(variant, {})) learn(name, metric.series);
     }
   }
   std::vector<v1::KnownNoise> known;
-  for (const auto& [name, learnt] : noise) {
-    known.emplace_back().set_name(name);
-    known.back().set_variance(learnt.variance);
-    known.back().set_freedom(learnt.freedom);
+  for (const auto& [name, pooled] : noise) {
+    v1::KnownNoise& entry = known.emplace_back();
+    entry.set_name(name);
+    entry.set_variance(pooled.variance);
+    entry.set_freedom(pooled.freedom);
   }
   return known;
 }

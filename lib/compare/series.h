@@ -1,4 +1,4 @@
-// Gathers a run's samples into one figure for each process.
+// Reduces a run's samples to one value for each kernel and process.
 #pragma once
 
 #include <array>
@@ -11,41 +11,49 @@
 
 namespace warpwatch {
 
+// Indexes into the arrays that have an element for each side of a comparison.
+inline constexpr int kBaseSide = 0;
+inline constexpr int kCandidateSide = 1;
+inline constexpr std::array kBothSides = {kBaseSide, kCandidateSide};
+
 // One variant of a run.
 struct TimedVariant {
   // Null if the variant was not timed.
   const v1::RunResult* run = nullptr;
   std::uint32_t index = 0;
-  // The name under which a mangled name is compared; empty to leave the kernel out.
+  // Maps a mangled name to the name under which the kernel is compared, or to "" to leave it out.
   std::function<std::string(const std::string&)> name_of;
 
-  // Those that are evidence. For the host's figures, these are the untraced ones, if any.
+  // Both leave out discarded processes.
   std::vector<const v1::ProcessRecord*> TracedProcesses() const;
+  // The processes that give metrics and wall times: the untraced ones if there are any.
   std::vector<const v1::ProcessRecord*> HostTimedProcesses() const;
 };
 
-// Arrays are by side: the base, then the candidate.
+// The measurements of a kernel, a launch shape or a metric, indexed by side and then by process.
 struct Series {
-  // Nanoseconds or a metric's values, and launches, by process.
+  // Nanoseconds, or a metric's values.
   std::array<std::vector<double>, 2> values;
   std::array<std::vector<double>, 2> launches;
-  // How far the clock's step alone could move a value.
+  // How far the clock's resolution alone could move a value.
   double step = 0;
 
+  // Adds the other series to this one, process by process.
   void Add(const Series& other);
 };
 
 struct ShapeSeries {
   v1::LaunchShape shape;
   Series launched;
-  // As if every process had launched it as often as the base does, if all did launch it.
+  // Scaled to the base's mean launch count. If some process never launched this shape, it is the
+  // same as `launched`.
   Series compared;
 };
 
 struct KernelSeries {
   std::vector<ShapeSeries> shapes;
-  // If both sides launch the same shapes, `compared` is the sum of theirs; otherwise it is
-  // `launched`, the total time.
+  // If both sides launch the same shapes, `compared` is the sum of the shapes' `compared`.
+  // Otherwise it equals `launched`, the total time.
   bool shapes_match = true;
   Series launched;
   Series compared;
@@ -54,7 +62,7 @@ struct KernelSeries {
 };
 
 struct MetricSeries {
-  // For its unit and direction.
+  // Any one sample, which gives the metric's unit and whether higher is better.
   const v1::MetricSample* sample = nullptr;
   Series series;
 };

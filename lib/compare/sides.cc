@@ -1,15 +1,14 @@
 #include "lib/compare/sides.h"
 
+#include <absl/time/time.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
-
-#include <absl/time/time.h>
-#include <vector>
-
 #include <cmath>
 #include <map>
 #include <set>
+#include <vector>
+
 #include "lib/compare/code_findings.h"
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/findings.h"
@@ -27,28 +26,28 @@ void AddOnce(v1::Comparison& comparison, const v1::Finding& finding) {
     *comparison.add_findings() = finding;
 }
 
-void Add(v1::Comparison& comparison, FindingKind kind, const std::string& text) {
+void AddOnce(v1::Comparison& comparison, FindingKind kind, const std::string& text) {
   AddOnce(comparison, MakeFinding(kind, text));
 }
 
-void DescribeCalls(const v1::Side& side, v1::Comparison& comparison) {
+void AddCompilerCallFindings(const v1::Side& side, v1::Comparison& comparison) {
   std::set<std::string> replaced;
   for (const v1::CompilerCall& call : side.calls()) {
     replaced.insert(call.replaced().begin(), call.replaced().end());
     for (const std::string& argument : call.arguments()) {
       if (argument != "-G" && argument != "--device-debug") continue;
-      Add(comparison, FindingKind::kDebugBuild,
-          fmt::format("with {} it is a debug build (-G), whose kernels are not optimised",
-                      side.label()));
+      AddOnce(comparison, FindingKind::kDebugBuild,
+              fmt::format("with {} it is a debug build (-G), whose kernels are not optimised",
+                          side.label()));
     }
   }
   if (replaced.empty()) return;
-  Add(comparison, FindingKind::kRewritten,
-      fmt::format("built for {}, without its own {}", comparison.arch(),
-                  fmt::join(replaced, ", ")));
+  AddOnce(comparison, FindingKind::kRewritten,
+          fmt::format("built for {}, without its own {}", comparison.arch(),
+                      fmt::join(replaced, ", ")));
 }
 
-void DescribeVariables(const v1::VariantRun& run, v1::Comparison& comparison) {
+void AddEnvironmentFindings(const v1::VariantRun& run, v1::Comparison& comparison) {
   static const std::map<std::string, std::string> kEffects = {
       {"CUDA_LAUNCH_BLOCKING", "makes every launch wait for its kernel"},
       {"CUDA_DEVICE_MAX_CONNECTIONS", "changes how streams overlap"},
@@ -61,12 +60,12 @@ void DescribeVariables(const v1::VariantRun& run, v1::Comparison& comparison) {
   for (const std::string& variable : run.variables()) {
     const auto effect = kEffects.find(variable.substr(0, variable.find('=')));
     if (effect == kEffects.end() || variable.ends_with("=0") || variable.ends_with('=')) continue;
-    Add(comparison, FindingKind::kEnvironment,
-        fmt::format("it ran with {}, which {}", variable, effect->second));
+    AddOnce(comparison, FindingKind::kEnvironment,
+            fmt::format("it ran with {}, which {}", variable, effect->second));
   }
 }
 
-v1::Side Describe(const Evidence& evidence, v1::Comparison& comparison) {
+v1::Side DescribeSide(const Evidence& evidence, v1::Comparison& comparison) {
   v1::Side side = evidence.side;
   side.set_toolkit(evidence.spec->toolkit());
   side.set_host_compiler(evidence.spec->host_compiler());
@@ -78,7 +77,7 @@ v1::Side Describe(const Evidence& evidence, v1::Comparison& comparison) {
   if (evidence.build->outcome() == v1::BUILD_OUTCOME_BUILT) {
     side.set_compile_seconds(evidence.build->seconds());
   }
-  DescribeCalls(side, comparison);
+  AddCompilerCallFindings(side, comparison);
   if (side.state() != v1::SIDE_STATE_TIMED) return side;
 
   const TimedVariant variant{evidence.run, evidence.index};
@@ -94,7 +93,8 @@ v1::Side Describe(const Evidence& evidence, v1::Comparison& comparison) {
     untimed = std::max(untimed, process->untimed_launches());
   }
   if (untimed > 0) {
-    Add(comparison, FindingKind::kUntimedLaunches,
+    AddOnce(
+        comparison, FindingKind::kUntimedLaunches,
         fmt::format("with {}, up to {} in a process had no time: CUPTI dropped the records, or the "
                     "program did not synchronize before it exited",
                     side.label(), Count(untimed, "launch")));
@@ -106,7 +106,7 @@ v1::Side Describe(const Evidence& evidence, v1::Comparison& comparison) {
     finding.set_text(fmt::format("with {}, {}", side.label(), finding.detail()));
     AddOnce(comparison, finding);
   }
-  DescribeVariables(RunOf(evidence), comparison);
+  AddEnvironmentFindings(RunOf(evidence), comparison);
   return side;
 }
 
@@ -115,7 +115,7 @@ void AddAxisDifferences(const Evidence& base, const Evidence& candidate,
   for (const Axis& axis : Axes()) {
     const std::string from = axis.used(*base.spec, comparison.base());
     const std::string to = axis.used(*candidate.spec, comparison.candidate());
-    // That each toolkit brings its own ptxas and libraries goes without saying.
+    // A toolkit's own ptxas and libraries are implied by the difference in toolkit.
     if (axis.follows_toolkit && from == base.spec->toolkit() && to == candidate.spec->toolkit())
       continue;
     AddDifference(axis.name, from, to, differences);
@@ -166,9 +166,9 @@ const v1::VariantRun& RunOf(const Evidence& evidence) {
 }
 
 void DescribeSides(const Evidence& base, const Evidence* candidate, v1::Comparison& comparison) {
-  *comparison.mutable_base() = Describe(base, comparison);
+  *comparison.mutable_base() = DescribeSide(base, comparison);
   if (candidate == nullptr) return;
-  *comparison.mutable_candidate() = Describe(*candidate, comparison);
+  *comparison.mutable_candidate() = DescribeSide(*candidate, comparison);
   Differences differences;
   AddAxisDifferences(base, *candidate, comparison, differences);
   AddIncidentalDifferences(base, *candidate, differences);
@@ -180,35 +180,37 @@ void DescribeSides(const Evidence& base, const Evidence* candidate, v1::Comparis
   CompareStages(comparison);
   if (base.run != nullptr && candidate->run != nullptr && base.run != candidate->run) {
     comparison.set_unpaired(true);
-    Add(comparison, FindingKind::kUnpaired,
+    AddOnce(
+        comparison, FindingKind::kUnpaired,
         "no worker has both drivers, so the sides ran on different machines, which may themselves "
         "differ in speed");
   }
 }
 
 void AddCostOfMore(const Evidence& base, double processes_needed, v1::Comparison& comparison) {
-  const auto open = std::ranges::count(comparison.kernels(), v1::VERDICT_INCONCLUSIVE,
-                                       &v1::KernelComparison::verdict);
+  const auto inconclusive = std::ranges::count(comparison.kernels(), v1::VERDICT_INCONCLUSIVE,
+                                               &v1::KernelComparison::verdict);
   double spent = 0;
   for (const v1::ProcessRecord& process : base.run->processes()) spent += process.wall_seconds();
-  if (open == 0 || processes_needed == 0 || spent == 0) return;
-  // Rounded up, to a length that can be typed.
-  const double seconds = 1.1 * spent * processes_needed / comparison.base().processes();
+  if (inconclusive == 0 || processes_needed == 0 || spent == 0) return;
+  constexpr double kHeadroom = 1.1;
+  const double seconds = kHeadroom * spent * processes_needed / comparison.base().processes();
+  // Round up to tens of seconds or to whole minutes, since the user will type the value.
   const double unit = seconds < 110 ? 10 : 60;
   comparison.set_settling_seconds(unit * std::ceil(seconds / unit));
-  // A narrow interval far from zero would otherwise look like an answer.
+  // Without this remark, a narrow interval far from zero would look conclusive.
   const int processes =
       static_cast<int>(std::min(comparison.base().processes(), comparison.candidate().processes()));
-  const std::string too_few =
-      processes >= kProcessesForAChange
-          ? ""
-          : fmt::format(" (a change under {:.0f}% needs {} processes a side, and this had {})",
-                        100 * kBeyondTwoSpeeds, kProcessesForAChange, processes);
-  Add(comparison, FindingKind::kInconclusive,
-      fmt::format("{} inconclusive after {} of GPU time{}; about --budget {} would settle {}", open,
-                  FormatSeconds(spent), too_few,
-                  absl::FormatDuration(absl::Seconds(comparison.settling_seconds())),
-                  open == 1 ? "it" : "most"));
+  std::string too_few;
+  if (processes < kProcessesForAChange) {
+    too_few = fmt::format(" (a change under {:.0f}% needs {} processes a side, and this had {})",
+                          100 * kBeyondTwoSpeeds, kProcessesForAChange, processes);
+  }
+  AddOnce(comparison, FindingKind::kInconclusive,
+          fmt::format("{} inconclusive after {} of GPU time{}; about --budget {} would settle {}",
+                      inconclusive, FormatSeconds(spent), too_few,
+                      absl::FormatDuration(absl::Seconds(comparison.settling_seconds())),
+                      inconclusive == 1 ? "it" : "most"));
 }
 
 }  // namespace warpwatch

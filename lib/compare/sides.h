@@ -1,17 +1,17 @@
-// What a comparison says of its sides as wholes.
+// The parts of a comparison that concern a whole side and not one kernel.
 #pragma once
 
 #include "lib/compare/compare.h"
 
 namespace warpwatch {
 
-// The variant's part of the run; empty if it had none.
+// The variant's part of the run, or an empty message if the variant did not run.
 const v1::VariantRun& RunOf(const Evidence& evidence);
 
 // Fills in the sides, all that differs between them, and findings about their runs.
 void DescribeSides(const Evidence& base, const Evidence* candidate, v1::Comparison& comparison);
 
-// Says what it would take to settle the comparison's inconclusive rows.
+// Estimates the --budget that would decide the inconclusive rows, and adds a finding that gives it.
 void AddCostOfMore(const Evidence& base, double processes_needed, v1::Comparison& comparison);
 
 }  // namespace warpwatch

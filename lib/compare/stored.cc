@@ -17,7 +17,7 @@ constexpr double kSingleProcessError = 0.005;
 constexpr double kBetweenRunsError = 0.002;
 constexpr double kStandardErrorsInMargin = 3;
 
-double ErrorOf(const StoredFigures& figures) {
+double StandardErrorOf(const StoredFigures& figures) {
   return std::isnan(figures.error) ? kSingleProcessError : figures.error;
 }
 
@@ -134,8 +134,9 @@ StoredVerdict JudgeStored(const v1::Entry& base, const StoredFigures& before,
   if (!base.broken().empty() || (!before.present() && !after.present())) return {};
   if (!AreBothTimed(before, after)) return {CompileOnlyVerdict(ResourceRow(before, after))};
   const bool same_run = base.job() != 0 && base.job() == candidate.job();
-  const double margin = kStandardErrorsInMargin * std::hypot(ErrorOf(before), ErrorOf(after),
-                                                             same_run ? 0 : kBetweenRunsError);
+  const double margin =
+      kStandardErrorsInMargin *
+      std::hypot(StandardErrorOf(before), StandardErrorOf(after), same_run ? 0 : kBetweenRunsError);
   const double growth = std::log(static_cast<double>(after.value) / before.value);
   const double change = higher_is_better ? -growth : growth;
   const double limit = std::log1p(candidate.track().threshold());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+
 #include "lib/compare/verdict.h"
 #include "lib/stats/decision.h"
 
@@ -11,20 +12,22 @@ namespace {
 constexpr double kDefaultThreshold = 0.01;
 // Below this share of the GPU time, even a likely change is not worth a long run.
 constexpr double kNoticeableShare = 0.001;
-// A doubt matters if it could move the total by this much of the threshold.
-constexpr double kMaterialPart = 0.25;
+// An inconclusive kernel matters if it could move the total by this fraction of the threshold.
+constexpr double kMaterialFraction = 0.25;
 
-Question Ask(const Series& series, double weight, const Noise& known = {}) {
-  const double size = Mean(series.values[0]);
+Question QuestionAbout(const Series& series, double weight, const Noise& known = {}) {
+  const double base_mean = Mean(series.values[kBaseSide]);
+  const double resolution = base_mean > 0 ? series.step / base_mean : 0;
   return {
-      EstimateChange(series.values[0], series.values[1], size > 0 ? series.step / size : 0, known),
+      EstimateChange(series.values[kBaseSide], series.values[kCandidateSide], resolution, known),
       weight};
 }
 
-v1::Timing Judged(const Series& series, const Question& question, const Decision& decision) {
+// Sets only the verdict, the ratio and its interval.
+v1::Timing TimingOf(const Series& series, const Question& question, const Decision& decision) {
   v1::Timing timing;
-  const bool has_base = !series.values[0].empty();
-  const bool has_candidate = !series.values[1].empty();
+  const bool has_base = !series.values[kBaseSide].empty();
+  const bool has_candidate = !series.values[kCandidateSide].empty();
   if (has_base && has_candidate) {
     timing.set_verdict(VerdictOf(decision.answer));
   } else if (has_base || has_candidate) {
@@ -43,15 +46,16 @@ v1::Timing Judged(const Series& series, const Question& question, const Decision
   return timing;
 }
 
-v1::Timing Timed(const Series& launched, const Question& question, const Decision& decision) {
-  v1::Timing timing = Judged(launched, question, decision);
-  if (!launched.values[0].empty()) {
-    timing.set_base_seconds(Mean(launched.values[0]) / 1e9);
-    timing.set_base_launches(Mean(launched.launches[0]));
+v1::Timing TimingWithSeconds(const Series& launched, const Question& question,
+                             const Decision& decision) {
+  v1::Timing timing = TimingOf(launched, question, decision);
+  if (!launched.values[kBaseSide].empty()) {
+    timing.set_base_seconds(Mean(launched.values[kBaseSide]) / 1e9);
+    timing.set_base_launches(Mean(launched.launches[kBaseSide]));
   }
-  if (!launched.values[1].empty()) {
-    timing.set_candidate_seconds(Mean(launched.values[1]) / 1e9);
-    timing.set_candidate_launches(Mean(launched.launches[1]));
+  if (!launched.values[kCandidateSide].empty()) {
+    timing.set_candidate_seconds(Mean(launched.values[kCandidateSide]) / 1e9);
+    timing.set_candidate_launches(Mean(launched.launches[kCandidateSide]));
   }
   return timing;
 }
@@ -64,18 +68,21 @@ v1::KernelComparison MetricRow(const std::string& name, const MetricSeries& metr
   v1::MetricComparison& values = *row.mutable_metric();
   values.set_unit(metric.sample->unit());
   values.set_higher_is_better(metric.sample->higher_is_better());
-  if (!metric.series.values[0].empty()) values.set_base(Mean(metric.series.values[0]));
-  if (!metric.series.values[1].empty()) values.set_candidate(Mean(metric.series.values[1]));
+  if (!metric.series.values[kBaseSide].empty())
+    values.set_base(Mean(metric.series.values[kBaseSide]));
+  if (!metric.series.values[kCandidateSide].empty())
+    values.set_candidate(Mean(metric.series.values[kCandidateSide]));
   return row;
 }
 
-// Shapes only explain their kernel's verdict, so they have a risk of their own.
+// The verdicts on launch shapes only explain their kernel's verdict. They are decided as a separate
+// family of tests, so that they do not widen the kernels' intervals.
 void JudgeShapes(const std::map<std::string, KernelSeries>& kernels, double threshold,
                  BenchmarkTiming& result) {
   std::vector<Question> questions;
   for (const auto& [name, kernel] : kernels) {
     for (const ShapeSeries& shape : kernel.shapes) {
-      questions.push_back(Ask(shape.compared, Mean(shape.launched.values[0])));
+      questions.push_back(QuestionAbout(shape.compared, Mean(shape.launched.values[kBaseSide])));
     }
   }
   const std::vector<Decision> decisions = Decide(questions, threshold);
@@ -85,7 +92,7 @@ void JudgeShapes(const std::map<std::string, KernelSeries>& kernels, double thre
     for (const ShapeSeries& series : kernel.shapes) {
       v1::ShapeComparison& shape = timing.shapes.emplace_back();
       *shape.mutable_shape() = series.shape;
-      *shape.mutable_timing() = Timed(series.launched, questions[i], decisions[i]);
+      *shape.mutable_timing() = TimingWithSeconds(series.launched, questions[i], decisions[i]);
       ++i;
     }
     if (timing.shapes.size() == 1) *timing.shapes[0].mutable_timing() = timing.timing;
@@ -121,63 +128,69 @@ BenchmarkTiming CompareTimes(const TimedVariant& base, const TimedVariant& candi
     known[noise.name()] = {noise.variance(), noise.freedom()};
   }
 
-  // Kernels, then metrics, then the total. A weight is a share of the benchmark.
+  // The questions are in this order: kernels, metrics, the total. A kernel's weight is its share of
+  // the benchmark's GPU time.
   Series total;
   for (const auto& [name, kernel] : kernels) total.Add(kernel.launched);
-  const double total_ns = std::max(Mean(total.values[0]), 1.0);
+  const double total_ns = std::max(Mean(total.values[kBaseSide]), 1.0);
   std::vector<Question> questions;
   questions.reserve(kernels.size() + metrics.size() + 1);
   for (const auto& [name, kernel] : kernels) {
-    questions.push_back(
-        Ask(kernel.compared, Mean(kernel.launched.values[0]) / total_ns, known[name]));
+    questions.push_back(QuestionAbout(
+        kernel.compared, Mean(kernel.launched.values[kBaseSide]) / total_ns, known[name]));
   }
   for (const auto& [name, metric] : metrics) {
-    auto& estimate = questions.emplace_back(Ask(metric.series, 1, known[name])).estimate;
+    questions.push_back(QuestionAbout(metric.series, 1, known[name]));
+    std::optional<Estimate>& estimate = questions.back().estimate;
     if (estimate && metric.sample->higher_is_better()) estimate->change = -estimate->change;
   }
-  questions.push_back(Ask(total, 1));
+  questions.push_back(QuestionAbout(total, 1));
   const std::vector<Decision> decisions = Decide(questions, threshold);
 
   BenchmarkTiming result;
-  std::vector<double> needs;
-  const auto doubt = [&](std::size_t i) {
+  std::vector<double> processes_needed;
+  const auto record_doubt = [&](std::size_t i) {
     const Decision& decision = decisions[i];
     if (decision.answer != Answer::kOpen || decision.processes_needed == 0) return;
     const double share = questions[i].weight;
     const bool material = (decision.leaning && share >= kNoticeableShare) ||
-                          decision.reach * share > kMaterialPart * threshold;
+                          decision.reach * share > kMaterialFraction * threshold;
     result.doubt = std::max(result.doubt, material ? Doubt::kMaterial : Doubt::kMinor);
-    needs.push_back(decision.processes_needed);
+    processes_needed.push_back(decision.processes_needed);
   };
   std::size_t i = 0;
   bool all_same = !kernels.empty();
   for (const auto& [name, series] : kernels) {
     KernelTiming& kernel = result.kernels[name];
-    kernel.base_sample = series.longest[0];
-    kernel.candidate_sample = series.longest[1];
+    kernel.base_sample = series.longest[kBaseSide];
+    kernel.candidate_sample = series.longest[kCandidateSide];
     kernel.shapes_match = series.shapes_match;
-    kernel.timing = Timed(series.launched, questions[i], decisions[i]);
+    kernel.timing = TimingWithSeconds(series.launched, questions[i], decisions[i]);
     kernel.same_by_code = kernel.timing.verdict() == v1::VERDICT_INCONCLUSIVE &&
                           !decisions[i].leaning && series.shapes_match &&
                           !spec.effort().samples_only() && same_code(name);
-    if (kernel.same_by_code) kernel.timing.set_verdict(v1::VERDICT_SAME);
-    if (!kernel.same_by_code) doubt(i);
+    if (kernel.same_by_code) {
+      kernel.timing.set_verdict(v1::VERDICT_SAME);
+    } else {
+      record_doubt(i);
+    }
     all_same &= kernel.timing.verdict() == v1::VERDICT_SAME &&
                 kernel.timing.base_launches() == kernel.timing.candidate_launches();
     ++i;
   }
   for (const auto& [name, metric] : metrics) {
     result.metrics.push_back(
-        MetricRow(name, metric, Judged(metric.series, questions[i], decisions[i])));
-    doubt(i++);
+        MetricRow(name, metric, TimingOf(metric.series, questions[i], decisions[i])));
+    record_doubt(i);
+    ++i;
   }
-  result.total = Timed(total, questions[i], decisions[i]);
+  result.total = TimingWithSeconds(total, questions[i], decisions[i]);
   if (all_same && result.total.verdict() == v1::VERDICT_INCONCLUSIVE) {
     result.total.set_verdict(v1::VERDICT_SAME);
   } else {
-    doubt(i);
+    record_doubt(i);
   }
-  if (!needs.empty()) result.processes_needed = Median(needs);
+  if (!processes_needed.empty()) result.processes_needed = Median(processes_needed);
   JudgeShapes(kernels, threshold, result);
   return result;
 }

@@ -1,4 +1,4 @@
-// From a run's samples to verdicts on time.
+// Turns a run's samples into verdicts on kernel times, metrics and the total time.
 #pragma once
 
 #include <functional>
@@ -11,22 +11,23 @@
 
 namespace warpwatch {
 
+// The smallest relative change that counts as slower or faster.
 double ThresholdOf(const v1::Benchmark& benchmark);
 
 struct KernelTiming {
   v1::Timing timing;
-  // Longest first.
+  // The shape that took the most time comes first.
   std::vector<v1::ShapeComparison> shapes;
   // False if the sides were compared by their total time.
   bool shapes_match = false;
-  // It is "same" because its machine code is, and its times do not speak against that.
+  // The verdict is "same" because the machine code is identical and the times suggest no change.
   bool same_by_code = false;
   // Each side's longest sample, or null. They point into the run.
   const v1::Sample* base_sample = nullptr;
   const v1::Sample* candidate_sample = nullptr;
 };
 
-// What is still undecided.
+// Whether any verdicts are still inconclusive, and whether they matter enough to keep measuring.
 enum class Doubt { kNone, kMinor, kMaterial };
 
 struct BenchmarkTiming {
@@ -34,7 +35,7 @@ struct BenchmarkTiming {
   std::vector<v1::KernelComparison> metrics;
   v1::Timing total;
   Doubt doubt = Doubt::kNone;
-  // About how many processes a side would settle most of it; 0 if that is unknown.
+  // About how many processes on each side would decide most inconclusive verdicts; 0 if unknown.
   double processes_needed = 0;
 };
 
@@ -43,6 +44,7 @@ BenchmarkTiming CompareTimes(const TimedVariant& base, const TimedVariant& candi
                              const v1::RunSpec& spec,
                              const std::function<bool(const std::string&)>& same_code);
 
+// Copies the verdict, the ratio and its interval.
 void CopyVerdict(const v1::Timing& timing, v1::KernelComparison& row);
 
 }  // namespace warpwatch

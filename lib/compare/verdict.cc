@@ -22,16 +22,28 @@ double LocalBytes(const v1::Resources& resources) {
          resources.spill_load_bytes();
 }
 
-auto OrderOf(const v1::KernelComparison& kernel) {
-  // A metric that is no time stands for a second.
-  const double seconds = !kernel.has_metric()            ? kernel.base_seconds()
-                         : kernel.metric().unit() == "s" ? kernel.metric().base()
-                                                         : 1;
-  const double lost = kernel.has_ratio() ? (kernel.ratio() - 1) * seconds
-                                         : kernel.base_seconds() + kernel.candidate_seconds();
-  return std::tuple(
-      Rank(kernel.verdict()), -lost, LocalBytes(kernel.base()) - LocalBytes(kernel.candidate()),
-      kernel.candidate().occupancy() - kernel.base().occupancy(), -kernel.findings_size());
+// The time to which a row's ratio applies. A metric that is not a time counts as one second.
+double BaseSeconds(const v1::KernelComparison& row) {
+  if (!row.has_metric()) return row.base_seconds();
+  return row.metric().unit() == "s" ? row.metric().base() : 1;
+}
+
+// A worse row has a smaller key.
+auto SortKey(const v1::KernelComparison& row) {
+  // A kernel that ran on only one side counts with all of its time.
+  const double seconds_lost = row.has_ratio() ? (row.ratio() - 1) * BaseSeconds(row)
+                                              : row.base_seconds() + row.candidate_seconds();
+  const double local_bytes_gained = LocalBytes(row.candidate()) - LocalBytes(row.base());
+  const double occupancy_lost = row.base().occupancy() - row.candidate().occupancy();
+  return std::tuple(Rank(row.verdict()), -seconds_lost, -local_bytes_gained, -occupancy_lost,
+                    -row.findings_size());
+}
+
+auto SortKey(const v1::Comparison& comparison) {
+  const v1::KernelComparison& first_row = comparison.kernels().empty()
+                                              ? v1::KernelComparison::default_instance()
+                                              : comparison.kernels(0);
+  return std::pair(Rank(comparison.verdict()), SortKey(first_row));
 }
 
 }  // namespace
@@ -78,21 +90,14 @@ absl::StatusOr<v1::Verdict> ParseVerdict(const std::string& text) {
     if (words == Split(Lower(text), "-_ ")) return verdict;
     names.push_back(fmt::to_string(fmt::join(words, "-")));
   }
-  return BadInput("\"{}\" is not a verdict; they are {}", text, fmt::join(names, ", "));
+  return BadInput("\"{}\" is not a verdict; the verdicts are {}", text, fmt::join(names, ", "));
 }
 
 bool IsWorse(const v1::KernelComparison& a, const v1::KernelComparison& b) {
-  return OrderOf(a) < OrderOf(b);
+  return SortKey(a) < SortKey(b);
 }
 
-bool IsWorse(const v1::Comparison& a, const v1::Comparison& b) {
-  const auto order = [](const v1::Comparison& comparison) {
-    return std::pair(Rank(comparison.verdict()),
-                     OrderOf(comparison.kernels().empty() ? v1::KernelComparison::default_instance()
-                                                          : comparison.kernels(0)));
-  };
-  return order(a) < order(b);
-}
+bool IsWorse(const v1::Comparison& a, const v1::Comparison& b) { return SortKey(a) < SortKey(b); }
 
 const v1::KernelComparison* FindRow(const v1::Comparison& comparison, const std::string& name) {
   const auto row = std::ranges::find(comparison.kernels(), name, &v1::KernelComparison::name);

@@ -1,4 +1,4 @@
-// What the evidence makes a verdict, and the names and order of verdicts.
+// The rules that turn evidence into a verdict, and the names and order of verdicts.
 #pragma once
 
 #include <algorithm>
@@ -10,27 +10,29 @@
 
 namespace warpwatch {
 
-// Whether it was compiled or timed.
+// Whether the side was compiled or timed.
 bool Works(const v1::Side& side);
 
 v1::Verdict VerdictOf(Answer answer);
 
-// For a kernel that was not timed, from its sides and its findings.
+// The verdict for a kernel that was not timed. The row's findings must be complete.
 v1::Verdict CompileOnlyVerdict(const v1::KernelComparison& row);
 
-// Smaller is worse.
+// A smaller rank is a worse verdict.
 int Rank(v1::Verdict verdict);
 v1::Verdict WorseOf(v1::Verdict a, v1::Verdict b);
-// Whether it is broken, slower or at risk.
+// Whether the verdict is broken, slower or at risk.
 bool IsRegression(v1::Verdict verdict);
 
-// "slower", "at risk".
+// For example, "slower" or "at risk". Empty for VERDICT_UNSPECIFIED.
 std::string VerdictWords(v1::Verdict verdict);
 
 // Takes "at-risk", "at_risk" and "AT_RISK" alike.
 absl::StatusOr<v1::Verdict> ParseVerdict(const std::string& text);
 
-// Whether `a` comes first: by verdict, then by time lost, or by local memory gained if not timed.
+// Whether `a` is listed before `b`. The order is by verdict, then by time lost, local memory
+// gained, occupancy lost and number of findings. Comparisons with one verdict are ordered by their
+// first rows.
 bool IsWorse(const v1::KernelComparison& a, const v1::KernelComparison& b);
 bool IsWorse(const v1::Comparison& a, const v1::Comparison& b);
 
