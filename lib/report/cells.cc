@@ -11,6 +11,7 @@ constexpr double kRatioShownAsFactor = 2;
 // Adding zero turns −0.0 into 0.0.
 double RoundedPercent(double ratio) { return std::round(1000 * (ratio - 1)) / 10 + 0.0; }
 
+// An interval whose margin is ten times the ratio tells the reader nothing.
 bool HasUsefulInterval(double ratio, double low, double high) {
   return high > 0 && (high - low) / 2 < 10 * ratio;
 }
@@ -30,45 +31,63 @@ ValueRatio ValueRatioOf(const v1::KernelComparison& row) {
 }
 
 template <class Format>
-std::string Both(const Pair& pair, const Format& format) {
+std::string FormatPair(const Pair& pair, const Format& format) {
   if (!pair.base && !pair.candidate) return "";
   const auto side = [&](const std::optional<double>& own,
                         const std::optional<double>& other) -> std::string {
     if (own) return format(*own);
     return pair.has_two_sides ? "?" : format(other.value_or(0));
   };
-  const std::string from = side(pair.base, pair.candidate), to = side(pair.candidate, pair.base);
+  const std::string from = side(pair.base, pair.candidate);
+  const std::string to = side(pair.candidate, pair.base);
   return from == to ? from : fmt::format("{} → {}", from, to);
+}
+
+const google::protobuf::FieldDescriptor* DescriptorOf(ResourceField field) {
+  return v1::Resources::descriptor()->FindFieldByNumber(static_cast<int>(field));
+}
+
+std::optional<double> ReadResource(const v1::Resources& resources, ResourceField field) {
+  const auto* descriptor = DescriptorOf(field);
+  const auto* reflection = v1::Resources::GetReflection();
+  if (!reflection->HasField(resources, descriptor)) return std::nullopt;
+  if (descriptor->cpp_type() == google::protobuf::FieldDescriptor::CPPTYPE_DOUBLE)
+    return reflection->GetDouble(resources, descriptor);
+  return reflection->GetUInt32(resources, descriptor);
 }
 
 }  // namespace
 
-Pair Figure(const v1::KernelComparison& kernel, const std::string& field) {
-  const auto* descriptor = v1::Resources::descriptor()->FindFieldByName(field);
-  const auto* reflection = v1::Resources::GetReflection();
-  const auto read = [&](const v1::Resources& resources) -> std::optional<double> {
-    if (!reflection->HasField(resources, descriptor)) return std::nullopt;
-    return descriptor->cpp_type() == google::protobuf::FieldDescriptor::CPPTYPE_DOUBLE
-               ? reflection->GetDouble(resources, descriptor)
-               : reflection->GetUInt32(resources, descriptor);
-  };
-  return {read(kernel.base()), read(kernel.candidate()),
-          kernel.has_base() && kernel.has_candidate()};
+std::string FieldName(ResourceField field) { return DescriptorOf(field)->name(); }
+
+Pair Figure(const v1::KernelComparison& kernel, ResourceField field) {
+  return {.base = ReadResource(kernel.base(), field),
+          .candidate = ReadResource(kernel.candidate(), field),
+          .has_two_sides = kernel.has_base() && kernel.has_candidate()};
+}
+
+Pair Figure(const v1::KernelComparison& kernel, const std::string& field_name) {
+  const int number = v1::Resources::descriptor()->FindFieldByName(field_name)->number();
+  return Figure(kernel, static_cast<ResourceField>(number));
 }
 
 std::string CountCell(const Pair& pair) {
-  return Both(pair, [](double count) { return fmt::format("{:.0f}", count); });
+  return FormatPair(pair, [](double count) { return fmt::format("{:.0f}", count); });
 }
 
 std::string PercentCell(const Pair& fractions) {
-  return Both(fractions, [](double fraction) { return fmt::format("{:.0f}%", 100 * fraction); });
+  return FormatPair(fractions,
+                    [](double fraction) { return fmt::format("{:.0f}%", 100 * fraction); });
 }
 
 std::string SecondsCell(const Pair& seconds) {
-  if (!seconds.base || !seconds.candidate) return Both(seconds, FormatSeconds);
-  const Strings from = Split(FormatSeconds(*seconds.base), " ");
-  const Strings to = Split(FormatSeconds(*seconds.candidate), " ");
-  return fmt::format("{}{} → {} {}", from[0], from[1] == to[1] ? "" : " " + from[1], to[0], to[1]);
+  if (!seconds.base || !seconds.candidate) return FormatPair(seconds, FormatSeconds);
+  std::string from = FormatSeconds(*seconds.base);
+  const std::string to = FormatSeconds(*seconds.candidate);
+  // A unit that both sides share is written once.
+  const std::string unit = to.substr(to.find(' '));
+  if (from.ends_with(unit)) from.resize(from.size() - unit.size());
+  return fmt::format("{} → {}", from, to);
 }
 
 std::string SignedChange(double ratio) {
@@ -94,7 +113,7 @@ std::string MetricCell(const v1::MetricComparison& metric) {
   if (metric.has_base()) pair.base = metric.base();
   if (metric.has_candidate()) pair.candidate = metric.candidate();
   if (metric.unit() == "s") return SecondsCell(pair);
-  const std::string values = Both(pair, [](double value) {
+  const std::string values = FormatPair(pair, [](double value) {
     return std::abs(value) >= 1000 ? fmt::format("{:.0f}", value) : fmt::format("{:.4g}", value);
   });
   return values.empty() || metric.unit().empty() ? values : values + " " + metric.unit();

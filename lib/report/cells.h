@@ -1,4 +1,4 @@
-// Figures as they appear in tables.
+// Formats figures as the cells of a table.
 #pragma once
 
 #include <optional>
@@ -13,12 +13,31 @@ namespace warpwatch {
 struct Pair {
   std::optional<double> base;
   std::optional<double> candidate;
-  // Then a figure that one of them lacks is unknown.
+  // If set, a figure that one side lacks is shown as "?".
   bool has_two_sides = false;
 };
 
-// A field of Resources, by name.
-Pair Figure(const v1::KernelComparison& kernel, const std::string& field);
+// The numeric fields of v1::Resources that reports show.
+enum class ResourceField {
+  kRegisters = v1::Resources::kRegistersFieldNumber,
+  kStackBytes = v1::Resources::kStackBytesFieldNumber,
+  kSpillStoreBytes = v1::Resources::kSpillStoreBytesFieldNumber,
+  kSpillLoadBytes = v1::Resources::kSpillLoadBytesFieldNumber,
+  kSharedBytes = v1::Resources::kSharedBytesFieldNumber,
+  kConstantBytes = v1::Resources::kConstantBytesFieldNumber,
+  kCodeBytes = v1::Resources::kCodeBytesFieldNumber,
+  kCompileSeconds = v1::Resources::kCompileSecondsFieldNumber,
+  kOccupancy = v1::Resources::kOccupancyFieldNumber,
+  kOccupancyBlockThreads = v1::Resources::kOccupancyBlockThreadsFieldNumber,
+  kMaxBlockThreads = v1::Resources::kMaxBlockThreadsFieldNumber,
+};
+
+// The field's name in the .proto file, such as "stack_bytes".
+std::string FieldName(ResourceField field);
+
+// The field's value on each side.
+Pair Figure(const v1::KernelComparison& kernel, ResourceField field);
+Pair Figure(const v1::KernelComparison& kernel, const std::string& field_name);
 
 // "20 → 24", or "20" where the sides agree or only one is known.
 std::string CountCell(const Pair& pair);
@@ -26,7 +45,7 @@ std::string PercentCell(const Pair& fractions);
 // "378.1 → 391.6 µs".
 std::string SecondsCell(const Pair& seconds);
 
-// These take a Timing or a KernelComparison.
+// In the templates below, `Timed` is a Timing or a KernelComparison.
 template <class Timed>
 Pair SecondsPerLaunch(const Timed& timed) {
   Pair pair;
@@ -51,7 +70,7 @@ std::string ChangeCell(const Timed& timed) {
 // A metric's values with their unit, and the change in the value itself, whichever way is better.
 std::string MetricCell(const v1::MetricComparison& metric);
 std::string MetricChangeCell(const v1::KernelComparison& row);
-// The same for a row that has a ratio, but an unknown margin is left out.
+// Like MetricChangeCell, but an unknown margin is left out. The row must have a ratio.
 std::string ShortChangeCell(const v1::KernelComparison& row);
 
 Colour ColourOf(v1::Verdict verdict);

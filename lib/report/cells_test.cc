@@ -6,7 +6,7 @@ namespace warpwatch {
 namespace {
 
 std::string Spills(const std::string& row) {
-  return CountCell(Figure(Proto<v1::KernelComparison>(row), "spill_store_bytes"));
+  return CountCell(Figure(Proto<v1::KernelComparison>(row), ResourceField::kSpillStoreBytes));
 }
 
 TEST(Cells, AFigureThatOneSideLacksIsNotShownAsUnchanged) {

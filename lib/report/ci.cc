@@ -1,5 +1,9 @@
 #include "lib/report/ci.h"
 
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
 #include "lib/codegen/kernel_name.h"
 #include "lib/compare/verdict.h"
 #include "lib/html/html.h"
@@ -10,37 +14,46 @@
 namespace warpwatch {
 namespace {
 
-constexpr std::size_t kLongestComment = 55'000;
-constexpr std::size_t kMostRows = 25;
+constexpr std::size_t kMaxCommentBytes = 55'000;
+constexpr std::size_t kMaxMarkdownRows = 25;
+constexpr std::size_t kMaxNameWidth = 100;
+constexpr std::size_t kMaxFindingsWidth = 400;
+constexpr std::size_t kMaxOutputLines = 15;
 
-std::string FindingsOf(const v1::KernelComparison& row) {
-  Strings texts;
-  for (const v1::Finding& finding : row.findings()) texts.push_back(finding.text());
-  return fmt::to_string(fmt::join(texts, "; "));
+Strings MarkdownHeadings(bool timed) {
+  if (timed) return {"Verdict", "Kernel", "Time or value", "Change", "Registers", "Findings"};
+  return {"Verdict", "Kernel", "Stack (B)", "Spills (B)", "Registers", "Findings"};
 }
 
-// Empty if there is nothing to tell.
-std::string SectionOf(const v1::Comparison& comparison) {
+Strings MarkdownCells(const v1::KernelComparison& row, bool timed) {
+  const auto count = [&](ResourceField field) { return CountCell(Figure(row, field)); };
+  return {VerdictWords(row.verdict()),
+          Elide(ShortName(row.name()), kMaxNameWidth),
+          timed ? ValueCell(row) : count(ResourceField::kStackBytes),
+          timed ? MetricChangeCell(row) : count(ResourceField::kSpillStoreBytes),
+          count(ResourceField::kRegisters),
+          Elide(JoinedFindings(row), kMaxFindingsWidth)};
+}
+
+// Empty if the comparison has nothing to report.
+std::string MarkdownSection(const v1::Comparison& comparison) {
   const bool timed = comparison.base().state() == v1::SIDE_STATE_TIMED;
-  std::vector<Strings> rows = {{"Verdict", "Kernel", timed ? "Time or value" : "Stack, B",
-                                timed ? "Change" : "Spills, B", "Registers", "Findings"}};
+  std::vector<Strings> rows = {MarkdownHeadings(timed)};
   std::size_t notable = 0;
   for (const v1::KernelComparison& row : comparison.kernels()) {
-    if (!IsNotable(row) || ++notable > kMostRows) continue;
-    rows.push_back({VerdictWords(row.verdict()), Elide(ShortName(row.name()), 100),
-                    timed ? ValueCell(row) : CountCell(Figure(row, "stack_bytes")),
-                    timed ? MetricChangeCell(row) : CountCell(Figure(row, "spill_store_bytes")),
-                    CountCell(Figure(row, "registers")), Elide(FindingsOf(row), 400)});
+    if (!IsNotable(row)) continue;
+    ++notable;
+    if (notable <= kMaxMarkdownRows) rows.push_back(MarkdownCells(row, timed));
   }
   const bool total_slower = comparison.gpu_time().verdict() == v1::VERDICT_SLOWER;
   if (notable == 0 && !total_slower && comparison.base().reason().empty() &&
       comparison.candidate().reason().empty())
     return "";
   std::string text = fmt::format("\n### {}\n\n", MarkdownText(TitleOf(comparison)));
-  for (const v1::Difference& change : comparison.differences())
-    text += "- " +
-            MarkdownText(fmt::format("{}: {} → {}", change.what(), change.from(), change.to())) +
-            "\n";
+  for (const v1::Difference& change : comparison.differences()) {
+    const std::string item = fmt::format("{}: {} → {}", change.what(), change.from(), change.to());
+    text += "- " + MarkdownText(item) + "\n";
+  }
   if (comparison.gpu_time().has_ratio())
     text += fmt::format("- total GPU time: {}\n", ChangeCell(comparison.gpu_time()));
   for (const std::string& remark : RemarksOn(comparison))
@@ -48,100 +61,138 @@ std::string SectionOf(const v1::Comparison& comparison) {
   const std::string& output = comparison.candidate().output().empty()
                                   ? comparison.base().output()
                                   : comparison.candidate().output();
-  if (!output.empty()) text += "\n" + MarkdownBlock(FirstLines(output, 15));
+  if (!output.empty()) text += "\n" + MarkdownBlock(FirstLines(output, kMaxOutputLines));
   if (notable > 0) text += "\n" + MarkdownTable(rows);
-  return notable > kMostRows ? text + fmt::format("\n… and {} more.\n", notable - kMostRows) : text;
+  if (notable > kMaxMarkdownRows)
+    text += fmt::format("\n… and {} more.\n", notable - kMaxMarkdownRows);
+  return text;
 }
 
-struct Cases {
-  Html xml;
-  int all = 0, failed = 0, errors = 0, skipped = 0;
-
-  // `outcome` is "failure", "error", "skipped" or empty.
-  void Add(const std::string& group, const std::string& name, const std::string& outcome,
-           const std::string& message, const std::string& detail) {
-    ++all;
-    failed += outcome == "failure" ? 1 : 0;
-    errors += outcome == "error" ? 1 : 0;
-    skipped += outcome == "skipped" ? 1 : 0;
-    xml += Markup(R"(    <testcase classname="{}" name="{}">{}</testcase>)"
-                  "\n",
-                  group, name,
-                  outcome.empty() ? Markup("<system-out>{}\n{}</system-out>", message, detail)
-                                  : Markup(R"(<{0} message="{1}">{1}{3}{2}</{0}>)", outcome,
-                                           message, detail, "\n"));
+std::string MarkdownJobLine(const v1::GetReportResponse& report) {
+  const v1::JobSummary& summary = report.summary();
+  std::string job = fmt::format("Job {}", report.job());
+  if (!report.url().empty()) job = fmt::format("[{}]({})", job, report.url());
+  const std::string variants = fmt::to_string(fmt::join(summary.variants(), ", "));
+  std::string text = fmt::format("\n{} of {}, with {}", job, MarkdownText(summary.suite()),
+                                 MarkdownText(variants));
+  if (summary.state() == v1::JOB_STATE_CANCELLED) {
+    text += ", was cancelled";
+  } else if (summary.state() != v1::JOB_STATE_FINISHED) {
+    text += ", has not ended";
   }
+  return text + ".\n";
+}
+
+enum class JunitOutcome { kPassed, kFailure, kError, kSkipped };
+
+// The XML element that holds a test case's message.
+const char* ElementOf(JunitOutcome outcome) {
+  switch (outcome) {
+    case JunitOutcome::kFailure:
+      return "failure";
+    case JunitOutcome::kError:
+      return "error";
+    case JunitOutcome::kSkipped:
+      return "skipped";
+    case JunitOutcome::kPassed:
+      break;
+  }
+  return "system-out";
+}
+
+class JunitSuite {
+ public:
+  explicit JunitSuite(std::string title) : title_(std::move(title)) {}
+
+  void AddCase(const std::string& name, JunitOutcome outcome, std::string_view message,
+               const std::string& detail) {
+    outcomes_.push_back(outcome);
+    const char* element = ElementOf(outcome);
+    const Html attribute =
+        outcome == JunitOutcome::kPassed ? Html() : Markup(R"( message="{}")", message);
+    const Html body = Markup("<{}{}>{}\n{}</{}>", element, attribute, message, detail, element);
+    cases_ += Markup(R"(    <testcase classname="{}" name="{}">{}</testcase>)"
+                     "\n",
+                     title_, name, body);
+  }
+
+  Html Render() const {
+    const auto count = [&](JunitOutcome outcome) { return std::ranges::count(outcomes_, outcome); };
+    return Markup(R"(  <testsuite name="{}" tests="{}" failures="{}" errors="{}" skipped="{}">)"
+                  "\n{}  </testsuite>\n",
+                  title_, outcomes_.size(), count(JunitOutcome::kFailure),
+                  count(JunitOutcome::kError), count(JunitOutcome::kSkipped), cases_);
+  }
+
+ private:
+  std::string title_;
+  std::vector<JunitOutcome> outcomes_;
+  Html cases_;
 };
+
+JunitOutcome JunitOutcomeOf(const v1::KernelComparison& row, const Verdicts& fail_on) {
+  if (Fails(row, fail_on)) return JunitOutcome::kFailure;
+  if (row.verdict() == v1::VERDICT_UNSUPPORTED || row.verdict() == v1::VERDICT_INCONCLUSIVE)
+    return JunitOutcome::kSkipped;
+  return JunitOutcome::kPassed;
+}
+
+JunitOutcome JunitOutcomeOf(const v1::Comparison& comparison, const Verdicts& fail_on) {
+  const auto is_incomplete = [](const v1::Side& side) {
+    return side.state() == v1::SIDE_STATE_ABORTED || side.state() == v1::SIDE_STATE_UNFINISHED;
+  };
+  const bool neither_side_works =
+      comparison.base().state() == v1::SIDE_STATE_BROKEN && !Works(comparison.candidate());
+  if (neither_side_works || is_incomplete(comparison.base()) ||
+      is_incomplete(comparison.candidate()))
+    return JunitOutcome::kError;
+  if (FailsAsAWhole(comparison, fail_on)) return JunitOutcome::kFailure;
+  if (comparison.verdict() == v1::VERDICT_UNSUPPORTED) return JunitOutcome::kSkipped;
+  return JunitOutcome::kPassed;
+}
 
 }  // namespace
 
 std::string ToMarkdown(const v1::GetReportResponse& report) {
   std::string text = fmt::format("## warpwatch: {}\n", TallyOf(report.comparisons()));
-  if (report.job() != 0) {
-    const std::string job = fmt::format("Job {}", report.job());
-    const v1::JobState state = report.summary().state();
-    text += fmt::format("\n{} of {}, with {}{}.\n",
-                        report.url().empty() ? job : fmt::format("[{}]({})", job, report.url()),
-                        MarkdownText(report.summary().suite()),
-                        MarkdownText(fmt::to_string(fmt::join(report.summary().variants(), ", "))),
-                        state == v1::JOB_STATE_FINISHED    ? ""
-                        : state == v1::JOB_STATE_CANCELLED ? ", was cancelled"
-                                                           : ", has not ended");
-  }
+  if (report.job() != 0) text += MarkdownJobLine(report);
   for (const std::string& note : report.notes()) text += "\n" + MarkdownText(note) + "\n";
   int left_out = 0;
   for (const v1::Comparison& comparison : report.comparisons()) {
-    const std::string section = SectionOf(comparison);
-    if (text.size() + section.size() < kLongestComment) {
+    const std::string section = MarkdownSection(comparison);
+    if (text.size() + section.size() < kMaxCommentBytes) {
       text += section;
     } else if (!section.empty()) {
       ++left_out;
     }
   }
-  return left_out == 0 ? text
-                       : text + fmt::format("\n… and {} more, for which there is no room.\n",
-                                            Count(left_out, "comparison"));
+  if (left_out > 0)
+    text += fmt::format("\n… and {} more, for which there is no room.\n",
+                        Count(left_out, "comparison"));
+  return text;
 }
 
 std::string ToJunit(const v1::GetReportResponse& report, const Verdicts& fail_on) {
   Html suites;
   for (const v1::Comparison& comparison : report.comparisons()) {
-    const std::string title = TitleOf(comparison);
-    Cases cases;
+    JunitSuite suite(TitleOf(comparison));
     for (const v1::KernelComparison& row : comparison.kernels()) {
-      const bool open =
-          row.verdict() == v1::VERDICT_UNSUPPORTED || row.verdict() == v1::VERDICT_INCONCLUSIVE;
-      cases.Add(title, row.name(),
-                Fails(row, fail_on) ? "failure"
-                : open              ? "skipped"
-                                    : "",
-                std::string(Trim(fmt::format("{} {} {}", VerdictWords(row.verdict()),
-                                             MetricChangeCell(row), ValueCell(row)))),
-                FindingsOf(row));
+      const std::string message = fmt::format("{} {} {}", VerdictWords(row.verdict()),
+                                              MetricChangeCell(row), ValueCell(row));
+      suite.AddCase(row.name(), JunitOutcomeOf(row, fail_on), Trim(message), JoinedFindings(row));
     }
-    const auto undone = [](const v1::Side& side) {
-      return side.state() == v1::SIDE_STATE_ABORTED || side.state() == v1::SIDE_STATE_UNFINISHED;
-    };
-    const bool never_works =
-        comparison.base().state() == v1::SIDE_STATE_BROKEN && !Works(comparison.candidate());
-    cases.Add(title, "as a whole",
-              never_works || undone(comparison.base()) || undone(comparison.candidate()) ? "error"
-              : FailsAsAWhole(comparison, fail_on)                                       ? "failure"
-              : comparison.verdict() == v1::VERDICT_UNSUPPORTED                          ? "skipped"
-                                                                                         : "",
-              std::string(Trim(VerdictWords(comparison.verdict()) + " " +
-                               ChangeCell(comparison.gpu_time()))),
-              fmt::format("{}\n{}", fmt::join(RemarksOn(comparison), "\n"),
-                          comparison.candidate().output()));
-    suites += Markup(R"(  <testsuite name="{}" tests="{}" failures="{}" errors="{}" skipped="{}">)"
-                     "\n{}  </testsuite>\n",
-                     title, cases.all, cases.failed, cases.errors, cases.skipped, cases.xml);
+    const std::string message =
+        VerdictWords(comparison.verdict()) + " " + ChangeCell(comparison.gpu_time());
+    const std::string detail = fmt::format("{}\n{}", fmt::join(RemarksOn(comparison), "\n"),
+                                           comparison.candidate().output());
+    suite.AddCase("as a whole", JunitOutcomeOf(comparison, fail_on), Trim(message), detail);
+    suites += suite.Render();
   }
-  return Markup(
-             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites "
-             "name=\"warpwatch\">\n{}</testsuites>\n",
-             suites)
-      .text();
+  const Html document = Markup(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+      "<testsuites name=\"warpwatch\">\n{}</testsuites>\n",
+      suites);
+  return document.text();
 }
 
 }  // namespace warpwatch

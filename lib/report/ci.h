@@ -6,10 +6,11 @@
 
 namespace warpwatch {
 
-// A pull request's comment. It stays under the 65,536 characters that GitHub takes.
+// A comment for a pull request. It stays under GitHub's limit of 65,536 characters.
 std::string ToMarkdown(const v1::GetReportResponse& report);
 
-// A test suite for each comparison, and a case for each kernel.
+// JUnit XML, with a test suite for each comparison. Each row is a test case, and so is the
+// comparison as a whole.
 std::string ToJunit(const v1::GetReportResponse& report, const Verdicts& fail_on);
 
 }  // namespace warpwatch

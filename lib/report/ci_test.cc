@@ -9,7 +9,7 @@
 namespace warpwatch {
 namespace {
 
-const Verdicts kUsual = {v1::VERDICT_SLOWER, v1::VERDICT_BROKEN, v1::VERDICT_AT_RISK};
+const Verdicts kDefaultFailOn = {v1::VERDICT_SLOWER, v1::VERDICT_BROKEN, v1::VERDICT_AT_RISK};
 
 v1::GetReportResponse Report() {
   return Proto<v1::GetReportResponse>(R"pb(
@@ -39,7 +39,7 @@ v1::GetReportResponse Report() {
     })pb");
 }
 
-bool Gated(const std::string& rules, const Verdicts& fail_on = kUsual) {
+bool FailsGate(const std::string& rules, const Verdicts& fail_on = kDefaultFailOn) {
   v1::Comparison comparison = Report().comparisons(0);
   ApplyGates(Must(ParseManifest("[[build]]\nname = 'b'\ncommand = 'make'\n" + rules,
                                 "warpwatch.toml", {})),
@@ -51,38 +51,39 @@ bool Gated(const std::string& rules, const Verdicts& fail_on = kUsual) {
 
 TEST(Gates, AnAcceptedChangePassesWithItsShareOfTheTotalUpToItsLimit) {
   const std::string accept = "[[accept]]\nkernel = 'k<'\nreason = 'known'\n";
-  EXPECT_TRUE(Gated(""));
-  EXPECT_FALSE(Gated(accept + "up_to = '12%'\ntoolkit = '12.6'"));
-  EXPECT_TRUE(Gated(accept + "up_to = '8%'"));
-  EXPECT_TRUE(Gated(accept + "toolkit = '13.0'"));
+  EXPECT_TRUE(FailsGate(""));
+  EXPECT_FALSE(FailsGate(accept + "up_to = '12%'\ntoolkit = '12.6'"));
+  EXPECT_TRUE(FailsGate(accept + "up_to = '8%'"));
+  EXPECT_TRUE(FailsGate(accept + "toolkit = '13.0'"));
 }
 
 TEST(Gates, ABudgetFailsAKernelThatDidNotChange) {
-  EXPECT_TRUE(Gated("[[budget]]\nregisters = 64", {v1::VERDICT_BROKEN}));
-  EXPECT_FALSE(Gated("[[budget]]\nregisters = 70\nspill_bytes = 0", {v1::VERDICT_BROKEN}));
-  EXPECT_FALSE(Gated("[[budget]]\nkernel = 'other'\nregisters = 64", {v1::VERDICT_BROKEN}));
-  EXPECT_FALSE(Gated("[[budget]]\nregisters = 64", {}));
+  EXPECT_TRUE(FailsGate("[[budget]]\nregisters = 64", {v1::VERDICT_BROKEN}));
+  EXPECT_FALSE(FailsGate("[[budget]]\nregisters = 70\nspill_bytes = 0", {v1::VERDICT_BROKEN}));
+  EXPECT_FALSE(FailsGate("[[budget]]\nkernel = 'other'\nregisters = 64", {v1::VERDICT_BROKEN}));
+  EXPECT_FALSE(FailsGate("[[budget]]\nregisters = 64", {}));
 }
 
-TEST(Formats, NamesStayTextInEach) {
+TEST(Formats, EachFormatEscapesNames) {
   EXPECT_THAT(ToMarkdown(Report()), AllOf(HasSubstr("warpwatch: 1 slower, 1 same"),
                                           HasSubstr("| k\\<script\\> |"), HasSubstr("=cmd\\|x")));
-  EXPECT_THAT(ToJunit(Report(), kUsual), AllOf(HasSubstr("tests=\"3\" failures=\"1\""),
-                                               HasSubstr("name=\"k&lt;script&gt;\"><failure")));
+  EXPECT_THAT(ToJunit(Report(), kDefaultFailOn),
+              AllOf(HasSubstr("tests=\"3\" failures=\"1\""),
+                    HasSubstr("name=\"k&lt;script&gt;\"><failure")));
   EXPECT_THAT(ToCsv(Report().comparisons()),
               HasSubstr("\r\n'=cmd|x,H200,,12.4,12.6,k<script>,slower,,1.1,"));
   EXPECT_THAT(Must(ToHtml(Report())), AllOf(HasSubstr("k&lt;script&gt;"), Not(HasSubstr("<script")),
                                             Not(HasSubstr("href="))));
 }
 
-TEST(Formats, ACsvCellIsQuotedAndNoFormulaButANumberKeepsItsSign) {
+TEST(Formats, CsvTextIsQuotedAndNeverAFormulaButANumberKeepsItsSign) {
   Csv csv({"a"});
   csv.Text(" -O3")
       .Text("x;=1")
       .Text("say \"hi\",\n")
       .Text("@a")
       .Number(-1.5)
-      .Number(0, false)
+      .Number(0, /*known=*/false)
       .EndRow();
   EXPECT_EQ(csv.text(), "a\r\n' -O3,\"x;=1\",\"say \"\"hi\"\",\n\",'@a,-1.5,\r\n");
 }
@@ -96,7 +97,7 @@ TEST(Formats, AHugeReportStillFitsInAComment) {
 
 TEST(Formats, MarkdownMentionsNoOne) { EXPECT_EQ(MarkdownText("by @ada"), "by \\@&#8288;ada"); }
 
-TEST(Formats, ATotalThatIsSlowerShowsThoughNoKernelIs) {
+TEST(Formats, ASlowerTotalIsReportedEvenIfNoKernelIsSlower) {
   v1::GetReportResponse report = Report();
   report.mutable_comparisons(0)->mutable_kernels()->DeleteSubrange(0, 1);
   EXPECT_THAT(ToMarkdown(report), testing::StartsWith("## warpwatch: 1 slower, 1 same\n"));

@@ -9,23 +9,25 @@
 namespace warpwatch {
 namespace {
 
-constexpr int kContextLines = 2;
+constexpr int kTerminalContextLines = 2;
 constexpr int kShownOpcodes = 6;
+constexpr std::size_t kMaxInstructionWidth = 160;
+constexpr std::size_t kMaxPlaceWidth = 28;
 
 bool Differs(const v1::DiffLine& line) { return line.has_base() != line.has_candidate(); }
 
 std::string RenderLine(const v1::DiffLine& line, bool coloured) {
   const v1::Instruction& shown = line.has_candidate() ? line.candidate() : line.base();
-  const char sign = !Differs(line) ? ' ' : line.has_base() ? '-' : '+';
-  std::string text =
-      fmt::format("{} {:<68} {}", sign, Elide(shown.text(), 160), Elide(shown.place(), 28));
+  char sign = ' ';
+  Colour colour = Colour::kPlain;
+  if (Differs(line)) {
+    sign = line.has_base() ? '-' : '+';
+    colour = line.has_base() ? Colour::kRed : Colour::kGreen;
+  }
+  std::string text = fmt::format("{} {:<68} {}", sign, Elide(shown.text(), kMaxInstructionWidth),
+                                 Elide(shown.place(), kMaxPlaceWidth));
   text.erase(text.find_last_not_of(' ') + 1);
-  return Paint(text,
-               sign == '-'   ? Colour::kRed
-               : sign == '+' ? Colour::kGreen
-                             : Colour::kPlain,
-               coloured) +
-         "\n";
+  return Paint(text, colour, coloured) + "\n";
 }
 
 }  // namespace
@@ -39,8 +41,8 @@ std::string DescribeMix(const v1::CodeDiff& diff) {
     }
     parts.push_back(fmt::format("{} {} → {}", count.opcode(), count.base(), count.candidate()));
   }
-  return fmt::format("{} mix: {}", diff.language(),
-                     fmt::join(parts.empty() ? Strings{"the same"} : parts, ", "));
+  if (parts.empty()) parts.emplace_back("the same");
+  return fmt::format("{} mix: {}", diff.language(), fmt::join(parts, ", "));
 }
 
 std::string RenderCodeDiff(const v1::CodeDiff& diff, bool coloured) {
@@ -50,15 +52,17 @@ std::string RenderCodeDiff(const v1::CodeDiff& diff, bool coloured) {
                        diff.language());
   std::string text = Paint(Wrap(DescribeMix(diff), 0), Colour::kBold, coloured);
   bool skipping = true;
-  for (int i = 0, base_line = 1; i < lines.size(); base_line += lines[i++].has_base() ? 1 : 0) {
-    const bool near =
-        std::any_of(lines.begin() + std::max(0, i - kContextLines),
-                    lines.begin() + std::min(lines.size(), i + kContextLines + 1), Differs);
-    if (near && skipping)
+  int base_line = 1;
+  for (int i = 0; i < lines.size(); ++i) {
+    const bool near_change =
+        std::any_of(lines.begin() + std::max(0, i - kTerminalContextLines),
+                    lines.begin() + std::min(lines.size(), i + kTerminalContextLines + 1), Differs);
+    if (near_change && skipping)
       text +=
           Paint(fmt::format("@@ {} line {}\n", diff.language(), base_line), Colour::kDim, coloured);
-    if (near) text += RenderLine(lines[i], coloured);
-    skipping = !near;
+    if (near_change) text += RenderLine(lines[i], coloured);
+    skipping = !near_change;
+    if (lines[i].has_base()) ++base_line;
   }
   return text;
 }

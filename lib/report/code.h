@@ -1,4 +1,4 @@
-// A kernel's code on both sides, as a person reads it.
+// Renders the differences in a kernel's SASS or PTX for a terminal.
 #pragma once
 
 #include <string>
@@ -10,7 +10,8 @@ namespace warpwatch {
 // "SASS mix: DFMA 0 → 14, FFMA 9 → 2, and 6 more".
 std::string DescribeMix(const v1::CodeDiff& diff);
 
-// The mix, and the lines that differ with a few around them, in the manner of `diff -u`.
+// The instruction mix, followed by the lines that differ and their context, as `diff -u` shows
+// them.
 std::string RenderCodeDiff(const v1::CodeDiff& diff, bool coloured);
 
 }  // namespace warpwatch

@@ -9,6 +9,41 @@
 #include "lib/schedule/dates.h"
 
 namespace warpwatch {
+namespace {
+
+constexpr ResourceField kCsvResources[] = {
+    ResourceField::kRegisters,      ResourceField::kStackBytes,  ResourceField::kSpillStoreBytes,
+    ResourceField::kSpillLoadBytes, ResourceField::kSharedBytes, ResourceField::kOccupancy};
+
+void AddCsvPair(const Pair& pair, Csv& csv) {
+  csv.Number(pair.base.value_or(0), pair.base.has_value())
+      .Number(pair.candidate.value_or(0), pair.candidate.has_value());
+}
+
+void AddCsvRow(const v1::Comparison& comparison, const v1::KernelComparison& row, Csv& csv) {
+  csv.Text(comparison.benchmark())
+      .Text(comparison.gpu())
+      .Text(comparison.arch())
+      .Text(comparison.base().label())
+      .Text(comparison.candidate().label());
+  csv.Text(row.name()).Text(VerdictWords(row.verdict())).Text(JoinedFindings(row));
+  csv.Number(row.ratio(), row.has_ratio())
+      .Number(row.ratio_low(), row.has_ratio_low())
+      .Number(row.ratio_high(), row.has_ratio_high());
+  if (row.has_metric()) {
+    const v1::MetricComparison& metric = row.metric();
+    csv.Text(metric.unit())
+        .Number(metric.base(), metric.has_base())
+        .Number(metric.candidate(), metric.has_candidate());
+  } else {
+    csv.Text("s");
+    AddCsvPair(SecondsPerLaunch(row), csv);
+  }
+  for (const ResourceField field : kCsvResources) AddCsvPair(Figure(row, field), csv);
+  csv.EndRow();
+}
+
+}  // namespace
 
 Csv::Csv(const Strings& headings) {
   for (const std::string& heading : headings) Text(heading);
@@ -17,8 +52,10 @@ Csv::Csv(const Strings& headings) {
 
 Csv& Csv::Text(std::string_view text) {
   std::string cell(text);
-  if (Trim(text).find_first_of("=+-@") == 0 || text.find_first_of("\t\r") == 0) cell.insert(0, "'");
-  // Where the separator is a semicolon, an unquoted one would start a cell.
+  const bool looks_like_formula =
+      Trim(text).find_first_of("=+-@") == 0 || text.find_first_of("\t\r") == 0;
+  if (looks_like_formula) cell.insert(0, "'");
+  // Semicolons are quoted too, because spreadsheets in some locales use them as the separator.
   if (cell.find_first_of(",;\"\t\r\n") != std::string::npos)
     cell = '"' + absl::StrReplaceAll(cell, {{"\"", "\"\""}}) + '"';
   text_ += cell + ",";
@@ -30,54 +67,27 @@ Csv& Csv::Number(double number, bool known) {
   return *this;
 }
 
+// The line ending replaces the comma after the last cell.
 void Csv::EndRow() { text_.replace(text_.size() - 1, 1, "\r\n"); }
 
 std::string ToCsv(const google::protobuf::RepeatedPtrField<v1::Comparison>& comparisons) {
-  const Strings resources = {"registers",        "stack_bytes",  "spill_store_bytes",
-                             "spill_load_bytes", "shared_bytes", "occupancy"};
   Strings headings = {"benchmark",  "gpu",     "arch",       "base",           "candidate",
                       "kernel",     "verdict", "findings",   "ratio",          "ratio_low",
                       "ratio_high", "unit",    "base_value", "candidate_value"};
-  for (const std::string& name : resources)
-    headings.insert(headings.end(), {"base_" + name, "candidate_" + name});
+  for (const ResourceField field : kCsvResources)
+    headings.insert(headings.end(), {"base_" + FieldName(field), "candidate_" + FieldName(field)});
   Csv csv(headings);
-  const auto add = [&](const v1::Comparison& comparison, const v1::KernelComparison& row) {
-    Strings findings;
-    for (const v1::Finding& finding : row.findings()) findings.push_back(finding.text());
-    csv.Text(comparison.benchmark())
-        .Text(comparison.gpu())
-        .Text(comparison.arch())
-        .Text(comparison.base().label())
-        .Text(comparison.candidate().label());
-    csv.Text(row.name())
-        .Text(VerdictWords(row.verdict()))
-        .Text(fmt::to_string(fmt::join(findings, "; ")));
-    csv.Number(row.ratio(), row.has_ratio())
-        .Number(row.ratio_low(), row.has_ratio_low())
-        .Number(row.ratio_high(), row.has_ratio_high());
-    const auto both = [&](const Pair& pair) {
-      csv.Number(pair.base.value_or(0), pair.base.has_value())
-          .Number(pair.candidate.value_or(0), pair.candidate.has_value());
-    };
-    const v1::MetricComparison& metric = row.metric();
-    csv.Text(row.has_metric() ? metric.unit() : "s");
-    if (row.has_metric())
-      csv.Number(metric.base(), metric.has_base())
-          .Number(metric.candidate(), metric.has_candidate());
-    if (!row.has_metric()) both(SecondsPerLaunch(row));
-    for (const std::string& name : resources) both(Figure(row, name));
-    csv.EndRow();
-  };
   for (const v1::Comparison& comparison : comparisons) {
-    for (const v1::KernelComparison& row : comparison.kernels()) add(comparison, row);
+    for (const v1::KernelComparison& row : comparison.kernels()) AddCsvRow(comparison, row, csv);
     if (!comparison.kernels().empty() && !IsWorseOnlyAsAWhole(comparison)) continue;
+    // A row without a kernel name carries the verdict that no kernel's row shows.
     v1::KernelComparison whole;
     whole.set_verdict(comparison.verdict());
     if (comparison.gpu_time().ratio() > 0) whole.set_ratio(comparison.gpu_time().ratio());
     whole.add_findings()->set_text(comparison.candidate().reason().empty()
                                        ? comparison.base().reason()
                                        : comparison.candidate().reason());
-    add(comparison, whole);
+    AddCsvRow(comparison, whole, csv);
   }
   return csv.text();
 }
@@ -127,6 +137,7 @@ std::string ToCsv(const v1::ListRegressionsResponse& list) {
   for (const v1::Regression& regression : list.regressions()) {
     const std::string note =
         regression.events().empty() ? "" : regression.events().rbegin()->note();
+    // A regression without kernels still gets one row.
     for (int i = 0; i < std::max(1, regression.kernels_size()); ++i) {
       const v1::Suspect& kernel =
           regression.kernels().empty() ? v1::Suspect::default_instance() : regression.kernels(i);

@@ -1,4 +1,4 @@
-// CSV as RFC 4180 has it, in which text that a spreadsheet would run stays text.
+// Writes RFC 4180 CSV. Text that a spreadsheet would evaluate as a formula is escaped.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@ class Csv {
  public:
   explicit Csv(const Strings& headings);
 
-  // Each adds a cell to the row. An unknown figure's is empty.
+  // Text and Number each append one cell to the current row. An unknown number gives an empty cell.
   Csv& Text(std::string_view text);
   Csv& Number(double number, bool known = true);
   void EndRow();
@@ -23,7 +23,8 @@ class Csv {
   std::string text_;
 };
 
-// A row for each kernel, each point, and each kernel of a regression.
+// These have one row per kernel, per point of a series, and per kernel of a regression,
+// respectively.
 std::string ToCsv(const google::protobuf::RepeatedPtrField<v1::Comparison>& comparisons);
 std::string ToCsv(const v1::GetHistoryResponse& history);
 std::string ToCsv(const v1::ListRegressionsResponse& list);

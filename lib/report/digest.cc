@@ -1,5 +1,10 @@
 #include "lib/report/digest.h"
 
+#include <fmt/ranges.h>
+
+#include <limits>
+#include <map>
+
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
@@ -11,9 +16,8 @@ std::string TitleOf(const v1::Comparison& comparison) {
   title += comparison.base().label();
   if (comparison.has_candidate()) title += " → " + comparison.candidate().label();
   if (!comparison.gpu().empty()) return title + " on " + comparison.gpu();
-  return comparison.arch().empty()
-             ? title
-             : fmt::format("{} for {}, compile-only", title, comparison.arch());
+  if (comparison.arch().empty()) return title;
+  return fmt::format("{} for {}, compile-only", title, comparison.arch());
 }
 
 bool IsWorseOnlyAsAWhole(const v1::Comparison& comparison) {
@@ -23,18 +27,22 @@ bool IsWorseOnlyAsAWhole(const v1::Comparison& comparison) {
 }
 
 std::string TallyOf(const google::protobuf::RepeatedPtrField<v1::Comparison>& comparisons) {
+  constexpr int kFirstRank = -1;
+  constexpr int kLastRank = std::numeric_limits<int>::max();
+  // Keyed by rank and then by words, so that the worst comes first.
   std::map<std::pair<int, std::string>, int> counts;
   const auto count = [&](v1::Verdict verdict) {
-    ++counts[{Rank(verdict), verdict == v1::VERDICT_UNSPECIFIED ? "with nothing to compare"
-                                                                : VerdictWords(verdict)}];
+    const std::string words =
+        verdict == v1::VERDICT_UNSPECIFIED ? "with nothing to compare" : VerdictWords(verdict);
+    ++counts[{Rank(verdict), words}];
   };
   for (const v1::Comparison& comparison : comparisons) {
     if (comparison.kernels().empty() || IsWorseOnlyAsAWhole(comparison))
       count(comparison.verdict());
     for (const v1::KernelComparison& row : comparison.kernels()) {
       count(row.verdict());
-      if (!row.accepted().empty()) ++counts[{INT32_MAX, "accepted"}];
-      if (HasFinding(row, FindingKind::kOverBudget)) ++counts[{-1, "over budget"}];
+      if (!row.accepted().empty()) ++counts[{kLastRank, "accepted"}];
+      if (HasFinding(row, FindingKind::kOverBudget)) ++counts[{kFirstRank, "over budget"}];
     }
   }
   Strings parts;
@@ -47,15 +55,31 @@ Strings RemarksOn(const v1::Comparison& comparison) {
   Strings remarks;
   for (const v1::Side* side : {&comparison.base(), &comparison.candidate()}) {
     if (side->reason().empty()) continue;
-    remarks.push_back(fmt::format("With {} it {}: {}", side->label(),
-                                  side->state() == v1::SIDE_STATE_BROKEN ? "is broken"
-                                  : side->state() == v1::SIDE_STATE_UNSUPPORTED
-                                      ? "is unsupported"
-                                      : "was not measured",
-                                  side->reason()));
+    remarks.push_back(
+        fmt::format("With {} it {}: {}", side->label(), FailureWords(*side), side->reason()));
   }
   for (const v1::Finding& finding : comparison.findings()) remarks.push_back(finding.text());
   return remarks;
+}
+
+const char* FailureWords(const v1::Side& side) {
+  if (side.state() == v1::SIDE_STATE_BROKEN) return "is broken";
+  if (side.state() == v1::SIDE_STATE_UNSUPPORTED) return "is unsupported";
+  return "was not measured";
+}
+
+std::string DescribeDifference(const v1::Difference& difference) {
+  return fmt::format("{} {} → {}", difference.what(), difference.from(), difference.to());
+}
+
+Strings TextsOf(const google::protobuf::RepeatedPtrField<v1::Finding>& findings) {
+  Strings texts;
+  for (const v1::Finding& finding : findings) texts.push_back(finding.text());
+  return texts;
+}
+
+std::string JoinedFindings(const v1::KernelComparison& row) {
+  return fmt::to_string(fmt::join(TextsOf(row.findings()), "; "));
 }
 
 bool IsNotable(const v1::KernelComparison& row) {

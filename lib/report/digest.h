@@ -1,4 +1,4 @@
-// What the reports for CI and the web say of a comparison, in words that all of them share.
+// The wording that the terminal, CI and web reports share when they describe a comparison.
 #pragma once
 
 #include "lib/text/text.h"
@@ -12,16 +12,26 @@ std::string TitleOf(const v1::Comparison& comparison);
 // "2 slower, 1 at risk, 14 same", worst first.
 std::string TallyOf(const google::protobuf::RepeatedPtrField<v1::Comparison>& comparisons);
 
-// Whether it got worse in a way that none of its rows shows.
+// Whether the comparison got worse in a way that none of its rows shows.
 bool IsWorseOnlyAsAWhole(const v1::Comparison& comparison);
 
-// Why a side was not compared, and the findings about the whole.
+// The reason why a side was not compared, and the findings that concern the whole comparison.
 Strings RemarksOn(const v1::Comparison& comparison);
 
-// Whether a reader would want it even in a short report.
+// For a side that has a reason: "is broken", "is unsupported" or "was not measured".
+const char* FailureWords(const v1::Side& side);
+
+// "toolkit 12.4.131 → 12.6.85".
+std::string DescribeDifference(const v1::Difference& difference);
+
+Strings TextsOf(const google::protobuf::RepeatedPtrField<v1::Finding>& findings);
+// The texts of the row's findings, separated by semicolons.
+std::string JoinedFindings(const v1::KernelComparison& row);
+
+// Whether the row is listed even in a short report.
 bool IsNotable(const v1::KernelComparison& row);
 
-// Its time per launch, or a metric's value, on both sides.
+// A kernel's time per launch, or a metric's value, on both sides.
 std::string ValueCell(const v1::KernelComparison& row);
 
 }  // namespace warpwatch

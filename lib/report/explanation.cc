@@ -10,18 +10,27 @@
 #include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
 #include "lib/report/code.h"
+#include "lib/report/states.h"
 #include "lib/report/table.h"
 
 namespace warpwatch {
 namespace {
 
-// Beyond this many kernels of one cause, the rest are only named.
-constexpr std::size_t kToldKernels = 2;
-constexpr std::size_t kLongestCell = 44;
+// This many kernels of each cause are explained in full, and the others are only named.
+constexpr std::size_t kExplainedKernels = 2;
+// A longer result is printed below its row.
+constexpr std::size_t kMaxResultWidth = 44;
 
 // Adding zero turns −0 into 0.
 std::string Percent(double fraction) {
   return fmt::format("{:.0f}%", std::round(100 * fraction) + 0.0);
+}
+
+const char* MarkOf(const v1::Trial& trial, const v1::Explanation& explanation) {
+  if (trial.label() == explanation.last_good()) return "last good";
+  if (trial.label() == explanation.first_bad()) return "first bad";
+  if (trial.label() == explanation.good_again()) return "good again";
+  return trial.has_harm() ? "" : "skipped";
 }
 
 std::string TrialTable(const std::string& heading,
@@ -29,20 +38,18 @@ std::string TrialTable(const std::string& heading,
                        const v1::Explanation& explanation, bool coloured) {
   Table table({"  " + heading, "RESULT", ""});
   for (const v1::Trial& trial : trials) {
-    const bool is_long = Width(trial.text()) > kLongestCell;
-    const char* mark = trial.label() == explanation.last_good()    ? "last good"
-                       : trial.label() == explanation.first_bad()  ? "first bad"
-                       : trial.label() == explanation.good_again() ? "good again"
-                       : trial.has_harm()                          ? ""
-                                                                   : "skipped";
-    table.Add(
-        {"  " + trial.label(), is_long ? (trial.has_harm() ? "broken" : "") : trial.text(), mark},
-        is_long ? Strings{trial.text()} : Strings());
+    std::string result = trial.text();
+    Strings notes;
+    if (Width(result) > kMaxResultWidth) {
+      notes.push_back(result);
+      result = trial.has_harm() ? "broken" : "";
+    }
+    table.Add({"  " + trial.label(), result, MarkOf(trial, explanation)}, notes);
   }
   return table.Render(coloured);
 }
 
-std::string Shares(const v1::Explanation& explanation) {
+std::string StageShares(const v1::Explanation& explanation) {
   Strings parts;
   for (const v1::StageShare& share : explanation.shares())
     parts.push_back(StageWords(share.stage()) + " " + Percent(share.share()));
@@ -55,45 +62,54 @@ bool HoldsForEveryWorkaround(v1::Verification verification) {
          verification == v1::VERIFICATION_CHECK_PASSED;
 }
 
-std::string CureTable(const v1::Explanation& explanation, bool coloured) {
+std::string WorkaroundTable(const v1::Explanation& explanation, bool coloured) {
   Table table({"  STATE", "WORKAROUND", "RESULT", ">RECOVERED"});
-  for (const v1::Workaround& cure : explanation.workarounds()) {
-    const bool measured = cure.has_recovered() && cure.state() != v1::WORKAROUND_STATE_REJECTED;
-    const bool helps = cure.state() <= v1::WORKAROUND_STATE_HELPS;
+  for (const v1::Workaround& workaround : explanation.workarounds()) {
+    const bool measured =
+        workaround.has_recovered() && workaround.state() != v1::WORKAROUND_STATE_REJECTED;
+    // The states are numbered from best to worst.
+    const bool helps = workaround.state() <= v1::WORKAROUND_STATE_HELPS;
     Strings notes;
-    if (!measured) notes.push_back(cure.text());
-    for (const std::string& cost : cure.costs()) notes.push_back("cost: " + cost);
-    // What holds for every cure alike is said once, in the summary.
-    if (!cure.correctness().empty() && !HoldsForEveryWorkaround(cure.verification()))
-      notes.push_back(cure.correctness());
-    const std::string time =
-        helps && cure.has_recovered_seconds()
-            ? fmt::format(" ({} a run)", FormatSeconds(cure.recovered_seconds()))
-            : "";
-    table.Add({"  " + StateWords(cure.state()), cure.label(), measured ? cure.text() : "",
-               helps ? Percent(cure.recovered()) + time : ""},
-              notes,
-              helps                                           ? Colour::kGreen
-              : cure.state() == v1::WORKAROUND_STATE_REJECTED ? Colour::kRed
-                                                              : Colour::kPlain);
+    if (!measured) notes.push_back(workaround.text());
+    for (const std::string& cost : workaround.costs()) notes.push_back("cost: " + cost);
+    // The summary has the remarks on correctness that apply to every workaround.
+    if (!workaround.correctness().empty() && !HoldsForEveryWorkaround(workaround.verification()))
+      notes.push_back(workaround.correctness());
+    std::string recovered;
+    Colour colour = Colour::kPlain;
+    if (helps) {
+      recovered = Percent(workaround.recovered());
+      if (workaround.has_recovered_seconds())
+        recovered += fmt::format(" ({} a run)", FormatSeconds(workaround.recovered_seconds()));
+      colour = Colour::kGreen;
+    } else if (workaround.state() == v1::WORKAROUND_STATE_REJECTED) {
+      colour = Colour::kRed;
+    }
+    table.Add({"  " + StateWords(workaround.state()), workaround.label(),
+               measured ? workaround.text() : "", recovered},
+              notes, colour);
   }
-  if (explanation.same_code_cures().empty()) return table.Render(coloured);
-  return table.Render(coloured) + Wrap(fmt::format("Skipped, for giving no new machine code: {}",
-                                                   fmt::join(explanation.same_code_cures(), ", ")),
-                                       2);
+  std::string text = table.Render(coloured);
+  if (!explanation.same_code_cures().empty()) {
+    text += Wrap(fmt::format("Skipped because they give no new machine code: {}",
+                             fmt::join(explanation.same_code_cures(), ", ")),
+                 2);
+  }
+  return text;
 }
 
-// Kernels that got worse for one reason, worst first.
+// Groups the kernels that got worse for the same reason. The worst come first.
 std::vector<std::vector<const v1::Explanation*>> ByCause(
     const v1::GetInvestigationResponse& investigation) {
   std::vector<std::vector<const v1::Explanation*>> groups;
-  std::map<std::string, std::size_t> places;
-  for (const v1::Explanation& one : investigation.kernels()) {
-    const std::string key = fmt::format(
-        "{}\n{}\n{}\n{}\n{}", one.axis().empty() ? one.summary() : one.axis(), one.last_good(),
-        one.first_bad(), fmt::join(one.stages(), " "), static_cast<int>(one.verdict()));
-    if (places.emplace(key, groups.size()).second) groups.emplace_back();
-    groups[places[key]].push_back(&one);
+  std::map<std::string, std::size_t> group_of_cause;
+  for (const v1::Explanation& kernel : investigation.kernels()) {
+    const std::string key =
+        fmt::format("{}\n{}\n{}\n{}\n{}", kernel.axis().empty() ? kernel.summary() : kernel.axis(),
+                    kernel.last_good(), kernel.first_bad(), fmt::join(kernel.stages(), " "),
+                    static_cast<int>(kernel.verdict()));
+    if (group_of_cause.emplace(key, groups.size()).second) groups.emplace_back();
+    groups[group_of_cause[key]].push_back(&kernel);
   }
   return groups;
 }
@@ -113,9 +129,7 @@ std::string StageWords(v1::Stage stage) {
 }
 
 std::string StateWords(v1::WorkaroundState state) {
-  const Strings words = Split(Lower(v1::WorkaroundState_Name(state)), "_");
-  return words.size() < 3 ? "unknown"
-                          : fmt::to_string(fmt::join(words.begin() + 2, words.end(), " "));
+  return WordsOfState(v1::WorkaroundState_Name(state));
 }
 
 std::string RenderExplanation(const v1::Explanation& explanation, bool coloured) {
@@ -132,25 +146,26 @@ std::string RenderExplanation(const v1::Explanation& explanation, bool coloured)
   for (const std::string& part :
        {TrialTable("VERSION", explanation.trials(), explanation, coloured),
         TrialTable("COMBINATION", explanation.crossings(), explanation, coloured) +
-            Shares(explanation),
-        CureTable(explanation, coloured)}) {
+            StageShares(explanation),
+        WorkaroundTable(explanation, coloured)}) {
     if (!part.empty()) text += "\n" + part;
   }
-  for (const v1::CodeDiff& diff : code)
-    text += with_lines ? "\n" + RenderCodeDiff(diff, coloured) : "";
+  if (with_lines) {
+    for (const v1::CodeDiff& diff : code) text += "\n" + RenderCodeDiff(diff, coloured);
+  }
   return text;
 }
 
 std::string RenderInvestigation(const v1::GetInvestigationResponse& investigation,
                                 const TerminalOptions& options) {
-  std::string evidence, conclusions;
+  std::string evidence;
+  std::string conclusions;
   for (const auto& group : ByCause(investigation)) {
-    const std::size_t told = options.all || group.size() == kToldKernels + 1
-                                 ? group.size()
-                                 : std::min(group.size(), kToldKernels);
+    // A single kernel beyond the limit is explained too.
+    const bool explain_all = options.all || group.size() <= kExplainedKernels + 1;
     Strings others;
     for (std::size_t i = 0; i < group.size(); ++i) {
-      if (i >= told) {
+      if (!explain_all && i >= kExplainedKernels) {
         others.push_back(ShortName(group[i]->name()));
         continue;
       }
@@ -158,7 +173,7 @@ std::string RenderInvestigation(const v1::GetInvestigationResponse& investigatio
       conclusions += Paint(Wrap(group[i]->summary(), 0), Colour::kBold, options.coloured);
     }
     if (!others.empty())
-      conclusions += Wrap(fmt::format("{} more have the same cause, and --all tells of each: {}.",
+      conclusions += Wrap(fmt::format("{} more have the same cause, and --all explains each: {}.",
                                       others.size(), fmt::join(others, ", ")),
                           0);
   }

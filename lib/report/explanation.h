@@ -1,4 +1,4 @@
-// An investigation as a person reads it.
+// Renders the results of `warpwatch explain` for a terminal.
 #pragma once
 
 #include <string>
@@ -13,10 +13,11 @@ std::string StageWords(v1::Stage stage);
 // "confirmed", "no help".
 std::string StateWords(v1::WorkaroundState state);
 
-// The evidence for one kernel, with its code if that has lines.
+// The evidence for one kernel. It includes the code diff if the explanation has the diff's lines.
 std::string RenderExplanation(const v1::Explanation& explanation, bool coloured);
 
-// The evidence for the worst kernel of each cause, or for all, and then the conclusions.
+// The evidence for the worst kernels of each cause, or for all kernels with `options.all`, followed
+// by the conclusions.
 std::string RenderInvestigation(const v1::GetInvestigationResponse& investigation,
                                 const TerminalOptions& options);
 

@@ -4,6 +4,7 @@
 
 #include "lib/codegen/kernel_name.h"
 #include "lib/report/cells.h"
+#include "lib/report/digest.h"
 #include "lib/report/regressions.h"
 #include "lib/schedule/dates.h"
 #include "lib/stats/interval.h"
@@ -12,49 +13,66 @@
 namespace warpwatch {
 namespace {
 
-constexpr std::size_t kMostChanges = 12;
+constexpr std::size_t kMaxLabelledChanges = 12;
+constexpr int kChartRows = 9;
+constexpr int kRowsPerLabel = 4;
+constexpr int kMaxChartWidth = 84;
+constexpr int kColumnsPerPoint = 3;
+constexpr int kLabelWidth = 13;
+constexpr int kDateWidth = 10;
+// The vertical axis spans at least this fraction of the values, so that noise does not fill it.
+constexpr double kMinRelativeRange = 0.04;
 
-// The figures that are drawn, by point; NaN where there is none.
-struct Line {
-  explicit Line(const v1::TimeSeries& series) : unit(series.unit()) {
+// The values to draw for a series, which are its registers if it was never timed.
+struct Plot {
+  explicit Plot(const v1::TimeSeries& series) {
     const bool timed = std::ranges::any_of(
         series.points(), [](const v1::Point& point) { return point.figures().has_value(); });
-    if (!timed) unit = "registers";
+    unit = timed ? series.unit() : "registers";
     for (const v1::Point& point : series.points()) {
       const v1::Figures& figures = point.figures();
-      values.push_back(timed                     ? (figures.has_value() ? figures.value() : NAN)
-                       : figures.has_registers() ? static_cast<double>(figures.registers())
-                                                 : NAN);
-      if (!std::isnan(values.back())) known.push_back(values.back());
+      double value = NAN;
+      if (figures.has_value()) {
+        value = figures.value();
+      } else if (!timed && figures.has_registers()) {
+        value = figures.registers();
+      }
+      values.push_back(value);
+      if (!std::isnan(value)) known.push_back(value);
     }
     if (known.empty()) return;
-    // At least 4% tall, so that noise looks like noise.
-    const auto [least, most] = std::ranges::minmax(known);
-    const double pad = std::max(0.0, 0.04 * std::abs(most) - (most - least)) / 2;
-    low = least - pad;
-    high = most + pad;
+    const auto [min, max] = std::ranges::minmax(known);
+    const double padding = std::max(0.0, kMinRelativeRange * std::abs(max) - (max - min)) / 2;
+    low = min - padding;
+    high = max + padding;
   }
 
-  int Row(double value, int rows) const {
+  // Row 0 is the bottom row.
+  int RowOf(double value, int rows) const {
     return high > low ? static_cast<int>(std::lround((value - low) / (high - low) * (rows - 1)))
                       : 0;
   }
 
   std::string unit;
-  std::vector<double> values, known;
-  double low = 0, high = 0;
+  // One for each point, or NaN if the point has no value.
+  std::vector<double> values;
+  // The same without the NaNs.
+  std::vector<double> known;
+  // The ends of the vertical axis.
+  double low = 0;
+  double high = 0;
 };
 
-std::string Joined(const Strings& cells) {
+std::string ChartLine(const Strings& cells) {
   const std::string line = fmt::to_string(fmt::join(cells, ""));
   return line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
 }
 
+// Describes what changed between point `i` and the point before it.
 Strings ChangesAt(const v1::TimeSeries& series, int i) {
   const v1::Point& point = series.points(i);
   Strings parts;
-  for (const v1::Difference& change : point.changed())
-    parts.push_back(fmt::format("{} {} → {}", change.what(), change.from(), change.to()));
+  for (const v1::Difference& change : point.changed()) parts.push_back(DescribeDifference(change));
   if (i == 0) return parts;
   const v1::Figures& now = point.figures();
   const v1::Figures& before = series.points(i - 1).figures();
@@ -71,103 +89,127 @@ Strings ChangesAt(const v1::TimeSeries& series, int i) {
   return parts;
 }
 
-std::string Sparkline(const Line& line) {
-  constexpr std::size_t kCells = 20;
+// Each cell shows the median of an equal part of the values.
+std::string Sparkline(const Plot& plot) {
+  constexpr std::size_t kMaxCells = 20;
   const Strings bars = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-  const std::size_t cells = std::min(kCells, line.known.size());
+  const std::size_t cells = std::min(kMaxCells, plot.known.size());
+  const auto start_of = [&](std::size_t cell) {
+    return plot.known.begin() + static_cast<std::ptrdiff_t>(cell * plot.known.size() / cells);
+  };
   std::string text;
   for (std::size_t cell = 0; cell < cells; ++cell) {
-    const auto at = [&](std::size_t edge) {
-      return line.known.begin() + static_cast<std::ptrdiff_t>(edge * line.known.size() / cells);
-    };
-    text += bars[line.Row(Median({at(cell), at(cell + 1)}), 8)];
+    const double median = Median({start_of(cell), start_of(cell + 1)});
+    text += bars[plot.RowOf(median, static_cast<int>(bars.size()))];
   }
   return text;
+}
+
+// Chooses which of the changed points get a letter. If there are too many, the points where only
+// the source changed are dropped first, and then the oldest.
+std::vector<int> PointsToLabel(const v1::TimeSeries& series, std::vector<int> changed) {
+  if (changed.size() > kMaxLabelledChanges) {
+    std::erase_if(changed, [&](int i) {
+      return ChangesAt(series, i).size() == 1 &&
+             DiffersAlong(series.points(i).changed(), AxisId::kSource);
+    });
+  }
+  if (changed.size() > kMaxLabelledChanges)
+    changed.erase(changed.begin(), changed.end() - kMaxLabelledChanges);
+  return changed;
+}
+
+std::string ChartHeading(const v1::TimeSeries& series, bool coloured) {
+  std::string facts =
+      fmt::format("{}; {}", PlaceOf(series.track()), Count(series.points_size(), "result"));
+  if (series.has_noise()) facts += fmt::format(", noise ±{:.1f}%", 100 * series.noise());
+  if (series.higher_is_better()) facts += "; higher is better";
+  return Paint(Wrap(series.name(), 0), Colour::kBold, coloured) + Wrap(facts, 0);
+}
+
+// The label and the piece of the vertical axis to the left of one row.
+std::string ChartMargin(const Plot& plot, int row) {
+  if (row % kRowsPerLabel != 0 || plot.known.empty())
+    return fmt::format("{:>{}} │", "", kLabelWidth);
+  const double value = plot.low + (plot.high - plot.low) * row / (kChartRows - 1);
+  const std::string label = FormatValue(value, plot.unit == "registers" ? "regs" : plot.unit);
+  return fmt::format("{:>{}} ┤", Elide(label, kLabelWidth), kLabelWidth);
+}
+
+// The first date, and the last date aligned with the right edge of the chart.
+std::string ChartDates(const v1::TimeSeries& series, int width) {
+  constexpr int kMinGap = 3;
+  const std::string first = DateOf(series.points().begin()->entry().time());
+  const std::string last = DateOf(series.points().rbegin()->entry().time());
+  if (first == last) return first;
+  return fmt::format("{}{:>{}}", first, last, std::max(kMinGap + kDateWidth, width - kDateWidth));
 }
 
 }  // namespace
 
 std::string PlaceOf(const v1::Track& track) {
-  return fmt::format(
-      "{} {}, lane {}{}", track.benchmark(),
-      track.gpu().empty() ? "for " + track.arch() : "on " + track.gpu(), track.lane(),
-      track.sweep().empty() || track.sweep() == track.suite() ? "" : " of sweep " + track.sweep());
+  const std::string target = track.gpu().empty() ? "for " + track.arch() : "on " + track.gpu();
+  std::string text = fmt::format("{} {}, lane {}", track.benchmark(), target, track.lane());
+  if (!track.sweep().empty() && track.sweep() != track.suite())
+    text += " of sweep " + track.sweep();
+  return text;
 }
 
 std::string DrawSeries(const v1::TimeSeries& series, bool coloured) {
-  constexpr int kRows = 9, kWidth = 84, kMargin = 13;
-  const Line line(series);
+  const Plot plot(series);
   const int count = series.points_size();
-  const int width = std::min(kWidth, 3 * (count - 1) + 1);
+  const int width = std::min(kMaxChartWidth, kColumnsPerPoint * (count - 1) + 1);
   const auto column = [&](int i) { return count == 1 ? 0 : i * (width - 1) / (count - 1); };
-  std::vector<Strings> grid(kRows, Strings(width, " "));
-  Strings axis(width, "─"), changes;
+  std::vector<Strings> grid(kChartRows, Strings(width, " "));
+  Strings axis(width, "─");
   std::vector<int> changed;
   for (int i = 0; i < count; ++i) {
-    if (!std::isnan(line.values[i])) grid[line.Row(line.values[i], kRows)][column(i)] = "•";
+    if (!std::isnan(plot.values[i])) grid[plot.RowOf(plot.values[i], kChartRows)][column(i)] = "•";
     if (!series.points(i).entry().broken().empty())
-      grid[kRows - 1][column(i)] = Paint("×", Colour::kRed, coloured);
+      grid[kChartRows - 1][column(i)] = Paint("×", Colour::kRed, coloured);
     if (!ChangesAt(series, i).empty()) changed.push_back(i);
   }
-  // Where there are many, those of the source alone get no letter.
   for (const int i : changed) axis[column(i)] = "┴";
-  if (changed.size() > kMostChanges)
-    std::erase_if(changed, [&](int i) {
-      return ChangesAt(series, i).size() == 1 &&
-             DiffersAlong(series.points(i).changed(), AxisId::kSource);
-    });
-  if (changed.size() > kMostChanges) changed.erase(changed.begin(), changed.end() - kMostChanges);
-  for (const int i : changed) {
-    const std::string letter(1, static_cast<char>('A' + changes.size()));
+  Strings legend;
+  for (const int i : PointsToLabel(series, changed)) {
+    const std::string letter(1, static_cast<char>('A' + legend.size()));
     axis[column(i)] = Paint(letter, Colour::kYellow, coloured);
-    changes.push_back(
-        Wrap(fmt::format("{}  {}  {}", letter, DateOf(series.points(i).entry().time()),
-                         fmt::join(ChangesAt(series, i), "; ")),
-             2));
+    const std::string entry =
+        fmt::format("{}  {}  {}", letter, DateOf(series.points(i).entry().time()),
+                    fmt::join(ChangesAt(series, i), "; "));
+    legend.push_back(Wrap(entry, 2));
   }
-  std::string text = Paint(Wrap(series.name(), 0), Colour::kBold, coloured);
-  text += Wrap(
-      fmt::format("{}; {}{}{}", PlaceOf(series.track()), Count(count, "result"),
-                  series.has_noise() ? fmt::format(", noise ±{:.1f}%", 100 * series.noise()) : "",
-                  series.higher_is_better() ? "; higher is better" : ""),
-      0);
-  for (int row = kRows - 1; row >= 0; --row) {
-    const bool labelled = row % 4 == 0 && !line.known.empty();
-    text += fmt::format(
-        "{:>{}} {}{}",
-        labelled ? Elide(FormatValue(line.low + (line.high - line.low) * row / (kRows - 1),
-                                     line.unit == "registers" ? "regs" : line.unit),
-                         kMargin)
-                 : "",
-        kMargin, labelled ? "┤" : "│", Joined(grid[row]));
-  }
-  const std::string first = DateOf(series.points(0).entry().time()),
-                    last = DateOf(series.points(count - 1).entry().time());
-  text += fmt::format("{:>{}} └{}{:>{}}  {}{:>{}}\n", "", kMargin, Joined(axis), "", kMargin, first,
-                      first == last ? "" : last, first == last ? 0 : std::max(13, width - 10));
-  return text + fmt::to_string(fmt::join(changes, ""));
+  std::string text = ChartHeading(series, coloured);
+  for (int row = kChartRows - 1; row >= 0; --row)
+    text += ChartMargin(plot, row) + ChartLine(grid[row]);
+  const std::string indent(kLabelWidth, ' ');
+  text += indent + " └" + ChartLine(axis);
+  text += indent + "  " + ChartDates(series, width) + "\n";
+  return text + fmt::to_string(fmt::join(legend, ""));
 }
 
 std::string ListSeries(const google::protobuf::RepeatedPtrField<v1::TimeSeries>& all,
                        bool coloured) {
   const auto varies = [&](const auto& field) {
-    return std::ranges::any_of(all, [&](const v1::TimeSeries& one) {
-      return field(one.track()) != field(all[0].track());
+    return std::ranges::any_of(all, [&](const v1::TimeSeries& series) {
+      return field(series.track()) != field(all[0].track());
     });
   };
-  const bool benchmarks = varies(std::mem_fn(&v1::Track::benchmark)),
-             gpus = varies(std::mem_fn(&v1::Track::gpu));
+  const bool show_benchmark = varies(std::mem_fn(&v1::Track::benchmark));
+  const bool show_gpu = varies(std::mem_fn(&v1::Track::gpu));
   Table table({"KERNEL", "BENCHMARK", "GPU", "LANE", "HISTORY", ">NEWEST", ">SINCE FIRST"});
   for (const v1::TimeSeries& series : all) {
-    const Line line(series);
-    const bool broken = !series.points().rbegin()->entry().broken().empty();
+    const Plot plot(series);
+    std::string newest;
+    if (!series.points().rbegin()->entry().broken().empty()) {
+      newest = "broken";
+    } else if (!plot.known.empty()) {
+      newest = FormatValue(plot.known.back(), plot.unit);
+    }
     const std::string change =
-        line.known.size() < 2 ? "" : SignedChange(line.known.back() / line.known.front());
-    table.Add({ShortName(series.name()), benchmarks ? series.track().benchmark() : "",
-               gpus ? series.track().gpu() : "", series.track().lane(), Sparkline(line),
-               broken               ? "broken"
-               : line.known.empty() ? ""
-                                    : FormatValue(line.known.back(), line.unit),
+        plot.known.size() < 2 ? "" : SignedChange(plot.known.back() / plot.known.front());
+    table.Add({ShortName(series.name()), show_benchmark ? series.track().benchmark() : "",
+               show_gpu ? series.track().gpu() : "", series.track().lane(), Sparkline(plot), newest,
                change});
   }
   return table.Render(coloured);

@@ -1,4 +1,4 @@
-// Series drawn for a terminal.
+// Draws the history's series in a terminal.
 #pragma once
 
 #include <string>
@@ -13,7 +13,7 @@ std::string PlaceOf(const v1::Track& track);
 // A chart with its changes marked. A series that has no time shows its registers.
 std::string DrawSeries(const v1::TimeSeries& series, bool coloured);
 
-// A line for each, with a small drawing.
+// A table with a row and a sparkline for each series.
 std::string ListSeries(const google::protobuf::RepeatedPtrField<v1::TimeSeries>& all,
                        bool coloured);
 

@@ -1,7 +1,8 @@
-// Comparisons as markup, for the server's pages and for a file that stands alone.
+// Renders comparisons as HTML, for the server's pages and for a standalone file.
 #pragma once
 
 #include <functional>
+#include <limits>
 
 #include "lib/html/html.h"
 #include "lib/status/status.h"
@@ -9,26 +10,30 @@
 
 namespace warpwatch {
 
-// A word in a tone: "bad", "warn", "good" or "plain".
+// A coloured label. `tone` is its CSS class: "bad", "warn", "good" or "plain".
 Html Badge(const std::string& words, const char* tone);
 Html VerdictBadge(v1::Verdict verdict);
 
-// Short, with the whole name as its title. An empty address gives no link.
+// The kernel's short name, with the full name as a tooltip. An empty address gives no link.
 Html KernelLink(const std::string& name, const std::string& address);
 
 Html ListOf(const std::vector<std::string>& items);
 Html FindingsHtml(const google::protobuf::RepeatedPtrField<v1::Finding>& findings);
 
-// Side by side, with long stretches that are equal left out.
+// Shows the two listings side by side, and leaves out long runs of equal lines.
 Html CodeDiffHtml(const v1::CodeDiff& diff);
 
+// Returns the URL of a row's own page, or "" if it has none.
 using RowAddress = std::function<std::string(const v1::Comparison&, const v1::KernelComparison&)>;
 
-// A section for each. Rows beyond `most_rows` of one are only counted, unless they are notable.
-Html ComparisonsHtml(const google::protobuf::RepeatedPtrField<v1::Comparison>& comparisons,
-                     const RowAddress& address, int most_rows);
+inline constexpr int kAllRows = std::numeric_limits<int>::max();
 
-// A whole document that loads nothing.
+// A section for each comparison. After a section's first `max_rows` rows, only notable rows are
+// listed, and the others are counted. With kAllRows, every section also starts out expanded.
+Html ComparisonsHtml(const google::protobuf::RepeatedPtrField<v1::Comparison>& comparisons,
+                     const RowAddress& address, int max_rows);
+
+// A complete document that loads no other file.
 absl::StatusOr<std::string> ToHtml(const v1::GetReportResponse& report);
 
 }  // namespace warpwatch

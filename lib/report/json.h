@@ -1,3 +1,4 @@
+// Prints messages as the JSON of --json and the web API.
 #pragma once
 
 #include <string>
@@ -8,8 +9,8 @@ class Message;
 
 namespace warpwatch {
 
-// Protobuf's JSON, with field names as in the proto. Zeros and empty lists are printed; an unknown
-// figure is absent.
+// Uses Protobuf's JSON mapping, with field names as in the .proto files. Zeros and empty lists are
+// printed; an unknown figure is absent.
 std::string ToJson(const google::protobuf::Message& message, bool indented = true);
 
 }  // namespace warpwatch

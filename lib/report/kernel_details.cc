@@ -1,7 +1,10 @@
 #include "lib/report/kernel_details.h"
 
 #include <fmt/ranges.h>
+
 #include <cmath>
+#include <functional>
+
 #include "lib/compare/findings.h"
 #include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
@@ -11,61 +14,85 @@ namespace warpwatch {
 
 namespace {
 
-std::string RenderOne(const v1::Comparison& comparison, const v1::KernelComparison& kernel,
-                      bool coloured) {
+struct ResourceLine {
+  const char* title;
+  ResourceField field;
+  std::string (*format)(const Pair&) = CountCell;
+};
+
+constexpr ResourceLine kResourceLines[] = {
+    {"registers", ResourceField::kRegisters},
+    {"stack frame (B)", ResourceField::kStackBytes},
+    {"spill stores (B)", ResourceField::kSpillStoreBytes},
+    {"spill loads (B)", ResourceField::kSpillLoadBytes},
+    {"shared memory (B)", ResourceField::kSharedBytes},
+    {"constant memory (B)", ResourceField::kConstantBytes},
+    {"code (B)", ResourceField::kCodeBytes},
+    {"occupancy", ResourceField::kOccupancy, PercentCell},
+    {"  in blocks of", ResourceField::kOccupancyBlockThreads},
+    {"largest block", ResourceField::kMaxBlockThreads},
+    {"ptxas time", ResourceField::kCompileSeconds, SecondsCell},
+};
+
+struct InstructionLine {
+  const char* title;
+  std::uint32_t (v1::InstructionMix::*count)() const;
+};
+
+constexpr InstructionLine kInstructionLines[] = {
+    {"instructions", &v1::InstructionMix::all},
+    {"  FP64", &v1::InstructionMix::fp64},
+    {"  tensor-core", &v1::InstructionMix::tensor},
+    {"  register moves", &v1::InstructionMix::moves},
+    {"  local memory", &v1::InstructionMix::local_accesses},
+};
+
+std::string KernelHeading(const v1::Comparison& comparison, const v1::KernelComparison& kernel,
+                          bool coloured) {
   Strings heading = {comparison.benchmark(), comparison.gpu(), kernel.arch(),
                      VerdictWords(kernel.verdict())};
   if (kernel.has_ratio()) heading.back() += " " + MetricChangeCell(kernel);
   heading.push_back(MetricCell(kernel.metric()));
   if (kernel.has_confidence()) {
-    heading.push_back(fmt::format("{:.6g}% interval", std::round(1e6 * kernel.confidence()) / 1e4));
+    const double percent_to_four_decimals = std::round(1e6 * kernel.confidence()) / 1e4;
+    heading.push_back(fmt::format("{:.6g}% interval", percent_to_four_decimals));
   }
   if (kernel.has_ratio() && kernel.same_code()) heading.emplace_back("identical machine code");
   std::erase(heading, "");
-  std::string text = Paint(Wrap(kernel.name(), 0), Colour::kBold, coloured) +
-                     Wrap(fmt::to_string(fmt::join(heading, " · ")), 0);
+  return Paint(Wrap(kernel.name(), 0), Colour::kBold, coloured) +
+         Wrap(fmt::to_string(fmt::join(heading, " · ")), 0);
+}
 
+std::string ResourceTable(const v1::Comparison& comparison, const v1::KernelComparison& kernel,
+                          bool coloured) {
   Table figures({"", ">" + comparison.base().label(), ">" + comparison.candidate().label()});
-  const auto add = [&](const std::string& title, const std::string& field, auto cell) {
-    const Pair pair = Figure(kernel, field);
-    if (pair.base || pair.candidate) {
-      figures.Add({"  " + title, cell(Pair{pair.base}), cell(Pair{pair.candidate})});
-    }
-  };
-  add("registers", "registers", CountCell);
-  add("stack frame, B", "stack_bytes", CountCell);
-  add("spill stores, B", "spill_store_bytes", CountCell);
-  add("spill loads, B", "spill_load_bytes", CountCell);
-  add("shared memory, B", "shared_bytes", CountCell);
-  add("constant memory, B", "constant_bytes", CountCell);
-  add("code, B", "code_bytes", CountCell);
-  add("occupancy", "occupancy", PercentCell);
-  add("  in blocks of", "occupancy_block_threads", CountCell);
-  add("largest block", "max_block_threads", CountCell);
-  add("ptxas time", "compile_seconds", SecondsCell);
-  const auto add_mix = [&](const std::string& title,
-                           std::uint32_t (v1::InstructionMix::*count)() const) {
-    const auto cell = [&](const v1::Resources& side) {
-      return side.has_instructions() ? std::to_string((side.instructions().*count)()) : "";
+  const std::string indent = "  ";
+  for (const ResourceLine& line : kResourceLines) {
+    const Pair pair = Figure(kernel, line.field);
+    if (!pair.base && !pair.candidate) continue;
+    figures.Add(
+        {indent + line.title, line.format(Pair{pair.base}), line.format(Pair{pair.candidate})});
+  }
+  for (const InstructionLine& line : kInstructionLines) {
+    const auto count = [&](const v1::Resources& side) {
+      return std::invoke(line.count, side.instructions());
     };
-    if ((kernel.base().instructions().*count)() + (kernel.candidate().instructions().*count)() >
-        0) {
-      figures.Add({"  " + title, cell(kernel.base()), cell(kernel.candidate())});
-    }
-  };
-  add_mix("instructions", &v1::InstructionMix::all);
-  add_mix("  FP64", &v1::InstructionMix::fp64);
-  add_mix("  tensor-core", &v1::InstructionMix::tensor);
-  add_mix("  register moves", &v1::InstructionMix::moves);
-  add_mix("  local memory", &v1::InstructionMix::local_accesses);
+    const auto cell = [&](const v1::Resources& side) {
+      return side.has_instructions() ? std::to_string(count(side)) : "";
+    };
+    if (count(kernel.base()) == 0 && count(kernel.candidate()) == 0) continue;
+    figures.Add({indent + line.title, cell(kernel.base()), cell(kernel.candidate())});
+  }
   for (const v1::CompileStage& stage : comparison.base().stages()) {
     const auto& others = comparison.candidate().stages();
     const auto other = std::ranges::find(others, stage.name(), &v1::CompileStage::name);
     figures.Add({"  whole build: " + stage.name(), FormatSeconds(stage.seconds()),
                  other == others.end() ? "" : FormatSeconds(other->seconds())});
   }
-  text += figures.Render(coloured);
+  return figures.Render(coloured);
+}
 
+std::string ShapeTable(const v1::KernelComparison& kernel, bool coloured) {
   Table shapes({"  SHAPE", ">LAUNCHES", ">TIME/LAUNCH", ">CHANGE", "VERDICT"});
   for (const v1::ShapeComparison& shape : kernel.shapes()) {
     const v1::Timing& timing = shape.timing();
@@ -76,7 +103,14 @@ std::string RenderOne(const v1::Comparison& comparison, const v1::KernelComparis
                 SecondsCell(SecondsPerLaunch(timing)), ChangeCell(timing),
                 VerdictWords(timing.verdict())});
   }
-  text += shapes.Render(coloured);
+  return shapes.Render(coloured);
+}
+
+std::string RenderKernel(const v1::Comparison& comparison, const v1::KernelComparison& kernel,
+                         bool coloured) {
+  std::string text = KernelHeading(comparison, kernel, coloured);
+  text += ResourceTable(comparison, kernel, coloured);
+  text += ShapeTable(kernel, coloured);
   for (const v1::Finding& finding : kernel.findings()) text += Wrap(finding.text(), 2);
   for (const v1::CodeDiff& diff : kernel.code()) text += "\n" + RenderCodeDiff(diff, coloured);
   return text;
@@ -89,7 +123,7 @@ std::string RenderKernelDetails(
   Strings parts;
   for (const v1::Comparison& comparison : comparisons) {
     for (const v1::KernelComparison& kernel : comparison.kernels())
-      parts.push_back(RenderOne(comparison, kernel, coloured));
+      parts.push_back(RenderKernel(comparison, kernel, coloured));
   }
   return fmt::to_string(fmt::join(parts, "\n"));
 }

@@ -1,3 +1,4 @@
+// Renders the detailed view of a kernel, which --kernel selects.
 #pragma once
 
 #include <string>

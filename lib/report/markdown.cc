@@ -7,7 +7,8 @@ std::string MarkdownText(std::string_view text) {
   for (const char c : text) {
     if (std::string_view("\\`*_[]<>|&~$#@!").find(c) != std::string_view::npos) escaped += '\\';
     escaped += c == '\n' || c == '\r' ? ' ' : c;
-    // Forges look for mentions after rendering, when a backslash is gone. This is a word joiner.
+    // GitHub and GitLab look for @mentions after rendering, when the backslash is gone. An
+    // invisible word joiner prevents the mention.
     if (c == '@') escaped += "&#8288;";
   }
   return escaped;

@@ -1,4 +1,4 @@
-// Pieces of Markdown in which users' text stays text.
+// Builds Markdown in which users' text cannot act as markup.
 #pragma once
 
 #include <string>
@@ -8,9 +8,9 @@
 
 namespace warpwatch {
 
-// On one line, with all that could be taken for markup escaped.
+// Puts the text on one line and escapes every character that could be markup.
 std::string MarkdownText(std::string_view text);
-// A fenced block, whatever fences the text itself has.
+// A code block whose fence is longer than any run of backticks in the text.
 std::string MarkdownBlock(std::string_view text);
 // The first row has the headings.
 std::string MarkdownTable(const std::vector<Strings>& rows);

@@ -1,11 +1,14 @@
 #include "lib/report/regressions.h"
 
+#include <fmt/ranges.h>
+
 #include <set>
 
 #include "lib/codegen/kernel_name.h"
 #include "lib/compare/measure.h"
 #include "lib/history/blame.h"
 #include "lib/report/cells.h"
+#include "lib/report/digest.h"
 #include "lib/schedule/dates.h"
 #include "lib/variants/differences.h"
 
@@ -14,11 +17,13 @@ namespace {
 
 std::size_t KernelCount(const v1::Regression& regression) {
   std::set<std::pair<std::string, std::string>> kernels;
-  for (const v1::Suspect& one : regression.kernels()) kernels.emplace(one.benchmark(), one.name());
+  for (const v1::Suspect& suspect : regression.kernels())
+    kernels.emplace(suspect.benchmark(), suspect.name());
   return kernels.size();
 }
 
-std::string Complaint(const v1::Suspect& suspect) {
+// Completes a sentence whose subject is the kernel: "is 9.9% slower".
+std::string SymptomOf(const v1::Suspect& suspect) {
   const MeasureInfo& info = InfoOf(MeasureOf(suspect));
   if (info.measure == Measure::kBroken) return "is broken";
   if (info.is_resource())
@@ -28,12 +33,21 @@ std::string Complaint(const v1::Suspect& suspect) {
                      suspect.unit() == "s" ? "slower" : "worse");
 }
 
+std::string QualifiedCause(const v1::Regression& regression) {
+  return CauseOf(regression) + (regression.confirmed() ? "" : " (unconfirmed)");
+}
+
+Colour StateColour(v1::RegressionState state) {
+  if (state == v1::REGRESSION_STATE_OPEN) return Colour::kRed;
+  if (state == v1::REGRESSION_STATE_FIXED) return Colour::kGreen;
+  return Colour::kPlain;
+}
+
 }  // namespace
 
 std::string StateWords(v1::RegressionState state) {
-  return state == v1::REGRESSION_STATE_UNSPECIFIED
-             ? ""
-             : Lower(Split(v1::RegressionState_Name(state), "_").back());
+  if (state == v1::REGRESSION_STATE_UNSPECIFIED) return "";
+  return Lower(Split(v1::RegressionState_Name(state), "_").back());
 }
 
 absl::StatusOr<v1::RegressionState> ParseState(const std::string& word) {
@@ -41,7 +55,8 @@ absl::StatusOr<v1::RegressionState> ParseState(const std::string& word) {
                            v1::REGRESSION_STATE_IGNORED, v1::REGRESSION_STATE_FIXED}) {
     if (word.size() >= 3 && StateWords(state).starts_with(Lower(word))) return state;
   }
-  return BadInput("\"{}\" is not a state; they are open, acknowledged, ignored and fixed", word);
+  return BadInput("\"{}\" is not a state; the states are open, acknowledged, ignored and fixed",
+                  word);
 }
 
 std::string FormatValue(double value, const std::string& unit) {
@@ -77,9 +92,8 @@ std::string ValuesOf(const v1::Suspect& suspect) {
 std::string CauseOf(const v1::Regression& regression) {
   Strings parts;
   for (const v1::Difference& change : regression.changed()) {
-    parts.push_back(change.what() == kGpuDifference
-                        ? "one GPU, " + change.to()
-                        : fmt::format("{} {} → {}", change.what(), change.from(), change.to()));
+    parts.push_back(change.what() == kGpuDifference ? "one GPU, " + change.to()
+                                                    : DescribeDifference(change));
   }
   if (parts.empty())
     return ParseBlame(regression.blame()) == Blame::kMachine ? "the machine"
@@ -92,41 +106,38 @@ std::string ConfirmationOf(const v1::Regression& regression) {
   if (blame == Blame::kUnconfirmed)
     return regression.imported() ? "Unconfirmed: imported results cannot be rerun."
                                  : "Unconfirmed: it could not be rerun.";
-  return fmt::format("Confirmed{}: {}.",
-                     regression.job() == 0 ? "" : fmt::format(" by job {}", regression.job()),
-                     InfoOf(blame).evidence);
+  if (regression.job() == 0) return fmt::format("Confirmed: {}.", InfoOf(blame).evidence);
+  return fmt::format("Confirmed by job {}: {}.", regression.job(), InfoOf(blame).evidence);
 }
 
 std::string Headline(const v1::Regression& regression) {
   if (regression.kernels().empty()) return CauseOf(regression) + ".";
   const v1::Suspect& worst = regression.kernels(0);
-  const std::size_t more = KernelCount(regression) - 1;
-  return fmt::format("{} {}{}{}; {}{}.", Elide(SubjectOf(worst), 80), Complaint(worst),
-                     worst.gpu().empty() ? "" : " on " + worst.gpu(),
-                     more == 0 ? "" : fmt::format(", and {} more got worse", more),
-                     CauseOf(regression), regression.confirmed() ? "" : " (unconfirmed)");
+  constexpr std::size_t kMaxSubjectWidth = 80;
+  std::string text = Elide(SubjectOf(worst), kMaxSubjectWidth) + " " + SymptomOf(worst);
+  if (!worst.gpu().empty()) text += " on " + worst.gpu();
+  const std::size_t others = KernelCount(regression) - 1;
+  if (others > 0) text += fmt::format(", and {} more got worse", others);
+  return fmt::format("{}; {}.", text, QualifiedCause(regression));
 }
 
 std::string DescribeNight(const v1::Night& night) {
-  const auto listed = [](const char* word, const auto& numbers) {
-    return numbers.empty() ? "" : fmt::format(" {}: {}.", word, fmt::join(numbers, ", "));
-  };
   std::string text = fmt::format("Sweep {} of {}: ", night.sweep(), DateOf(night.start_time()));
-  if (night.state() != v1::NIGHT_STATE_ENDED)
-    return text + (night.state() == v1::NIGHT_STATE_CONFIRMING ? "confirming what it found.\n"
-                                                               : "running.\n");
-  text += fmt::format(
-      "covered {} of {}, with {}; {} compiled.\n{}{}{}{}\n", night.covered(),
-      Count(night.planned(), "benchmark run"), Count(night.results(), "result"),
-      Count(night.compiled_builds(), "build"),
-      night.new_regressions().empty() ? "No new regression." : "New regressions: ",
-      night.new_regressions().empty()
-          ? ""
-          : fmt::format("{}.", fmt::join(night.new_regressions(), ", ")),
-      listed("Fixed", night.fixed_regressions()),
-      night.dismissed() == 0
-          ? ""
-          : fmt::format(" {} did not show again.", Count(night.dismissed(), "suspected change")));
+  if (night.state() == v1::NIGHT_STATE_CONFIRMING) return text + "confirming what it found.\n";
+  if (night.state() != v1::NIGHT_STATE_ENDED) return text + "running.\n";
+  text += fmt::format("covered {} of {}, with {}; {} compiled.\n", night.covered(),
+                      Count(night.planned(), "benchmark run"), Count(night.results(), "result"),
+                      Count(night.compiled_builds(), "build"));
+  if (night.new_regressions().empty()) {
+    text += "No new regression.";
+  } else {
+    text += fmt::format("New regressions: {}.", fmt::join(night.new_regressions(), ", "));
+  }
+  if (!night.fixed_regressions().empty())
+    text += fmt::format(" Fixed: {}.", fmt::join(night.fixed_regressions(), ", "));
+  if (night.dismissed() != 0)
+    text += fmt::format(" {} did not show again.", Count(night.dismissed(), "suspected change"));
+  text += "\n";
   for (const std::string& gap : night.not_covered()) text += "Not covered: " + gap + "\n";
   return text;
 }
@@ -135,29 +146,25 @@ std::string RenderRegressions(const google::protobuf::RepeatedPtrField<v1::Regre
                               bool coloured) {
   Table table(
       {"STATE", ">NUMBER", "FIRST SEEN", "SUITE", "WORST KERNEL", ">CHANGE", ">KERNELS", "GPU"});
-  for (const v1::Regression& one : regressions) {
+  for (const v1::Regression& regression : regressions) {
     const v1::Suspect& worst =
-        one.kernels().empty() ? v1::Suspect::default_instance() : one.kernels(0);
-    Strings notes = {CauseOf(one) + (one.confirmed() ? "" : " (unconfirmed)")};
-    if (!one.explanation().empty()) notes.push_back(one.explanation());
-    table.Add({StateWords(one.state()), std::to_string(one.regression()), DateOf(one.first_seen()),
-               one.suite(), SubjectOf(worst), SizeOf(worst) + (worst.drift() ? " drift" : ""),
-               std::to_string(KernelCount(one)), worst.gpu()},
-              notes,
-              one.state() == v1::REGRESSION_STATE_OPEN    ? Colour::kRed
-              : one.state() == v1::REGRESSION_STATE_FIXED ? Colour::kGreen
-                                                          : Colour::kPlain);
+        regression.kernels().empty() ? v1::Suspect::default_instance() : regression.kernels(0);
+    Strings notes = {QualifiedCause(regression)};
+    if (!regression.explanation().empty()) notes.push_back(regression.explanation());
+    table.Add({StateWords(regression.state()), std::to_string(regression.regression()),
+               DateOf(regression.first_seen()), regression.suite(), SubjectOf(worst),
+               SizeOf(worst) + (worst.drift() ? " drift" : ""),
+               std::to_string(KernelCount(regression)), worst.gpu()},
+              notes, StateColour(regression.state()));
   }
   return table.Render(coloured);
 }
 
 std::string RenderRegression(const v1::Regression& regression, bool coloured) {
-  std::string text =
-      Paint(Wrap(fmt::format("Regression {} in {}, {}, first seen {}", regression.regression(),
-                             regression.suite(), StateWords(regression.state()),
-                             DateOf(regression.first_seen())),
-                 0),
-            Colour::kBold, coloured);
+  const std::string title = fmt::format(
+      "Regression {} in {}, {}, first seen {}", regression.regression(), regression.suite(),
+      StateWords(regression.state()), DateOf(regression.first_seen()));
+  std::string text = Paint(Wrap(title, 0), Colour::kBold, coloured);
   text += Wrap(Headline(regression), 0) + Wrap(ConfirmationOf(regression), 0) +
           Wrap(regression.explanation(), 0);
   if (regression.investigation() != 0) {
@@ -167,20 +174,19 @@ std::string RenderRegression(const v1::Regression& regression, bool coloured) {
                  0);
   }
   Table kernels({"KERNEL", ">CHANGE", ">VALUE", "BENCHMARK", "LANE", "GPU", "NOW"});
-  for (const v1::Suspect& one : regression.kernels())
-    kernels.Add({SubjectOf(one), SizeOf(one), ValuesOf(one), one.benchmark(), one.lane(), one.gpu(),
-                 one.recovered() ? "recovered" : ""});
+  for (const v1::Suspect& suspect : regression.kernels())
+    kernels.Add({SubjectOf(suspect), SizeOf(suspect), ValuesOf(suspect), suspect.benchmark(),
+                 suspect.lane(), suspect.gpu(), suspect.recovered() ? "recovered" : ""});
   text += "\n" + kernels.Render(coloured);
   for (const v1::RegressionEvent& event : regression.events()) {
-    const std::string state = StateWords(event.state());
-    text += "\n" +
-            Wrap(fmt::format("{}, {}{}{}", DateOf(event.time()),
-                             event.user().empty() ? "warpwatch" : event.user(),
-                             state.empty() ? "" : ": ", state),
-                 0) +
-            Wrap(event.note(), 2);
+    const std::string author = event.user().empty() ? "warpwatch" : event.user();
+    std::string heading = fmt::format("{}, {}", DateOf(event.time()), author);
+    if (event.state() != v1::REGRESSION_STATE_UNSPECIFIED)
+      heading += ": " + StateWords(event.state());
+    text += "\n" + Wrap(heading, 0) + Wrap(event.note(), 2);
   }
-  return text + (regression.url().empty() ? "" : "\n" + regression.url() + "\n");
+  if (!regression.url().empty()) text += "\n" + regression.url() + "\n";
+  return text;
 }
 
 }  // namespace warpwatch

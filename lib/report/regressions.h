@@ -1,4 +1,4 @@
-// Regressions and nights as a person reads them.
+// Describes regressions and the nightly runs of sweeps in text.
 #pragma once
 
 #include "lib/report/table.h"
@@ -8,19 +8,20 @@ namespace warpwatch {
 
 // "open", "fixed".
 std::string StateWords(v1::RegressionState state);
-// Also takes the start of one: "ack".
+// Also accepts a prefix of three letters or more, such as "ack".
 absl::StatusOr<v1::RegressionState> ParseState(const std::string& word);
 
 // "1.20 ms", "412 Mop/s".
 std::string FormatValue(double value, const std::string& unit);
 
-// The kernel's short name, or the benchmark's if the suspect is about all of it.
+// The kernel's short name, or the benchmark's if the suspect concerns the whole benchmark.
 std::string SubjectOf(const v1::Suspect& suspect);
-// "+9.9%", "spills", "broken"; and "304 → 334 µs", "0 → 48 B".
+// "+9.9%", "spills" or "broken".
 std::string SizeOf(const v1::Suspect& suspect);
+// "304 → 334 µs" or "0 → 48 B".
 std::string ValuesOf(const v1::Suspect& suspect);
 
-// "toolkit 12.4.131 → 12.6.85", or what is known where nothing changed.
+// "toolkit 12.4.131 → 12.6.85", or "the machine" if that is to blame and nothing else changed.
 std::string CauseOf(const v1::Regression& regression);
 
 // What the rerun showed, or why there was none.
@@ -29,12 +30,12 @@ std::string ConfirmationOf(const v1::Regression& regression);
 // "walk is 9.9% slower on NVIDIA H200, and 2 more kernels got worse; toolkit 12.4.131 → 12.6.85."
 std::string Headline(const v1::Regression& regression);
 
-// A few lines: what it covered and found, and what it did not cover.
+// A few lines that say what the night covered, what it found and what it did not cover.
 std::string DescribeNight(const v1::Night& night);
 
 std::string RenderRegressions(const google::protobuf::RepeatedPtrField<v1::Regression>& regressions,
                               bool coloured);
-// With every kernel and event.
+// Lists every kernel and event of the regression.
 std::string RenderRegression(const v1::Regression& regression, bool coloured);
 
 }  // namespace warpwatch

@@ -5,16 +5,13 @@
 #include "lib/text/text.h"
 
 namespace warpwatch {
-namespace {
 
-// "TASK_STATE_TIMED_OUT" gives "timed out".
 std::string WordsOfState(const std::string& name) {
   const Strings words = Split(Lower(name), "_");
-  return words.size() < 3 ? "unknown"
-                          : fmt::to_string(fmt::join(words.begin() + 2, words.end(), " "));
+  constexpr int kPrefixWords = 2;
+  if (std::ssize(words) <= kPrefixWords) return "unknown";
+  return fmt::to_string(fmt::join(words.begin() + kPrefixWords, words.end(), " "));
 }
-
-}  // namespace
 
 std::string StateWords(v1::JobState state) { return WordsOfState(v1::JobState_Name(state)); }
 

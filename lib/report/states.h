@@ -1,4 +1,4 @@
-// States of jobs and tasks, in words.
+// Names the states of jobs and tasks for reports.
 #pragma once
 
 #include <string>
@@ -6,6 +6,9 @@
 #include "warpwatch/v1/job.pb.h"
 
 namespace warpwatch {
+
+// Turns the name of an enum value into words: "TASK_STATE_TIMED_OUT" gives "timed out".
+std::string WordsOfState(const std::string& name);
 
 // "finished", "timed out", "reused".
 std::string StateWords(v1::JobState state);

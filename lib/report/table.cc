@@ -4,28 +4,36 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
-
 #include <map>
+#include <numeric>
 #include <set>
+
 #include "lib/files/locations.h"
 
 namespace warpwatch {
 namespace {
 
 constexpr std::size_t kGap = 2;
+// A left-aligned column is narrowed to this width before any right-aligned column is narrowed.
+constexpr std::size_t kMinTextWidth = 8;
+// The limit on how much the first column adds to the indentation of notes.
+constexpr std::size_t kMaxNoteIndent = 14;
 
+// UTF-8 continuation bytes have the form 10xxxxxx.
 bool StartsCodePoint(char byte) { return (byte & 0xC0) != 0x80; }
 
-// Where the code point at `position` starts.
+// The byte offset of the code point at `position`, or the text's size if there is no such code
+// point.
 std::size_t OffsetOf(std::string_view text, std::size_t position) {
   for (std::size_t i = 0; i < text.size(); ++i) {
-    if (StartsCodePoint(text[i]) && position-- == 0) return i;
+    if (!StartsCodePoint(text[i])) continue;
+    if (position == 0) return i;
+    --position;
   }
   return text.size();
 }
 
-// Names and output come from users' programs, and must not drive the terminal.
+// Names and output come from users' programs, and must not send control codes to the terminal.
 std::string Printable(std::string_view text) {
   std::string printable(text);
   std::ranges::replace_if(printable, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
@@ -39,6 +47,7 @@ bool WantsColour(int descriptor) {
 }
 
 std::string Paint(std::string_view text, Colour colour, bool enabled) {
+  // The ANSI SGR code of each Colour, in the enum's order.
   static constexpr std::array kCodes = {"0", "1", "2", "1;31", "33", "32"};
   if (!enabled || colour == Colour::kPlain) return std::string(text);
   return fmt::format("\x1b[{}m{}\x1b[0m", kCodes.at(static_cast<std::size_t>(colour)), text);
@@ -71,7 +80,10 @@ std::string Wrap(std::string_view text, std::size_t indent) {
 
 std::string_view Table::Cell(std::size_t row, std::size_t column) const {
   if (column >= rows_[row].cells.size()) return "";
-  return std::string_view(rows_[row].cells[column]).substr(row == 0 && AlignsRight(column) ? 1 : 0);
+  std::string_view cell = rows_[row].cells[column];
+  // The '>' that marks a heading as right-aligned is not printed.
+  if (row == 0 && AlignsRight(column)) cell.remove_prefix(1);
+  return cell;
 }
 
 std::vector<std::size_t> Table::Widths() const {
@@ -82,16 +94,20 @@ std::vector<std::size_t> Table::Widths() const {
       widths[column] = std::max(widths[column], Width(Cell(row, column)));
     }
     if (widths[column] == 0) continue;
-    widths[column] =
-        std::clamp(Width(Cell(0, column)), std::min(widths[column], kColumns), kColumns);
+    const std::size_t heading_width = Width(Cell(0, column));
+    widths[column] = std::min(std::max(widths[column], heading_width), kColumns);
     total += widths[column] + kGap;
   }
   std::vector<std::size_t> columns(widths.size());
   std::iota(columns.begin(), columns.end(), 0);
+  const auto narrowing_priority = [&](std::size_t column) {
+    const bool is_wide_text = !AlignsRight(column) && widths[column] > kMinTextWidth;
+    return std::pair(is_wide_text, widths[column]);
+  };
+  // The gap after the last column is not printed.
   for (; total > kColumns + kGap; --total) {
-    --widths[std::ranges::max(columns, {}, [&](std::size_t column) {
-      return std::pair(!AlignsRight(column) && widths[column] > 8, widths[column]);
-    })];
+    const std::size_t widest = std::ranges::max(columns, {}, narrowing_priority);
+    --widths[widest];
   }
   return widths;
 }
@@ -99,12 +115,13 @@ std::vector<std::size_t> Table::Widths() const {
 std::string Table::Render(bool coloured) const {
   if (rows_.size() == 1) return "";
   const std::vector<std::size_t> widths = Widths();
-  // Cells that look alike only because they were shortened are given in full beneath.
-  std::map<std::pair<std::size_t, std::string>, std::set<std::string_view>> meanings;
+  // Cells that look alike only because they were shortened are given in full below their rows.
+  // This maps a column and a shortened text to the texts that it stands for.
+  std::map<std::pair<std::size_t, std::string>, std::set<std::string_view>> full_texts;
   for (std::size_t row = 1; row < rows_.size(); ++row) {
     for (std::size_t column = 0; column < widths.size(); ++column) {
       if (Width(Cell(row, column)) <= widths[column]) continue;
-      meanings[{column, Elide(Cell(row, column), widths[column])}].insert(Cell(row, column));
+      full_texts[{column, Elide(Cell(row, column), widths[column])}].insert(Cell(row, column));
     }
   }
   std::string text;
@@ -124,12 +141,12 @@ std::string Table::Render(bool coloured) const {
     Strings notes = rows_[row].notes;
     for (std::size_t column = 0; column < widths.size(); ++column) {
       if (widths[column] > 0 &&
-          meanings[{column, Elide(Cell(row, column), widths[column])}].size() > 1) {
+          full_texts[{column, Elide(Cell(row, column), widths[column])}].size() > 1) {
         notes.emplace(notes.begin(), Cell(row, column));
       }
     }
     for (const std::string& note : notes) {
-      text += Wrap(note, std::min<std::size_t>(widths[0], 14) + 2 * kGap);
+      text += Wrap(note, std::min(widths[0], kMaxNoteIndent) + 2 * kGap);
     }
   }
   return text;

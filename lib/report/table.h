@@ -1,4 +1,4 @@
-// Text for a terminal of 100 columns.
+// Lays out text and tables for a terminal of 100 columns.
 #pragma once
 
 #include <cstddef>
@@ -14,17 +14,18 @@ inline constexpr std::size_t kColumns = 100;
 
 enum class Colour { kPlain, kBold, kDim, kRed, kYellow, kGreen };
 
-// Whether a descriptor is a terminal that wants colour.
+// Whether the file descriptor is a terminal, and neither NO_COLOR nor TERM rules out colour.
 bool WantsColour(int descriptor);
 std::string Paint(std::string_view text, Colour colour, bool enabled);
 
-// Counted in code points.
+// The number of code points in the text.
 std::size_t Width(std::string_view text);
 
-// At most `width` wide, by leaving out the middle.
+// Shortens the text to at most `width` code points by replacing its middle with an ellipsis.
 std::string Elide(std::string_view text, std::size_t width);
 
-// Lines that fit, each indented and ended. Control characters become spaces.
+// Breaks the text into indented lines that fit the terminal, each with a newline. Control
+// characters become spaces.
 std::string Wrap(std::string_view text, std::size_t indent);
 
 class Table {
@@ -33,7 +34,8 @@ class Table {
   // left-aligned columns are narrowed. A column that is empty in every row is left out.
   explicit Table(Strings headings) { rows_.push_back({std::move(headings), {}, Colour::kDim}); }
 
-  // `colour` is the first cell's. `notes` are wrapped beneath the row, from its second column.
+  // `colour` applies to the first cell. `notes` are wrapped beneath the row, from its second
+  // column.
   void Add(Strings cells, Strings notes = {}, Colour colour = Colour::kPlain) {
     rows_.push_back({std::move(cells), std::move(notes), colour});
   }
@@ -52,6 +54,7 @@ class Table {
   std::string_view Cell(std::size_t row, std::size_t column) const;
   std::vector<std::size_t> Widths() const;
 
+  // The first row has the headings.
   std::vector<Row> rows_;
 };
 

@@ -1,6 +1,7 @@
 #include "lib/report/table.h"
 
 #include <array>
+
 #include "lib/report/cells.h"
 #include "tests/support/checks.h"
 #include "tests/support/property.h"

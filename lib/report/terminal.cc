@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <map>
 #include <set>
-
 #include <utility>
 #include <vector>
+
 #include "lib/codegen/kernel_name.h"
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/verdict.h"
@@ -18,8 +18,12 @@ namespace warpwatch {
 namespace {
 
 // Past this many rows, kernels with nothing to report are counted and not listed.
-constexpr std::size_t kComfortableRows = 30;
+constexpr std::size_t kMaxOrdinaryRows = 30;
 
+// A shorter table gets no line that counts its verdicts.
+constexpr std::size_t kMinRowsForTally = 5;
+
+// The comparisons that share their variants, arch and GPU model, and so share a table.
 using Section = std::vector<const v1::Comparison*>;
 
 struct Row {
@@ -35,7 +39,7 @@ bool IsCompared(const v1::Comparison& comparison) {
   return Works(comparison.base()) && (!comparison.has_candidate() || Works(comparison.candidate()));
 }
 
-std::string Heading(const Section& section, bool coloured) {
+std::string SectionHeading(const Section& section, bool coloured) {
   const v1::Comparison& first = *section.front();
   std::string title = first.base().label();
   if (first.has_candidate()) title += " → " + first.candidate().label();
@@ -44,44 +48,42 @@ std::string Heading(const Section& section, bool coloured) {
     title += first.gpu().empty() ? fmt::format(" for {}, compile-only", first.arch())
                                  : fmt::format(" ({})", first.arch());
   }
-  Strings facts;
-  const auto add = [&](const std::string& fact) {
-    if (std::ranges::count(facts, fact) == 0) facts.push_back(fact);
+  Strings differences;
+  Strings drivers;
+  const auto add_once = [](const std::string& item, Strings& items) {
+    if (std::ranges::count(items, item) == 0) items.push_back(item);
   };
   for (const v1::Comparison* comparison : section) {
-    for (const v1::Difference& change : comparison->differences()) {
-      add(fmt::format("{} {} → {}", change.what(), change.from(), change.to()));
-    }
-  }
-  if (!facts.empty()) facts.front().insert(0, "Differs: ");
-  const std::string differences = fmt::to_string(fmt::join(std::exchange(facts, {}), "; "));
-  for (const v1::Comparison* comparison : section) {
+    for (const v1::Difference& difference : comparison->differences())
+      add_once(DescribeDifference(difference), differences);
+    // If the sides ran with different drivers, the differences name both.
     const std::string& driver = comparison->base().driver();
-    if (!driver.empty() &&
-        (!comparison->has_candidate() || comparison->candidate().driver() == driver ||
-         comparison->candidate().driver().empty()))
-      add(", driver " + driver);
+    const std::string& other_driver = comparison->candidate().driver();
+    if (!driver.empty() && (other_driver.empty() || other_driver == driver))
+      add_once(driver, drivers);
   }
-  return Paint(Wrap(fmt::format("{}{}", title, fmt::join(facts, "")), 0), Colour::kBold, coloured) +
-         Wrap(differences, 0);
+  for (const std::string& driver : drivers) title += ", driver " + driver;
+  std::string text = Paint(Wrap(title, 0), Colour::kBold, coloured);
+  if (!differences.empty())
+    text += Wrap(fmt::format("Differs: {}", fmt::join(differences, "; ")), 0);
+  return text;
 }
 
-// Why benchmarks were not compared. `told` holds the output that earlier sections have shown.
-std::string Troubles(const Section& section, bool coloured, std::set<std::string>& told) {
+// Says why benchmarks were not compared, and lists the findings about whole benchmarks.
+// `shown_output` holds the compiler and program output that has been printed already.
+std::string SectionRemarks(const Section& section, bool coloured,
+                           std::set<std::string>& shown_output) {
   std::string text;
   for (const v1::Comparison* comparison : section) {
     for (const v1::Side* side : {&comparison->base(), &comparison->candidate()}) {
       if (side->reason().empty()) continue;
       const bool broken = side->state() == v1::SIDE_STATE_BROKEN;
-      const char* what = broken                                        ? "is broken"
-                         : side->state() == v1::SIDE_STATE_UNSUPPORTED ? "is unsupported"
-                                                                       : "was not measured";
-      text += Paint(Wrap(fmt::format("{} {} with {}: {}", comparison->benchmark(), what,
-                                     side->label(), side->reason()),
-                         0),
-                    broken ? Colour::kRed : Colour::kYellow, coloured);
+      const std::string failure = fmt::format("{} {} with {}: {}", comparison->benchmark(),
+                                              FailureWords(*side), side->label(), side->reason());
+      text += Paint(Wrap(failure, 0), broken ? Colour::kRed : Colour::kYellow, coloured);
       if (side->output().empty()) continue;
-      text += Wrap(told.insert(side->output()).second ? side->output() : "(as above)", 4);
+      const bool is_new = shown_output.insert(side->output()).second;
+      text += Wrap(is_new ? side->output() : "(as above)", 4);
     }
     if (comparison->base().state() == v1::SIDE_STATE_BROKEN && Works(comparison->candidate())) {
       const bool ran = comparison->candidate().state() == v1::SIDE_STATE_TIMED;
@@ -89,16 +91,16 @@ std::string Troubles(const Section& section, bool coloured, std::set<std::string
                                comparison->candidate().label()),
                    0);
     }
-    for (const v1::Finding& finding : comparison->findings()) {
-      text += Wrap(fmt::format("{}{}{}", comparison->benchmark(),
-                               comparison->benchmark().empty() ? "" : ": ", finding.text()),
-                   0);
-    }
+    const std::string prefix =
+        comparison->benchmark().empty() ? "" : comparison->benchmark() + ": ";
+    for (const v1::Finding& finding : comparison->findings())
+      text += Wrap(prefix + finding.text(), 0);
   }
   return text;
 }
 
-// The benchmark's failure is told once, above the table.
+// The texts of the kernel's findings. A failure of the whole benchmark is left out, because it is
+// printed once above the table.
 Strings NotesOf(const v1::KernelComparison& kernel) {
   Strings notes;
   for (const v1::Finding& finding : kernel.findings()) {
@@ -107,6 +109,7 @@ Strings NotesOf(const v1::KernelComparison& kernel) {
   return notes;
 }
 
+// The section's metrics if `metrics` is set, and otherwise its kernels, worst first.
 std::vector<Row> RowsOf(const Section& section, bool all, bool metrics) {
   std::vector<Row> rows;
   for (const v1::Comparison* comparison : section) {
@@ -115,8 +118,8 @@ std::vector<Row> RowsOf(const Section& section, bool all, bool metrics) {
       // Where nothing was traced, a kernel with no findings has nothing to show.
       const bool untraced = !metrics && comparison->base().state() == v1::SIDE_STATE_TIMED &&
                             !comparison->has_gpu_time();
-      if (kernel.has_metric() == metrics &&
-          (all || (!failed && !untraced) || !NotesOf(kernel).empty()))
+      const bool has_content = (!failed && !untraced) || !NotesOf(kernel).empty();
+      if (kernel.has_metric() == metrics && (all || has_content))
         rows.push_back({comparison, &kernel});
     }
   }
@@ -125,21 +128,54 @@ std::vector<Row> RowsOf(const Section& section, bool all, bool metrics) {
 }
 
 std::string WordsFor(const Row& row) {
-  const bool idle = row.kernel->verdict() == v1::VERDICT_NOT_MEASURED &&
-                    IsCompared(*row.comparison) && row.comparison->has_gpu_time() &&
-                    !row.kernel->has_metric();
-  return idle ? "not launched" : VerdictWords(row.kernel->verdict());
+  const bool never_launched = row.kernel->verdict() == v1::VERDICT_NOT_MEASURED &&
+                              IsCompared(*row.comparison) && row.comparison->has_gpu_time() &&
+                              !row.kernel->has_metric();
+  return never_launched ? "not launched" : VerdictWords(row.kernel->verdict());
+}
+
+Strings KernelHeadings(bool timed) {
+  if (timed) return {"VERDICT", "KERNEL", ">TIME/LAUNCH", ">CHANGE", ">REGISTERS", ">CODE (B)"};
+  return {"VERDICT", "KERNEL", ">REGISTERS", ">STACK (B)", ">SPILL (B)", ">OCCUPANCY", ">CODE (B)"};
+}
+
+std::string TimePerLaunchCell(const Row& row) {
+  const v1::KernelComparison& kernel = *row.kernel;
+  std::string time = SecondsCell(SecondsPerLaunch(kernel));
+  if (!row.comparison->has_candidate() ||
+      kernel.has_base_seconds() == kernel.has_candidate_seconds())
+    return time;
+  return kernel.has_base_seconds() ? time + " → none" : "none → " + time;
+}
+
+Strings KernelCells(const Row& row, const std::string& name, bool timed) {
+  const v1::KernelComparison& kernel = *row.kernel;
+  const auto count = [&](ResourceField field) { return CountCell(Figure(kernel, field)); };
+  if (timed) {
+    return {WordsFor(row),
+            name,
+            TimePerLaunchCell(row),
+            ChangeCell(kernel),
+            count(ResourceField::kRegisters),
+            count(ResourceField::kCodeBytes)};
+  }
+  return {WordsFor(row),
+          name,
+          count(ResourceField::kRegisters),
+          count(ResourceField::kStackBytes),
+          count(ResourceField::kSpillStoreBytes),
+          PercentCell(Figure(kernel, ResourceField::kOccupancy)),
+          count(ResourceField::kCodeBytes)};
 }
 
 std::string KernelTable(const Section& section, const std::vector<Row>& rows,
                         const TerminalOptions& options) {
   const bool timed = !section.front()->gpu().empty();
-  Table table(timed
-                  ? Strings{"VERDICT", "KERNEL", ">TIME/LAUNCH", ">CHANGE", ">REGISTERS", ">CODE B"}
-                  : Strings{"VERDICT", "KERNEL", ">REGISTERS", ">STACK B", ">SPILL B", ">OCCUPANCY",
-                            ">CODE B"});
-  // Overloads keep their parameters, and a name in several benchmarks says which.
-  std::map<std::string, std::set<std::string>> full_names, benchmarks;
+  Table table(KernelHeadings(timed));
+  // Overloads are shown with their parameters, and a kernel that is in several benchmarks is shown
+  // with the benchmark's name.
+  std::map<std::string, std::set<std::string>> full_names;
+  std::map<std::string, std::set<std::string>> benchmarks;
   for (const auto& [comparison, kernel] : rows) {
     full_names[ShortName(kernel->name())].insert(kernel->name());
     benchmarks[kernel->name()].insert(comparison->benchmark());
@@ -148,23 +184,12 @@ std::string KernelTable(const Section& section, const std::vector<Row>& rows,
   for (const Row& row : rows) {
     const v1::KernelComparison& kernel = *row.kernel;
     const bool notable = IsNotable(kernel);
-    if (!options.all && !notable && listed >= kComfortableRows) continue;
+    if (!options.all && !notable && listed >= kMaxOrdinaryRows) continue;
     ++listed;
     std::string name = ShortName(kernel.name());
     if (full_names[name].size() > 1) name = kernel.name();
     if (benchmarks[kernel.name()].size() > 1) name += " in " + row.comparison->benchmark();
-    const auto count = [&](const char* field) { return CountCell(Figure(kernel, field)); };
-    std::string time = SecondsCell(SecondsPerLaunch(kernel));
-    if (row.comparison->has_candidate() &&
-        kernel.has_base_seconds() != kernel.has_candidate_seconds()) {
-      time = kernel.has_base_seconds() ? time + " → none" : "none → " + time;
-    }
-    table.Add(timed ? Strings{WordsFor(row), name, time, ChangeCell(kernel), count("registers"),
-                              count("code_bytes")}
-                    : Strings{WordsFor(row), name, count("registers"), count("stack_bytes"),
-                              count("spill_store_bytes"), PercentCell(Figure(kernel, "occupancy")),
-                              count("code_bytes")},
-              NotesOf(kernel), ColourOf(kernel.verdict()));
+    table.Add(KernelCells(row, name, timed), NotesOf(kernel), ColourOf(kernel.verdict()));
   }
   if (listed == rows.size()) return table.Render(options.coloured);
   return table.Render(options.coloured) +
@@ -187,7 +212,8 @@ std::string BenchmarkTable(const Section& section, bool coloured) {
   for (const v1::Comparison* comparison : section) {
     if (!IsCompared(*comparison) || !comparison->base().has_compile_seconds()) continue;
     const v1::Timing& total = comparison->gpu_time();
-    Pair gpu, compile{comparison->base().compile_seconds()};
+    Pair gpu;
+    Pair compile{comparison->base().compile_seconds()};
     if (total.has_base_seconds()) gpu.base = total.base_seconds();
     if (total.has_candidate_seconds()) gpu.candidate = total.candidate_seconds();
     if (comparison->has_candidate()) compile.candidate = comparison->candidate().compile_seconds();
@@ -200,16 +226,22 @@ std::string BenchmarkTable(const Section& section, bool coloured) {
   return table.Render(coloured);
 }
 
+// The rows are sorted, so equal verdicts are adjacent.
 std::string Tally(const std::vector<Row>& rows, const char* noun) {
-  std::vector<std::pair<std::string, int>> counts;
+  struct VerdictCount {
+    std::string words;
+    int rows = 0;
+  };
+  std::vector<VerdictCount> counts;
   for (const Row& row : rows) {
-    if (counts.empty() || counts.back().first != WordsFor(row))
-      counts.emplace_back(WordsFor(row), 0);
-    ++counts.back().second;
+    const std::string words = WordsFor(row);
+    if (counts.empty() || counts.back().words != words) counts.push_back({words});
+    ++counts.back().rows;
   }
-  if (rows.size() < 5 || counts.front().first.empty()) return "";
+  if (rows.size() < kMinRowsForTally || counts.front().words.empty()) return "";
   Strings parts;
-  for (const auto& [words, count] : counts) parts.push_back(fmt::format("{} {}", count, words));
+  for (const VerdictCount& count : counts)
+    parts.push_back(fmt::format("{} {}", count.rows, count.words));
   return Wrap(fmt::format("{}: {}.", Count(rows.size(), noun), fmt::join(parts, ", ")), 0);
 }
 
@@ -218,20 +250,21 @@ std::string Tally(const std::vector<Row>& rows, const char* noun) {
 std::string RenderComparisons(const google::protobuf::RepeatedPtrField<v1::Comparison>& comparisons,
                               const TerminalOptions& options) {
   std::vector<Section> sections;
-  std::map<Strings, std::size_t> places;
+  std::map<Strings, std::size_t> section_of_key;
   for (const v1::Comparison& comparison : comparisons) {
     const Strings key = {comparison.base().label(), comparison.candidate().label(),
                          comparison.gpu(), comparison.arch()};
-    if (places.emplace(key, sections.size()).second) sections.emplace_back();
-    sections[places[key]].push_back(&comparison);
+    if (section_of_key.emplace(key, sections.size()).second) sections.emplace_back();
+    sections[section_of_key[key]].push_back(&comparison);
   }
   std::string text;
-  std::set<std::string> told;
+  std::set<std::string> shown_output;
   for (const Section& section : sections) {
-    const std::vector<Row> rows = RowsOf(section, options.all, false);
-    const std::vector<Row> metrics = RowsOf(section, options.all, true);
+    const std::vector<Row> rows = RowsOf(section, options.all, /*metrics=*/false);
+    const std::vector<Row> metrics = RowsOf(section, options.all, /*metrics=*/true);
     for (const std::string& part :
-         {Heading(section, options.coloured), Troubles(section, options.coloured, told),
+         {SectionHeading(section, options.coloured),
+          SectionRemarks(section, options.coloured, shown_output),
           KernelTable(section, rows, options) + Tally(rows, "kernel"),
           MetricTable(section, metrics, options.coloured) + Tally(metrics, "metric"),
           BenchmarkTable(section, options.coloured)}) {

@@ -1,4 +1,4 @@
-// Comparisons as a person reads them.
+// Renders comparisons as tables for a terminal.
 #pragma once
 
 #include <string>
@@ -9,7 +9,7 @@ namespace warpwatch {
 
 struct TerminalOptions {
   bool coloured = false;
-  // List every kernel, however many did not change.
+  // If set, every kernel is listed, even in a long table.
   bool all = false;
 };
 

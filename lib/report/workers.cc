@@ -1,12 +1,15 @@
 #include "lib/report/workers.h"
 
+#include <fmt/ranges.h>
+
+#include <map>
 #include <set>
 
 namespace warpwatch {
 namespace {
 
 template <class Range>
-std::string Listed(const Range& items) {
+std::string JoinedOrNone(const Range& items) {
   return std::empty(items) ? "none" : fmt::to_string(fmt::join(items, ", "));
 }
 
@@ -25,7 +28,7 @@ std::string GpusOf(const v1::Inventory& inventory) {
   Strings parts;
   for (const auto& [model, count] : counts)
     parts.push_back(count > 1 ? fmt::format("{} × {}", count, model) : model);
-  return Listed(parts);
+  return JoinedOrNone(parts);
 }
 
 Strings TroublesOf(const v1::Worker& worker) {
@@ -45,16 +48,17 @@ Strings TroublesOf(const v1::Worker& worker) {
 
 Strings FactsOf(const v1::Worker& worker) {
   const v1::Inventory& inventory = worker.inventory();
-  Strings versions, drivers;
+  Strings versions;
   for (const v1::Toolkit& toolkit : inventory.toolkits()) versions.push_back(toolkit.version());
-  Strings facts = {"toolkits: " + Listed(versions) +
+  Strings facts = {"toolkits: " + JoinedOrNone(versions) +
                    (worker.installing() ? ", and more to install" : "")};
+  Strings drivers;
   for (const v1::Driver& driver : inventory.other_drivers()) drivers.push_back(driver.version());
-  if (!drivers.empty()) facts.push_back("other drivers: " + Listed(drivers));
+  if (!drivers.empty()) facts.push_back("other drivers: " + JoinedOrNone(drivers));
   std::set<std::string> labels;
   for (const auto& [key, value] : inventory.labels())
     labels.insert(fmt::format("{}={}", key, value));
-  if (!labels.empty()) facts.push_back("labels: " + Listed(labels));
+  if (!labels.empty()) facts.push_back("labels: " + JoinedOrNone(labels));
   for (const v1::IdleGpu& idle : worker.standing().idle_gpus()) {
     if (!idle.out_of_service())
       facts.push_back(fmt::format("{} is {}", idle.uuid(), idle.reason()));

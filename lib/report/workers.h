@@ -1,4 +1,4 @@
-// What people are told of a worker.
+// Describes a worker in text, for the command line and the web pages.
 #pragma once
 
 #include "lib/text/text.h"
@@ -12,10 +12,10 @@ std::string StateWords(const v1::Worker& worker);
 // "2 × NVIDIA H200", or "none".
 std::string GpusOf(const v1::Inventory& inventory);
 
-// What an administrator should look at.
+// The worker's problems that need an administrator.
 Strings TroublesOf(const v1::Worker& worker);
 
-// Its toolkits, other drivers and labels, and what it is waiting for.
+// The worker's toolkits, other drivers and labels, and why any GPU that is in service is idle.
 Strings FactsOf(const v1::Worker& worker);
 
 }  // namespace warpwatch
