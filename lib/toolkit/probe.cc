@@ -11,11 +11,12 @@
 #include "lib/files/locations.h"
 #include "lib/text/version.h"
 #include "lib/toolkit/libraries.h"
+#include "lib/variants/axes.h"
 
 namespace warpwatch {
 namespace {
 
-absl::StatusOr<std::string> Ask(Strings arguments, const fs::path& folder = {}) {
+absl::StatusOr<std::string> RunTool(Strings arguments, const fs::path& folder = {}) {
   return OutputOf({.arguments = std::move(arguments),
                    .folder = folder,
                    .environment = CleanEnvironment(),
@@ -30,35 +31,40 @@ std::vector<v1::HostCompiler> CompilersIn(const std::vector<fs::path>& folders) 
     for (const fs::path& path : ListFolder(folder)) {
       if (!RE2::FullMatch(path.filename().string(), *kProgram)) continue;
       if (!seen.insert(RealPath(path)).second) continue;
-      std::string package, version;
-      if (RE2::PartialMatch(Ask({path, "--version"}).value_or(""), R"(^\S+ (\(.*\)) ([\d.]+))",
+      // The output starts like "g++ (Debian 12.2.0-14) 12.2.0".
+      std::string package;
+      std::string version;
+      if (RE2::PartialMatch(RunTool({path, "--version"}).value_or(""), R"(^\S+ (\(.*\)) ([\d.]+))",
                             &package, &version)) {
-        compilers.emplace_back().set_name(ValidText(fmt::format("gcc {} {}", version, package)));
-        compilers.back().set_path(fs::absolute(path));
+        v1::HostCompiler& compiler = compilers.emplace_back();
+        compiler.set_name(ValidText(fmt::format("gcc {} {}", version, package)));
+        compiler.set_path(fs::absolute(path));
       }
     }
   }
   std::ranges::stable_sort(compilers, std::greater(), [](const v1::HostCompiler& compiler) {
-    return std::pair(compiler.path().ends_with("/g++"),
-                     VersionNumbers(Split(compiler.name(), " ")[1]));
+    const bool is_default = compiler.path().ends_with("/g++");
+    return std::pair(is_default, VersionNumbers(GccVersion(compiler.name())));
   });
   return compilers;
 }
 
-// The front end is where a GCC or a glibc that is too new fails.
-bool Accepts(const v1::Toolkit& toolkit, const v1::HostCompiler& compiler, const fs::path& home) {
-  const fs::path memo =
+// A GCC or glibc that is too new for the toolkit fails in the front end, so compiling to PTX is
+// enough.
+bool AcceptsCompiler(const v1::Toolkit& toolkit, const v1::HostCompiler& compiler,
+                     const fs::path& home) {
+  const fs::path marker =
       home / "cache/accepted" /
       Digest(fmt::format("{} {} {}", toolkit.version(), compiler.name(), gnu_get_libc_version()));
-  if (IsFile(memo)) return true;
+  if (IsFile(marker)) return true;
   const auto scratch = ScratchFolder::In(home / "cache");
-  const bool accepted =
-      scratch.ok() && WriteFile(scratch->path() / "probe.cu", "#include <cmath>\n").ok() &&
-      Ask({toolkit.root() + "/bin/nvcc", "-ccbin", compiler.path(), "-ptx", "probe.cu"},
-          scratch->path())
-          .ok();
-  if (accepted) WriteFile(memo, "").IgnoreError();
-  return accepted;
+  if (!scratch.ok() || !WriteFile(scratch->path() / "probe.cu", "#include <cmath>\n").ok())
+    return false;
+  const Strings compile = {toolkit.root() + "/bin/nvcc", "-ccbin", compiler.path(), "-ptx",
+                           "probe.cu"};
+  if (!RunTool(compile, scratch->path()).ok()) return false;
+  WriteFile(marker, "").IgnoreError();
+  return true;
 }
 
 void FindLibraries(v1::Toolkit& toolkit) {
@@ -75,9 +81,9 @@ void FindLibraries(v1::Toolkit& toolkit) {
   }
   for (const CudaLibrary& known : CudaLibraries()) {
     const std::string file = "lib" + known.name + ".so";
-    // The driver's libraries are linked through stubs; any other must really be there.
-    const fs::path relative =
-        known.name == "cuda" || known.name == "nvidia-ml" ? "stubs/" + file : file;
+    // The driver's libraries are linked through stubs. For any other library, a stub is not enough.
+    const bool is_driver_library = known.name == "cuda" || known.name == "nvidia-ml";
+    const fs::path relative = is_driver_library ? "stubs/" + file : file;
     const auto folder =
         std::ranges::find_if(folders, [&](const fs::path& in) { return IsFile(in / relative); });
     if (folder == folders.end()) continue;
@@ -110,7 +116,7 @@ std::vector<v1::HostCompiler> FindHostCompilers(const fs::path& home) {
   for (const fs::path& installed : ListFolder(CompilersFolder(home))) {
     std::ranges::move(CompilersIn({installed / "bin"}), std::back_inserter(compilers));
   }
-  // A wrapper such as ccache's shows the same compiler again.
+  // A wrapper such as ccache's makes the same compiler appear twice.
   std::set<std::string> names;
   std::erase_if(compilers, [&](const auto& found) { return !names.insert(found.name()).second; });
   return compilers;
@@ -119,7 +125,7 @@ std::vector<v1::HostCompiler> FindHostCompilers(const fs::path& home) {
 absl::StatusOr<fs::path> ProgramFolderBehind(const fs::path& nvcc) {
   const fs::path folder = RealPath(nvcc).parent_path();
   if (IsFile(folder / "nvcc.profile")) return folder;
-  const auto plan = Ask({nvcc, "--dryrun", "-E", "-x", "cu", "/dev/null"});
+  const auto plan = RunTool({nvcc, "--dryrun", "-E", "-x", "cu", "/dev/null"});
   std::string here;
   if (!RE2::PartialMatch(plan.value_or(""), R"((?m)^#\$ _HERE_=(.+)$)", &here)) {
     return Failure(
@@ -134,30 +140,31 @@ absl::StatusOr<fs::path> ProgramFolderBehind(const fs::path& nvcc) {
 absl::StatusOr<v1::Toolkit> ProbeToolkit(const fs::path& nvcc,
                                          const std::vector<v1::HostCompiler>& compilers,
                                          const fs::path& home) {
-  // nvcc finds its parts beside the path it is called by, so a link to it does not work.
+  // nvcc looks for its tools beside the path that it is called by, so a link to nvcc does not work.
   const fs::path bin = RealPath(nvcc).parent_path();
   v1::Toolkit toolkit;
   toolkit.set_root(bin.parent_path());
   ASSIGN_OR_RETURN(*toolkit.mutable_version(), VersionOfTool(bin / "nvcc"));
   ASSIGN_OR_RETURN(*toolkit.mutable_ptxas_version(), VersionOfTool(bin / "ptxas"));
-  ASSIGN_OR_RETURN(const std::string archs, Ask({bin / "nvcc", "--list-gpu-code"}));
+  ASSIGN_OR_RETURN(const std::string archs, RunTool({bin / "nvcc", "--list-gpu-code"}));
   for (const std::string& arch : Split(archs, "\n")) toolkit.add_archs(arch);
-  // This list leaves out "sm_90a" and its kin, which ptxas's help has.
-  const std::string help = Ask({bin / "ptxas", "--help"}).value_or("");
-  std::set<std::string> special;
-  static const LazyRE2 kSpecial = {R"('(sm_\d+[af])')"};
+  // nvcc's list lacks arch-specific and family-specific targets, such as "sm_90a" and "sm_100f".
+  const std::string help = RunTool({bin / "ptxas", "--help"}).value_or("");
+  std::set<std::string> specific_archs;
+  static const LazyRE2 kSpecificArch = {R"('(sm_\d+[af])')"};
   re2::StringPiece rest(help);
-  for (std::string arch; RE2::FindAndConsume(&rest, *kSpecial, &arch);) special.insert(arch);
-  toolkit.mutable_archs()->Add(special.begin(), special.end());
+  for (std::string arch; RE2::FindAndConsume(&rest, *kSpecificArch, &arch);)
+    specific_archs.insert(arch);
+  toolkit.mutable_archs()->Add(specific_archs.begin(), specific_archs.end());
   FindLibraries(toolkit);
   for (const v1::HostCompiler& compiler : compilers) {
-    if (Accepts(toolkit, compiler, home)) *toolkit.add_host_compilers() = compiler;
+    if (AcceptsCompiler(toolkit, compiler, home)) *toolkit.add_host_compilers() = compiler;
   }
   return toolkit;
 }
 
 absl::StatusOr<std::string> VersionOfTool(const fs::path& program) {
-  ASSIGN_OR_RETURN(const std::string output, Ask({program, "--version"}));
+  ASSIGN_OR_RETURN(const std::string output, RunTool({program, "--version"}));
   std::string version;
   if (RE2::PartialMatch(output, R"(, V(\d+\.\d+\.\d+))", &version)) return version;
   return Failure("{} --version names no CUDA release", program.string());

@@ -1,8 +1,10 @@
 #include "worker/build/build.h"
 
 #include <re2/re2.h>
+
 #include <algorithm>
 #include <optional>
+
 #include "lib/codegen/compiler_log.h"
 #include "lib/codegen/elf.h"
 #include "lib/files/locations.h"
@@ -23,6 +25,7 @@ namespace {
 
 constexpr absl::Duration kDefaultTimeLimit = absl::Minutes(30);
 constexpr std::size_t kShownErrorLines = 40;
+constexpr std::size_t kLinesBeforeError = 4;
 
 absl::StatusOr<bool> DefinesMain(const fs::path& object) {
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(object));
@@ -32,7 +35,8 @@ absl::StatusOr<bool> DefinesMain(const fs::path& object) {
          });
 }
 
-// A project's build prints much before it fails, and make goes on for a while after.
+// The part of a build's output around its first error. The last lines alone would often miss it,
+// because a parallel make keeps going for a while after an error.
 std::string ErrorLines(const std::string& output) {
   const std::string text = WithoutResourceReports(output);
   re2::StringPiece first;
@@ -40,8 +44,9 @@ std::string ErrorLines(const std::string& output) {
     return LastLines(text, kShownErrorLines);
   }
   const std::string_view all = text;
-  const auto at = static_cast<std::size_t>(first.data() - text.data());
-  return FirstLines(LastLines(all.substr(0, at), 4) + "\n" + std::string(all.substr(at)),
+  const auto error_offset = static_cast<std::size_t>(first.data() - text.data());
+  return FirstLines(LastLines(all.substr(0, error_offset), kLinesBeforeError) + "\n" +
+                        std::string(all.substr(error_offset)),
                     kShownErrorLines);
 }
 
@@ -63,10 +68,10 @@ class Builder {
     ASSIGN_OR_RETURN(environment_, MakeToolkitView(place_, spec_, toolkit_, host_compiler_));
     place_.attempt.Log(fmt::format("nvcc {} at {}, with {}\n", toolkit_.version(), toolkit_.root(),
                                    spec_.host_compiler()));
-    for (const auto step :
-         {&Builder::Borrow, &Builder::Stage,
-          build_.command().empty() ? &Builder::CompileAndLink : &Builder::RunOwnBuild,
-          &Builder::Gather}) {
+    const auto compile =
+        build_.command().empty() ? &Builder::CompileAndLink : &Builder::RunOwnBuild;
+    for (const auto step : {&Builder::SetUpOtherToolkits, &Builder::UnpackSource, compile,
+                            &Builder::CollectResults}) {
       RETURN_IF_ERROR((this->*step)());
       if (failure_) return *failure_;
     }
@@ -86,11 +91,12 @@ class Builder {
     failure_->set_error(ValidText(error));
   }
 
-  // Sets up what the variant takes from other toolkits.
-  absl::Status Borrow() {
-    if (!spec_.ptxas_toolkit().empty()) others_["ptxas-toolkit"] = toolkits_.ptxas.root();
-    if (!spec_.library_toolkit().empty()) others_["library-toolkit"] = toolkits_.libraries.root();
-    for (const auto& [name, root] : others_)
+  // Sets up the ptxas and the libraries that the variant takes from other toolkits.
+  absl::Status SetUpOtherToolkits() {
+    if (!spec_.ptxas_toolkit().empty()) other_toolkits_["ptxas-toolkit"] = toolkits_.ptxas.root();
+    if (!spec_.library_toolkit().empty())
+      other_toolkits_["library-toolkit"] = toolkits_.libraries.root();
+    for (const auto& [name, root] : other_toolkits_)
       RETURN_IF_ERROR(Sandbox::MakeMountPoint(root, place_.folder / name));
     const Sandbox& sandbox = place_.sandbox;
     if (!spec_.library_toolkit().empty()) {
@@ -100,11 +106,12 @@ class Builder {
     if (spec_.ptxas_toolkit().empty()) return absl::OkStatus();
     const Command mix{.arguments = {Shared("mix-toolkits"), "toolkit", "ptxas-toolkit", "mixed"},
                       .environment = CleanEnvironment()};
-    return OutputOf(sandbox.Confine(mix, {.toolkit = toolkit_.root(), .other_toolkits = others_}))
+    return OutputOf(sandbox.Confine(
+                        mix, {.toolkit = toolkit_.root(), .other_toolkits = other_toolkits_}))
         .status();
   }
 
-  absl::Status Stage() {
+  absl::Status UnpackSource() {
     ASSIGN_OR_RETURN(const v1::Tree snapshot, place_.blobs.FetchTree(spec_.snapshot(), stop()));
     if (!build_.prepare().empty()) {
       RETURN_IF_ERROR(Prepare(spec_, snapshot, place_, [this] { return RunPrepare(); }));
@@ -115,6 +122,7 @@ class Builder {
       const fs::path parent = (source_ / file.path()).parent_path();
       if (RealPath(parent) != parent) continue;
       RETURN_IF_ERROR(MakeFolder(parent));
+      // The snapshot may hold the results of a build that the user ran in the same folder.
       const bool left_over =
           file.path().ends_with("CMakeCache.txt") || IsWithin(file.path(), build_.outputs());
       if (!IsFile(source_ / file.path()) && !left_over) *wanted.add_files() = file;
@@ -125,6 +133,7 @@ class Builder {
     return absl::OkStatus();
   }
 
+  // Returns whether other variants can reuse what the step leaves.
   absl::StatusOr<bool> RunPrepare() {
     const bool network = std::ranges::count(place_.inventory.features(), "network") > 0;
     Environment environment = environment_;
@@ -134,8 +143,8 @@ class Builder {
     place_.attempt.Log(fmt::format("$ {}\n", build_.prepare()));
     RETURN_IF_ERROR(Execute({"/bin/sh", "-c", build_.prepare()}, environment, network));
     result_.clear_seconds();
-    // What it compiled belongs to this variant alone.
     if (!failure_) {
+      // Anything that the step compiled with nvcc belongs to this variant alone.
       v1::BuildResult compiled;
       FileMap kept;
       RETURN_IF_ERROR(ReadCalls(place_.folder, spec_, compiled, kept));
@@ -151,7 +160,7 @@ class Builder {
   absl::Status RunOwnBuild() {
     place_.attempt.SetProgress(FirstLines(build_.command(), 1));
     place_.attempt.Log(fmt::format("$ {}\n", build_.command()));
-    RETURN_IF_ERROR(Execute({"/bin/sh", "-c", build_.command()}, environment_, false));
+    RETURN_IF_ERROR(Execute({"/bin/sh", "-c", build_.command()}, environment_, /*network=*/false));
     if (failure_) return absl::OkStatus();
     auto outputs = FindOutputs(build_, source_);
     if (absl::IsInvalidArgument(outputs.status())) {
@@ -176,25 +185,25 @@ class Builder {
     }
     place_.attempt.SetProgress("linking");
     if (!result_.runnable()) return LinkDeviceCode(link);
-    // With the C++ library inside it, the program needs only glibc of the machine that runs it.
+    // With libstdc++ linked statically, the program needs only glibc on the machine that runs it.
     link.insert(link.end(), {"-o", "../program", "-Xcompiler=-static-libstdc++,-static-libgcc",
                              "-Xlinker=--as-needed"});
     for (const v1::Library& library : spec_.libraries()) link.push_back("-l" + library.name());
-    // Before glibc 2.34, as in an installed GCC's sysroot, these are not part of libc.
+    // Before glibc 2.34, as in an installed GCC's sysroot, these libraries are separate from libc.
     link.insert(link.end(), {"-ldl", "-lpthread", "-lrt"});
     outputs_[build_.name()] = place_.folder / "program";
     return Nvcc(link);
   }
 
-  // Separately compiled kernels get their final code and figures only here. It may fail, since
-  // code without a main may well call functions that lie elsewhere.
+  // Separately compiled kernels get their final code and figures only here. A failure is
+  // ignored, since code without a main may call functions that are defined elsewhere.
   absl::Status LinkDeviceCode(Strings objects) {
-    const auto is_separate = [](const std::string& flag) {
+    const auto enables_separate_compilation = [](const std::string& flag) {
       return RE2::PartialMatch(
           flag, "^-(rdc|dc$|dlto|lto|-relocatable-device-code|-device-c$|-dlink-time-opt)");
     };
-    if (std::ranges::none_of(build_.flags(), is_separate) &&
-        std::ranges::none_of(spec_.flags(), is_separate)) {
+    if (std::ranges::none_of(build_.flags(), enables_separate_compilation) &&
+        std::ranges::none_of(spec_.flags(), enables_separate_compilation)) {
       return absl::OkStatus();
     }
     objects.insert(objects.end(), {"-dlink", "-o", "../linked.o"});
@@ -203,11 +212,12 @@ class Builder {
     return absl::OkStatus();
   }
 
-  absl::Status Gather() {
+  absl::Status CollectResults() {
     RETURN_IF_ERROR(ReadCalls(place_.folder, spec_, result_, artifact_));
+    const bool is_own_build = !build_.command().empty();
     ASSIGN_OR_RETURN(
         const std::string escape,
-        AddOutputs(outputs_, toolkits_, !build_.command().empty(), result_, artifact_));
+        AddOutputs(outputs_, toolkits_, /*drop_other_kernels=*/is_own_build, result_, artifact_));
     if (!escape.empty()) {
       Fail(v1::BUILD_OUTCOME_UNSUPPORTED, escape);
     } else if (result_.calls().empty()) {
@@ -216,7 +226,9 @@ class Builder {
     RETURN_IF_ERROR(AddListings(spec_, artifact_, place_, result_));
     v1::BuildResult kernels;
     *kernels.mutable_kernels() = result_.kernels();
-    return WriteFile(artifact_["kernels"] = place_.folder / "kernels", kernels.SerializeAsString());
+    const fs::path kernels_file = place_.folder / "kernels";
+    artifact_["kernels"] = kernels_file;
+    return WriteFile(kernels_file, kernels.SerializeAsString());
   }
 
   absl::Status Nvcc(Strings arguments) {
@@ -224,10 +236,11 @@ class Builder {
     const v1::CompilerCall call = ApplyVariant(arguments, spec_, host_compiler_);
     place_.attempt.Log(
         fmt::format("$ nvcc {}\n", ShellJoin({call.arguments().begin(), call.arguments().end()})));
-    arguments.insert(arguments.begin(), environment_.at("CUDACXX"));
-    return Execute(arguments, environment_, false);
+    arguments.insert(arguments.begin(), environment_.error_offset("CUDACXX"));
+    return Execute(arguments, environment_, /*network=*/false);
   }
 
+  // Runs a command in the sandbox. If the command fails, this sets `failure_` and still returns OK.
   absl::Status Execute(const Strings& arguments, const Environment& environment, bool network) {
     const Command command{.arguments = arguments,
                           .folder = "source",
@@ -236,26 +249,30 @@ class Builder {
                           .on_output = [&](std::string_view bytes) { place_.attempt.Log(bytes); }};
     ASSIGN_OR_RETURN(
         const Exit exit,
-        warpwatch::Run(place_.sandbox.Confine(command, {network, toolkit_.root(), others_}),
+        warpwatch::Run(place_.sandbox.Confine(command, {network, toolkit_.root(), other_toolkits_}),
                        stop()));
     place_.sandbox.Tidy();
     result_.set_seconds(result_.seconds() + absl::ToDoubleSeconds(exit.elapsed));
     if (exit.ok()) return absl::OkStatus();
 
     const std::string error = ErrorLines(exit.output);
+    // A full disk, or a failure of the sandbox or the shim, is not the user's fault.
     if (RE2::PartialMatch(error, "(?m)No space left on device|^(bwrap|warpwatch-nvcc): ")) {
       return Failure("cannot build: {}", error);
     }
-    const CudaLibrary* missed = LibraryMissedBy(exit.output);
-    if (missed != nullptr &&
-        std::ranges::count(toolkit_.libraries(), missed->name, &v1::Library::name) == 0) {
-      Fail(v1::BUILD_OUTCOME_UNSUPPORTED, LacksLibrary(toolkit_.version(), missed->name));
+    const CudaLibrary* missing = LibraryMissedBy(exit.output);
+    if (missing != nullptr &&
+        std::ranges::count(toolkit_.libraries(), missing->name, &v1::Library::name) == 0) {
+      Fail(v1::BUILD_OUTCOME_UNSUPPORTED, LacksLibrary(toolkit_.version(), missing->name));
+    } else if (exit.timed_out) {
+      std::string reason = "it " + exit.Describe(time_limit_);
+      const std::string stage = UnfinishedStage(place_.folder);
+      if (!stage.empty()) reason += ", in " + stage;
+      Fail(v1::BUILD_OUTCOME_TIMED_OUT, reason);
+    } else if (!exit.exceeded.empty() || error.empty()) {
+      Fail(v1::BUILD_OUTCOME_FAILED, "it " + exit.Describe(time_limit_));
     } else {
-      const std::string stage = exit.timed_out ? UnfinishedStage(place_.folder) : "";
-      Fail(exit.timed_out ? v1::BUILD_OUTCOME_TIMED_OUT : v1::BUILD_OUTCOME_FAILED,
-           exit.timed_out || !exit.exceeded.empty() || error.empty()
-               ? "it " + exit.Describe(time_limit_) + (stage.empty() ? "" : ", in " + stage)
-               : error);
+      Fail(v1::BUILD_OUTCOME_FAILED, error);
     }
     return absl::OkStatus();
   }
@@ -268,12 +285,13 @@ class Builder {
   const Workplace& place_;
   const fs::path source_;
   const absl::Duration time_limit_;
-  std::map<std::string, fs::path> others_;
+  // Maps a mount point in the task's folder to a toolkit's root.
+  std::map<std::string, fs::path> other_toolkits_;
   Environment environment_;
   FileMap outputs_;
   FileMap artifact_;
   v1::BuildResult result_;
-  // The user's.
+  // Set when the user's code or build has failed. It is then returned in place of `result_`.
   std::optional<v1::BuildResult> failure_;
 };
 
@@ -290,14 +308,17 @@ absl::StatusOr<v1::BuildResult> Build(const v1::BuildSpec& spec, const Workplace
     return std::ranges::find(toolkits, version.empty() ? spec.toolkit() : version,
                              &v1::Toolkit::version);
   };
-  const std::array used = {find(""), find(spec.ptxas_toolkit()), find(spec.library_toolkit())};
-  if (std::ranges::count(used, toolkits.end()) > 0)
-    return Failure("a toolkit that it needs is no longer here");
-  for (const v1::HostCompiler& compiler : used[0]->host_compilers()) {
+  const auto own = find(spec.toolkit());
+  const auto ptxas = find(spec.ptxas_toolkit());
+  const auto libraries = find(spec.library_toolkit());
+  if (own == toolkits.end() || ptxas == toolkits.end() || libraries == toolkits.end())
+    return Failure("a toolkit that the build needs is no longer on this worker");
+  for (const v1::HostCompiler& compiler : own->host_compilers()) {
     if (compiler.name() == spec.host_compiler())
-      return Builder(spec, {*used[0], *used[1], *used[2]}, compiler.path(), place).Run();
+      return Builder(spec, {*own, *ptxas, *libraries}, compiler.path(), place).Run();
   }
-  return Failure("toolkit {} with {} is no longer here", spec.toolkit(), spec.host_compiler());
+  return Failure("toolkit {} with {} is no longer on this worker", spec.toolkit(),
+                 spec.host_compiler());
 }
 
 }  // namespace warpwatch

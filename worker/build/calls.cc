@@ -1,8 +1,10 @@
 #include "worker/build/calls.h"
 
 #include <re2/re2.h>
+
 #include <algorithm>
 #include <map>
+
 #include "lib/codegen/compiler_log.h"
 #include "lib/codegen/cubin.h"
 #include "lib/toolkit/options.h"
@@ -11,8 +13,8 @@
 namespace warpwatch {
 namespace {
 
-// CMake tries the compiler out, with sources of its own.
-bool IsProbe(const v1::CompilerCall& call) {
+// Whether the call only tests the compiler, as CMake does with sources of its own.
+bool IsCompilerProbe(const v1::CompilerCall& call) {
   const auto probes = [](const std::string& text) {
     return RE2::PartialMatch(
         text, "CompilerIdCUDA|CMakeScratch|CMakeTmp|__cmake_determine|^--version$|^-V$");
@@ -20,7 +22,7 @@ bool IsProbe(const v1::CompilerCall& call) {
   return probes(call.folder()) || std::ranges::any_of(call.arguments(), probes);
 }
 
-// Relative to the snapshot. None for a call that only links.
+// The call's source files, relative to the snapshot. A call that only links has none.
 Strings SourcesOf(const v1::CompilerCall& call) {
   static const LazyRE2 kSource = {R"([^-].*\.(cu|c|cc|cpp|cxx|ptx))"};
   static const LazyRE2 kAbsolute = {"^/.*?/source/"};
@@ -34,14 +36,15 @@ Strings SourcesOf(const v1::CompilerCall& call) {
   return sources;
 }
 
-// An options file can add archs that the shim does not see.
+// Whether `text`, an arch or a cubin's file name, is for an arch other than the build's. An options
+// file can add archs that the shim does not see.
 bool IsOtherArch(const std::string& text, const v1::BuildSpec& spec) {
   std::string number;
   return RE2::PartialMatch(text, R"((?:^|\.)(sm_\d+)[af]?(?:\.cubin)?$)", &number) &&
          !spec.arch().starts_with(number);
 }
 
-// By file name.
+// Kernels by the cubin's file name and then by mangled name.
 using Cubins = std::map<std::string, std::map<std::string, v1::CompiledKernel>>;
 
 absl::StatusOr<Cubins> ReadCubins(const fs::path& folder, const v1::BuildSpec& spec) {
@@ -55,7 +58,8 @@ absl::StatusOr<Cubins> ReadCubins(const fs::path& folder, const v1::BuildSpec& s
   return cubins;
 }
 
-// Takes the kernel out of the first source's cubin that has it, or with no sources, any cubin.
+// Removes a kernel from `cubins` and returns it. The sources' cubins are searched in order; if
+// there are no sources, every cubin is searched.
 v1::CompiledKernel TakeKernel(const std::string& name, const Strings& sources, Cubins& cubins) {
   for (const std::string& source : sources.empty() ? Strings{""} : sources) {
     for (auto& [file, kernels] : cubins) {
@@ -89,7 +93,7 @@ absl::Status ReadCall(const fs::path& folder, const v1::CompilerCall& call,
   ASSIGN_OR_RETURN(const std::string log, ReadFile(folder / "log"));
   for (const v1::CompiledKernel& logged : ReadCompilerLog(log, spec.arch())) {
     if (IsOtherArch(logged.arch(), spec)) continue;
-    // nvlink gives no spills.
+    // A report without spills comes from nvlink and not from ptxas.
     const bool linked = sources.empty() || !logged.resources().has_spill_store_bytes();
     v1::CompiledKernel kernel =
         TakeKernel(logged.mangled_name(), linked ? Strings() : sources, cubins);
@@ -106,15 +110,15 @@ absl::Status ReadCall(const fs::path& folder, const v1::CompilerCall& call,
 
 }  // namespace
 
-absl::Status ReadCalls(const fs::path& record, const v1::BuildSpec& spec, v1::BuildResult& result,
-                       FileMap& artifact) {
+absl::Status ReadCalls(const fs::path& task_folder, const v1::BuildSpec& spec,
+                       v1::BuildResult& result, FileMap& artifact) {
   for (int number = 1;; ++number) {
     const fs::path name = fs::path("calls") / std::to_string(number);
-    const fs::path folder = record / name;
+    const fs::path folder = task_folder / name;
     if (!IsFolder(folder)) return absl::OkStatus();
     v1::CompilerCall call;
     if (!IsFile(folder / "log") || !call.ParseFromString(ReadFile(folder / "call").value_or("")) ||
-        IsProbe(call)) {
+        IsCompilerProbe(call)) {
       continue;
     }
     RETURN_IF_ERROR(ReadCall(folder, call, spec, result));

@@ -1,4 +1,4 @@
-// Reads what the shim recorded of a build.
+// Reads the nvcc calls that the shim recorded during a build.
 #pragma once
 
 #include "lib/blobs/tree.h"
@@ -7,7 +7,7 @@
 namespace warpwatch {
 
 // Adds the calls and their kernels to `result`, and their PTX, cubins and logs to `artifact`.
-absl::Status ReadCalls(const fs::path& record, const v1::BuildSpec& spec, v1::BuildResult& result,
-                       FileMap& artifact);
+absl::Status ReadCalls(const fs::path& task_folder, const v1::BuildSpec& spec,
+                       v1::BuildResult& result, FileMap& artifact);
 
 }  // namespace warpwatch

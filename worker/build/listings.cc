@@ -13,6 +13,7 @@
 namespace warpwatch {
 namespace {
 
+// An instruction's place has the form "file:line".
 void AddSourceLines(const fs::path& source, v1::KernelListing& listing) {
   std::set<std::string> places;
   for (const Listing* code : {&listing.sass(), &listing.ptx()}) {
@@ -41,10 +42,12 @@ absl::Status AddListings(const v1::BuildSpec& spec, const FileMap& artifact, con
   place.attempt.SetProgress("disassembling");
   const fs::path source = RealPath(place.folder / "source");
   const fs::path inside = place.sandbox.Inside("source");
+  // Only files inside the snapshot are named, so that no other file's lines can be quoted.
   const SourceNamer name_of = [&](const std::string& path) {
     const std::string name = (inside / path).lexically_normal().lexically_relative(inside);
-    return IsTreePath(name) && RealPath(source / name).string().starts_with(source.string()) ? name
-                                                                                             : "";
+    const bool in_snapshot =
+        IsTreePath(name) && RealPath(source / name).string().starts_with(source.string());
+    return in_snapshot ? name : "";
   };
   std::map<std::string, v1::KernelListing> listings;
   for (const std::string& name : spec.listed_kernels()) listings[name].set_name(name);
@@ -53,7 +56,8 @@ absl::Status AddListings(const v1::BuildSpec& spec, const FileMap& artifact, con
   };
 
   const Disassembler disassembler(Home());
-  // In order of the calls, so that linked code replaces what was compiled separately.
+  // The files are read in the order of the calls, so that linked code replaces what was compiled
+  // separately.
   std::vector<fs::path> files;
   for (const auto& [name, file] : artifact) {
     if (name.starts_with("calls/")) files.push_back(file);
@@ -67,14 +71,15 @@ absl::Status AddListings(const v1::BuildSpec& spec, const FileMap& artifact, con
       for (const auto& entry : ReadPtx(bytes, name_of)) {
         if (wanted(entry)) *listings[ReadableName(entry.first)].mutable_ptx() = entry.second;
       }
-    } else if (const auto kernels = ReadCubin(bytes);
-               kernels.ok() && std::ranges::any_of(*kernels, wanted)) {
-      const auto sass = disassembler.Read(file, name_of, place.attempt.stop_token());
-      if (absl::IsCancelled(sass.status())) return sass.status();
-      if (!sass.ok()) place.attempt.Log(Message(sass.status()) + "\n");
-      for (const auto& entry : sass.value_or(Listings())) {
-        if (wanted(entry)) *listings[ReadableName(entry.first)].mutable_sass() = entry.second;
-      }
+      continue;
+    }
+    const auto kernels = ReadCubin(bytes);
+    if (!kernels.ok() || std::ranges::none_of(*kernels, wanted)) continue;
+    const auto sass = disassembler.Read(file, name_of, place.attempt.stop_token());
+    if (absl::IsCancelled(sass.status())) return sass.status();
+    if (!sass.ok()) place.attempt.Log(Message(sass.status()) + "\n");
+    for (const auto& entry : sass.value_or(Listings())) {
+      if (wanted(entry)) *listings[ReadableName(entry.first)].mutable_sass() = entry.second;
     }
   }
   for (auto& [name, listing] : listings) {

@@ -1,4 +1,4 @@
-// The code of the kernels that a build is asked to list.
+// Adds the SASS and PTX of the kernels in BuildSpec.listed_kernels to a build's result.
 #pragma once
 
 #include "lib/blobs/tree.h"
@@ -7,8 +7,8 @@
 
 namespace warpwatch {
 
-// From the artifact's cubins and PTX, with the lines of the snapshot that they name. What cannot be
-// had is left out, and the log says why.
+// Reads the artifact's cubins and PTX, and adds the source lines that they refer to. A cubin that
+// cannot be disassembled is left out, and the task's log says why.
 absl::Status AddListings(const v1::BuildSpec& spec, const FileMap& artifact, const Workplace& place,
                          v1::BuildResult& result);
 

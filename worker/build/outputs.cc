@@ -1,15 +1,15 @@
 #include "worker/build/outputs.h"
 
 #include <elf.h>
+#include <re2/re2.h>
 #include <sys/stat.h>
 #include <utime.h>
 
-#include <fstream>
-
-#include <re2/re2.h>
 #include <algorithm>
+#include <fstream>
 #include <set>
 #include <utility>
+
 #include "lib/codegen/elf.h"
 #include "lib/text/version.h"
 #include "worker/build/provenance.h"
@@ -18,7 +18,8 @@
 namespace warpwatch {
 namespace {
 
-constexpr time_t kLongAgo = 1'000'000'000;
+// The modification time, in 2001, that marks a binary as left over from an earlier build.
+constexpr time_t kOutdatedTime = 1'000'000'000;
 
 bool IsProgramOrLibrary(const fs::path& path) {
   Elf64_Ehdr header{};
@@ -32,7 +33,13 @@ bool IsBinary(const fs::path& path) {
          IsProgramOrLibrary(path);
 }
 
-absl::Status AddNeeded(const fs::path& file, const FileMap& made, FileMap& outputs) {
+bool WasMadeByThisBuild(const fs::path& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 && status.st_mtime != kOutdatedTime;
+}
+
+// Adds to `outputs` the libraries in `made` that `file` needs, directly or indirectly.
+absl::Status AddNeededLibraries(const fs::path& file, const FileMap& made, FileMap& outputs) {
   if (!IsProgramOrLibrary(file)) return absl::OkStatus();
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(file));
   const auto elf = Elf::Parse(bytes);
@@ -40,7 +47,7 @@ absl::Status AddNeeded(const fs::path& file, const FileMap& made, FileMap& outpu
     for (const auto& [name, library] : made) {
       if (library.filename() == fs::path(needed).filename() &&
           outputs.emplace(name, library).second) {
-        RETURN_IF_ERROR(AddNeeded(library, made, outputs));
+        RETURN_IF_ERROR(AddNeededLibraries(library, made, outputs));
       }
     }
   }
@@ -50,9 +57,10 @@ absl::Status AddNeeded(const fs::path& file, const FileMap& made, FileMap& outpu
 }  // namespace
 
 absl::Status OutdateIfBinary(const fs::path& path) {
-  const utimbuf times{kLongAgo, kLongAgo};
-  return !IsBinary(path) || utime(path.c_str(), &times) == 0 ? absl::OkStatus()
-                                                             : FileError("change", path);
+  if (!IsBinary(path)) return absl::OkStatus();
+  const utimbuf times{kOutdatedTime, kOutdatedTime};
+  if (utime(path.c_str(), &times) != 0) return FileError("change", path);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<FileMap> FindOutputs(const v1::Build& build, const fs::path& source) {
@@ -62,9 +70,7 @@ absl::StatusOr<FileMap> FindOutputs(const v1::Build& build, const fs::path& sour
        entry.increment(error)) {
     if (entry->path().filename() == "CMakeFiles") entry.disable_recursion_pending();
     const std::string name = entry->path().lexically_relative(source);
-    struct stat facts{};
-    if (IsFile(*entry) && stat(entry->path().c_str(), &facts) == 0 && facts.st_mtime != kLongAgo &&
-        IsProgramOrLibrary(*entry))
+    if (IsFile(*entry) && WasMadeByThisBuild(*entry) && IsProgramOrLibrary(*entry))
       made[name] = *entry;
   }
   if (build.outputs().empty()) return made;
@@ -77,15 +83,17 @@ absl::StatusOr<FileMap> FindOutputs(const v1::Build& build, const fs::path& sour
     return BadInput("the command succeeded, but did not make {}{}", output,
                     names.empty() ? "" : "; did you mean " + Nearest(output, names) + "?");
   }
-  for (const auto& [name, file] : FileMap(outputs)) RETURN_IF_ERROR(AddNeeded(file, made, outputs));
+  const FileMap declared = outputs;
+  for (const auto& [name, file] : declared)
+    RETURN_IF_ERROR(AddNeededLibraries(file, made, outputs));
   return outputs;
 }
 
 absl::StatusOr<std::string> AddOutputs(const FileMap& outputs, const Toolkits& toolkits,
-                                       bool only_their_kernels, v1::BuildResult& result,
+                                       bool drop_other_kernels, v1::BuildResult& result,
                                        FileMap& artifact) {
   const v1::Toolkit& toolkit = toolkits.own;
-  std::set<std::string> theirs;
+  std::set<std::string> kernels_in_outputs;
   for (const auto& [name, file] : outputs) {
     artifact["files/" + name] = file;
     if (!IsBinary(file)) continue;
@@ -93,12 +101,13 @@ absl::StatusOr<std::string> AddOutputs(const FileMap& outputs, const Toolkits& t
     ASSIGN_OR_RETURN(const std::string escape, FindEscape(bytes, toolkit, !result.calls().empty()));
     if (!escape.empty())
       return fmt::format("its build escaped toolkit {}: {} {}", toolkit.version(), name, escape);
-    // The host's code registers each kernel by name.
+    // Host code registers each kernel by its mangled name, so the name is in the file as a C
+    // string.
     for (const v1::CompiledKernel& kernel : result.kernels()) {
       const std::string& mangled = kernel.mangled_name();
-      if (only_their_kernels && !theirs.contains(mangled) &&
+      if (drop_other_kernels && !kernels_in_outputs.contains(mangled) &&
           memmem(bytes.data(), bytes.size(), mangled.c_str(), mangled.size() + 1) != nullptr) {
-        theirs.insert(mangled);
+        kernels_in_outputs.insert(mangled);
       }
     }
     const auto elf = Elf::Parse(bytes);
@@ -106,10 +115,11 @@ absl::StatusOr<std::string> AddOutputs(const FileMap& outputs, const Toolkits& t
     result.set_needed_glibc(std::max(result.needed_glibc(), elf->NeededGlibc(), OlderVersion()));
     RETURN_IF_ERROR(AddToolkitLibraries(elf->NeededLibraries(), toolkits, artifact));
   }
-  // A program that names none may load them from files.
-  if (theirs.empty()) return "";
+  // A program that names no kernel may load its kernels from files, so all are kept.
+  if (kernels_in_outputs.empty()) return "";
   for (v1::CompiledKernel& kernel : std::exchange(*result.mutable_kernels(), {})) {
-    if (theirs.contains(kernel.mangled_name())) *result.add_kernels() = std::move(kernel);
+    if (kernels_in_outputs.contains(kernel.mangled_name()))
+      *result.add_kernels() = std::move(kernel);
   }
   return "";
 }

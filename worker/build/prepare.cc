@@ -9,7 +9,7 @@
 namespace warpwatch {
 namespace {
 
-// With links and times as they are.
+// Preserves symbolic links and modification times.
 absl::Status CopyFolder(const fs::path& from, const fs::path& to) {
   return OutputOf({{"cp", "-a", "--reflink=auto", "--no-target-directory", from, to}}).status();
 }
@@ -28,24 +28,25 @@ absl::Status Prepare(const v1::BuildSpec& spec, const v1::Tree& snapshot, const 
   key.insert(key.end(), {build.prepare(), Digest(inputs.SerializeAsString())});
   // The step may configure or compile host code, which then belongs to that compiler.
   if (spec.pins_host_compiler()) key.push_back(spec.host_compiler());
-  const fs::path kept = place.cache / "prepared" / Digest(ShellJoin(key));
+  const fs::path cached = place.cache / "prepared" / Digest(ShellJoin(key));
   const fs::path source = place.folder / "source";
   const std::stop_token stop = place.attempt.stop_token();
   place.attempt.SetProgress("preparing");
   ASSIGN_OR_RETURN(const Descriptor lock,
-                   Patiently(stop, [&] { return LockFile(kept.string() + ".lock", false); }));
-  if (utime(kept.c_str(), nullptr) == 0) {
-    place.attempt.Log("What the prepare step left before is used again.\n");
-    return CopyFolder(kept, source);
+                   Patiently(stop, [&] { return LockFile(cached.string() + ".lock", false); }));
+  // Touching the folder both tests that it exists and marks it as recently used.
+  if (utime(cached.c_str(), nullptr) == 0) {
+    place.attempt.Log("Reusing the cached result of the prepare step.\n");
+    return CopyFolder(cached, source);
   }
   RETURN_IF_ERROR(MakeFolder(source));
   RETURN_IF_ERROR(place.blobs.Unpack(inputs, "", source, stop));
-  ASSIGN_OR_RETURN(const bool may_keep, run());
-  if (!may_keep) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const ScratchFolder partial, ScratchFolder::In(kept.parent_path()));
+  ASSIGN_OR_RETURN(const bool may_cache, run());
+  if (!may_cache) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const ScratchFolder partial, ScratchFolder::In(cached.parent_path()));
   RETURN_IF_ERROR(CopyFolder(source, partial.path()));
-  return rename(partial.path().c_str(), kept.c_str()) == 0 ? absl::OkStatus()
-                                                           : FileError("make", kept);
+  if (rename(partial.path().c_str(), cached.c_str()) != 0) return FileError("make", cached);
+  return absl::OkStatus();
 }
 
 }  // namespace warpwatch

@@ -1,4 +1,4 @@
-// A build's prepare step, which a worker does once for all variants.
+// A build's prepare step, which a worker runs once and reuses for all variants.
 #pragma once
 
 #include <functional>
@@ -8,8 +8,8 @@
 
 namespace warpwatch {
 
-// Fills the task's source/ with what the step leaves: from the worker's cache, or else by
-// unpacking its inputs there and calling `run`, which says whether the result may be kept.
+// Fills the task's source/ with the step's result. If the worker's cache lacks it, this unpacks the
+// step's inputs there and calls `run`, which returns whether the result may be cached.
 absl::Status Prepare(const v1::BuildSpec& spec, const v1::Tree& snapshot, const Workplace& place,
                      const std::function<absl::StatusOr<bool>()>& run);
 

@@ -1,16 +1,18 @@
 #include "worker/build/provenance.h"
 
 #include <elf.h>
-
 #include <re2/re2.h>
+
 #include <algorithm>
+
 #include "lib/codegen/elf.h"
 #include "lib/text/version.h"
 
 namespace warpwatch {
 namespace {
 
-// The static runtime has this text, and names no version anywhere.
+// This text shows that the static CUDA runtime is linked in. The runtime has no version string, so
+// it is identified by its code.
 constexpr std::string_view kRuntimeText =
     "CUDA driver version is insufficient for CUDA runtime version";
 
@@ -27,22 +29,31 @@ std::string FindOtherCompiler(std::string_view bytes, const v1::Toolkit& toolkit
   return "";
 }
 
-// The linker copies the code whole, and fills in the addresses, which are zero in the library.
+// Whether `linked` is a copy of `code`. The linker fills in addresses, which are zero in `code`, so
+// zeros are not compared, and up to a tenth of the bytes may differ.
+bool IsLinkedCopy(std::string_view linked, std::string_view code) {
+  std::size_t differing = 0;
+  for (std::size_t i = 0; i < code.size(); ++i) {
+    if (code[i] != 0 && code[i] != linked[i]) ++differing;
+  }
+  return differing < code.size() / 10;
+}
+
+// Whether `bytes` contains a linked copy of `code`. Candidates are found by searching for anchors:
+// short pieces of `code` that hold no address.
 bool HoldsCode(std::string_view bytes, std::string_view code) {
   constexpr std::size_t kAnchorBytes = 24;
-  constexpr std::size_t kAnchors = 64;
-  for (std::size_t at = 0, tried = 0; at + kAnchorBytes < code.size() && tried < kAnchors;
-       at += kAnchorBytes) {
-    const std::string_view anchor = code.substr(at, kAnchorBytes);
+  constexpr std::size_t kMaxAnchors = 64;
+  std::size_t anchors_tried = 0;
+  for (std::size_t offset = 0; offset + kAnchorBytes < code.size() && anchors_tried < kMaxAnchors;
+       offset += kAnchorBytes) {
+    const std::string_view anchor = code.substr(offset, kAnchorBytes);
     if (anchor.find(std::string_view("\0\0", 2)) != std::string_view::npos) continue;
-    ++tried;
-    const std::size_t found = bytes.find(anchor, at);
-    if (found == std::string_view::npos || found - at + code.size() > bytes.size()) continue;
-    std::size_t differing = 0;
-    for (std::size_t i = 0; i < code.size(); ++i) {
-      differing += code[i] != 0 && code[i] != bytes[found - at + i] ? 1 : 0;
-    }
-    if (differing < code.size() / 10) return true;
+    ++anchors_tried;
+    const std::size_t found = bytes.find(anchor, offset);
+    if (found == std::string_view::npos) continue;
+    const std::string_view linked = bytes.substr(found - offset);
+    if (linked.size() >= code.size() && IsLinkedCopy(linked, code)) return true;
   }
   return false;
 }
@@ -51,13 +62,14 @@ absl::StatusOr<bool> HasOtherStaticRuntime(std::string_view bytes, const v1::Too
   if (bytes.find(kRuntimeText) == std::string_view::npos) return false;
   for (const fs::path folder : toolkit.library_folders()) {
     if (!IsFile(folder / "libcudart_static.a")) continue;
-    // The archive has one member.
     ASSIGN_OR_RETURN(const std::string archive, ReadFile(folder / "libcudart_static.a"));
-    ASSIGN_OR_RETURN(const Elf object, Elf::Parse(std::string_view(archive).substr(
-                                           std::min(archive.find(ELFMAG), archive.size()))));
+    // The archive has one member, which starts at the first ELF header.
+    const std::size_t start = std::min(archive.find(ELFMAG), archive.size());
+    ASSIGN_OR_RETURN(const Elf object, Elf::Parse(std::string_view(archive).substr(start)));
     const auto code = std::ranges::find(object.sections(), ".text", &ElfSection::name);
     return code != object.sections().end() && !HoldsCode(bytes, code->bytes);
   }
+  // This toolkit has no static runtime, so the one in `bytes` is another toolkit's.
   return true;
 }
 
@@ -78,9 +90,9 @@ absl::StatusOr<std::string> FindEscape(std::string_view bytes, const v1::Toolkit
     }
   }
   ASSIGN_OR_RETURN(const bool other_runtime, HasOtherStaticRuntime(bytes, toolkit));
-  return other_runtime
-             ? "holds another toolkit's CUDA runtime; have the build look in $CUDA_HOME/lib64"
-             : "";
+  if (other_runtime)
+    return "holds another toolkit's CUDA runtime; have the build look in $CUDA_HOME/lib64";
+  return "";
 }
 
 }  // namespace warpwatch

@@ -1,4 +1,4 @@
-// Checks, from the bytes that a build left, that they come from the variant's toolkit.
+// Checks that the binaries that a build made come from the variant's toolkit.
 #pragma once
 
 #include <string>
@@ -9,7 +9,8 @@
 
 namespace warpwatch {
 
-// Has nvcc write its exact version into each object, in a way that survives linking and strip.
+// This header makes nvcc write its exact version into each object, in a way that survives linking
+// and strip.
 inline constexpr char kStampHeader[] = R"(#pragma once
 #if defined(__CUDACC__) && !defined(__CUDA_ARCH__)
 #define WARPWATCH_TEXT(x) #x
@@ -24,8 +25,9 @@ asm(".ident \"warpwatch nvcc " WARPWATCH_NUMBER(__CUDACC_VER_MAJOR__) "." WARPWA
 #endif
 )";
 
-// How a program, library or object escaped the toolkit: "was compiled by nvcc 13.0.88, …". Empty
-// if it did not. `shim_compiled` says whether the shim compiled anything in the build.
+// A build escapes its toolkit if it uses another nvcc or CUDA runtime. This says how a program,
+// library or object shows that, as in "is linked to libcudart.so.13; …", or returns "" if it does
+// not. `shim_compiled` says whether the shim compiled anything in the build.
 absl::StatusOr<std::string> FindEscape(std::string_view bytes, const v1::Toolkit& toolkit,
                                        bool shim_compiled);
 

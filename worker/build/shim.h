@@ -1,17 +1,17 @@
-// What the worker and warpwatch-nvcc, the shim that stands in for nvcc, agree on.
+// The interface between the worker and warpwatch-nvcc, the shim that stands in for nvcc.
 //
 // The shim's first argument is the task's folder, which holds:
 //
 //   spec      the BuildSpec
 //   compiler  the host compiler's path
-//   stamp.h   a header to put before every source
+//   stamp.h   a header that is included before every source
 //   toolkit/  the variant's toolkit
 //   source/   the snapshot
 //   mixed/    if the variant has another toolkit's ptxas: the toolkit to use, from mix-toolkits
-//   borrowed/ if it has another's libraries: links to them
+//   borrowed/ if the variant has another toolkit's libraries: links to them
 //
-// For each call it makes calls/N there, with "call" (a CompilerCall), "log" (nvcc's standard
-// error), "times", and all that nvcc keeps of its work.
+// For each call the shim makes calls/N there, with "call" (a CompilerCall), "log" (nvcc's standard
+// error), "times" (from nvcc --time), and nvcc's intermediate files.
 #pragma once
 
 #include "lib/text/text.h"

@@ -5,7 +5,7 @@
 namespace warpwatch {
 namespace {
 
-TEST(Shim, TheVariantsArchAndHostCompilerReplaceTheSuites) {
+TEST(Shim, ReplacesTheArchAndHostCompilerWithThoseOfTheVariant) {
   const v1::CompilerCall call =
       ApplyVariant({"-c", "a.cu", "-gencode", "arch=compute_61,code=sm_61",
                     "--gpu-architecture=sm_70", "-ccbin", "icpx", "-Xcompiler", "-arch", "-O2"},
@@ -16,7 +16,7 @@ TEST(Shim, TheVariantsArchAndHostCompilerReplaceTheSuites) {
                                            "--gpu-architecture=sm_70", "-ccbin icpx"));
 }
 
-TEST(Shim, KeepsWhatTheProjectsArchImplied) {
+TEST(Shim, KeepsLinkTimeOptimisationAndAnArchSpecificTarget) {
   const auto spec = Proto<v1::BuildSpec>(R"(arch: "sm_90")");
   const v1::CompilerCall call =
       ApplyVariant({"--generate-code=arch=compute_90a,code=[lto_90a]"}, spec, "g++");

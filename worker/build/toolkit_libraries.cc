@@ -7,13 +7,15 @@
 namespace warpwatch {
 namespace {
 
-// By name, since a toolkit may share its folder with the system's libraries and the driver's.
+// A toolkit's libraries are recognised by name, since they may share a folder with the system's
+// libraries and the driver's.
 const LazyRE2 kToolkitLibrary = {
     "lib(cublas|cudart|cufft|cufile|curand|cusolver|cusparse|npp|nvJitLink|nvToolsExt|nvfatbin|"
     "nvjpeg|nvrtc).*"};
 
-// The runtime goes with the code that nvcc makes.
-bool IsBorrowed(const std::string& name) {
+// Whether --libraries-from applies to the library. The CUDA runtime must match the nvcc that
+// compiled the code, so it always comes from the variant's own toolkit.
+bool ComesFromLibraryToolkit(const std::string& name) {
   return RE2::FullMatch(name, *kToolkitLibrary) && !name.starts_with("libcudart");
 }
 
@@ -21,7 +23,7 @@ absl::StatusOr<Strings> NeededBy(const fs::path& library) {
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(library));
   ASSIGN_OR_RETURN(const Elf elf, Elf::Parse(bytes));
   Strings needed = elf.NeededLibraries();
-  // NVRTC loads this one by itself.
+  // NVRTC loads libnvrtc-builtins with dlopen, so its ELF header does not list that library.
   for (const fs::path& beside : ListFolder(library.parent_path())) {
     if (library.filename().string().starts_with("libnvrtc.") &&
         RE2::FullMatch(beside.filename().string(), R"(libnvrtc-builtins\.so\.\d+\.\d+)")) {
@@ -36,13 +38,14 @@ absl::StatusOr<Strings> NeededBy(const fs::path& library) {
 absl::Status AddToolkitLibraries(const Strings& needed, const Toolkits& toolkits,
                                  FileMap& artifact) {
   for (const std::string& name : needed) {
-    for (const fs::path folder :
-         (IsBorrowed(name) ? toolkits.libraries : toolkits.own).library_folders()) {
-      if (RE2::FullMatch(name, *kToolkitLibrary) && IsFile(folder / name) &&
-          artifact.emplace("lib/" + name, folder / name).second) {
-        ASSIGN_OR_RETURN(const Strings more, NeededBy(folder / name));
-        RETURN_IF_ERROR(AddToolkitLibraries(more, toolkits, artifact));
-      }
+    if (!RE2::FullMatch(name, *kToolkitLibrary)) continue;
+    const v1::Toolkit& toolkit = ComesFromLibraryToolkit(name) ? toolkits.libraries : toolkits.own;
+    for (const fs::path folder : toolkit.library_folders()) {
+      if (!IsFile(folder / name)) continue;
+      const bool is_new = artifact.emplace("lib/" + name, folder / name).second;
+      if (!is_new) continue;
+      ASSIGN_OR_RETURN(const Strings dependencies, NeededBy(folder / name));
+      RETURN_IF_ERROR(AddToolkitLibraries(dependencies, toolkits, artifact));
     }
   }
   return absl::OkStatus();
@@ -53,7 +56,7 @@ absl::Status LinkToolkitLibraries(const v1::Toolkit& toolkit, const fs::path& se
   for (const fs::path place : toolkit.library_folders()) {
     for (const fs::path& file : ListFolder(place)) {
       const std::string name = file.filename();
-      if (!IsBorrowed(name)) continue;
+      if (!ComesFromLibraryToolkit(name)) continue;
       RETURN_IF_ERROR(MakeLink(seen_at / file.lexically_relative(toolkit.root()), folder / name));
     }
   }

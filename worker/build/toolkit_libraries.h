@@ -1,4 +1,4 @@
-// A program travels with the libraries of its own toolkit, so that it runs on any worker.
+// Packs a toolkit's shared libraries with a program, so that the program runs on any worker.
 #pragma once
 
 #include "lib/blobs/tree.h"
@@ -14,12 +14,12 @@ struct Toolkits {
   const v1::Toolkit& libraries;
 };
 
-// Adds to `artifact`, under lib/, the toolkit's libraries among `needed` and those that they need.
+// Adds to `artifact`, under lib/, the toolkit's libraries among `needed`, and their dependencies.
 absl::Status AddToolkitLibraries(const Strings& needed, const Toolkits& toolkits,
                                  FileMap& artifact);
 
-// Fills `folder` with links to the toolkit's libraries, less the runtime. The build sees the
-// toolkit at `seen_at`.
+// Fills `folder` with links to the toolkit's libraries, except the CUDA runtime. `seen_at` is
+// the toolkit's path inside the sandbox.
 absl::Status LinkToolkitLibraries(const v1::Toolkit& toolkit, const fs::path& seen_at,
                                   const fs::path& folder);
 

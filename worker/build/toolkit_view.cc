@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <map>
+
 #include "lib/codegen/arch.h"
 #include "lib/files/locations.h"
 #include "lib/toolkit/probe.h"
@@ -12,7 +13,8 @@
 namespace warpwatch {
 namespace {
 
-// Answers --query-gpu for one GPU, whose compute capability is in $capability.
+// A stand-in for nvidia-smi. It answers --query-gpu for one GPU, whose compute capability is in
+// $capability.
 constexpr std::string_view kNvidiaSmi = R"(
 for word; do
   case $last$word in --query-gpu*) fields=${word#*=} ;; esac
@@ -26,11 +28,13 @@ echo "$fields" | tr , '\n' |
 
 absl::Status WriteScript(const fs::path& path, const std::string& line) {
   RETURN_IF_ERROR(WriteFile(path, "#!/bin/sh\n" + line + "\n"));
-  return chmod(path.c_str(), 0755) == 0 ? absl::OkStatus() : FileError("change", path);
+  if (chmod(path.c_str(), 0755) != 0) return FileError("change", path);
+  return absl::OkStatus();
 }
 
-// Conda's toolkits keep their headers and libraries under targets/ only.
-absl::Status LinkParts(const fs::path& view, const v1::Toolkit& toolkit, const fs::path& inside) {
+// Links the toolkit's parts into `view`. `inside` is the toolkit's path inside the sandbox.
+absl::Status LinkToolkitParts(const fs::path& view, const v1::Toolkit& toolkit,
+                              const fs::path& inside) {
   const fs::path root = toolkit.root();
   std::map<fs::path, fs::path> links;
   for (const fs::path part : {"include", "nvvm", "targets", "extras", "version.json", "bin/ptxas",
@@ -40,7 +44,9 @@ absl::Status LinkParts(const fs::path& view, const v1::Toolkit& toolkit, const f
   }
   if (!toolkit.library_folders().empty()) {
     const fs::path libraries = fs::path(toolkit.library_folders(0)).lexically_relative(root);
-    links["lib"] = links["lib64"] = libraries;
+    links["lib"] = libraries;
+    links["lib64"] = libraries;
+    // Conda's toolkits keep their headers and libraries under targets/ only.
     if (*libraries.begin() == "targets") links["include"] = libraries.parent_path() / "include";
   }
   for (const auto& [name, target] : links) RETURN_IF_ERROR(MakeLink(inside / target, view / name));
@@ -68,7 +74,7 @@ absl::StatusOr<Environment> MakeToolkitView(const Workplace& place, const v1::Bu
   const Sandbox& sandbox = place.sandbox;
   const fs::path& folder = place.folder;
   const Arch arch = Arch::Parse(spec.arch()).value_or(Arch());
-  const std::string number = fmt::format("{}{}", arch.major, arch.minor);
+  const std::string arch_number = fmt::format("{}{}", arch.major, arch.minor);
   RETURN_IF_ERROR(Sandbox::MakeMountPoint(toolkit.root(), folder / "toolkit"));
   RETURN_IF_ERROR(MakeFolder(folder / "home"));
   RETURN_IF_ERROR(WriteFile(folder / "spec", spec.SerializeAsString()));
@@ -77,9 +83,9 @@ absl::StatusOr<Environment> MakeToolkitView(const Workplace& place, const v1::Bu
   RETURN_IF_ERROR(WriteScript(
       folder / "cuda/bin/nvcc",
       fmt::format(R"(exec {} "$@")", ShellJoin({Helper("warpwatch-nvcc"), sandbox.Inside("")}))));
-  RETURN_IF_ERROR(LinkParts(folder / "cuda", toolkit, sandbox.Inside("toolkit")));
-  // Projects that ask for the GPU of the machine they build on are told of the job's.
-  RETURN_IF_ERROR(WriteScript(folder / "cuda/bin/__nvcc_device_query", "echo " + number));
+  RETURN_IF_ERROR(LinkToolkitParts(folder / "cuda", toolkit, sandbox.Inside("toolkit")));
+  // A project that detects the build machine's GPU is given the job's arch.
+  RETURN_IF_ERROR(WriteScript(folder / "cuda/bin/__nvcc_device_query", "echo " + arch_number));
   RETURN_IF_ERROR(
       WriteScript(folder / "cuda/bin/nvidia-smi",
                   fmt::format("capability={}.{}{}", arch.major, arch.minor, kNvidiaSmi)));
@@ -88,20 +94,22 @@ absl::StatusOr<Environment> MakeToolkitView(const Workplace& place, const v1::Bu
       fmt::format("set(CMAKE_CUDA_ARCHITECTURES_NATIVE {})\n"
                   // The old FindCUDA would ask nvcc where it is, and so get past the shim.
                   "set(CUDA_TOOLKIT_ROOT_DIR \"$ENV{{CUDA_HOME}}\" CACHE PATH \"\")\n",
-                  number)));
+                  arch_number)));
 
   const fs::path view = sandbox.Inside("cuda");
   Environment environment = CleanEnvironment();
   environment["PATH"] = (view / "bin").string() + ":" + environment["PATH"];
-  environment["HOME"] = environment["TMPDIR"] = sandbox.Inside("home");
+  environment["HOME"] = sandbox.Inside("home");
+  environment["TMPDIR"] = sandbox.Inside("home");
   for (const char* name :
        {"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDAToolkit_ROOT", "CUDA_BIN_PATH"}) {
     environment[name] = view;
   }
   environment["CUDACXX"] = view / "bin/nvcc";
-  environment["CUDAARCHS"] = number;
+  environment["CUDAARCHS"] = arch_number;
   environment["CMAKE_TOOLCHAIN_FILE"] = sandbox.Inside("toolchain.cmake");
-  // An nvcc that is called by its own path stamps its work too, and so gives itself away.
+  // An nvcc that bypasses the shim also reads this variable, so FindEscape can detect its objects.
+  // The variable has no way to quote a path.
   const std::string stamp = sandbox.Inside("stamp.h");
   if (ShellJoin({stamp}) == stamp && stamp.find(',') == std::string::npos) {
     environment["NVCC_PREPEND_FLAGS"] = "-include " + stamp;

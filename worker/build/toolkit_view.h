@@ -1,4 +1,4 @@
-// Makes every way by which a build may look for CUDA lead to the variant's toolkit and the shim.
+// Sets up a build so that every way of finding CUDA leads to the variant's toolkit and the shim.
 #pragma once
 
 #include "warpwatch/v1/task.pb.h"
@@ -7,8 +7,9 @@
 
 namespace warpwatch {
 
-// Lays out the task's folder as worker/build/shim.h describes, less the snapshot, and adds cuda/:
-// a toolkit of the usual shape whose nvcc is the shim. Returns the environment for the build.
+// Lays out the task's folder as worker/build/shim.h describes, except for the snapshot. It adds
+// cuda/, a toolkit with the standard layout whose nvcc is the shim. Returns the environment for the
+// build.
 absl::StatusOr<Environment> MakeToolkitView(const Workplace& place, const v1::BuildSpec& spec,
                                             const v1::Toolkit& toolkit,
                                             const std::string& host_compiler);
