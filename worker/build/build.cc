@@ -236,7 +236,7 @@ class Builder {
     const v1::CompilerCall call = ApplyVariant(arguments, spec_, host_compiler_);
     place_.attempt.Log(
         fmt::format("$ nvcc {}\n", ShellJoin({call.arguments().begin(), call.arguments().end()})));
-    arguments.insert(arguments.begin(), environment_.error_offset("CUDACXX"));
+    arguments.insert(arguments.begin(), environment_.at("CUDACXX"));
     return Execute(arguments, environment_, /*network=*/false);
   }
 
