@@ -1,6 +1,7 @@
 #include "lib/variants/values.h"
 
 #include <fmt/ranges.h>
+#include <google/protobuf/reflection.h>
 
 namespace warpwatch {
 namespace {
