@@ -1,16 +1,33 @@
-// A worker whose GPU is replayed. Programs really run; one that prints "recording NAME" is given
-// the next of the traces in tests/traces/NAME. REPLAY_GPU, REPLAY_DRIVER and REPLAY_CUDA change
-// what it claims, and a file named "slow", "busy" or "hung" in its home how it behaves.
+// A worker whose GPU is replayed from recorded traces. Programs really run. A program that prints
+// "recording NAME" gets the next trace in tests/traces/NAME.
+//
+// REPLAY_GPU, REPLAY_DRIVER and REPLAY_CUDA set the GPU model and the versions that it reports.
+// Files in its home folder change its behaviour:
+//
+//   slow   the recording "12.6-slow" replaces every "-plain" recording
+//   busy   another process is using the GPU
+//   hung   the GPU fails every program and probe
 
 #include <re2/re2.h>
 
 #include <map>
+
 #include "lib/files/locations.h"
 #include "worker/daemon/command_line.h"
 #include "worker/tracer/trace_format.h"
 
 namespace warpwatch {
 namespace {
+
+// Returns an empty path if the command is not traced.
+fs::path TraceFolderOf(const Command& command) {
+  // A sandboxed command has its variables in bubblewrap's arguments, as --setenv NAME VALUE.
+  const auto name = std::ranges::find(command.arguments, kTraceFolderVariable);
+  if (name != command.arguments.end()) return *std::next(name);
+  const auto variable = command.environment.find(kTraceFolderVariable);
+  if (variable != command.environment.end()) return variable->second;
+  return {};
+}
 
 class ReplayedGpu : public Gpus {
  public:
@@ -24,11 +41,11 @@ class ReplayedGpu : public Gpus {
     gpu.set_multiprocessors(132);
   }
 
-  absl::StatusOr<std::string> TryDriver(const fs::path&) override { return "13.2"; }
+  absl::StatusOr<std::string> ProbeDriver(const fs::path&) override { return "13.2"; }
   v1::GpuState StateOf(const std::string&) override { return {}; }
 
-  int ProcessesOn(const std::string&) override { return IsFile(Home() / "busy") ? 1 : 0; }
-  absl::Status TryGpu(const std::string&) override {
+  int CountProcesses(const std::string&) override { return IsFile(Home() / "busy") ? 1 : 0; }
+  absl::Status ProbeGpu(const std::string&) override {
     return IsFile(Home() / "hung") ? Failure("CUDA error 999") : absl::OkStatus();
   }
 
@@ -36,21 +53,18 @@ class ReplayedGpu : public Gpus {
     if (IsFile(Home() / "hung")) return Exit{.status = 1};
     ASSIGN_OR_RETURN(Exit exit, Run(command, stop));
     std::string name;
-    const auto variable = std::ranges::find(command.arguments, kTraceFolderVariable);
-    const auto inherited = command.environment.find(kTraceFolderVariable);
-    const fs::path folder = variable != command.arguments.end()      ? *(variable + 1)
-                            : inherited != command.environment.end() ? inherited->second
-                                                                     : "";
+    const fs::path folder = TraceFolderOf(command);
     if (folder.empty() || !RE2::PartialMatch(exit.output, R"(recording (\S+))", &name)) return exit;
     if (IsFile(Home() / "slow") && name.ends_with("-plain")) name = "12.6-slow";
     const auto traces = ListFolder(fs::path(WARPWATCH_SOURCE) / "tests/traces" / name);
     if (traces.empty()) return Failure("there is no recording {}", name);
-    RETURN_IF_ERROR(CopyFile(traces[uses_[name]++ % traces.size()], folder / "trace"));
+    const std::size_t next = replay_counts_[name]++ % traces.size();
+    RETURN_IF_ERROR(CopyFile(traces[next], folder / "trace"));
     return exit;
   }
 
  private:
-  std::map<std::string, std::size_t> uses_;
+  std::map<std::string, std::size_t> replay_counts_;
 };
 
 }  // namespace

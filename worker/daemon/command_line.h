@@ -1,3 +1,4 @@
+// The command line of warpwatch-worker.
 #pragma once
 
 #include "lib/text/text.h"
@@ -5,7 +6,7 @@
 
 namespace warpwatch {
 
-// The whole of warpwatch-worker, given its GPUs. Returns the exit status.
+// Runs warpwatch-worker and returns its exit status. Tests call this with a replayed GPU.
 int WorkerMain(const Strings& arguments, Gpus& gpus);
 
 }  // namespace warpwatch

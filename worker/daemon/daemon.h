@@ -1,3 +1,4 @@
+// The worker's main loop: its heartbeat, its periodic jobs and its slots.
 #pragma once
 
 #include "worker/daemon/settings.h"
@@ -5,8 +6,9 @@
 
 namespace warpwatch {
 
-// Serves the farm. SIGTERM has it finish its tasks and end; SIGINT, or a second SIGTERM, has it
-// hand them back. It looks for toolkits again on SIGHUP, and when `toolkit add` has run.
+// Runs the worker until it is told to stop. On SIGTERM it finishes its tasks and exits. On SIGINT
+// or a second SIGTERM it releases its tasks to the queue and exits. It scans the machine again on
+// SIGHUP and after `warpwatch toolkit add`.
 absl::Status RunDaemon(const WorkerSettings& settings, Gpus& gpus);
 
 }  // namespace warpwatch

@@ -1,3 +1,4 @@
+// The worker's settings, from its command line and environment.
 #pragma once
 
 #include <map>
@@ -16,13 +17,14 @@ struct WorkerSettings {
   std::map<std::string, std::string> labels;
   bool allow_network = false;
   bool allow_unsandboxed = false;
-  // What tasks may read besides the system and the toolkits.
+  // The paths that tasks may read besides the system and the toolkits.
   std::vector<fs::path> shared;
   Quota quota;
-  // Places among the visible GPUs, or starts of UUIDs. None: all.
+  // Indices among the visible GPUs, or prefixes of UUIDs. An empty list selects all GPUs.
   Strings gpus;
   Hours hours;
   bool use_busy_gpus = false;
+  // The worker exits after this long without a task.
   absl::Duration idle_exit = absl::InfiniteDuration();
 };
 

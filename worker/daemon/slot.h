@@ -1,26 +1,26 @@
-// A slot does one task at a time: builds, or runs on one GPU.
+// A slot performs one task at a time. It takes either builds, or the runs of one GPU.
 #pragma once
 
-#include "worker/daemon/membership.h"
-#include "worker/task/quiet.h"
+#include "worker/daemon/server_session.h"
+#include "worker/task/host_load.h"
 
 namespace warpwatch {
 
 struct Slot {
   const WorkerSettings& settings;
   const Connection& farm;
-  Membership& membership;
-  Duty& duty;
+  ServerSession& session;
+  Availability& availability;
   Gpus& gpus;
   HostLoad& load;
-  // Where tasks get their folders.
+  // The parent of the tasks' folders.
   fs::path folder;
   // Empty for a build slot.
   std::optional<v1::Gpu> gpu;
 };
 
-// Claims, does and reports tasks until the worker has retired, or until `stop`, when it hands back
-// the task that it has.
-void Serve(const Slot& slot, const std::stop_token& stop);
+// Claims, performs and reports tasks until the worker shuts down. If a stop is requested, the
+// current task is released to the queue.
+void RunSlot(const Slot& slot, const std::stop_token& stop);
 
 }  // namespace warpwatch

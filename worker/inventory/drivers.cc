@@ -10,27 +10,28 @@ namespace warpwatch {
 
 void FindDrivers(const fs::path& home, Gpus& gpus, v1::Inventory& inventory) {
   if (inventory.gpus().empty()) return;
-  std::vector<fs::path> places = ListFolder(DriversFolder(home));
-  std::erase_if(places, [](const fs::path& place) { return IsFile(UnfinishedMark(place)); });
+  std::vector<fs::path> folders = ListFolder(DriversFolder(home));
+  std::erase_if(folders, [](const fs::path& folder) { return IsFile(UnfinishedMark(folder)); });
   for (const fs::path& root : ListFolder("/usr/local")) {
-    if (root.filename().string().starts_with("cuda")) places.push_back(root / "compat");
+    if (root.filename().string().starts_with("cuda")) folders.push_back(root / "compat");
   }
   std::map<std::string, v1::Driver, OlderVersion> drivers;
-  for (const fs::path& place : places) {
-    if (const auto driver = FindCompatibilityDriver(place))
+  for (const fs::path& folder : folders) {
+    if (const auto driver = FindCompatibilityDriver(folder))
       drivers.emplace(driver->version(), *driver);
   }
   drivers.erase(inventory.driver().version());
   for (auto& [version, driver] : drivers) {
-    const absl::StatusOr<std::string> cuda = gpus.TryDriver(driver.folder());
-    if (cuda.ok()) {
-      driver.set_cuda_version(*cuda);
+    const absl::StatusOr<std::string> cuda_version = gpus.ProbeDriver(driver.folder());
+    if (cuda_version.ok()) {
+      driver.set_cuda_version(*cuda_version);
       *inventory.add_other_drivers() = driver;
     } else if (driver.folder().starts_with(home.string())) {
-      inventory.add_problems(
-          ValidText(fmt::format("driver {} does not start ({}); such a package needs a data-centre "
-                                "GPU, and must be newer than the machine's {}",
-                                version, Message(cuda.status()), inventory.driver().version())));
+      // Only a package that `driver add` installed is worth a warning.
+      inventory.add_problems(ValidText(fmt::format(
+          "driver {} does not start ({}); a forward-compatibility package needs a data-centre GPU, "
+          "and must be newer than the installed driver, {}",
+          version, Message(cuda_version.status()), inventory.driver().version())));
     }
   }
 }

@@ -10,10 +10,12 @@
 
 namespace warpwatch {
 
-// Adds those that work on the inventory's GPUs, and says why the others do not.
+// Adds the packages that work on the inventory's GPUs, oldest first. A package under `home` that
+// does not work is reported as a problem.
 void FindDrivers(const fs::path& home, Gpus& gpus, v1::Inventory& inventory);
 
-// The machine's own if `wanted` is empty or covers it, else the newest that it covers, or null.
+// `wanted` is a version or a prefix of one, such as "595". Returns the installed driver if `wanted`
+// is empty or matches it, otherwise the newest matching package, or null if none matches.
 const v1::Driver* ChooseDriver(const v1::Inventory& inventory, const std::string& wanted);
 
 }  // namespace warpwatch

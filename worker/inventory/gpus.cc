@@ -2,12 +2,12 @@
 
 #include <cuda.h>
 #include <dlfcn.h>
+#include <fmt/ranges.h>
 #include <nvml.h>
 
 #include <array>
 #include <span>
 
-#include <fmt/ranges.h>
 #include "lib/files/locations.h"
 #include "worker/inventory/toolkits.h"
 
@@ -18,6 +18,9 @@
 namespace warpwatch {
 namespace {
 
+constexpr unsigned kMilliwattsPerWatt = 1000;
+
+// Formats a UUID as nvidia-smi and CUDA_VISIBLE_DEVICES do.
 std::string UuidText(const CUuuid& uuid) {
   const auto part = [&](std::size_t start, std::size_t size) {
     const auto* bytes = reinterpret_cast<const unsigned char*>(uuid.bytes);
@@ -46,8 +49,8 @@ class RealGpus : public Gpus {
     *inventory.mutable_driver() = DescribeDriver();
     if (ChooseCupti(inventory).empty()) {
       inventory.add_problems(fmt::format(
-          "its GPUs are not offered, since no toolkit has a CUPTI library for this driver to time "
-          "them with; `warpwatch toolkit add` a toolkit up to {}",
+          "its GPUs are not offered, because no toolkit has a CUPTI library that works with this "
+          "driver; use `warpwatch toolkit add` to install a toolkit no newer than {}",
           inventory.driver().cuda_version()));
       return;
     }
@@ -65,7 +68,7 @@ class RealGpus : public Gpus {
     }
   }
 
-  absl::StatusOr<std::string> TryDriver(const fs::path& folder) override {
+  absl::StatusOr<std::string> ProbeDriver(const fs::path& folder) override {
     Command command{.arguments = {Helper("warpwatch-driver-probe")},
                     .time_limit = absl::Minutes(1)};
     command.environment["LD_LIBRARY_PATH"] = folder;
@@ -74,14 +77,14 @@ class RealGpus : public Gpus {
     return LastLines(exit.output, 1);
   }
 
-  absl::Status TryGpu(const std::string& uuid) override {
+  absl::Status ProbeGpu(const std::string& uuid) override {
     Command command{.arguments = {Helper("warpwatch-driver-probe"), "work"},
                     .time_limit = absl::Minutes(1)};
     command.environment["CUDA_VISIBLE_DEVICES"] = uuid;
     ASSIGN_OR_RETURN(const Exit exit, Run(command));
-    return exit.ok()
-               ? absl::OkStatus()
-               : Failure("{}", exit.timed_out ? "it does not answer" : LastLines(exit.output, 1));
+    if (exit.ok()) return absl::OkStatus();
+    if (exit.timed_out) return Failure("the GPU does not respond");
+    return Failure("{}", LastLines(exit.output, 1));
   }
 
   v1::GpuState StateOf(const std::string& uuid) override {
@@ -93,10 +96,11 @@ class RealGpus : public Gpus {
     if (clock(device, NVML_CLOCK_SM, &value) == NVML_SUCCESS) state.set_sm_clock_mhz(value);
     if (clock(device, NVML_CLOCK_MEM, &value) == NVML_SUCCESS) state.set_memory_clock_mhz(value);
     if (CALL(nvml_, nvmlDeviceGetEnforcedPowerLimit)(device, &value) == NVML_SUCCESS) {
-      state.set_power_limit_watts(value / 1000);
+      state.set_power_limit_watts(value / kMilliwattsPerWatt);
     }
+// Older drivers lack the replacements for these deprecated functions.
 #pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"  // Older drivers lack their successors.
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
     if (CALL(nvml_, nvmlDeviceGetTemperature)(device, NVML_TEMPERATURE_GPU, &value) ==
         NVML_SUCCESS) {
       state.set_temperature_celsius(value);
@@ -104,16 +108,16 @@ class RealGpus : public Gpus {
     unsigned long long reasons = 0;
     CALL(nvml_, nvmlDeviceGetCurrentClocksThrottleReasons)(device, &reasons);
     state.set_at_power_limit((reasons & nvmlClocksThrottleReasonSwPowerCap) != 0);
-    state.set_throttled(
-        (reasons & (nvmlClocksThrottleReasonHwSlowdown | nvmlClocksThrottleReasonSwThermalSlowdown |
-                    nvmlClocksThrottleReasonHwThermalSlowdown |
-                    nvmlClocksThrottleReasonHwPowerBrakeSlowdown)) != 0);
+    constexpr auto kSlowdowns =
+        nvmlClocksThrottleReasonHwSlowdown | nvmlClocksThrottleReasonSwThermalSlowdown |
+        nvmlClocksThrottleReasonHwThermalSlowdown | nvmlClocksThrottleReasonHwPowerBrakeSlowdown;
+    state.set_throttled((reasons & kSlowdowns) != 0);
 #pragma GCC diagnostic pop
     return state;
   }
 
-  int ProcessesOn(const std::string& uuid) override {
-    // With no room for a list, the call gives its length.
+  int CountProcesses(const std::string& uuid) override {
+    // Given an array of size 0, NVML returns the required size in `count`.
     unsigned count = 0;
     if (nvmlDevice_t device = DeviceOf(uuid))
       CALL(nvml_, nvmlDeviceGetComputeRunningProcesses_v3)(device, &count, nullptr);
@@ -125,6 +129,7 @@ class RealGpus : public Gpus {
   }
 
  private:
+  // Returns null if NVML is unavailable or does not know the GPU.
   nvmlDevice_t DeviceOf(const std::string& uuid) const {
     nvmlDevice_t device = nullptr;
     if (nvml_ != nullptr) CALL(nvml_, nvmlDeviceGetHandleByUUID)(uuid.c_str(), &device);
@@ -133,7 +138,7 @@ class RealGpus : public Gpus {
 
   v1::Driver DescribeDriver() const {
     v1::Driver driver;
-    int cuda = 0;
+    int cuda = 0;  // 1000 * major + 10 * minor
     CALL(cuda_, cuDriverGetVersion)(&cuda);
     driver.set_cuda_version(fmt::format("{}.{}", cuda / 1000, cuda % 1000 / 10));
     std::array<char, NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE> version{};
@@ -160,19 +165,22 @@ class RealGpus : public Gpus {
     gpu.set_arch(fmt::format("sm_{}{}", attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
                              attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)));
     gpu.set_multiprocessors(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
-    unsigned number = 0;
-    if (nvmlDevice_t handle = DeviceOf(gpu.uuid());
-        handle != nullptr && CALL(nvml_, nvmlDeviceGetMinorNumber)(handle, &number) == NVML_SUCCESS)
-      gpu.set_device_number(number);
+    if (nvmlDevice_t handle = DeviceOf(gpu.uuid())) {
+      unsigned minor_number = 0;
+      if (CALL(nvml_, nvmlDeviceGetMinorNumber)(handle, &minor_number) == NVML_SUCCESS) {
+        gpu.set_device_number(minor_number);
+      }
+    }
     return gpu;
   }
 
+  // Each is null if the library is unavailable.
   void* cuda_ = dlopen("libcuda.so.1", RTLD_NOW);
   void* nvml_ = dlopen("libnvidia-ml.so.1", RTLD_NOW);
 };
 
 }  // namespace
 
-std::unique_ptr<Gpus> DriverGpus() { return std::make_unique<RealGpus>(); }
+std::unique_ptr<Gpus> MakeRealGpus() { return std::make_unique<RealGpus>(); }
 
 }  // namespace warpwatch

@@ -1,4 +1,4 @@
-// The one seam between the worker and GPUs. Tests put recorded traces behind it.
+// The worker's only interface to GPUs. Tests replace it with recorded traces.
 #pragma once
 
 #include <memory>
@@ -10,29 +10,33 @@
 
 namespace warpwatch {
 
-// Called from several threads.
+// Implementations must be thread-safe.
 class Gpus {
  public:
   virtual ~Gpus() = default;
 
-  // Adds the driver and the GPUs that can be timed to an inventory that has its toolkits.
+  // Adds the driver and the GPUs that can be timed. The inventory must already list its toolkits.
   virtual void Describe(v1::Inventory& inventory) = 0;
-  // The newest CUDA that the user-mode driver in this folder supports, if it works here.
-  virtual absl::StatusOr<std::string> TryDriver(const fs::path& folder) = 0;
 
-  // Whether a new process can do a little work on it.
-  virtual absl::Status TryGpu(const std::string& uuid) = 0;
+  // Loads the user-mode driver in `folder` in a new process, and returns the newest CUDA version
+  // that the driver supports.
+  virtual absl::StatusOr<std::string> ProbeDriver(const fs::path& folder) = 0;
 
+  // Checks that a new process can run a small operation on the GPU.
+  virtual absl::Status ProbeGpu(const std::string& uuid) = 0;
+
+  // Fields that the GPU cannot report are left unset.
   virtual v1::GpuState StateOf(const std::string& uuid) = 0;
 
-  // How many processes compute on it; 0 if that is unknown.
-  virtual int ProcessesOn(const std::string& uuid) = 0;
+  // Returns the number of processes with a compute context on the GPU, or 0 if that is unknown.
+  virtual int CountProcesses(const std::string& uuid) = 0;
 
-  // The command's environment may ask for a trace, as worker/tracer/trace_format.h describes.
+  // The command's environment may request a trace, as worker/tracer/trace_format.h describes.
   virtual absl::StatusOr<Exit> RunOnGpu(const Command& command, const std::stop_token& stop) = 0;
 };
 
-// Those of the NVIDIA driver; none if it is not installed. CUDA_VISIBLE_DEVICES applies.
-std::unique_ptr<Gpus> DriverGpus();
+// The GPUs that the NVIDIA driver reports, subject to CUDA_VISIBLE_DEVICES. There are none if the
+// driver is not installed.
+std::unique_ptr<Gpus> MakeRealGpus();
 
 }  // namespace warpwatch

@@ -1,49 +1,54 @@
-// Watches for what would spoil a measurement, unasked, and waits, discards or flags.
+// Watches for conditions that would distort a measurement: other programs on the GPU, builds on the
+// host, throttling and clock changes.
 #pragma once
 
 #include <absl/time/time.h>
 
 #include <functional>
 #include <map>
-#include <string>
-
 #include <optional>
+#include <string>
 #include <vector>
+
 #include "worker/inventory/gpus.h"
 #include "worker/task/attempt.h"
-#include "worker/task/quiet.h"
+#include "worker/task/host_load.h"
 
 namespace warpwatch {
 
-class HealthWatch {
+class HealthMonitor {
  public:
-  // It waits up to `patience` in all for other programs and builds to end. `load` is null unless
-  // the host times the measurement.
-  HealthWatch(Gpus& gpus, std::string uuid, const HostLoad* load, Attempt& attempt,
-              absl::Duration patience)
-      : gpus_(gpus), uuid_(std::move(uuid)), load_(load), attempt_(attempt), patience_(patience) {}
+  // `max_wait` limits the total time spent waiting for other programs and builds to end. `load` is
+  // null unless the benchmark is timed on the host, because builds do not affect kernel times.
+  HealthMonitor(Gpus& gpus, std::string uuid, const HostLoad* load, Attempt& attempt,
+                absl::Duration max_wait)
+      : gpus_(gpus), uuid_(std::move(uuid)), load_(load), attempt_(attempt), wait_left_(max_wait) {}
 
-  // Calls `run` when all is quiet, and records the GPU's state. It gives the process a reason to be
-  // discarded if it was disturbed and another try may do better; a lasting trouble is flagged.
-  void Watch(v1::ProcessRecord& process, const std::function<void()>& run);
+  // Waits for the machine to be idle, calls `run`, and records the GPU's state in `process`. A
+  // disturbed process gets a discard reason, so that the caller repeats it. A disturbance that
+  // persists becomes a finding instead.
+  void Monitor(v1::ProcessRecord& process, const std::function<void()>& run);
 
   void AddFindings(v1::RunResult& result) const;
 
  private:
-  void AwaitQuiet();
-  std::string Disturbance(const v1::ProcessRecord& process, bool was_shared);
+  bool HostIsBuilding() const { return load_ != nullptr && load_->builds > 0; }
+  void WaitUntilIdle();
+  // Returns "" if the process was not disturbed.
+  std::string DescribeDisturbance(const v1::ProcessRecord& process, bool was_shared);
 
   Gpus& gpus_;
   const std::string uuid_;
   const HostLoad* load_;
   Attempt& attempt_;
-  absl::Duration patience_;
-  std::optional<int> others_;
+  absl::Duration wait_left_;
+  // The latest count of other programs' processes on the GPU.
+  std::optional<int> other_processes_;
   int discards_ = 0;
-  // The SM clocks of each variant's processes that were kept.
+  // For each variant, the SM clock in MHz of each process that was kept.
   std::map<std::uint32_t, std::vector<double>> clocks_;
-  // By kind.
-  std::map<std::string, std::string> flags_;
+  // The text of each finding, by kind.
+  std::map<std::string, std::string> findings_;
 };
 
 }  // namespace warpwatch

@@ -8,62 +8,65 @@ namespace {
 class Health : public testing::Test, public Gpus {
  protected:
   void Describe(v1::Inventory&) override {}
-  absl::StatusOr<std::string> TryDriver(const fs::path&) override { return ""; }
-  absl::Status TryGpu(const std::string&) override { return absl::OkStatus(); }
+  absl::StatusOr<std::string> ProbeDriver(const fs::path&) override { return ""; }
+  absl::Status ProbeGpu(const std::string&) override { return absl::OkStatus(); }
   v1::GpuState StateOf(const std::string&) override { return state_; }
-  int ProcessesOn(const std::string&) override {
-    return others_ > 0 && leaving_ ? others_-- : others_;
+  int CountProcesses(const std::string&) override {
+    const int count = other_processes_;
+    if (others_are_leaving_ && count > 0) --other_processes_;
+    return count;
   }
   absl::StatusOr<Exit> RunOnGpu(const Command&, const std::stop_token&) override { return Exit(); }
 
-  std::string DiscardReason(const std::function<void()>& meanwhile = [] {}) {
+  // Monitors one process, and returns why it was discarded, or "" if it was kept.
+  std::string DiscardReason(const std::function<void()>& during_run = [] {}) {
     v1::ProcessRecord process;
-    watch_.Watch(process, meanwhile);
+    monitor_.Monitor(process, during_run);
     return process.discard_reason();
   }
 
-  Strings Kinds() const {
+  Strings FindingKinds() const {
     v1::RunResult result;
-    watch_.AddFindings(result);
+    monitor_.AddFindings(result);
     Strings kinds;
     for (const v1::Finding& finding : result.findings()) kinds.push_back(finding.kind());
     return kinds;
   }
 
   v1::GpuState state_ = Proto<v1::GpuState>("sm_clock_mhz: 1980");
-  int others_ = 0;
-  bool leaving_ = false;
+  int other_processes_ = 0;
+  bool others_are_leaving_ = false;
   HostLoad load_;
   Attempt attempt_{"token"};
-  HealthWatch watch_{*this, "GPU", &load_, attempt_, absl::Milliseconds(500)};
+  HealthMonitor monitor_{*this, "GPU", &load_, attempt_, absl::Milliseconds(500)};
 };
 
 TEST_F(Health, WaitsForAnotherProgramToLeave) {
-  others_ = 2;
-  leaving_ = true;
+  other_processes_ = 2;
+  others_are_leaving_ = true;
   EXPECT_EQ(DiscardReason(), "");
-  EXPECT_THAT(Kinds(), IsEmpty());
+  EXPECT_THAT(FindingKinds(), IsEmpty());
 }
 
-TEST_F(Health, DiscardsAProcessThatWasJoinedAndFlagsAProgramThatStays) {
-  EXPECT_EQ(DiscardReason([&] { others_ = 1; }), "another program started on the GPU");
+TEST_F(Health, DiscardsAProcessWhenAnotherProgramStartsAndReportsOneThatStays) {
+  EXPECT_EQ(DiscardReason([&] { other_processes_ = 1; }), "another program started on the GPU");
   EXPECT_EQ(DiscardReason(), "");
-  EXPECT_THAT(Kinds(), Contains("shared_gpu"));
+  EXPECT_THAT(FindingKinds(), Contains("shared_gpu"));
 }
 
-TEST_F(Health, DiscardsAClockChangeAndFlagsLastingThrottling) {
+TEST_F(Health, DiscardsAClockChangeAndReportsPersistentThrottling) {
   EXPECT_EQ(DiscardReason(), "");
   state_.set_sm_clock_mhz(1500);
   EXPECT_EQ(DiscardReason(), "the GPU's clock was 1500 MHz and not 1980");
   state_.set_throttled(true);
   while (!DiscardReason().empty()) continue;
-  EXPECT_THAT(Kinds(), ElementsAre("throttled", "clock_change", "discarded"));
+  EXPECT_THAT(FindingKinds(), ElementsAre("throttled", "clock_change", "discarded"));
 }
 
-TEST_F(Health, FlagsBuildsThatOutlastItsPatience) {
+TEST_F(Health, ReportsBuildsThatOutlastTheWait) {
   const Counted build(load_.builds);
   EXPECT_EQ(DiscardReason(), "");
-  EXPECT_THAT(Kinds(), ElementsAre("busy_host"));
+  EXPECT_THAT(FindingKinds(), ElementsAre("busy_host"));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <vector>
+
 #include "lib/compare/findings.h"
 #include "lib/compare/rounds.h"
 #include "lib/compare/timing.h"
@@ -13,63 +14,74 @@
 #include "worker/inventory/drivers.h"
 #include "worker/inventory/toolkits.h"
 #include "worker/run/health.h"
-#include "worker/run/inspector.h"
-#include "worker/run/judge.h"
+#include "worker/run/outcome.h"
+#include "worker/run/output_checker.h"
 
 namespace warpwatch {
 namespace {
 
-// About what tracing adds to each launch on the host; docs/performance.md has the measurement.
+// The approximate host overhead of tracing one launch. docs/performance.md has the measurement.
 constexpr double kTracingSecondsPerLaunch = 2e-6;
+// The part of the time budget that may be spent waiting for other programs and builds to end.
+constexpr double kWaitFractionOfBudget = 0.25;
 
-bool IsHostTimed(const v1::Benchmark& benchmark) {
-  return !benchmark.metrics().empty() || !benchmark.result_file().empty() || benchmark.untraced();
+bool ReportsMetrics(const v1::Benchmark& benchmark) {
+  return !benchmark.metrics().empty() || !benchmark.result_file().empty();
 }
 
-class Measurer {
+// Whether any of the benchmark's results are timed on the host, where CPU load can affect them.
+bool IsHostTimed(const v1::Benchmark& benchmark) {
+  return ReportsMetrics(benchmark) || benchmark.untraced();
+}
+
+class Measurement {
  public:
-  Measurer(const v1::RunSpec& spec, const v1::Gpu& gpu, Gpus& gpus, const Workplace& place)
+  Measurement(const v1::RunSpec& spec, const v1::Gpu& gpu, Gpus& gpus, const Workplace& context)
       : spec_(spec),
         benchmark_(spec.benchmark()),
         gpus_(gpus),
-        place_(place),
-        stage_(benchmark_, gpu, place),
-        inspector_(benchmark_, stage_),
-        health_(gpus, gpu.uuid(), IsHostTimed(benchmark_) ? &place.load : nullptr, place.attempt,
-                absl::Seconds(spec.effort().budget_seconds() / 4)),
+        context_(context),
+        folder_(benchmark_, gpu, context),
+        output_checker_(benchmark_, folder_),
+        health_(gpus, gpu.uuid(), IsHostTimed(benchmark_) ? &context.load : nullptr,
+                context.attempt,
+                absl::Seconds(spec.effort().budget_seconds() * kWaitFractionOfBudget)),
         tracing_(!benchmark_.untraced()) {
     v1::RunEnvironment& environment = *result_.mutable_environment();
     *environment.mutable_gpu() = gpu;
-    *environment.mutable_driver() = place.inventory.driver();
-    *environment.mutable_platform() = place.inventory.platform();
-    environment.set_cupti(fs::path(ChooseCupti(place.inventory)).filename());
+    *environment.mutable_driver() = context.inventory.driver();
+    *environment.mutable_platform() = context.inventory.platform();
+    environment.set_cupti(fs::path(ChooseCupti(context.inventory)).filename());
   }
 
   absl::StatusOr<v1::RunResult> Run() {
-    place_.attempt.SetProgress("fetching the programs");
+    context_.attempt.SetProgress("fetching the programs");
     for (const v1::RunVariant& variant : spec_.variants()) {
-      if (!variant.artifact().empty()) RETURN_IF_ERROR(Admit(variant));
+      if (!variant.artifact().empty()) RETURN_IF_ERROR(AddVariant(variant));
     }
     for (int round = 0; WantsAnotherRound(spec_, result_, builds_, round, spent_seconds_);
          ++round) {
-      if (tracing_) RETURN_IF_ERROR(RunRound(round, true));
-      // One untraced process gives a wall time; metrics need one in every round.
-      if (!tracing_ || (distorted_ && (round == 0 || IsHostTimed(benchmark_)))) {
-        RETURN_IF_ERROR(RunRound(round, false));
-      }
+      if (tracing_) RETURN_IF_ERROR(RunRound(round, /*traced=*/true));
+      if (NeedsUntracedRound(round)) RETURN_IF_ERROR(RunRound(round, /*traced=*/false));
     }
     health_.AddFindings(result_);
     return result_;
   }
 
  private:
-  absl::Status Admit(const v1::RunVariant& variant) {
+  bool NeedsUntracedRound(int round) const {
+    if (!tracing_) return true;
+    // One untraced process is enough for a wall time, but metrics need one in every round.
+    return tracing_distorts_host_time_ && (round == 0 || IsHostTimed(benchmark_));
+  }
+
+  absl::Status AddVariant(const v1::RunVariant& variant) {
     labels_.push_back(variant.label());
     Program& program = programs_.emplace_back();
     v1::VariantRun& run = *result_.add_variants();
     run.set_index(variant.index());
-    const v1::Driver* chosen = ChooseDriver(place_.inventory, variant.driver());
-    if (chosen == nullptr) return Failure("driver {} is no longer here", variant.driver());
+    const v1::Driver* chosen = ChooseDriver(context_.inventory, variant.driver());
+    if (chosen == nullptr) return Failure("driver {} is no longer installed", variant.driver());
     const v1::Driver& driver = *chosen;
     run.set_driver(driver.version());
     if (MajorVersion(variant.toolkit()) > MajorVersion(driver.cuda_version())) {
@@ -78,7 +90,7 @@ class Measurer {
                                  driver.version(), driver.cuda_version(), variant.toolkit()));
     } else {
       run.set_outcome(v1::RUN_OUTCOME_MEASURED);
-      ASSIGN_OR_RETURN(program, stage_.Fetch(variant));
+      ASSIGN_OR_RETURN(program, folder_.Fetch(variant));
       program.driver_folder = driver.folder();
     }
     builds_.push_back(std::move(program.build));
@@ -87,11 +99,12 @@ class Measurer {
 
   absl::Status RunRound(int round, bool traced) {
     for (const int position : OrderOfRound(round, result_.variants_size())) {
-      // A process that was disturbed is run again at once.
-      for (bool kept = false; !kept && (tracing_ || !traced) &&
-                              result_.variants(position).outcome() == v1::RUN_OUTCOME_MEASURED;) {
+      while (result_.variants(position).outcome() == v1::RUN_OUTCOME_MEASURED) {
+        // A process of this round may have stopped tracing.
+        if (traced && !tracing_) return absl::OkStatus();
         RETURN_IF_ERROR(RunProcess(position, round, traced));
-        kept = result_.processes().rbegin()->discard_reason().empty();
+        // A process that was discarded is repeated at once.
+        if (result_.processes().rbegin()->discard_reason().empty()) break;
       }
     }
     return absl::OkStatus();
@@ -100,54 +113,58 @@ class Measurer {
   // A variant's output is logged in the first round, and again if it fails.
   absl::Status RunProcess(int position, int round, bool traced) {
     const std::string& label = labels_[position];
-    ASSIGN_OR_RETURN(Command command, stage_.Set(programs_[position], traced));
-    if (round == 0) command.on_output = [&](std::string_view bytes) { place_.attempt.Log(bytes); };
+    ASSIGN_OR_RETURN(Command command, folder_.Prepare(programs_[position], traced));
+    if (round == 0)
+      command.on_output = [&](std::string_view bytes) { context_.attempt.Log(bytes); };
     v1::VariantRun& run = *result_.mutable_variants(position);
     v1::ProcessRecord& process = *result_.add_processes();
     process.set_variant(run.index());
     process.set_untraced(!traced);
     absl::StatusOr<Exit> exit;
-    health_.Watch(process, [&] {
-      place_.attempt.SetProgress(fmt::format("round {}", round + 1));
-      place_.attempt.Log(fmt::format("[{}, round {}{}] $ {}\n", label, round + 1,
-                                     traced ? "" : ", untraced", benchmark_.command()));
+    health_.Monitor(process, [&] {
+      context_.attempt.SetProgress(fmt::format("round {}", round + 1));
+      context_.attempt.Log(fmt::format("[{}, round {}{}] $ {}\n", label, round + 1,
+                                       traced ? "" : ", untraced", benchmark_.command()));
       *process.mutable_start_time() =
           google::protobuf::util::TimeUtil::NanosecondsToTimestamp(absl::GetCurrentTimeNanos());
-      exit = gpus_.RunOnGpu(command, place_.attempt.stop_token());
+      exit = gpus_.RunOnGpu(command, context_.attempt.stop_token());
     });
     RETURN_IF_ERROR(exit);
-    place_.sandbox.Tidy();
+    context_.sandbox.Tidy();
+    // A failure of bubblewrap itself is the worker's failure, not the benchmark's.
     if (exit->output.starts_with("bwrap: ")) return Failure("{}", FirstLines(exit->output, 1));
     process.set_wall_seconds(absl::ToDoubleSeconds(exit->elapsed));
     spent_seconds_ += process.wall_seconds();
-    ASSIGN_OR_RETURN(const Trace trace, stage_.ReadTrace());
+    ASSIGN_OR_RETURN(const Trace trace, folder_.ReadTrace());
 
-    v1::VariantRun judged = Judge(benchmark_, *exit, trace);
-    if (!programs_[position].driver_folder.empty()) CheckDriver(trace, run.driver(), judged);
-    if (judged.outcome() == v1::RUN_OUTCOME_UNTRACED) {
-      StopTracing(judged.reason());
+    v1::VariantRun classified = ClassifyRun(benchmark_, *exit, trace);
+    if (!programs_[position].driver_folder.empty())
+      CheckLoadedDriver(trace, run.driver(), classified);
+    if (classified.outcome() == v1::RUN_OUTCOME_UNTRACED) {
+      StopTracing(classified.reason());
     } else {
-      run.MergeFrom(OnlyNews(judged, run));
+      MergeOutcome(classified, run);
       if (run.outcome() == v1::RUN_OUTCOME_MEASURED)
-        inspector_.Inspect(label, exit->output, run, process);
+        output_checker_.Check(label, exit->output, run, process);
       if (run.outcome() != v1::RUN_OUTCOME_MEASURED) process.set_discard_reason(run.reason());
-      Record(trace, process);
+      RecordSamples(trace, process);
+      if (!tracing_ && !ReportsMetrics(benchmark_)) AddWallTimeMetric(process);
     }
     if (!process.discard_reason().empty()) {
-      place_.attempt.Log(fmt::format("{}\n[{}] {}\n", round == 0 ? "" : judged.output(), label,
-                                     process.discard_reason()));
+      context_.attempt.Log(fmt::format("{}\n[{}] {}\n", round == 0 ? "" : classified.output(),
+                                       label, process.discard_reason()));
     }
     return absl::OkStatus();
   }
 
-  // What the first traced process loaded and saw stands for all.
-  static v1::VariantRun OnlyNews(v1::VariantRun judged, const v1::VariantRun& run) {
-    if (!run.loaded_libraries().empty()) judged.clear_loaded_libraries();
-    if (!run.variables().empty()) judged.clear_variables();
-    return judged;
+  // The libraries and variables of a variant are those of its first process that had any.
+  static void MergeOutcome(v1::VariantRun classified, v1::VariantRun& run) {
+    if (!run.loaded_libraries().empty()) classified.clear_loaded_libraries();
+    if (!run.variables().empty()) classified.clear_variables();
+    run.MergeFrom(classified);
   }
 
-  // Its sides must be measured alike, so what was traced so far is dropped.
+  // All variants must be measured in the same way, so every traced process so far is discarded.
   void StopTracing(const std::string& reason) {
     tracing_ = false;
     for (v1::ProcessRecord& process : *result_.mutable_processes()) {
@@ -157,18 +174,23 @@ class Measurer {
     *result_.add_findings() = MakeFinding("untraced", reason + "; so it ran without the tracer");
   }
 
-  void Record(const Trace& trace, v1::ProcessRecord& process) {
+  void RecordSamples(const Trace& trace, v1::ProcessRecord& process) {
     process.set_untimed_launches(trace.untimed_launches);
     double launches = 0;
     for (const auto& [name, sample] : trace.samples) {
       const auto [entry, is_new] = kernel_positions_.emplace(name, result_.kernel_names_size());
       if (is_new) result_.add_kernel_names(name);
-      (*process.add_samples() = sample).set_kernel(entry->second);
+      v1::Sample& recorded = *process.add_samples();
+      recorded = sample;
+      recorded.set_kernel(entry->second);
       launches += static_cast<double>(sample.count());
     }
-    distorted_ |=
-        launches * kTracingSecondsPerLaunch > ThresholdOf(benchmark_) / 2 * process.wall_seconds();
-    if (tracing_ || !benchmark_.metrics().empty() || !benchmark_.result_file().empty()) return;
+    const double overhead_seconds = launches * kTracingSecondsPerLaunch;
+    const double tolerable_seconds = ThresholdOf(benchmark_) / 2 * process.wall_seconds();
+    if (overhead_seconds > tolerable_seconds) tracing_distorts_host_time_ = true;
+  }
+
+  static void AddWallTimeMetric(v1::ProcessRecord& process) {
     v1::MetricSample& wall = *process.add_metrics();
     wall.set_name("wall time");
     wall.set_value(process.wall_seconds());
@@ -178,18 +200,19 @@ class Measurer {
   const v1::RunSpec& spec_;
   const v1::Benchmark& benchmark_;
   Gpus& gpus_;
-  const Workplace& place_;
-  Stage stage_;
-  Inspector inspector_;
-  HealthWatch health_;
+  const Workplace& context_;
+  RunFolder folder_;
+  OutputChecker output_checker_;
+  HealthMonitor health_;
   bool tracing_;
-  // Tracing slows the host enough to show in what the program times itself.
-  bool distorted_ = false;
+  // Whether the tracer's overhead is large enough to affect times that are measured on the host.
+  bool tracing_distorts_host_time_ = false;
   double spent_seconds_ = 0;
-  // In step with the result's variants.
+  // These three are parallel to result_.variants().
   Strings labels_;
   std::vector<Program> programs_;
   std::vector<v1::BuildResult> builds_;
+  // The position of each mangled name in result_.kernel_names().
   std::map<std::string, int> kernel_positions_;
   v1::RunResult result_;
 };
@@ -197,10 +220,10 @@ class Measurer {
 }  // namespace
 
 absl::StatusOr<v1::RunResult> Measure(const v1::RunSpec& spec, const v1::Gpu& gpu, Gpus& gpus,
-                                      const Workplace& place) {
+                                      const Workplace& context) {
   std::optional<Counted> host_timed;
-  if (IsHostTimed(spec.benchmark())) host_timed.emplace(place.load.host_timed_runs);
-  return Measurer(spec, gpu, gpus, place).Run();
+  if (IsHostTimed(spec.benchmark())) host_timed.emplace(context.load.host_timed_runs);
+  return Measurement(spec, gpu, gpus, context).Run();
 }
 
 }  // namespace warpwatch

@@ -1,3 +1,4 @@
+// Performs a run task: the measurement of one benchmark's variants on one GPU.
 #pragma once
 
 #include "warpwatch/v1/task.pb.h"
@@ -6,9 +7,10 @@
 
 namespace warpwatch {
 
-// Runs a benchmark's variants by turns on one GPU, each time in a fresh process and folder. A
-// variant that fails drops out, and the others go on. An error is the farm's.
+// Runs the variants in interleaved rounds, each time in a fresh process and folder. A variant that
+// fails is dropped, and the others continue. An error status means that the farm failed; a
+// benchmark's failure is reported in the result.
 absl::StatusOr<v1::RunResult> Measure(const v1::RunSpec& spec, const v1::Gpu& gpu, Gpus& gpus,
-                                      const Workplace& place);
+                                      const Workplace& context);
 
 }  // namespace warpwatch

@@ -6,24 +6,27 @@ namespace warpwatch {
 namespace {
 
 constexpr std::size_t kShapeFields = 7;
+// REGISTERS to MAX in a "kernel" line.
+constexpr std::size_t kStatisticsFields = 9;
 
-// A program can write anything to its trace folder, so a field that is no count reads as 0.
-double Number(const std::string& field, double most = 1e18) {
+// A program can write anything to its trace folder, so a field that is not a number from 0 to
+// `max` is read as 0.
+double ParseField(const std::string& field, double max = 1e18) {
   const double number = ParseNumber(field).value_or(0);
-  return number >= 0 && number <= most ? number : 0;
+  return number >= 0 && number <= max ? number : 0;
 }
 
-std::uint32_t Small(const std::string& field) {
-  return static_cast<std::uint32_t>(Number(field, UINT32_MAX));
+std::uint32_t ParseUint32Field(const std::string& field) {
+  return static_cast<std::uint32_t>(ParseField(field, UINT32_MAX));
 }
 
 v1::LaunchShape ParseShape(std::span<const std::string> fields) {
   v1::LaunchShape shape;
   for (std::size_t axis = 0; axis < 3; ++axis) {
-    shape.add_grid(Small(fields[axis]));
-    shape.add_block(Small(fields[3 + axis]));
+    shape.add_grid(ParseUint32Field(fields[axis]));
+    shape.add_block(ParseUint32Field(fields[3 + axis]));
   }
-  shape.set_dynamic_shared_bytes(Small(fields[6]));
+  shape.set_dynamic_shared_bytes(ParseUint32Field(fields[6]));
   return shape;
 }
 
@@ -31,30 +34,30 @@ v1::Sample ParseSample(std::span<const std::string> fields) {
   v1::Sample sample;
   *sample.mutable_shape() = ParseShape(fields);
   fields = fields.subspan(kShapeFields);
-  sample.set_registers(Small(fields[0]));
-  sample.set_shared_bytes(Small(fields[1]));
-  sample.set_count(static_cast<std::uint64_t>(Number(fields[2])));
-  sample.set_sum_ns(Number(fields[3]));
-  sample.set_min_ns(Number(fields[4]));
-  sample.set_p10_ns(Number(fields[5]));
-  sample.set_median_ns(Number(fields[6]));
-  sample.set_p90_ns(Number(fields[7]));
-  sample.set_max_ns(Number(fields[8]));
+  sample.set_registers(ParseUint32Field(fields[0]));
+  sample.set_shared_bytes(ParseUint32Field(fields[1]));
+  sample.set_count(static_cast<std::uint64_t>(ParseField(fields[2])));
+  sample.set_sum_ns(ParseField(fields[3]));
+  sample.set_min_ns(ParseField(fields[4]));
+  sample.set_p10_ns(ParseField(fields[5]));
+  sample.set_median_ns(ParseField(fields[6]));
+  sample.set_p90_ns(ParseField(fields[7]));
+  sample.set_max_ns(ParseField(fields[8]));
   return sample;
 }
 
-void AddLine(std::span<const std::string> fields, Trace& trace) {
+void ParseTraceLine(std::span<const std::string> fields, Trace& trace) {
   if (fields.size() < 2) return;
   const std::string& kind = fields[0];
-  if (kind == "kernel" && fields.size() >= 2 + kShapeFields + 9) {
-    trace.samples.emplace_back(fields[1], ParseSample(fields.subspan(2)));
+  if (kind == "kernel" && fields.size() >= 2 + kShapeFields + kStatisticsFields) {
+    trace.samples.push_back({fields[1], ParseSample(fields.subspan(2))});
   } else if (kind == "rejected" && fields.size() >= 3) {
     v1::RejectedLaunch& launch = trace.rejected.emplace_back();
-    launch.set_error(Small(fields[1]));
+    launch.set_error(ParseUint32Field(fields[1]));
     launch.set_mangled_name(fields[2]);
     if (fields.size() >= 3 + kShapeFields) *launch.mutable_shape() = ParseShape(fields.subspan(3));
   } else if (kind == "fault") {
-    trace.fault = Small(fields[1]);
+    trace.fault = ParseUint32Field(fields[1]);
   } else if (kind == "library") {
     trace.libraries.insert(fields[1]);
   } else if (kind == "variable") {
@@ -62,9 +65,9 @@ void AddLine(std::span<const std::string> fields, Trace& trace) {
   } else if (kind == "cupti") {
     trace.uses_cupti = true;
   } else if (kind == "error") {
-    trace.gap = fields[1];
+    trace.error = fields[1];
   } else if (kind == "end") {
-    trace.untimed_launches += static_cast<std::uint64_t>(Number(fields[1]));
+    trace.untimed_launches += static_cast<std::uint64_t>(ParseField(fields[1]));
   }
 }
 
@@ -74,9 +77,10 @@ Trace ParseTrace(const Strings& files) {
   Trace trace;
   for (const std::string& file : files) {
     const Strings lines = Split(ValidText(file), "\n");
-    for (const std::string& line : lines) AddLine(Split(line, "\t"), trace);
-    if (trace.gap.empty() && (lines.empty() || !lines.back().starts_with("end\t"))) {
-      trace.gap = "a process ended without running its exit handlers, as _exit does";
+    for (const std::string& line : lines) ParseTraceLine(Split(line, "\t"), trace);
+    const bool complete = !lines.empty() && lines.back().starts_with("end\t");
+    if (!complete && trace.error.empty()) {
+      trace.error = "a process ended without running its exit handlers, as _exit does";
     }
   }
   return trace;

@@ -1,4 +1,4 @@
-// Reads the tracer's files; worker/tracer/trace_format.h has their format.
+// Reads the tracer's files, whose format is described in worker/tracer/trace_format.h.
 #pragma once
 
 #include <optional>
@@ -11,21 +11,28 @@
 
 namespace warpwatch {
 
-// All that was traced of one command, which may have started several processes.
+// One process's times for one kernel and launch shape.
+struct KernelSample {
+  std::string mangled_name;
+  v1::Sample sample;
+};
+
+// The merged traces of one command, which may have started several processes.
 struct Trace {
-  // By mangled name.
-  std::vector<std::pair<std::string, v1::Sample>> samples;
+  std::vector<KernelSample> samples;
   std::vector<v1::RejectedLaunch> rejected;
-  // A CUDA error code.
+  // The sticky CUDA error that a kernel caused.
   std::optional<std::uint32_t> fault;
   std::set<std::string> libraries;
   std::set<std::string> variables;
+  // Whether the program loaded its own copy of CUPTI.
   bool uses_cupti = false;
   std::uint64_t untimed_launches = 0;
-  // Why the samples are not whole, if they are not.
-  std::string gap;
+  // Why the samples are incomplete. Empty if they are complete.
+  std::string error;
 };
 
+// `files` holds the contents of each process's trace file. Malformed lines are ignored.
 Trace ParseTrace(const Strings& files);
 
 }  // namespace warpwatch

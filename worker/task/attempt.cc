@@ -1,10 +1,11 @@
 #include "worker/task/attempt.h"
+
 #include <utility>
 
 namespace warpwatch {
 namespace {
 
-constexpr std::size_t kLongestLogBytes = 4 << 20;
+constexpr std::size_t kMaxLogBytes = 4 << 20;
 
 }  // namespace
 
@@ -25,15 +26,16 @@ v1::HeldAttempt Attempt::Held() const {
 
 void Attempt::Log(std::string_view bytes) {
   const std::lock_guard lock(mutex_);
-  if (logged_bytes_ > kLongestLogBytes) return;
-  unsent_ += bytes.substr(0, kLongestLogBytes - logged_bytes_);
+  if (logged_bytes_ > kMaxLogBytes) return;
+  unsent_ += bytes.substr(0, kMaxLogBytes - logged_bytes_);
   logged_bytes_ += bytes.size();
-  if (logged_bytes_ > kLongestLogBytes) unsent_ += "\n[The rest is left out: the log is full.]\n";
+  if (logged_bytes_ > kMaxLogBytes)
+    unsent_ += "\n[The log reached its size limit, so the rest is omitted.]\n";
 }
 
 void Attempt::SendLog(const Connection& farm) {
-  const std::lock_guard sending(sending_);
-  // First what an earlier call left, then what is new.
+  const std::lock_guard sending(send_mutex_);
+  // There are at most two batches: one that an earlier call failed to send, and the new data.
   for (int batch = 0; batch < 2; ++batch) {
     if (request_.data().empty()) {
       const std::lock_guard lock(mutex_);

@@ -1,4 +1,4 @@
-// One attempt at a task, as the worker holds it: its log, its progress, and the means to stop it.
+// The worker's state for one attempt at a task: its log, its progress and its stop signal.
 #pragma once
 
 #include <mutex>
@@ -10,7 +10,7 @@
 
 namespace warpwatch {
 
-// Safe to share between threads.
+// Thread-safe.
 class Attempt {
  public:
   explicit Attempt(const std::string& token);
@@ -19,11 +19,13 @@ class Attempt {
   void Stop() { stop_.request_stop(); }
 
   void SetProgress(const std::string& progress);
+  // The attempt's token and progress, as a heartbeat reports them.
   v1::HeldAttempt Held() const;
 
-  // Never waits for the network. A log that grows too long is cut, and says so.
+  // Appends to the log without waiting for the network. A log that exceeds its size limit is
+  // truncated, and ends with a notice.
   void Log(std::string_view bytes);
-  // Sends what has been logged. What could not be sent goes with a later call.
+  // Sends the unsent part of the log. If that fails, the next call tries again.
   void SendLog(const Connection& farm);
 
  private:
@@ -34,8 +36,9 @@ class Attempt {
   std::string unsent_;
   std::size_t logged_bytes_ = 0;
 
-  std::mutex sending_;
-  // Repeated unchanged until it is acknowledged, since the server may already have it.
+  std::mutex send_mutex_;
+  // The request is resent unchanged until it is acknowledged, because the server may have stored
+  // it.
   v1::AppendLogRequest request_;
 };
 

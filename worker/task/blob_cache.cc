@@ -1,9 +1,9 @@
 #include "worker/task/blob_cache.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 #include <utime.h>
 
-#include <unistd.h>
 #include "worker/task/patience.h"
 
 namespace warpwatch {
@@ -11,7 +11,7 @@ namespace warpwatch {
 absl::StatusOr<fs::path> BlobCache::Fetch(const std::string& digest,
                                           const std::stop_token& stop) const {
   fs::path path = folder_ / digest;
-  // The time of change records the last use.
+  // The modification time records the last use, for PruneCache. utime fails if the file is absent.
   if (utime(path.c_str(), nullptr) == 0) return path;
   const auto download = [&](const ByteSink& sink) {
     return farm_.DownloadBlob(digest, sink, stop);
@@ -30,7 +30,7 @@ absl::StatusOr<v1::Tree> BlobCache::FetchTree(const std::string& digest,
 
 absl::Status BlobCache::Unpack(const v1::Tree& tree, std::string_view prefix,
                                const fs::path& folder, const std::stop_token& stop) const {
-  // One time for all, so that make finds nothing out of date among them.
+  // All files get the same modification time, so that make considers none of them out of date.
   const time_t earlier = time(nullptr) - 1;
   const utimbuf times{earlier, earlier};
   for (const v1::TreeFile& file : tree.files()) {
@@ -61,10 +61,10 @@ absl::Status BlobCache::Link(const v1::Tree& tree, std::string_view prefix, cons
 }
 
 void PruneCache(const fs::path& folder) {
-  const auto oldest = fs::file_time_type::clock::now() - std::chrono::weeks(2);
+  const auto cutoff = fs::file_time_type::clock::now() - std::chrono::weeks(2);
   for (const fs::path& path : ListFolder(folder)) {
     std::error_code ignored;
-    if (fs::last_write_time(path, ignored) < oldest) RemoveAll(path);
+    if (fs::last_write_time(path, ignored) < cutoff) RemoveAll(path);
   }
 }
 

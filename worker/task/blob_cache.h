@@ -1,4 +1,4 @@
-// The worker's copies of the farm's blobs.
+// The worker's local cache of the farm's blobs.
 #pragma once
 
 #include <stop_token>
@@ -9,21 +9,21 @@
 
 namespace warpwatch {
 
-// Safe to share between threads and processes: a copy appears only when whole and verified.
+// Threads and processes can share a cache, because a file appears only when complete and verified.
 class BlobCache {
  public:
   BlobCache(const Connection& farm, fs::path folder) : farm_(farm), folder_(std::move(folder)) {}
 
-  // The path of the local copy, which must not be changed.
+  // Downloads the blob if necessary, and returns the path of the cached file, which is read-only.
   absl::StatusOr<fs::path> Fetch(const std::string& digest, const std::stop_token& stop) const;
   absl::StatusOr<v1::Tree> FetchTree(const std::string& digest, const std::stop_token& stop) const;
 
-  // Copies the tree's files whose paths start with `prefix` into `folder`, less that prefix.
+  // Copies the tree's files whose paths start with `prefix` into `folder`, without the prefix.
   absl::Status Unpack(const v1::Tree& tree, std::string_view prefix, const fs::path& folder,
                       const std::stop_token& stop) const;
 
-  // Likewise with links, for large files that are only read. They lead to `inputs`, which gets a
-  // second name for each copy, so that a task need not see the cache.
+  // Like Unpack, but makes symbolic links, for large files that are only read. The links point to
+  // hard links in `inputs`, so that the task needs no access to the rest of the cache.
   absl::Status Link(const v1::Tree& tree, std::string_view prefix, const fs::path& folder,
                     const fs::path& inputs, const std::stop_token& stop) const;
 
@@ -32,7 +32,7 @@ class BlobCache {
   fs::path folder_;
 };
 
-// Removes what has not been used for two weeks from a folder of the cache.
+// Removes the entries of a cache folder that have not been used for two weeks.
 void PruneCache(const fs::path& folder);
 
 }  // namespace warpwatch

@@ -1,17 +1,18 @@
-// Work in hand is worth waiting for a server that is away.
+// Retries calls while the server is unavailable, so that an outage does not lose a task's work.
 #pragma once
 
 #include <absl/time/time.h>
 
 #include <chrono>
 #include <condition_variable>
+#include <mutex>
 #include <stop_token>
 
-#include <mutex>
 #include "lib/status/status.h"
 
 namespace warpwatch {
 
+// Sleeps for `time`, or until a stop is requested.
 inline void Pause(const std::stop_token& stop, absl::Duration time = absl::Milliseconds(500)) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
@@ -19,7 +20,7 @@ inline void Pause(const std::stop_token& stop, absl::Duration time = absl::Milli
                                          [] { return false; });
 }
 
-// Repeats the call while it fails with UNAVAILABLE. It is made at least once.
+// Makes the call, and repeats it while it fails with UNAVAILABLE and no stop is requested.
 template <class Call>
 auto Patiently(const std::stop_token& stop, const Call& call) {
   while (true) {

@@ -1,4 +1,4 @@
-// How much of the machine one task may use.
+// Limits on the memory, processes and disk space of one task.
 #pragma once
 
 #include <functional>
@@ -13,7 +13,8 @@ struct Quota {
   std::int64_t disk_bytes = 0;
 };
 
-// For Command::watch. It counts the memory that is not a file's, and what is below `folder`.
+// Returns a function for Command::watch that enforces the quota. Memory is anonymous, shared and
+// swapped memory, without mapped files. Disk space is the size of everything under `folder`.
 std::function<std::string(pid_t)> WatchQuota(const Quota& quota, const fs::path& folder);
 
 }  // namespace warpwatch

@@ -5,147 +5,195 @@
 namespace warpwatch {
 namespace {
 
-constexpr char kInside[] = "/usr/local/warpwatch-task";
+// Where a task's commands see the task's folder.
+constexpr char kSandboxPath[] = "/usr/local/warpwatch-task";
+// The user and group ID of "nobody".
+constexpr char kNobodyId[] = "65534";
 
-// NVIDIA's container runtime covers a part of /proc, and the kernel then allows no new one. A task
-// sees other processes' command lines in the outer one, and nothing else of them.
-enum class Strength { kNone, kPathsOnly, kOuterProc, kFull };
+// What bubblewrap can do on this machine, from weakest to strongest.
+enum class Isolation {
+  kNone,
+  // The task's folder is at kSandboxPath and there is no network, but no file is hidden.
+  kPathsOnly,
+  // Like kFull, but with the host's /proc, where a task can see other processes' command lines.
+  // NVIDIA's container runtime masks a part of /proc, and Linux then refuses to mount a new one.
+  kHostProc,
+  kFull,
+};
 
-class Mounts {
+// Whether a run on `gpu` needs the file /dev/`name`.
+bool NeedsDevice(const v1::Gpu& gpu, const std::string& name) {
+  if (gpu.has_device_number() && name == fmt::format("nvidia{}", gpu.device_number())) return true;
+  // On WSL, dxg replaces all of NVIDIA's device files.
+  return name == "nvidiactl" || name.starts_with("nvidia-uvm") || name == "dxg";
+}
+
+// Builds bubblewrap's command line, up to the command's own variables and arguments.
+class BwrapArguments {
  public:
-  Mounts(Strength strength, const fs::path& folder, const View& view,
-         const Confinement& confinement) {
-    // The portable archive brings its own.
+  BwrapArguments(Isolation isolation, const fs::path& folder, const FilesystemView& view,
+                 const Confinement& confinement) {
+    // The portable archive includes its own bubblewrap.
     words_ = {IsProgram(Helper("bwrap")) ? Helper("bwrap")
                                          : FindProgram("bwrap").value_or("bwrap")};
     if (!confinement.network) Add({"--unshare-net"});
-    const bool isolates = strength > Strength::kPathsOnly;
-    isolates ? Isolate(folder, view, confinement.gpu, strength) : Add({"--dev-bind", "/", "/"});
-    LayOutLocal(folder, isolates ? &view : nullptr, confinement);
-    if (!isolates) return;
+    if (isolation <= Isolation::kPathsOnly) {
+      Add({"--dev-bind", "/", "/"});
+      MountUsrLocal(folder, nullptr, confinement);
+      return;
+    }
+    Add({"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
+         "--unshare-cgroup-try", "--uid", kNobodyId, "--gid", kNobodyId, "--cap-drop", "ALL",
+         "--die-with-parent", "--new-session"});
+    MountView(folder, view, isolation);
+    if (confinement.gpu != nullptr) MountDevices(*confinement.gpu);
+    MountUsrLocal(folder, &view, confinement);
     Add({"--bind", folder, folder});
-    for (const std::string& place : scaffolds_) Add({"--remount-ro", place});
+    for (const std::string& path : tmpfs_mounts_) Add({"--remount-ro", path});
   }
 
   const Strings& words() const { return words_; }
 
  private:
-  void Add(const Strings& more) { words_.insert(words_.end(), more.begin(), more.end()); }
+  void Add(const Strings& words) { words_.insert(words_.end(), words.begin(), words.end()); }
 
-  void Scaffold(const fs::path& place) { Add({"--tmpfs", scaffolds_.emplace_back(place)}); }
+  void MountTmpfs(const fs::path& path) {
+    Add({"--tmpfs", path});
+    tmpfs_mounts_.push_back(path);
+  }
 
-  // A folder sorts before what is in it, so each mount lies over those that hold it.
-  void Isolate(const fs::path& folder, const View& view, const v1::Gpu* gpu, Strength strength) {
-    Add({"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
-         "--unshare-cgroup-try", "--uid", "65534", "--gid", "65534", "--cap-drop", "ALL",
-         "--die-with-parent", "--new-session"});
-    if (!view.shared.contains("/")) scaffolds_.emplace_back("/");
-    std::set<fs::path> places = view.shared;
-    places.insert(view.hidden.begin(), view.hidden.end());
-    for (const fs::path& place : places) {
-      const bool seen_above = place.has_relative_path() && view.Shows(place.parent_path());
-      if (place == "/dev") {
-        Add({"--dev", place, "--bind", folder / "tmp", "/dev/shm"});
-        scaffolds_.push_back(place);
-      } else if (place == "/proc") {
-        Add(strength == Strength::kFull ? Strings{"--proc", place}
-                                        : Strings{"--ro-bind", place, place});
-      } else if (place == "/tmp") {
-        Add({"--bind", folder / "tmp", place});
-      } else if (view.hidden.contains(place)) {
-        if (seen_above && IsFolder(place)) Scaffold(place);
-      } else if (!seen_above) {
-        Add({"--ro-bind-try", place, place});
+  void MountView(const fs::path& folder, const FilesystemView& view, Isolation isolation) {
+    if (!view.shared.contains("/")) tmpfs_mounts_.emplace_back("/");
+    // A folder sorts before its contents, so each path is mounted after its ancestors.
+    std::set<fs::path> paths = view.shared;
+    paths.insert(view.hidden.begin(), view.hidden.end());
+    for (const fs::path& path : paths) {
+      const bool parent_is_visible = path.has_relative_path() && view.IsVisible(path.parent_path());
+      if (path == "/dev") {
+        Add({"--dev", path, "--bind", folder / "tmp", "/dev/shm"});
+        tmpfs_mounts_.push_back(path);
+      } else if (path == "/proc" && isolation == Isolation::kFull) {
+        Add({"--proc", path});
+      } else if (path == "/proc") {
+        Add({"--ro-bind", path, path});
+      } else if (path == "/tmp") {
+        Add({"--bind", folder / "tmp", path});
+      } else if (view.hidden.contains(path)) {
+        if (parent_is_visible && IsFolder(path)) MountTmpfs(path);
+      } else if (!parent_is_visible) {
+        Add({"--ro-bind-try", path, path});
       }
-    }
-    if (gpu == nullptr) return;
-    const std::string own =
-        gpu->has_device_number() ? fmt::format("nvidia{}", gpu->device_number()) : "";
-    for (const fs::path& device : ListFolder("/dev")) {
-      const std::string name = device.filename();
-      const bool is_a_gpu = name.starts_with("nvidia") && std::isdigit(name[6]) != 0;
-      // WSL has dxg in place of them all.
-      if (is_a_gpu ? name == own
-                   : name == "nvidiactl" || name.starts_with("nvidia-uvm") || name == "dxg")
-        Add({"--dev-bind", device, device});
     }
   }
 
-  // /usr/local is laid out afresh, because nothing can be added to the real one.
-  void LayOutLocal(const fs::path& folder, const View* view, const Confinement& confinement) {
-    Scaffold("/usr/local");
-    const bool builds = !confinement.toolkit.empty();
-    std::set<fs::path> toolkits = {"/usr/local/cuda"};
+  void MountDevices(const v1::Gpu& gpu) {
+    for (const fs::path& device : ListFolder("/dev")) {
+      if (NeedsDevice(gpu, device.filename())) Add({"--dev-bind", device, device});
+    }
+  }
+
+  // Rebuilds /usr/local on a tmpfs, because mount points cannot be created in the real one. `view`
+  // is null if nothing is hidden.
+  void MountUsrLocal(const fs::path& folder, const FilesystemView* view,
+                     const Confinement& confinement) {
+    MountTmpfs("/usr/local");
+    const bool is_build = !confinement.toolkit.empty();
+    // A build that hard-codes one of these paths must still get the task's toolkit.
+    std::set<fs::path> cuda_paths = {"/usr/local/cuda"};
     for (const fs::path& entry : ListFolder("/usr/local")) {
       std::error_code not_a_link;
       const fs::path target = fs::read_symlink(entry, not_a_link);
-      if (builds && entry.filename().string().starts_with("cuda")) {
-        toolkits.insert(entry);
+      if (is_build && entry.filename().string().starts_with("cuda")) {
+        cuda_paths.insert(entry);
+      } else if (not_a_link) {
+        Add({view != nullptr ? "--ro-bind" : "--dev-bind", entry, entry});
       } else {
-        Add(not_a_link ? Strings{view != nullptr ? "--ro-bind" : "--dev-bind", entry, entry}
-                       : Strings{"--symlink", target, entry});
+        Add({"--symlink", target, entry});
       }
     }
-    for (const fs::path& place : view != nullptr ? view->hidden : std::set<fs::path>()) {
-      if (!place.native().starts_with("/usr/local/") || !IsFolder(place)) continue;
-      Scaffold(place);
-      for (const fs::path& inner : view->shared) {
-        if (inner.native().starts_with(place.native() + "/")) Add({"--ro-bind-try", inner, inner});
+    if (view != nullptr) HideInUsrLocal(*view);
+    Add({"--bind", folder, kSandboxPath});
+    if (!is_build) return;
+    Add({"--ro-bind", confinement.toolkit, fs::path(kSandboxPath) / "toolkit"});
+    for (const auto& [name, root] : confinement.other_toolkits) {
+      Add({"--ro-bind", root, fs::path(kSandboxPath) / name});
+    }
+    const bool has_opt_cuda = IsFolder("/opt/cuda") && RealPath("/opt/cuda") == "/opt/cuda";
+    if (has_opt_cuda && (view == nullptr || view->IsVisible("/opt/cuda"))) {
+      cuda_paths.insert("/opt/cuda");
+    }
+    for (const fs::path& path : cuda_paths) Add({"--ro-bind", folder / "cuda", path});
+  }
+
+  // Rebuilding /usr/local exposes the folders in it that MountView hid, so they are hidden again.
+  void HideInUsrLocal(const FilesystemView& view) {
+    for (const fs::path& hidden : view.hidden) {
+      if (!hidden.native().starts_with("/usr/local/") || !IsFolder(hidden)) continue;
+      MountTmpfs(hidden);
+      for (const fs::path& shared : view.shared) {
+        if (shared.native().starts_with(hidden.native() + "/")) {
+          Add({"--ro-bind-try", shared, shared});
+        }
       }
     }
-    Add({"--bind", folder, kInside});
-    if (!builds) return;
-    Add({"--ro-bind", confinement.toolkit, fs::path(kInside) / "toolkit"});
-    for (const auto& [name, root] : confinement.other_toolkits)
-      Add({"--ro-bind", root, fs::path(kInside) / name});
-    if (IsFolder("/opt/cuda") && RealPath("/opt/cuda") == "/opt/cuda" &&
-        (view == nullptr || view->Shows("/opt/cuda")))
-      toolkits.insert("/opt/cuda");
-    for (const fs::path& place : toolkits) Add({"--ro-bind", folder / "cuda", place});
   }
 
   Strings words_;
-  // Made only to hold other mounts.
-  Strings scaffolds_;
+  // These file systems exist only to hold other mounts, and are made read-only at the end.
+  Strings tmpfs_mounts_;
 };
 
-// The strongest that works here, and why that does not isolate.
-const std::pair<Strength, std::string>& Probed() {
-  static const auto probed = []() -> std::pair<Strength, std::string> {
-    const auto scratch = ScratchFolder::In(fs::temp_directory_path());
-    if (!scratch.ok() || !MakeFolder(scratch->path() / "tmp").ok())
-      return {Strength::kNone, "there is no temporary folder"};
-    std::string trouble;
-    for (const Strength strength : {Strength::kFull, Strength::kOuterProc, Strength::kPathsOnly}) {
-      Strings probe =
-          Mounts(strength, scratch->path(), ViewOf({}, scratch->path(), {}), {}).words();
-      probe.emplace_back("/bin/true");
-      const absl::Status status = OutputOf({probe}).status();
-      if (status.ok()) return {strength, strength == Strength::kPathsOnly ? trouble : ""};
-      if (trouble.empty()) trouble = LastLines(Message(status), 1);
-    }
-    return {Strength::kNone, trouble};
-  }();
-  return probed;
+struct SandboxSupport {
+  Isolation isolation = Isolation::kNone;
+  // Why tasks cannot be isolated. Empty if they can.
+  std::string error;
+};
+
+// Finds the strongest isolation that works on this machine.
+SandboxSupport ProbeSandbox() {
+  const auto scratch = ScratchFolder::In(fs::temp_directory_path());
+  if (!scratch.ok() || !MakeFolder(scratch->path() / "tmp").ok()) {
+    return {Isolation::kNone, "there is no temporary folder"};
+  }
+  const FilesystemView view = MakeFilesystemView({}, scratch->path(), {});
+  std::string first_error;
+  for (const Isolation isolation :
+       {Isolation::kFull, Isolation::kHostProc, Isolation::kPathsOnly}) {
+    Strings probe = BwrapArguments(isolation, scratch->path(), view, {}).words();
+    probe.emplace_back("/bin/true");
+    const absl::Status status = OutputOf({probe}).status();
+    if (status.ok()) return {isolation, isolation == Isolation::kPathsOnly ? first_error : ""};
+    if (first_error.empty()) first_error = LastLines(Message(status), 1);
+  }
+  return {Isolation::kNone, first_error};
 }
 
-bool HasMounts() { return Probed().first != Strength::kNone; }
+const SandboxSupport& CachedSandboxSupport() {
+  static const SandboxSupport support = ProbeSandbox();
+  return support;
+}
+
+bool CanMount() { return CachedSandboxSupport().isolation != Isolation::kNone; }
 
 }  // namespace
 
-const std::string& Sandbox::Trouble() { return Probed().second; }
+const std::string& Sandbox::Trouble() { return CachedSandboxSupport().error; }
 
 fs::path Sandbox::Inside(const fs::path& relative) const {
-  return (HasMounts() ? kInside : folder_) / relative;
+  const fs::path root = CanMount() ? kSandboxPath : folder_;
+  return root / relative;
 }
 
 Command Sandbox::Confine(Command command, const Confinement& confinement) const {
-  if (HasMounts()) {
+  if (CanMount()) {
     MakeFolder(folder_ / "tmp").IgnoreError();
-    Strings words = Mounts(Probed().first, folder_, view_, confinement).words();
-    // Its variables must not act on bubblewrap itself, which starts outside.
-    for (const auto& [name, value] : std::exchange(command.environment, {}))
+    Strings words =
+        BwrapArguments(CachedSandboxSupport().isolation, folder_, view_, confinement).words();
+    // The command's variables, such as LD_PRELOAD, must not affect bubblewrap, which starts outside
+    // the sandbox.
+    for (const auto& [name, value] : command.environment)
       words.insert(words.end(), {"--setenv", name, value});
+    command.environment.clear();
     words.insert(words.end(), {"--chdir", Inside(command.folder), "--"});
     command.arguments.insert(command.arguments.begin(), words.begin(), words.end());
   }
@@ -156,16 +204,17 @@ Command Sandbox::Confine(Command command, const Confinement& confinement) const 
 
 void Sandbox::Tidy() const {
   if (!Trouble().empty()) return;
-  // A link must not choose what is mounted, nor where.
+  // The folder's top-level entries are mount sources and mount points. A link there would let the
+  // task choose what the next command mounts.
   std::error_code ignored;
   for (const fs::path& entry : ListFolder(folder_)) {
     if (fs::is_symlink(entry, ignored)) fs::remove(entry, ignored);
   }
-  RemoveTraps(folder_, kInside, view_);
+  RemoveUnsafeEntries(folder_, kSandboxPath, view_);
 }
 
-absl::Status Sandbox::MakeMountPoint(const fs::path& target, const fs::path& place) {
-  return HasMounts() ? MakeFolder(place) : MakeLink(target, place);
+absl::Status Sandbox::MakeMountPoint(const fs::path& target, const fs::path& mount_point) {
+  return CanMount() ? MakeFolder(mount_point) : MakeLink(target, mount_point);
 }
 
 }  // namespace warpwatch

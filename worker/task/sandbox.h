@@ -1,6 +1,6 @@
-// The world as a task's commands see it, made with bubblewrap. The task's folder is at one plain
-// path, so that paths that a build records hold where its programs run. docs/security.md says what
-// it keeps from them.
+// Runs a task's commands in a bubblewrap sandbox. The task's folder always appears at the same
+// path, so paths that a build records are still valid when its programs run. docs/security.md
+// describes the isolation.
 #pragma once
 
 #include <map>
@@ -11,41 +11,45 @@
 
 namespace warpwatch {
 
+// What one command may use besides the task's folder and the shared paths.
 struct Confinement {
   bool network = false;
-  // For a build. The toolkit at this root appears at "toolkit" in the task's folder, and the
-  // task's "cuda" takes the place of /usr/local/cuda and its kin.
+  // The root of a build's toolkit, which is mounted at "toolkit" in the task's folder. The task's
+  // "cuda" folder is then mounted over /usr/local/cuda* and /opt/cuda.
   fs::path toolkit;
-  // Further toolkits, by the names under which they appear in the task's folder.
+  // The roots of further toolkits, by the name of their mount point in the task's folder.
   std::map<std::string, fs::path> other_toolkits;
-  // For a run.
+  // The GPU of a run. No other GPU's device file is visible.
   const v1::Gpu* gpu = nullptr;
 };
 
 class Sandbox {
  public:
-  Sandbox(fs::path folder, View view, Quota quota)
+  Sandbox(fs::path folder, FilesystemView view, Quota quota)
       : folder_(std::move(folder)), view_(std::move(view)), quota_(quota) {}
 
-  // Why there is none on this machine; empty if there is. Commands then run with the worker's own
-  // rights, though still at the plain path and without the network if bubblewrap can do that much.
+  // Returns why this machine cannot isolate tasks, or "" if it can. Without isolation, commands
+  // have the worker's own rights. They still get the fixed path and no network if bubblewrap can
+  // provide those.
   static const std::string& Trouble();
 
-  // Prepares a place in the task's folder at which `target` is to appear.
-  static absl::Status MakeMountPoint(const fs::path& target, const fs::path& place);
+  // Creates `mount_point` in the task's folder, for `target` to be mounted on. Without bubblewrap,
+  // it creates a link to `target` instead.
+  static absl::Status MakeMountPoint(const fs::path& target, const fs::path& mount_point);
 
-  // A path in the task's folder, as its commands see it.
+  // Converts a path relative to the task's folder into the absolute path that its commands see.
   fs::path Inside(const fs::path& relative) const;
 
-  // The command's folder must be relative to the task's.
+  // Wraps the command in the sandbox and the quota. Its folder must be relative to the task's.
   Command Confine(Command command, const Confinement& confinement) const;
 
-  // After each command, before anything in the folder is read.
+  // Removes links and special files that could mislead the worker. Call this after each command,
+  // before reading anything in the task's folder.
   void Tidy() const;
 
  private:
   fs::path folder_;
-  View view_;
+  FilesystemView view_;
   Quota quota_;
 };
 

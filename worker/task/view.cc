@@ -10,86 +10,96 @@
 namespace warpwatch {
 namespace {
 
-// The length of the longest of `places` that the path is in; 0 if none.
-std::size_t Depth(const fs::path& path, const std::set<fs::path>& places) {
-  for (fs::path place = path;; place = place.parent_path()) {
-    if (places.contains(place)) return place.native().size();
-    if (!place.has_relative_path()) return 0;
+// Returns the length of the longest of `folders` that is or contains `path`, or 0 if there is none.
+std::size_t LongestAncestorLength(const fs::path& path, const std::set<fs::path>& folders) {
+  for (fs::path ancestor = path;; ancestor = ancestor.parent_path()) {
+    if (folders.contains(ancestor)) return ancestor.native().size();
+    if (!ancestor.has_relative_path()) return 0;
   }
 }
 
 }  // namespace
 
-bool View::Shows(const fs::path& real_path) const {
-  return Depth(real_path, shared) > Depth(real_path, hidden);
+bool FilesystemView::IsVisible(const fs::path& real_path) const {
+  return LongestAncestorLength(real_path, shared) > LongestAncestorLength(real_path, hidden);
 }
 
-View ViewOf(const v1::Inventory& inventory, const fs::path& home,
-            const std::vector<fs::path>& more) {
-  std::vector<fs::path> places = more;
+FilesystemView MakeFilesystemView(const v1::Inventory& inventory, const fs::path& home,
+                                  const std::vector<fs::path>& extra_paths) {
+  std::vector<fs::path> paths = extra_paths;
   for (const std::string& name : Split("usr bin sbin lib lib32 lib64 libx32 sys", " "))
-    places.emplace_back("/" + name);
-  // Not all of /etc, where a token may be kept.
+    paths.emplace_back("/" + name);
+  // The rest of /etc is not shared, because it may hold a token.
   for (const std::string& name : Split(
            "alternatives ca-certificates group hosts ld.so.cache ld.so.conf ld.so.conf.d localtime "
            "nsswitch.conf nvcc.profile os-release passwd pki/ca-trust pki/tls/certs resolv.conf "
            "ssl/certs",
            " ")) {
-    places.emplace_back("/etc/" + name);
+    paths.emplace_back("/etc/" + name);
   }
-  places.insert(places.end(), {Helper("").parent_path(), Shared("mix-toolkits"),
-                               InstallRoot() / "lib", CompilersFolder(home)});
+  paths.insert(paths.end(), {Helper("").parent_path(), Shared("mix-toolkits"),
+                             InstallRoot() / "lib", CompilersFolder(home)});
   for (const std::string& folder : Split(Variable("PATH") + ":" + Variable("LD_LIBRARY_PATH"), ":"))
-    places.emplace_back(folder);
-  for (const v1::Driver& driver : inventory.other_drivers()) places.emplace_back(driver.folder());
+    paths.emplace_back(folder);
+  for (const v1::Driver& driver : inventory.other_drivers()) paths.emplace_back(driver.folder());
   for (const v1::Toolkit& toolkit : inventory.toolkits()) {
-    places.emplace_back(toolkit.root());
+    paths.emplace_back(toolkit.root());
     for (const v1::HostCompiler& compiler : toolkit.host_compilers())
-      places.push_back(RealPath(compiler.path()).parent_path().parent_path());
+      paths.push_back(RealPath(compiler.path()).parent_path().parent_path());
   }
-  View view{.hidden = {RealPath(home), "/dev", "/proc", "/run", "/tmp", "/etc/warpwatch"}};
-  for (const fs::path& place : places) {
-    const fs::path real = RealPath(place);
-    if (!place.is_absolute() || access(place.c_str(), F_OK) != 0 || view.hidden.contains(real) ||
-        (real == "/" && std::ranges::count(more, place) == 0))
-      continue;
-    view.shared.insert({real, (place / "").lexically_normal().parent_path()});
+  FilesystemView view{
+      .hidden = {RealPath(home), "/dev", "/proc", "/run", "/tmp", "/etc/warpwatch"}};
+  for (const fs::path& path : paths) {
+    const fs::path real = RealPath(path);
+    const bool exists = path.is_absolute() && access(path.c_str(), F_OK) == 0;
+    if (!exists || view.hidden.contains(real)) continue;
+    // The root is shared only on request, never because it is on PATH or is a compiler's prefix.
+    if (real == "/" && std::ranges::count(extra_paths, path) == 0) continue;
+    // The path may pass through links, so it is shared both as written and as resolved.
+    const fs::path without_trailing_slash = (path / "").lexically_normal().parent_path();
+    view.shared.insert({real, without_trailing_slash});
   }
   return view;
 }
 
-void ShareNamedTemporaries(const std::string& text, View& view) {
-  static const LazyRE2 kTemporary = {R"((/tmp/[\w+-][\w.+-]*))", RE2::Latin1};
+void ShareMentionedTmpFolders(const std::string& text, FilesystemView& view) {
+  static const LazyRE2 kTmpPath = {R"((/tmp/[\w+-][\w.+-]*))", RE2::Latin1};
+  if (!view.shared.contains("/")) return;
   re2::StringPiece rest(text);
-  for (std::string path;
-       view.shared.contains("/") && RE2::FindAndConsume(&rest, *kTemporary, &path);) {
-    // Those of this name hold farms' sockets.
-    if (IsFolder(path) && RealPath(path) == path && !path.starts_with("/tmp/warpwatch-") &&
-        !view.hidden.contains(path))
-      view.shared.insert(path);
+  std::string path;
+  while (RE2::FindAndConsume(&rest, *kTmpPath, &path)) {
+    const bool holds_farm_sockets = path.starts_with("/tmp/warpwatch-");
+    if (holds_farm_sockets || view.hidden.contains(path)) continue;
+    if (IsFolder(path) && RealPath(path) == path) view.shared.insert(path);
   }
 }
 
-void RemoveTraps(const fs::path& folder, const fs::path& inside, const View& view) {
+void RemoveUnsafeEntries(const fs::path& folder, const fs::path& sandbox_path,
+                         const FilesystemView& view) {
   chmod(folder.c_str(), 0700);
-  std::error_code error, ignored;
-  std::vector<fs::path> odd;
+  std::error_code error;
+  std::error_code ignored;
+  std::vector<fs::path> special_files;
   for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
     const fs::file_type type = entry->symlink_status(ignored).type();
     if (type == fs::file_type::directory)
       fs::permissions(*entry, fs::perms::owner_all, fs::perm_options::add, ignored);
-    if (type != fs::file_type::directory && type != fs::file_type::regular) odd.push_back(*entry);
+    if (type != fs::file_type::directory && type != fs::file_type::regular)
+      special_files.push_back(*entry);
   }
-  // Only now that every folder is open does a link lead where it will lead later.
-  for (const fs::path& path : odd) {
-    std::error_code not_a_link, unresolved;
+  // Links are resolved in a second pass, because a folder without permissions would hide their
+  // true targets.
+  for (const fs::path& path : special_files) {
+    std::error_code not_a_link;
+    std::error_code unresolved;
     const fs::path target =
         fs::weakly_canonical(path.parent_path() / fs::read_symlink(path, not_a_link), unresolved);
-    if (not_a_link || unresolved || (Depth(target, {folder, inside}) == 0 && !view.Shows(target)))
-      fs::remove(path, ignored);
+    const bool target_is_visible =
+        LongestAncestorLength(target, {folder, sandbox_path}) > 0 || view.IsVisible(target);
+    if (not_a_link || unresolved || !target_is_visible) fs::remove(path, ignored);
   }
-  // What cannot be looked through, such as a path that is too long, cannot be trusted.
+  // A folder that cannot be fully scanned, for example because a path is too long, is unsafe.
   if (error) RemoveAll(folder);
 }
 

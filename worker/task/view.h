@@ -1,4 +1,4 @@
-// The part of the machine that tasks may read.
+// The part of the file system that tasks may read.
 #pragma once
 
 #include <set>
@@ -8,24 +8,28 @@
 
 namespace warpwatch {
 
-struct View {
-  // With what is below them. "/" is all but the hidden.
+// Each entry applies to everything under it. A path is visible if its nearest listed ancestor is
+// shared and not hidden.
+struct FilesystemView {
   std::set<fs::path> shared;
-  // Laid over what is shared, and under whatever shared lies within them.
   std::set<fs::path> hidden;
 
-  bool Shows(const fs::path& real_path) const;
+  bool IsVisible(const fs::path& real_path) const;
 };
 
-// The system's programs and libraries, warpwatch's helpers, what the inventory names, and `more`.
-View ViewOf(const v1::Inventory& inventory, const fs::path& home,
-            const std::vector<fs::path>& more);
+// Shares the system's programs and libraries, warpwatch's helpers, the toolkits, compilers and
+// drivers in the inventory, and `extra_paths`.
+FilesystemView MakeFilesystemView(const v1::Inventory& inventory, const fs::path& home,
+                                  const std::vector<fs::path>& extra_paths);
 
-// Where all is shared, a task still has a /tmp of its own. This adds what `text` names there.
-void ShareNamedTemporaries(const std::string& text, View& view);
+// A task has a private /tmp even when "/" is shared. In that case, this shares the folders in the
+// real /tmp that `text` mentions.
+void ShareMentionedTmpFolders(const std::string& text, FilesystemView& view);
 
-// Removes the links that lead where the task could not look, and its pipes and sockets, so that the
-// worker can read the folder. Links into `inside` are for the sandbox, and lead nowhere out here.
-void RemoveTraps(const fs::path& folder, const fs::path& inside, const View& view);
+// Makes a task's folder safe for the worker to read: removes pipes, sockets, and links to paths
+// that the task could not see. `sandbox_path` is the folder's path in the sandbox. Links to that
+// path are kept, because they dangle outside the sandbox.
+void RemoveUnsafeEntries(const fs::path& folder, const fs::path& sandbox_path,
+                         const FilesystemView& view);
 
 }  // namespace warpwatch

@@ -1,9 +1,9 @@
 // The library that the CUDA driver loads into a benchmark through CUDA_INJECTION64_PATH.
 //
-// It lives in other people's programs, so it uses nothing but libc, exports one symbol, and loads
-// the CUPTI that the worker names instead of linking to one. Kernels are timed by CUPTI's activity
-// records. Those cannot tell a refused launch from a lost time, so the launch calls' return codes
-// are watched too.
+// It runs inside other people's programs, so it depends only on libc, exports one symbol, and loads
+// the CUPTI that the worker names instead of linking to one. Kernel times come from CUPTI's
+// activity records. A record cannot distinguish a rejected launch from a lost timestamp, so the
+// tracer also checks the return codes of launch calls through CUPTI's callback API.
 
 #include <cupti.h>
 #include <dlfcn.h>
@@ -24,39 +24,44 @@ namespace {
 
 constexpr std::size_t kBufferBytes = 1 << 20;
 
-// Later versions of the record only add fields at its end. This one is CUDA 12.0's.
+// CUDA 12.0's version of the record. Later versions only append fields.
 using KernelRecord = CUpti_ActivityKernel9;
 
-struct Cupti {
-  decltype(&cuptiActivityEnable) enable;
-  decltype(&cuptiActivityFlushAll) flush;
-  decltype(&cuptiActivityGetNextRecord) next_record;
-  decltype(&cuptiActivityGetNumDroppedRecords) dropped;
-  decltype(&cuptiActivityRegisterCallbacks) register_buffers;
+// The CUPTI functions that the tracer calls.
+struct CuptiApi {
+  decltype(&cuptiActivityEnable) enable_activity;
+  decltype(&cuptiActivityFlushAll) flush_all;
+  decltype(&cuptiActivityGetNextRecord) get_next_record;
+  decltype(&cuptiActivityGetNumDroppedRecords) get_dropped_records;
+  decltype(&cuptiActivityRegisterCallbacks) register_buffer_callbacks;
   decltype(&cuptiEnableCallback) enable_callback;
-  decltype(&cuptiGetCallbackName) callback_name;
-  decltype(&cuptiGetResultString) result_string;
+  decltype(&cuptiGetCallbackName) get_callback_name;
+  decltype(&cuptiGetResultString) get_result_string;
   decltype(&cuptiSubscribe) subscribe;
 };
 
-Cupti cupti;
-// Never destroyed: CUPTI's threads may still call while the process exits.
+CuptiApi cupti;
+// These two are never destroyed, because CUPTI's threads may call back while the process exits.
 Recorder* recorder = nullptr;
 const std::string* cupti_in_use = nullptr;
 pid_t traced_pid = 0;
-std::atomic<bool> captures = false;
+std::atomic<bool> uses_stream_capture = false;
 
-// Other than at `ours`. Empty if there is none.
-std::string OtherCupti(std::string_view ours) {
+bool Contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+// Returns the path of a loaded CUPTI library other than `excluded`, or "" if there is none.
+std::string FindLoadedCupti(std::string_view excluded = "") {
   struct Search {
-    std::string_view ours;
+    std::string_view excluded;
     std::string found;
-  } search{ours};
+  } search{excluded};
   dl_iterate_phdr(
       [](dl_phdr_info* library, std::size_t, void* data) {
         auto& state = *static_cast<Search*>(data);
         const std::string_view path = library->dlpi_name;
-        if (path.find("/libcupti.so") != path.npos && path != state.ours) state.found = path;
+        if (Contains(path, "/libcupti.so") && path != state.excluded) state.found = path;
         return 0;
       },
       &search);
@@ -65,84 +70,100 @@ std::string OtherCupti(std::string_view ours) {
 
 bool LoadCupti(const char* path) {
   void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-  const auto find = [&]<class Function>(Function& function, const char* name) {
+  const auto resolve = [&]<class Function>(Function& function, const char* name) {
     function = reinterpret_cast<Function>(dlsym(library, name));
     return function != nullptr;
   };
-  if (library != nullptr && find(cupti.enable, "cuptiActivityEnable") &&
-      find(cupti.flush, "cuptiActivityFlushAll") &&
-      find(cupti.next_record, "cuptiActivityGetNextRecord") &&
-      find(cupti.dropped, "cuptiActivityGetNumDroppedRecords") &&
-      find(cupti.register_buffers, "cuptiActivityRegisterCallbacks") &&
-      find(cupti.enable_callback, "cuptiEnableCallback") &&
-      find(cupti.callback_name, "cuptiGetCallbackName") &&
-      find(cupti.result_string, "cuptiGetResultString") &&
-      find(cupti.subscribe, "cuptiSubscribe")) {
+  if (library != nullptr && resolve(cupti.enable_activity, "cuptiActivityEnable") &&
+      resolve(cupti.flush_all, "cuptiActivityFlushAll") &&
+      resolve(cupti.get_next_record, "cuptiActivityGetNextRecord") &&
+      resolve(cupti.get_dropped_records, "cuptiActivityGetNumDroppedRecords") &&
+      resolve(cupti.register_buffer_callbacks, "cuptiActivityRegisterCallbacks") &&
+      resolve(cupti.enable_callback, "cuptiEnableCallback") &&
+      resolve(cupti.get_callback_name, "cuptiGetCallbackName") &&
+      resolve(cupti.get_result_string, "cuptiGetResultString") &&
+      resolve(cupti.subscribe, "cuptiSubscribe")) {
     return true;
   }
-  recorder->Note("error", dlerror());
+  recorder->WriteLine("error", dlerror());
   return false;
 }
 
-bool Succeeds(CUptiResult result) {
+// Returns whether a CUPTI call succeeded, and writes the error to the trace if it did not.
+bool CheckResult(CUptiResult result) {
   if (result == CUPTI_SUCCESS) return true;
   const char* text = "an unknown CUPTI error";
-  cupti.result_string(result, &text);
-  recorder->Note("error", text);
+  cupti.get_result_string(result, &text);
+  recorder->WriteLine("error", text);
   return false;
 }
 
-void CUPTIAPI GiveBuffer(std::uint8_t** buffer, std::size_t* size, std::size_t* most_records) {
+void CUPTIAPI OnBufferRequested(std::uint8_t** buffer, std::size_t* size,
+                                std::size_t* max_records) {
   *buffer = static_cast<std::uint8_t*>(std::malloc(kBufferBytes));
   *size = *buffer != nullptr ? kBufferBytes : 0;
-  *most_records = 0;
+  *max_records = 0;  // As many as fit.
 }
 
-void Record(const KernelRecord& kernel) {
+void RecordKernel(const KernelRecord& kernel) {
   if (kernel.start == 0 || kernel.end <= kernel.start || kernel.name == nullptr) {
-    return recorder->Untimed(1);
+    recorder->AddUntimed(1);
+    return;
   }
-  const auto u = [](std::int32_t figure) { return static_cast<std::uint32_t>(figure); };
-  recorder->Launch(kernel.name,
-                   {u(kernel.gridX), u(kernel.gridY), u(kernel.gridZ), u(kernel.blockX),
-                    u(kernel.blockY), u(kernel.blockZ), u(kernel.dynamicSharedMemory)},
-                   kernel.registersPerThread, kernel.staticSharedMemory, kernel.end - kernel.start);
+  const Recorder::Shape shape = {static_cast<std::uint32_t>(kernel.gridX),
+                                 static_cast<std::uint32_t>(kernel.gridY),
+                                 static_cast<std::uint32_t>(kernel.gridZ),
+                                 static_cast<std::uint32_t>(kernel.blockX),
+                                 static_cast<std::uint32_t>(kernel.blockY),
+                                 static_cast<std::uint32_t>(kernel.blockZ),
+                                 static_cast<std::uint32_t>(kernel.dynamicSharedMemory)};
+  recorder->AddLaunch(kernel.name, shape, kernel.registersPerThread, kernel.staticSharedMemory,
+                      kernel.end - kernel.start);
 }
 
-void CUPTIAPI TakeBuffer(CUcontext context, std::uint32_t stream, std::uint8_t* buffer, std::size_t,
-                         std::size_t used) {
+void CUPTIAPI OnBufferCompleted(CUcontext context, std::uint32_t stream, std::uint8_t* buffer,
+                                std::size_t /*size*/, std::size_t valid_bytes) {
   CUpti_Activity* record = nullptr;
-  while (used > 0 && cupti.next_record(buffer, used, &record) == CUPTI_SUCCESS) {
+  while (valid_bytes > 0 && cupti.get_next_record(buffer, valid_bytes, &record) == CUPTI_SUCCESS) {
     if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
-      Record(*reinterpret_cast<const KernelRecord*>(record));
+      RecordKernel(*reinterpret_cast<const KernelRecord*>(record));
     }
   }
   std::size_t dropped = 0;
-  if (cupti.dropped(context, stream, &dropped) == CUPTI_SUCCESS) recorder->Untimed(dropped);
+  if (cupti.get_dropped_records(context, stream, &dropped) == CUPTI_SUCCESS) {
+    recorder->AddUntimed(dropped);
+  }
   std::free(buffer);
 }
 
-// After one of these, every later call fails too, so the call that reports it is not to blame.
-bool IsFault(int error) {
+// A sticky error comes from a fault in an earlier kernel. Every later call returns it, so the call
+// that reports it is not the cause.
+bool IsStickyError(int error) {
   return error == CUDA_ERROR_ILLEGAL_ADDRESS || error == CUDA_ERROR_LAUNCH_TIMEOUT ||
          error == CUDA_ERROR_ASSERT ||
          (error >= CUDA_ERROR_HARDWARE_STACK_ERROR && error <= CUDA_ERROR_LAUNCH_FAILED);
 }
 
-bool Has(std::string_view function, std::string_view part) {
-  return function.find(part) != std::string_view::npos;
-}
-
 bool LaunchesKernel(std::string_view function) {
-  return Has(function, "Launch") && Has(function, "Kernel");
+  return Contains(function, "Launch") && Contains(function, "Kernel");
 }
 
+// A graph's kernel can be rejected when it is added to the graph, or when the graph is launched.
 bool LaunchesGraph(std::string_view function) {
-  return Has(function, "GraphLaunch") || Has(function, "GraphAddKernelNode");
+  return Contains(function, "GraphLaunch") || Contains(function, "GraphAddKernelNode");
 }
 
+bool BeginsCapture(std::string_view function) { return Contains(function, "BeginCapture"); }
+
+// These calls wait for kernels, so they are usually the first to return a sticky error.
+bool WaitsForKernels(std::string_view function) {
+  return Contains(function, "Synchronize") || function.starts_with("cuMemcpy") ||
+         function.starts_with("cuMemFree");
+}
+
+// Only the driver's cuLaunchKernel and cuLaunchKernelEx families give a shape.
 std::optional<Recorder::Shape> ShapeOf(const CUpti_CallbackData& call) {
-  const auto from = [](const auto& launch) {
+  const auto to_shape = [](const auto& launch) {
     return Recorder::Shape{launch.gridDimX,      launch.gridDimY,  launch.gridDimZ,
                            launch.blockDimX,     launch.blockDimY, launch.blockDimZ,
                            launch.sharedMemBytes};
@@ -150,95 +171,115 @@ std::optional<Recorder::Shape> ShapeOf(const CUpti_CallbackData& call) {
   const std::string_view function = call.functionName;
   if (function.starts_with("cuLaunchKernelEx")) {
     const auto* config = static_cast<const cuLaunchKernelEx_params*>(call.functionParams)->config;
-    return config != nullptr ? std::optional(from(*config)) : std::nullopt;
+    if (config == nullptr) return std::nullopt;
+    return to_shape(*config);
   }
   if (function.starts_with("cuLaunchKernel")) {
-    return from(*static_cast<const cuLaunchKernel_params*>(call.functionParams));
+    return to_shape(*static_cast<const cuLaunchKernel_params*>(call.functionParams));
   }
   return std::nullopt;
 }
 
-// The driver and the runtime number their errors alike. A refusal is seen first in the driver's
-// call, which knows the shape, unless the runtime gave up before making that call.
-void CUPTIAPI OnCall(void*, CUpti_CallbackDomain domain, CUpti_CallbackId, const void* data) {
-  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
-  if (call.callbackSite != CUPTI_API_EXIT || call.functionReturnValue == nullptr) return;
-  const int error = *static_cast<const int*>(call.functionReturnValue);
-  if (error == 0) {
-    if (domain != CUPTI_CB_DOMAIN_DRIVER_API) return;
-    // A launch that is captured into a graph runs any number of times, or never.
-    if (Has(call.functionName, "BeginCapture")) captures = true;
-    if (!captures && LaunchesKernel(call.functionName)) recorder->Expect();
-    return;
-  }
-  if (IsFault(error)) return recorder->Fault(error);
-  if (LaunchesGraph(call.functionName)) return recorder->Rejected("?", error, nullptr);
-  if (!LaunchesKernel(call.functionName)) return;
-  const std::optional<Recorder::Shape> shape = ShapeOf(call);
-  const bool named = call.symbolName != nullptr && *call.symbolName != '\0';
-  recorder->Rejected(named ? call.symbolName : "?", error, shape ? &*shape : nullptr);
+void OnSuccessfulDriverCall(const char* function) {
+  // A launch that is captured into a graph runs any number of times, or never. From the first
+  // capture on, launch calls therefore do not predict the number of records.
+  if (BeginsCapture(function)) uses_stream_capture = true;
+  if (!uses_stream_capture && LaunchesKernel(function)) recorder->ExpectRecord();
 }
 
-// Calls are chosen by name, because each CUDA release adds numbers.
-bool WatchCalls() {
-  constexpr CUpti_CallbackId kMostCalls = 2048;
+// The recorder keeps the first rejection of each kernel. That is the driver call's, which has the
+// shape, unless the runtime failed before it called the driver.
+void OnFailedCall(const CUpti_CallbackData& call, int error) {
+  if (IsStickyError(error)) {
+    recorder->ReportFault(error);
+  } else if (LaunchesGraph(call.functionName)) {
+    recorder->ReportRejectedLaunch(kUnknownKernelName, error, std::nullopt);
+  } else if (LaunchesKernel(call.functionName)) {
+    const bool has_name = call.symbolName != nullptr && *call.symbolName != '\0';
+    const char* name = has_name ? call.symbolName : kUnknownKernelName;
+    recorder->ReportRejectedLaunch(name, error, ShapeOf(call));
+  }
+}
+
+void CUPTIAPI OnApiCall(void*, CUpti_CallbackDomain domain, CUpti_CallbackId, const void* data) {
+  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+  if (call.callbackSite != CUPTI_API_EXIT || call.functionReturnValue == nullptr) return;
+  // CUresult and cudaError_t use the same numbers.
+  const int error = *static_cast<const int*>(call.functionReturnValue);
+  if (error != CUDA_SUCCESS) {
+    OnFailedCall(call, error);
+  } else if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+    OnSuccessfulDriverCall(call.functionName);
+  }
+}
+
+bool NeedsCallback(CUpti_CallbackDomain domain, std::string_view function) {
+  if (LaunchesKernel(function)) return true;
+  return domain == CUPTI_CB_DOMAIN_DRIVER_API &&
+         (WaitsForKernels(function) || BeginsCapture(function) || LaunchesGraph(function));
+}
+
+// Functions are selected by name, because each CUDA release adds callback IDs.
+bool SubscribeToApiCalls() {
+  constexpr CUpti_CallbackId kCallbackIdLimit = 2048;
   CUpti_SubscriberHandle subscriber = nullptr;
-  if (!Succeeds(cupti.subscribe(&subscriber, OnCall, nullptr))) return false;
+  if (!CheckResult(cupti.subscribe(&subscriber, OnApiCall, nullptr))) return false;
   for (const auto domain : {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API}) {
-    for (CUpti_CallbackId id = 1; id < kMostCalls; ++id) {
+    for (CUpti_CallbackId id = 1; id < kCallbackIdLimit; ++id) {
       const char* name = nullptr;
-      if (cupti.callback_name(domain, id, &name) != CUPTI_SUCCESS || name == nullptr) continue;
-      const std::string_view function = name;
-      const bool telling = Has(function, "Synchronize") || function.starts_with("cuMemcpy") ||
-                           function.starts_with("cuMemFree") || Has(function, "BeginCapture") ||
-                           LaunchesGraph(function);
-      if (LaunchesKernel(function) || (telling && domain == CUPTI_CB_DOMAIN_DRIVER_API)) {
-        cupti.enable_callback(1, subscriber, domain, id);
-      }
+      if (cupti.get_callback_name(domain, id, &name) != CUPTI_SUCCESS || name == nullptr) continue;
+      if (NeedsCallback(domain, name)) cupti.enable_callback(/*enable=*/1, subscriber, domain, id);
     }
   }
   return true;
 }
 
-void Finish() {
-  if (getpid() != traced_pid) return;  // A forked child inherits this handler.
-  cupti.flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-  if (const std::string other = OtherCupti(*cupti_in_use); !other.empty())
-    recorder->Note("cupti", other);
+// CUDA_* variables can change a program's speed. Those that the worker sets are left out.
+void RecordCudaVariables() {
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view variable = *entry;
+    if (variable.starts_with("CUDA_") && !variable.starts_with("CUDA_INJECTION") &&
+        !variable.starts_with("CUDA_VISIBLE_DEVICES")) {
+      recorder->WriteLine("variable", *entry);
+    }
+  }
+}
+
+void FinishTracing() {
+  if (getpid() != traced_pid) return;  // A forked child inherits this exit handler.
+  cupti.flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  const std::string other_cupti = FindLoadedCupti(*cupti_in_use);
+  if (!other_cupti.empty()) recorder->WriteLine("cupti", other_cupti);
   recorder->Finish();
 }
 
-void Start() {
+void StartTracing() {
   const char* folder = std::getenv(kTraceFolderVariable);
-  const char* cupti_path = std::getenv(kCuptiVariable);
-  if (recorder != nullptr || folder == nullptr || cupti_path == nullptr) return;
+  const char* worker_cupti = std::getenv(kCuptiVariable);
+  if (recorder != nullptr || folder == nullptr || worker_cupti == nullptr) return;
   std::string path = std::string(folder) + "/trace.XXXXXX";
   std::FILE* file = fdopen(mkostemp(path.data(), O_CLOEXEC), "w");
   if (file == nullptr) return;
   recorder = new Recorder(file);
   traced_pid = getpid();
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view variable = *entry;
-    if (variable.starts_with("CUDA_") && !variable.starts_with("CUDA_INJECTION") &&
-        !variable.starts_with("CUDA_VISIBLE_DEVICES")) {
-      recorder->Note("variable", *entry);
-    }
-  }
-  // Two copies of CUPTI cannot share a process, and many programs load one that they never use.
-  const std::string own = OtherCupti("");
-  if (!own.empty()) recorder->Note("cupti", own);
-  cupti_in_use = new std::string(own.empty() ? cupti_path : own);
-  if (LoadCupti(cupti_in_use->c_str()) && WatchCalls() &&
-      Succeeds(cupti.register_buffers(GiveBuffer, TakeBuffer)) &&
-      Succeeds(cupti.enable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))) {
-    std::atexit(Finish);
+  RecordCudaVariables();
+  // Two copies of CUPTI cannot work in one process, and many programs load a copy that they never
+  // use. If the program has loaded one, the tracer uses that copy.
+  const std::string program_cupti = FindLoadedCupti();
+  if (!program_cupti.empty()) recorder->WriteLine("cupti", program_cupti);
+  cupti_in_use = new std::string(program_cupti.empty() ? worker_cupti : program_cupti);
+  if (LoadCupti(cupti_in_use->c_str()) && SubscribeToApiCalls() &&
+      CheckResult(cupti.register_buffer_callbacks(OnBufferRequested, OnBufferCompleted)) &&
+      CheckResult(cupti.enable_activity(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))) {
+    std::atexit(FinishTracing);
   }
 }
 
 }  // namespace
 }  // namespace warpwatch
 
+// The driver calls this function from cuInit. A nonzero result means success.
 extern "C" [[gnu::visibility("default")]] int InitializeInjection() {
-  warpwatch::Start();
+  warpwatch::StartTracing();
   return 1;
 }

@@ -6,7 +6,6 @@
 #include <cinttypes>
 #include <climits>
 #include <cstdlib>
-#include <utility>
 
 namespace warpwatch {
 
@@ -15,14 +14,14 @@ Recorder::Recorder(std::FILE* file) : file_(file) {
   std::fflush(file_);
 }
 
-void Recorder::Note(const char* kind, const std::string& text) {
+void Recorder::WriteLine(const char* kind, const std::string& text) {
   const std::lock_guard lock(mutex_);
   std::fprintf(file_, "%s\t%s\n", kind, text.substr(0, text.find('\n')).c_str());
   std::fflush(file_);
 }
 
-void Recorder::Launch(std::string_view name, const Shape& shape, unsigned registers,
-                      unsigned shared_bytes, std::uint64_t ns) {
+void Recorder::AddLaunch(std::string_view name, const Shape& shape, unsigned registers,
+                         unsigned shared_bytes, std::uint64_t ns) {
   const std::lock_guard lock(mutex_);
   auto kernel = kernels_.find(name);
   if (kernel == kernels_.end()) {
@@ -30,29 +29,34 @@ void Recorder::Launch(std::string_view name, const Shape& shape, unsigned regist
   }
   auto& shapes = kernel->second.shapes;
   auto times = shapes.find(shape);
-  if (times == shapes.end())
-    times = shapes.try_emplace(++shapes_ <= kMostShapes ? shape : Shape()).first;
+  if (times == shapes.end()) {
+    ++shape_count_;
+    times = shapes.try_emplace(shape_count_ <= kMaxShapes ? shape : Shape()).first;
+  }
   times->second.Add(ns);
-  ++timed_;
+  ++timed_launches_;
 }
 
-void Recorder::Untimed(std::uint64_t launches) {
+void Recorder::AddUntimed(std::uint64_t launches) {
   const std::lock_guard lock(mutex_);
-  untimed_ += launches;
+  untimed_launches_ += launches;
 }
 
-void Recorder::Rejected(const std::string& name, int error, const Shape* shape) {
+void Recorder::ReportRejectedLaunch(const std::string& name, int error,
+                                    const std::optional<Shape>& shape) {
   const std::lock_guard lock(mutex_);
-  if (!rejected_.insert(name).second) return;
+  const bool is_first = rejected_kernels_.insert(name).second;
+  if (!is_first) return;
   std::fprintf(file_, "rejected\t%d\t%s", error, name.c_str());
-  if (shape != nullptr) WriteShape(*shape);
+  if (shape) WriteShape(*shape);
   std::fputc('\n', file_);
   std::fflush(file_);
 }
 
-void Recorder::Fault(int error) {
+void Recorder::ReportFault(int error) {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(faulted_, true)) return;
+  if (faulted_) return;
+  faulted_ = true;
   std::fprintf(file_, "fault\t%d\n", error);
   std::fflush(file_);
 }
@@ -65,29 +69,32 @@ void Recorder::Finish() {
       WriteShape(shape);
       std::fprintf(file_, "\t%u\t%u\t%" PRIu64 "\t%" PRIu64, kernel.registers, kernel.shared_bytes,
                    times.count(), times.sum());
-      // No decimal point: the program may have set a locale that writes a comma.
+      // Times are rounded to integers, because the program's locale may use a decimal comma.
       for (const double ns : times.Quantiles()) std::fprintf(file_, "\t%.0f", ns);
       std::fputc('\n', file_);
     }
   }
   WriteLibraries();
-  std::fprintf(file_, "end\t%" PRIu64 "\n",
-               std::max(untimed_, expected_ - std::min<std::uint64_t>(expected_, timed_)));
+  // Both counts are lower bounds on the launches without a time, and they overlap.
+  const std::uint64_t expected = expected_records_;
+  const std::uint64_t missing = expected > timed_launches_ ? expected - timed_launches_ : 0;
+  std::fprintf(file_, "end\t%" PRIu64 "\n", std::max(untimed_launches_, missing));
   std::fflush(file_);
 }
 
 void Recorder::WriteShape(const Shape& shape) {
-  for (const std::uint32_t figure : shape) std::fprintf(file_, "\t%u", figure);
+  for (const std::uint32_t dimension : shape) std::fprintf(file_, "\t%u", dimension);
 }
 
 void Recorder::WriteLibraries() {
   dl_iterate_phdr(
       [](dl_phdr_info* library, std::size_t, void* file) {
         std::string path = library->dlpi_name;
-        // Every driver goes by this name, and only the file that it leads to has the version.
-        if (char real[PATH_MAX];
-            path.ends_with("/libcuda.so.1") && realpath(path.c_str(), real) != nullptr)
-          path = real;
+        // libcuda.so.1 is a link, and only the name of its target has the driver's version.
+        char target[PATH_MAX];
+        if (path.ends_with("/libcuda.so.1") && realpath(path.c_str(), target) != nullptr) {
+          path = target;
+        }
         const char* name = path.c_str() + (path.rfind('/') + 1);
         for (const std::string_view prefix : {"libcu", "libnv", "libnccl", "libnpp"}) {
           if (std::string_view(name).starts_with(prefix)) {

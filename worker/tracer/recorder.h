@@ -1,4 +1,4 @@
-// Gathers what CUPTI reports in one process, and writes it as trace_format.h describes.
+// Collects what CUPTI reports in one process, and writes it as trace_format.h describes.
 #pragma once
 
 #include <array>
@@ -8,6 +8,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -16,26 +17,32 @@
 
 namespace warpwatch {
 
-// Safe to call from any thread.
+// Thread-safe. Launch times are kept in memory until Finish. Everything else is written at once, so
+// that it survives a crash.
 class Recorder {
  public:
-  // Grid, block and dynamic shared bytes.
+  // Grid x, y and z; block x, y and z; dynamic shared memory in bytes.
   using Shape = std::array<std::uint32_t, 7>;
 
-  static constexpr std::size_t kMostShapes = 8192;
+  // The limit on distinct pairs of kernel and shape. Further shapes are recorded as all zeros.
+  static constexpr std::size_t kMaxShapes = 8192;
 
-  // Writes to `file`, which it does not own.
+  // Writes to `file`, which the caller keeps open.
   explicit Recorder(std::FILE* file);
 
-  void Note(const char* kind, const std::string& text);
-  void Launch(std::string_view name, const Shape& shape, unsigned registers, unsigned shared_bytes,
-              std::uint64_t ns);
-  void Untimed(std::uint64_t launches);
-  // A launch call has succeeded, so a record is owed.
-  void Expect() { expected_.fetch_add(1, std::memory_order_relaxed); }
-  // `shape` may be null.
-  void Rejected(const std::string& name, int error, const Shape* shape);
-  void Fault(int error);
+  // Writes a line of the given kind, with the first line of `text` as its only field.
+  void WriteLine(const char* kind, const std::string& text);
+  void AddLaunch(std::string_view name, const Shape& shape, unsigned registers,
+                 unsigned shared_bytes, std::uint64_t ns);
+  // Counts launches whose activity records were dropped or had no timestamps.
+  void AddUntimed(std::uint64_t launches);
+  // Counts a successful launch call, so that Finish can tell if its record never arrived.
+  void ExpectRecord() { expected_records_.fetch_add(1, std::memory_order_relaxed); }
+  // Only the first rejection of each kernel is written.
+  void ReportRejectedLaunch(const std::string& name, int error, const std::optional<Shape>& shape);
+  // Only the first fault is written.
+  void ReportFault(int error);
+  // Writes the kernels' times, the loaded libraries and the last line.
   void Finish();
 
  private:
@@ -51,11 +58,11 @@ class Recorder {
   std::mutex mutex_;
   std::FILE* file_;
   std::map<std::string, Kernel, std::less<>> kernels_;
-  std::set<std::string> rejected_;
-  std::atomic<std::uint64_t> expected_ = 0;
-  std::uint64_t timed_ = 0;
-  std::uint64_t untimed_ = 0;
-  std::size_t shapes_ = 0;
+  std::set<std::string> rejected_kernels_;
+  std::atomic<std::uint64_t> expected_records_ = 0;
+  std::uint64_t timed_launches_ = 0;
+  std::uint64_t untimed_launches_ = 0;
+  std::size_t shape_count_ = 0;
   bool faulted_ = false;
 };
 

@@ -1,25 +1,30 @@
-// What the worker and the tracer that it injects agree on.
+// The interface between the worker and the tracer that it injects into a benchmark.
 //
-// Each process that starts CUDA writes one file of tab-separated lines:
+// Each process that initializes CUDA writes one file of lines with tab-separated fields:
 //
-//   begin                                 when CUDA starts
-//   variable  NAME=VALUE                  then, for each CUDA_* variable of the user's
-//   cupti     FILE                        the program has loaded CUPTI too
-//   error     TEXT                        tracing failed
-//   rejected  CODE NAME [SHAPE]           at once, for each kernel whose launch is refused
-//   fault     CODE                        at once, when a call first reports a fault on the GPU
-//   kernel    NAME SHAPE REGISTERS SHARED COUNT SUM MIN P10 MEDIAN P90 MAX    at exit, in ns
-//   library   FILE                        at exit, for each CUDA library that is loaded
-//   end       UNTIMED                     last
+//   begin                          The first line.
+//   variable  NAME=VALUE           A CUDA_* environment variable that the user set.
+//   cupti     FILE                 The program has loaded its own copy of CUPTI.
+//   error     TEXT                 Tracing failed.
+//   rejected  CODE NAME [SHAPE]    A kernel's first rejected launch, written at once.
+//   fault     CODE                 The first sticky error that a call returned, written at once.
+//   kernel    NAME SHAPE REGISTERS SHARED COUNT SUM MIN P10 MEDIAN P90 MAX
+//                                  One kernel's times in ns at one shape, written at exit.
+//   library   FILE                 A loaded CUDA library, written at exit.
+//   end       UNTIMED              The last line, with the number of launches that have no time.
 //
-// SHAPE is seven fields: grid x, y, z; block x, y, z; dynamic shared bytes. Past a bound on
-// the number of shapes, a kernel's launches in new ones are gathered under a shape of zeros.
+// NAME is a mangled name, and CODE a CUDA error code. SHAPE is seven fields: grid x, y, z; block x,
+// y, z; dynamic shared memory in bytes. After Recorder::kMaxShapes shapes, launches with new shapes
+// are recorded under a shape of zeros.
 #pragma once
 
 namespace warpwatch {
 
-// Environment variables.
+// The environment variables that give the tracer its output folder and its CUPTI library.
 inline constexpr char kTraceFolderVariable[] = "WARPWATCH_TRACE_FOLDER";
 inline constexpr char kCuptiVariable[] = "WARPWATCH_CUPTI";
+
+// The NAME of a rejected launch whose kernel is not known, as in a graph.
+inline constexpr char kUnknownKernelName[] = "?";
 
 }  // namespace warpwatch

@@ -1,11 +1,11 @@
-// Keeps a worker's builds from competing for the CPU with a measurement that the host times.
+// Keeps a worker's builds from competing for the CPU with a benchmark that is timed on the host.
 #pragma once
 
 #include <atomic>
 
 namespace warpwatch {
 
-// Raises a count for as long as it lives.
+// Increments a counter for the lifetime of the object.
 class Counted {
  public:
   explicit Counted(std::atomic<int>& count) : count_(count) { ++count_; }
@@ -16,7 +16,8 @@ class Counted {
   std::atomic<int>& count_;
 };
 
-// No build starts while there is such a run. A run waits a little for those that have started.
+// The tasks in progress on this worker. No build starts during a host-timed run, and such a run
+// waits a limited time for builds that have already started.
 struct HostLoad {
   std::atomic<int> builds = 0;
   std::atomic<int> host_timed_runs = 0;

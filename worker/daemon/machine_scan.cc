@@ -1,4 +1,4 @@
-#include "worker/daemon/survey.h"
+#include "worker/daemon/machine_scan.h"
 
 #include <google/protobuf/util/time_util.h>
 
@@ -10,19 +10,19 @@
 namespace warpwatch {
 namespace {
 
-void KeepChosenGpus(const Strings& chosen, v1::Inventory& inventory) {
-  if (chosen.empty()) return;
-  const auto all = std::exchange(*inventory.mutable_gpus(), {});
-  for (const std::string& word : chosen) {
-    auto found = std::ranges::find_if(all, [&](const v1::Gpu& gpu) {
-      return word.starts_with("GPU-") && gpu.uuid().starts_with(word);
+void KeepSelectedGpus(const Strings& selectors, v1::Inventory& inventory) {
+  if (selectors.empty()) return;
+  const auto visible = std::exchange(*inventory.mutable_gpus(), {});
+  for (const std::string& selector : selectors) {
+    auto found = std::ranges::find_if(visible, [&](const v1::Gpu& gpu) {
+      return selector.starts_with("GPU-") && gpu.uuid().starts_with(selector);
     });
-    if (const double place = ParseNumber(word).value_or(-1); place >= 0 && place < all.size())
-      found = all.begin() + static_cast<int>(place);
-    if (found == all.end()) {
+    const double index = ParseNumber(selector).value_or(-1);
+    if (index >= 0 && index < visible.size()) found = visible.begin() + static_cast<int>(index);
+    if (found == visible.end()) {
       inventory.add_problems(
-          ValidText(fmt::format("--gpus names {}, which is not among the {} that it sees", word,
-                                Count(all.size(), "GPU"))));
+          ValidText(fmt::format("--gpus names {}, which is not among the {} that it sees", selector,
+                                Count(visible.size(), "GPU"))));
     } else if (std::ranges::count(inventory.gpus(), found->uuid(), &v1::Gpu::uuid) == 0) {
       *inventory.add_gpus() = *found;
     }
@@ -31,7 +31,7 @@ void KeepChosenGpus(const Strings& chosen, v1::Inventory& inventory) {
 
 }  // namespace
 
-v1::Inventory Survey(const WorkerSettings& settings, Gpus& gpus) {
+v1::Inventory ScanMachine(const WorkerSettings& settings, Gpus& gpus) {
   v1::Inventory inventory;
   *inventory.mutable_scan_time() =
       google::protobuf::util::TimeUtil::NanosecondsToTimestamp(absl::GetCurrentTimeNanos());
@@ -43,11 +43,12 @@ v1::Inventory Survey(const WorkerSettings& settings, Gpus& gpus) {
   if (settings.allow_network) inventory.add_features("network");
   inventory.set_unsandboxed(!Sandbox::Trouble().empty());
   if (inventory.unsandboxed())
-    inventory.add_problems(fmt::format(
-        "it has no sandbox ({}), so tasks can do all that the worker can", Sandbox::Trouble()));
+    inventory.add_problems(
+        fmt::format("it has no sandbox ({}), so tasks have all the rights of the worker's account",
+                    Sandbox::Trouble()));
   FindToolkits(settings.home, inventory);
   gpus.Describe(inventory);
-  KeepChosenGpus(settings.gpus, inventory);
+  KeepSelectedGpus(settings.gpus, inventory);
   FindDrivers(settings.home, gpus, inventory);
   return inventory;
 }

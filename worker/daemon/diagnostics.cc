@@ -1,0 +1,176 @@
+#include "worker/daemon/diagnostics.h"
+
+#include "lib/files/locations.h"
+#include "lib/text/version.h"
+#include "lib/toolkit/probe.h"
+#include "worker/daemon/machine_scan.h"
+#include "worker/inventory/toolkits.h"
+#include "worker/run/run_folder.h"
+#include "worker/run/trace.h"
+#include "worker/task/sandbox.h"
+
+namespace warpwatch {
+namespace {
+
+constexpr char kProbeSource[] =
+    "__global__ void probe() {}\n"
+    "int main() { probe<<<1, 1>>>(); return cudaDeviceSynchronize(); }\n";
+
+// Returns the newest toolkit whose programs can run on the GPU, or null if there is none.
+const v1::Toolkit* ChooseProbeToolkit(const v1::Inventory& inventory, const v1::Gpu& gpu) {
+  const v1::Toolkit* newest = nullptr;
+  for (const v1::Toolkit& toolkit : inventory.toolkits()) {
+    const bool can_build =
+        !toolkit.host_compilers().empty() && std::ranges::count(toolkit.archs(), gpu.arch()) > 0;
+    const bool can_run =
+        MajorVersion(toolkit.version()) <= MajorVersion(inventory.driver().cuda_version());
+    if (can_build && can_run) newest = &toolkit;
+  }
+  return newest;
+}
+
+// Builds one kernel, and times it in the sandbox as a task would. Returns a line for the user.
+absl::StatusOr<std::string> TryTracing(const WorkerSettings& settings,
+                                       const v1::Inventory& inventory, Gpus& gpus) {
+  const v1::Gpu& gpu = inventory.gpus(0);
+  const v1::Toolkit* toolkit = ChooseProbeToolkit(inventory, gpu);
+  if (toolkit == nullptr) {
+    return Failure("no toolkit both builds for {} and runs with this driver", gpu.arch());
+  }
+  ASSIGN_OR_RETURN(const ScratchFolder scratch, ScratchFolder::In(settings.home / "work"));
+  const fs::path folder = RealPath(scratch.path());
+  RETURN_IF_ERROR(WriteFile(folder / "probe.cu", kProbeSource));
+  RETURN_IF_ERROR(MakeFolder(folder / "trace"));
+  const Command compile{
+      .arguments = {toolkit->root() + "/bin/nvcc", "-arch=" + gpu.arch(),
+                    "-ccbin=" + toolkit->host_compilers(0).path(), "probe.cu", "-o", "probe"},
+      .folder = folder,
+      .environment = CleanEnvironment()};
+  RETURN_IF_ERROR(OutputOf(compile));
+  Command run{.arguments = {"./probe"},
+              .environment = {{"CUDA_VISIBLE_DEVICES", gpu.uuid()},
+                              {"LD_LIBRARY_PATH", Variable("LD_LIBRARY_PATH")}},
+              .time_limit = absl::Minutes(1)};
+  EnableTracer(inventory, folder / "trace", run.environment);
+  const Sandbox sandbox(folder, MakeFilesystemView(inventory, settings.home, settings.shared),
+                        settings.quota);
+  ASSIGN_OR_RETURN(const Exit exit, gpus.RunOnGpu(sandbox.Confine(run, {.gpu = &gpu}), {}));
+  if (!exit.ok())
+    return Failure("a test program {} {}", exit.Describe(run.time_limit),
+                   LastLines(exit.output, 2));
+  Strings files;
+  for (const fs::path& path : ListFolder(folder / "trace"))
+    files.push_back(ReadFile(path).value_or(""));
+  const Trace trace = ParseTrace(files);
+  if (trace.samples.empty())
+    return Failure("the trace of a test program has no kernel times. {}", trace.error);
+  return fmt::format("a kernel from {} was timed with {}", toolkit->version(),
+                     fs::path(ChooseCupti(inventory)).filename().string());
+}
+
+v1::Diagnostic PassedCheck(const char* name, const std::string& detail) {
+  v1::Diagnostic check;
+  check.set_name(name);
+  check.set_ok(true);
+  check.set_detail(ValidText(detail));
+  return check;
+}
+
+v1::Diagnostic FailedCheck(const char* name, const std::string& detail, const std::string& remedy) {
+  v1::Diagnostic check;
+  check.set_name(name);
+  check.set_detail(ValidText(detail));
+  check.set_remedy(remedy);
+  return check;
+}
+
+v1::Diagnostic DiagnoseDriver(const v1::Inventory& inventory) {
+  if (inventory.gpus().empty()) {
+    return FailedCheck("driver", "no GPU can be used, so this machine can only compile",
+                       "If the machine has a GPU, install NVIDIA's driver, check that nvidia-smi "
+                       "works for this user, and check CUDA_VISIBLE_DEVICES.");
+  }
+  Strings models;
+  for (const v1::Gpu& gpu : inventory.gpus()) models.push_back(gpu.model());
+  return PassedCheck("driver",
+                     fmt::format("{}, for CUDA up to {}, with {}", inventory.driver().version(),
+                                 inventory.driver().cuda_version(), fmt::join(models, ", ")));
+}
+
+v1::Diagnostic DiagnoseToolkits(const v1::Inventory& inventory) {
+  if (inventory.toolkits().empty()) {
+    return FailedCheck(
+        "toolkits", "none was found",
+        "Run `warpwatch toolkit add 12.4 12.6`, or name their folders in WARPWATCH_TOOLKITS.");
+  }
+  Strings versions;
+  for (const v1::Toolkit& toolkit : inventory.toolkits()) versions.push_back(toolkit.version());
+  return PassedCheck("toolkits", fmt::to_string(fmt::join(versions, ", ")));
+}
+
+std::string HostCompilerRemedy(const std::string& toolkit) {
+  return fmt::format(
+      "Install g++, or run `warpwatch toolkit add {}`, which installs a g++ that the toolkit "
+      "supports.",
+      toolkit);
+}
+
+v1::Diagnostic DiagnoseHostCompilers(const v1::Inventory& inventory) {
+  constexpr char kName[] = "host compilers";
+  if (inventory.toolkits().empty()) {
+    return FailedCheck(kName, "there is no toolkit to test them with", HostCompilerRemedy("12.6"));
+  }
+  Strings lines;
+  Strings without_compiler;
+  for (const v1::Toolkit& toolkit : inventory.toolkits()) {
+    if (toolkit.host_compilers().empty()) {
+      without_compiler.push_back(toolkit.version());
+      lines.push_back(toolkit.version() + ": it supports none of the installed compilers");
+    } else {
+      lines.push_back(toolkit.version() + ": " + toolkit.host_compilers(0).name());
+    }
+  }
+  const std::string detail = fmt::to_string(fmt::join(lines, "\n"));
+  if (without_compiler.empty()) return PassedCheck(kName, detail);
+  return FailedCheck(kName, detail, HostCompilerRemedy(without_compiler.front()));
+}
+
+v1::Diagnostic DiagnoseSandbox(const v1::Inventory& inventory) {
+  if (inventory.unsandboxed()) return FailedCheck("sandbox", Sandbox::Trouble(), kSandboxAdvice);
+  return PassedCheck("sandbox", "bubblewrap works");
+}
+
+v1::Diagnostic DiagnoseTracing(const WorkerSettings& settings, const v1::Inventory& inventory,
+                               Gpus& gpus) {
+  if (inventory.gpus().empty()) {
+    return FailedCheck("tracing", "it was not tested, because there is no GPU",
+                       "Fix the driver first.");
+  }
+  const absl::StatusOr<std::string> traced = TryTracing(settings, inventory, gpus);
+  if (traced.ok()) return PassedCheck("tracing", *traced);
+  return FailedCheck(
+      "tracing", Message(traced.status()),
+      "Add a toolkit that the driver supports, which provides CUPTI. Stop any "
+      "profiler that uses the GPU. Pass --share for any path that the driver needs.");
+}
+
+}  // namespace
+
+v1::Diagnosis DiagnoseMachine(const WorkerSettings& settings, Gpus& gpus) {
+  const v1::Inventory inventory = ScanMachine(settings, gpus);
+  v1::Diagnosis diagnosis;
+  *diagnosis.add_checks() = DiagnoseDriver(inventory);
+  *diagnosis.add_checks() = DiagnoseToolkits(inventory);
+  *diagnosis.add_checks() = DiagnoseHostCompilers(inventory);
+  *diagnosis.add_checks() = DiagnoseSandbox(inventory);
+  *diagnosis.add_checks() = DiagnoseTracing(settings, inventory, gpus);
+  Strings problems(inventory.problems().begin(), inventory.problems().end());
+  // A missing sandbox is the first problem, and has its own check above.
+  if (inventory.unsandboxed()) problems.erase(problems.begin());
+  if (!problems.empty()) {
+    *diagnosis.add_checks() = FailedCheck("other", fmt::to_string(fmt::join(problems, "\n")), "");
+  }
+  return diagnosis;
+}
+
+}  // namespace warpwatch

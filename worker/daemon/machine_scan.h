@@ -1,0 +1,18 @@
+// Builds the inventory that a worker registers with the server.
+#pragma once
+
+#include "worker/daemon/settings.h"
+#include "worker/inventory/gpus.h"
+
+namespace warpwatch {
+
+// Finds the machine's toolkits, GPUs and drivers. If there is no sandbox, that is the first problem
+// in the inventory.
+v1::Inventory ScanMachine(const WorkerSettings& settings, Gpus& gpus);
+
+// The advice for a machine on which the sandbox does not work.
+inline constexpr char kSandboxAdvice[] =
+    "Install bubblewrap, and allow user namespaces: Ubuntu 24.04 needs an AppArmor profile for "
+    "bwrap, and a container needs the options in docker-compose.yml.";
+
+}  // namespace warpwatch

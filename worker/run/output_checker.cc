@@ -1,0 +1,103 @@
+#include "worker/run/output_checker.h"
+
+#include "lib/compare/findings.h"
+#include "lib/formats/printed_metric.h"
+#include "lib/formats/result_file.h"
+#include "lib/stats/interval.h"
+
+namespace warpwatch {
+
+void OutputChecker::Check(const std::string& label, const std::string& output, v1::VariantRun& run,
+                          v1::ProcessRecord& process) {
+  run.clear_findings();
+  std::string failure = ReadPrintedMetrics(output, run, process);
+  if (failure.empty()) failure = ReadResultFile(process);
+  if (failure.empty()) failure = CompareOutputs(label, output, run);
+  if (failure.empty()) return;
+  run.set_outcome(v1::RUN_OUTCOME_BROKEN);
+  run.set_reason(ValidText(failure));
+}
+
+std::string OutputChecker::CompareOutputs(const std::string& label, const std::string& output,
+                                          v1::VariantRun& run) {
+  // These become the baselines only if the process passes every check.
+  std::map<int, Baseline> new_baselines;
+  for (int i = 0; i < benchmark_.check().outputs_size(); ++i) {
+    const v1::OutputCheck& check = benchmark_.check().outputs(i);
+    const std::string name = check.file().empty() ? "its output" : check.file();
+    const auto actual = check.file().empty() ? output : ReadFile(folder_.PathOf(check.file()));
+    if (!actual.ok()) return "it did not write " + name;
+
+    OutputMatch match;
+    std::string expected_name = "that of its own first process";
+    if (!check.reference().empty()) {
+      const auto reference = ReadFile(folder_.PathOf(check.reference()));
+      if (!reference.ok()) return fmt::format("the reference {} is missing", check.reference());
+      match = MatchOutput(*actual, *reference, check);
+      expected_name = check.reference();
+    } else if (baselines_[i]) {
+      match = MatchOutput(*actual, baselines_[i]->bytes, check);
+      if (baselines_[i]->label != label) expected_name = "that of " + baselines_[i]->label;
+    } else {
+      // An output fails to match itself if it cannot be parsed as the check's type.
+      match = MatchOutput(*actual, *actual, check);
+      if (!match.passed) return fmt::format("{} cannot be checked: {}", name, match.difference);
+      new_baselines[i] = {label, *actual};
+    }
+    if (!match.passed) {
+      return fmt::format("{} differs from {}: {}", name, expected_name, match.difference);
+    }
+
+    OutputMatch& largest = largest_errors_[{run.index(), i}];
+    if (match.excess > largest.excess) largest = match;
+    if (largest.difference.empty()) continue;
+    const std::string text = fmt::format("{} is within the tolerance of {}: {}", name,
+                                         expected_name, largest.difference);
+    *run.add_findings() = MakeFinding("output_error", ValidText(text));
+  }
+  for (auto& [index, baseline] : new_baselines) baselines_[index] = std::move(baseline);
+  return "";
+}
+
+std::string OutputChecker::ReadPrintedMetrics(const std::string& output, v1::VariantRun& run,
+                                              v1::ProcessRecord& process) {
+  for (const v1::Metric& metric : benchmark_.metrics()) {
+    const auto sample = ReadPrintedMetric(output, metric);
+    if (sample && sample->value() > 0) {
+      seen_metrics_.insert(metric.name());
+    } else if (seen_metrics_.contains(metric.name()) && (!sample || metric.higher_is_better())) {
+      return fmt::format("it printed no positive number for {}, although earlier processes did",
+                         metric.name());
+    }
+    if (sample) {
+      *process.add_metrics() = *sample;
+    } else {
+      *run.add_findings() =
+          MakeFinding("no_metric", fmt::format("the metric {} has no value, because no line has a "
+                                               "number that matches the pattern {}",
+                                               metric.name(), metric.pattern()));
+    }
+  }
+  return "";
+}
+
+std::string OutputChecker::ReadResultFile(v1::ProcessRecord& process) const {
+  const std::string& name = benchmark_.result_file();
+  if (name.empty()) return "";
+  const auto bytes = ReadFile(folder_.PathOf(name));
+  if (!bytes.ok()) return "it did not write " + name;
+  const auto results = ParseResultFile(*bytes);
+  if (!results.ok()) return fmt::format("{}: {}", name, Message(results.status()));
+  for (const auto& [case_name, row] : results->rows) {
+    if (row.failed) return fmt::format("{} says of {} that {}", name, case_name, row.gap);
+    if (row.seconds.empty()) continue;
+    // Repetitions within one process are not independent, so they count as one sample.
+    v1::MetricSample& sample = *process.add_metrics();
+    sample.set_name(case_name);
+    sample.set_value(Median(row.seconds.begin()->second));
+    sample.set_unit("s");
+  }
+  return "";
+}
+
+}  // namespace warpwatch

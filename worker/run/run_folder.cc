@@ -1,0 +1,120 @@
+#include "worker/run/run_folder.h"
+
+#include <fmt/ranges.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+
+#include "lib/files/locations.h"
+#include "lib/suite/limits.h"
+#include "lib/toolkit/probe.h"
+#include "worker/inventory/toolkits.h"
+#include "worker/run/outcome.h"
+#include "worker/tracer/trace_format.h"
+
+namespace warpwatch {
+
+absl::StatusOr<Program> RunFolder::Fetch(const v1::RunVariant& variant) {
+  const std::stop_token stop = context_.attempt.stop_token();
+  Program program;
+  ASSIGN_OR_RETURN(program.snapshot, context_.blobs.FetchTree(variant.snapshot(), stop));
+  ASSIGN_OR_RETURN(program.artifact, context_.blobs.FetchTree(variant.artifact(), stop));
+  if (!benchmark_.data().empty()) {
+    ASSIGN_OR_RETURN(data_, context_.blobs.FetchTree(benchmark_.data(), stop));
+  }
+  for (const v1::TreeFile& file : program.snapshot.files()) {
+    RETURN_IF_ERROR(context_.blobs.Fetch(file.digest(), stop));
+  }
+  for (const v1::TreeFile& file : program.artifact.files()) {
+    // The recorded nvcc calls are not needed to run the program.
+    if (file.path().starts_with("calls/")) continue;
+    ASSIGN_OR_RETURN(const fs::path copy, context_.blobs.Fetch(file.digest(), stop));
+    if (file.path() != "kernels") continue;
+    ASSIGN_OR_RETURN(const std::string bytes, ReadFile(copy));
+    if (!program.build.ParseFromString(bytes)) {
+      return Failure("the list of kernels in a build artifact is corrupt");
+    }
+  }
+  for (const v1::TreeFile& file : data_.files()) {
+    RETURN_IF_ERROR(context_.blobs.Fetch(file.digest(), stop));
+  }
+  return program;
+}
+
+absl::StatusOr<Command> RunFolder::Prepare(const Program& program, bool traced) const {
+  const std::stop_token stop = context_.attempt.stop_token();
+  for (const char* name : {"source", "lib", "trace", "home", "tmp"}) {
+    RemoveAll(context_.folder / name);
+    RETURN_IF_ERROR(MakeFolder(context_.folder / name));
+  }
+  RETURN_IF_ERROR(context_.blobs.Unpack(program.snapshot, "", PathOf(""), stop));
+  RETURN_IF_ERROR(context_.blobs.Unpack(program.artifact, "files/", PathOf(""), stop));
+  RETURN_IF_ERROR(context_.blobs.Link(program.artifact, "lib/", context_.folder / "lib",
+                                      context_.inputs, stop));
+  RETURN_IF_ERROR(context_.blobs.Link(data_, "", PathOf(""), context_.inputs, stop));
+  // The snapshot may hold output files from a run on the user's machine. They must not be mistaken
+  // for this process's output.
+  if (!benchmark_.result_file().empty()) RemoveAll(PathOf(benchmark_.result_file()));
+  for (const v1::OutputCheck& check : benchmark_.check().outputs()) {
+    if (!check.file().empty()) RemoveAll(PathOf(check.file()));
+  }
+  return sandbox_.Confine({.arguments = {"/bin/sh", "-c", benchmark_.command()},
+                           .folder = "source",
+                           .environment = EnvironmentOf(program, traced),
+                           .time_limit = TimeLimitOf(benchmark_)},
+                          {.gpu = &gpu_});
+}
+
+// The search order is the chosen driver, the toolkit's libraries, the libraries that the build
+// made, and then the LD_LIBRARY_PATH of the benchmark and of the worker.
+std::string RunFolder::LibraryPathOf(const Program& program,
+                                     const std::string& benchmark_path) const {
+  Strings folders = {program.driver_folder, sandbox_.Inside("lib")};
+  for (const v1::TreeFile& file : program.artifact.files()) {
+    std::string folder;
+    if (!RE2::FullMatch(file.path(), R"(files/(.*/)?[^/]*\.so[.\d]*)", &folder)) continue;
+    folder = sandbox_.Inside("source/" + folder);
+    if (std::ranges::count(folders, folder) == 0) folders.push_back(folder);
+  }
+  folders.push_back(benchmark_path);
+  // On some machines, the installed driver is found only through the worker's path.
+  folders.push_back(Variable("LD_LIBRARY_PATH"));
+  std::erase(folders, "");
+  return fmt::to_string(fmt::join(folders, ":"));
+}
+
+Environment RunFolder::EnvironmentOf(const Program& program, bool traced) const {
+  Environment environment = CleanEnvironment();
+  environment["HOME"] = sandbox_.Inside("home");
+  environment["TMPDIR"] = sandbox_.Inside("home");
+  for (const auto& [name, value] : benchmark_.environment()) environment[name] = value;
+  environment["LD_LIBRARY_PATH"] = LibraryPathOf(program, environment["LD_LIBRARY_PATH"]);
+  environment["CUDA_VISIBLE_DEVICES"] = gpu_.uuid();
+  if (traced) EnableTracer(context_.inventory, context_.folder / "trace", environment);
+  return environment;
+}
+
+absl::StatusOr<Trace> RunFolder::ReadTrace() const {
+  Strings files;
+  std::uintmax_t bytes = 0;
+  for (const fs::path& path : ListFolder(context_.folder / "trace")) {
+    std::error_code error;
+    if (!IsFile(path)) continue;
+    bytes += fs::file_size(path, error);
+    if (std::cmp_greater(bytes, kMostTraceBytes)) {
+      return Trace{.error =
+                       fmt::format("its trace exceeds the limit of {} MiB", kMostTraceBytes >> 20)};
+    }
+    ASSIGN_OR_RETURN(files.emplace_back(), ReadFile(path));
+  }
+  return ParseTrace(files);
+}
+
+void EnableTracer(const v1::Inventory& inventory, const fs::path& trace_folder,
+                  Environment& environment) {
+  environment["CUDA_INJECTION64_PATH"] = Helper("libwarpwatch-tracer.so");
+  environment[kCuptiVariable] = ChooseCupti(inventory);
+  environment[kTraceFolderVariable] = trace_folder;
+}
+
+}  // namespace warpwatch
