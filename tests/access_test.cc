@@ -210,7 +210,7 @@ TEST_F(Access, OneCommandMakesTheCertificateAndATokenIsAllThatOthersNeed) {
 }
 
 TEST_F(Access, ATaskSeesNoSecretAndWritesNothingOutsideItsFolder) {
-  if (!Sandbox::Trouble().empty()) GTEST_SKIP() << Sandbox::Trouble();
+  if (!Sandbox::UnavailableReason().empty()) GTEST_SKIP() << Sandbox::UnavailableReason();
   AddWorker("w");
   const std::string home = rig_.folder() / "w", secret = Write("secret", "hunter2");
   WriteSuite(fmt::format(R"sh(

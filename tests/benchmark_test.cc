@@ -90,7 +90,7 @@ TEST_F(Benchmarks, IgnoredDataArrivesReadOnlyAndIsNoPartOfTheBuild) {
     command = "echo >> meshes/64.txt"
     data = ["meshes/64.txt"])");
   EXPECT_EQ(job.Of("read size=162", "-DV=2").candidate().state(), v1::SIDE_STATE_TIMED);
-  if (Sandbox::Trouble().empty()) {
+  if (Sandbox::UnavailableReason().empty()) {
     EXPECT_THAT(job.Of("write", "-DV=2").base().output(), HasSubstr("meshes/64.txt"));
   }
   Write("s/meshes/64.txt", "another mesh 64");

@@ -82,7 +82,7 @@ TEST_F(Projects, ARevisionHasItsOwnCommitOfASubmodule) {
 }
 
 TEST_F(Projects, AHardCodedUsrLocalCudaIsTheVariantsToolkit) {
-  if (!Sandbox::Trouble().empty()) GTEST_SKIP() << Sandbox::Trouble();
+  if (!Sandbox::UnavailableReason().empty()) GTEST_SKIP() << Sandbox::UnavailableReason();
   WriteMakeProject(
       "/usr/local/cuda/bin/nvcc -c a.cu && g++ a.o -L/usr/local/cuda/lib64 -lcudart_static -o app");
   const Submitted job = Submit({"p", "--toolkit", "12.4,12.6", "--arch", "sm_80,sm_90"});
@@ -159,7 +159,7 @@ TEST_F(Projects, PrepareRunsOnceForAllVariantsAndAloneMayUseTheNetwork) {
   ASSERT_EQ(networks.size(), 4U);
   const std::string own = fs::read_symlink("/proc/self/ns/net");
 
-  EXPECT_EQ(std::ranges::count(networks, own), Sandbox::Trouble().empty() ? 1 : 4);
+  EXPECT_EQ(std::ranges::count(networks, own), Sandbox::UnavailableReason().empty() ? 1 : 4);
 }
 
 TEST_F(Projects, RevisionsAndUncommittedWorkAreVariants) {

@@ -16,7 +16,7 @@
 #include "worker/build/shim.h"
 #include "worker/build/stages.h"
 #include "worker/build/toolkit_view.h"
-#include "worker/task/patience.h"
+#include "worker/task/retry.h"
 
 namespace warpwatch {
 namespace {
@@ -48,7 +48,7 @@ std::string ErrorLines(const std::string& output) {
 class Builder {
  public:
   Builder(const v1::BuildSpec& spec, const Toolkits& toolkits, std::string host_compiler,
-          const Workplace& place)
+          const TaskContext& place)
       : spec_(spec),
         build_(spec.build()),
         toolkits_(toolkits),
@@ -73,7 +73,7 @@ class Builder {
     place_.attempt.SetProgress("storing the artifact");
     ASSIGN_OR_RETURN(const v1::Tree tree, DescribeTree(artifact_));
     const auto upload = [&] { return UploadTree(place_.farm, tree, artifact_, stop()); };
-    ASSIGN_OR_RETURN(*result_.mutable_artifact(), Patiently(stop(), upload));
+    ASSIGN_OR_RETURN(*result_.mutable_artifact(), RetryWhileUnavailable(stop(), upload));
     result_.set_outcome(v1::BUILD_OUTCOME_BUILT);
     return result_;
   }
@@ -238,7 +238,7 @@ class Builder {
         const Exit exit,
         warpwatch::Run(place_.sandbox.Confine(command, {network, toolkit_.root(), others_}),
                        stop()));
-    place_.sandbox.Tidy();
+    place_.sandbox.RemoveUnsafeFiles();
     result_.set_seconds(result_.seconds() + absl::ToDoubleSeconds(exit.elapsed));
     if (exit.ok()) return absl::OkStatus();
 
@@ -265,7 +265,7 @@ class Builder {
   const Toolkits toolkits_;
   const v1::Toolkit& toolkit_;
   const std::string host_compiler_;
-  const Workplace& place_;
+  const TaskContext& place_;
   const fs::path source_;
   const absl::Duration time_limit_;
   std::map<std::string, fs::path> others_;
@@ -279,12 +279,12 @@ class Builder {
 
 }  // namespace
 
-absl::StatusOr<v1::BuildResult> Build(const v1::BuildSpec& spec, const Workplace& place) {
+absl::StatusOr<v1::BuildResult> Build(const v1::BuildSpec& spec, const TaskContext& place) {
   while (place.load.host_timed_runs > 0 && !place.attempt.stop_token().stop_requested()) {
     place.attempt.SetProgress("waiting for a measurement that needs a quiet CPU");
-    Pause(place.attempt.stop_token());
+    InterruptibleSleep(place.attempt.stop_token());
   }
-  const Counted building(place.load.builds);
+  const ScopedIncrement building(place.load.builds);
   const auto& toolkits = place.inventory.toolkits();
   const auto find = [&](const std::string& version) {
     return std::ranges::find(toolkits, version.empty() ? spec.toolkit() : version,

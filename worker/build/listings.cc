@@ -35,8 +35,8 @@ void AddSourceLines(const fs::path& source, v1::KernelListing& listing) {
 
 }  // namespace
 
-absl::Status AddListings(const v1::BuildSpec& spec, const FileMap& artifact, const Workplace& place,
-                         v1::BuildResult& result) {
+absl::Status AddListings(const v1::BuildSpec& spec, const FileMap& artifact,
+                         const TaskContext& place, v1::BuildResult& result) {
   if (spec.listed_kernels().empty()) return absl::OkStatus();
   place.attempt.SetProgress("disassembling");
   const fs::path source = RealPath(place.folder / "source");

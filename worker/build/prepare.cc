@@ -4,7 +4,7 @@
 
 #include "lib/blobs/digest.h"
 #include "lib/process/process.h"
-#include "worker/task/patience.h"
+#include "worker/task/retry.h"
 
 namespace warpwatch {
 namespace {
@@ -16,7 +16,7 @@ absl::Status CopyFolder(const fs::path& from, const fs::path& to) {
 
 }  // namespace
 
-absl::Status Prepare(const v1::Build& build, const v1::Tree& snapshot, const Workplace& place,
+absl::Status Prepare(const v1::Build& build, const v1::Tree& snapshot, const TaskContext& place,
                      const std::function<absl::StatusOr<bool>()>& run) {
   v1::Tree inputs;
   for (const v1::TreeFile& file : snapshot.files()) {
@@ -29,8 +29,9 @@ absl::Status Prepare(const v1::Build& build, const v1::Tree& snapshot, const Wor
   const fs::path source = place.folder / "source";
   const std::stop_token stop = place.attempt.stop_token();
   place.attempt.SetProgress("preparing");
-  ASSIGN_OR_RETURN(const Descriptor lock,
-                   Patiently(stop, [&] { return LockFile(kept.string() + ".lock", false); }));
+  ASSIGN_OR_RETURN(const Descriptor lock, RetryWhileUnavailable(stop, [&] {
+                     return LockFile(kept.string() + ".lock", false);
+                   }));
   if (utime(kept.c_str(), nullptr) == 0) {
     place.attempt.Log("What the prepare step left before is used again.\n");
     return CopyFolder(kept, source);

@@ -48,7 +48,7 @@ absl::Status LinkParts(const fs::path& view, const v1::Toolkit& toolkit, const f
 
 }  // namespace
 
-absl::StatusOr<Environment> MakeToolkitView(const Workplace& place, const v1::BuildSpec& spec,
+absl::StatusOr<Environment> MakeToolkitView(const TaskContext& place, const v1::BuildSpec& spec,
                                             const v1::Toolkit& toolkit,
                                             const std::string& host_compiler) {
   const Sandbox& sandbox = place.sandbox;

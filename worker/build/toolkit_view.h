@@ -3,13 +3,13 @@
 
 #include "warpwatch/v1/task.pb.h"
 #include "worker/task/sandbox.h"
-#include "worker/task/workplace.h"
+#include "worker/task/task_context.h"
 
 namespace warpwatch {
 
 // Lays out the task's folder as worker/build/shim.h describes, less the snapshot, and adds cuda/:
 // a toolkit of the usual shape whose nvcc is the shim. Returns the environment for the build.
-absl::StatusOr<Environment> MakeToolkitView(const Workplace& place, const v1::BuildSpec& spec,
+absl::StatusOr<Environment> MakeToolkitView(const TaskContext& place, const v1::BuildSpec& spec,
                                             const v1::Toolkit& toolkit,
                                             const std::string& host_compiler);
 

@@ -222,11 +222,11 @@ class Daemon {
 }  // namespace
 
 absl::Status RunDaemon(const WorkerSettings& settings, Gpus& gpus) {
-  if (!Sandbox::Trouble().empty() && !settings.allow_unsandboxed) {
+  if (!Sandbox::UnavailableReason().empty() && !settings.allow_unsandboxed) {
     return BadInput(
         "tasks cannot be sandboxed here ({}). {} Or pass --allow-unsandboxed, if everyone "
         "who can submit jobs is trusted with this account.",
-        Sandbox::Trouble(), kSandboxAdvice);
+        Sandbox::UnavailableReason(), kSandboxAdvice);
   }
   const fs::path folder = settings.home / "work" / Digest(settings.name).substr(0, 8);
   const auto lock = LockFile(folder.string() + ".lock", /*wait=*/false);

@@ -136,7 +136,8 @@ v1::Diagnostic DiagnoseHostCompilers(const v1::Inventory& inventory) {
 }
 
 v1::Diagnostic DiagnoseSandbox(const v1::Inventory& inventory) {
-  if (inventory.unsandboxed()) return FailedCheck("sandbox", Sandbox::Trouble(), kSandboxAdvice);
+  if (inventory.unsandboxed())
+    return FailedCheck("sandbox", Sandbox::UnavailableReason(), kSandboxAdvice);
   return PassedCheck("sandbox", "bubblewrap works");
 }
 

@@ -41,11 +41,11 @@ v1::Inventory ScanMachine(const WorkerSettings& settings, Gpus& gpus) {
   inventory.add_features("build-1");
   inventory.add_features("run-1");
   if (settings.allow_network) inventory.add_features("network");
-  inventory.set_unsandboxed(!Sandbox::Trouble().empty());
+  inventory.set_unsandboxed(!Sandbox::UnavailableReason().empty());
   if (inventory.unsandboxed())
     inventory.add_problems(
         fmt::format("it has no sandbox ({}), so tasks have all the rights of the worker's account",
-                    Sandbox::Trouble()));
+                    Sandbox::UnavailableReason()));
   FindToolkits(settings.home, inventory);
   gpus.Describe(inventory);
   KeepSelectedGpus(settings.gpus, inventory);

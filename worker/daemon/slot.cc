@@ -7,7 +7,7 @@
 #include "lib/suite/limits.h"
 #include "worker/build/build.h"
 #include "worker/run/measure.h"
-#include "worker/task/patience.h"
+#include "worker/task/retry.h"
 
 namespace warpwatch {
 namespace {
@@ -41,15 +41,15 @@ absl::StatusOr<v1::TaskResult> PerformTask(const Slot& slot, const v1::TaskSpec&
   const Sandbox sandbox(folder, ViewForTask(settings, *inventory, spec, inputs), settings.quota);
   const Connection farm = slot.farm.ForAttempt(attempt.Held().token());
   const BlobCache blobs(farm, settings.home / "cache/blobs");
-  const Workplace context{.farm = farm,
-                          .blobs = blobs,
-                          .inventory = *inventory,
-                          .load = slot.load,
-                          .attempt = attempt,
-                          .cache = settings.home / "cache",
-                          .folder = folder,
-                          .inputs = inputs,
-                          .sandbox = sandbox};
+  const TaskContext context{.farm = farm,
+                            .blobs = blobs,
+                            .inventory = *inventory,
+                            .load = slot.load,
+                            .attempt = attempt,
+                            .cache = settings.home / "cache",
+                            .folder = folder,
+                            .inputs = inputs,
+                            .sandbox = sandbox};
   v1::TaskResult result;
   if (spec.has_build()) {
     ASSIGN_OR_RETURN(*result.mutable_build(), Build(spec.build(), context));
@@ -65,7 +65,7 @@ absl::StatusOr<v1::TaskResult> PerformTask(const Slot& slot, const v1::TaskSpec&
 
 absl::Status SendReport(const Slot& slot, const v1::FinishTaskRequest& report, Attempt& attempt) {
   const std::stop_token stop = attempt.stop_token();
-  return Patiently(stop, [&] {
+  return RetryWhileUnavailable(stop, [&] {
     attempt.SendLog(slot.farm);
     const absl::Duration time_limit = stop.stop_requested() ? absl::Seconds(5) : absl::Minutes(2);
     return slot.farm.Call(report, {}, time_limit).status();
@@ -133,13 +133,13 @@ void RunSlot(const Slot& slot, const std::stop_token& stop) {
     const std::stop_callback on_drain(slot.availability.drain_token(),
                                       [&] { waiting.request_stop(); });
     if (!slot.availability.CanTakeTask(request.gpu_uuid())) {
-      Pause(stop);
+      InterruptibleSleep(stop);
       continue;
     }
     const auto claim = slot.farm.Call(request, waiting.get_token(), absl::Seconds(40));
     if (!claim.ok()) {
       // The heartbeat logs connection errors, and registers again if necessary.
-      Pause(stop);
+      InterruptibleSleep(stop);
       continue;
     }
     if (!claim->has_assignment()) continue;

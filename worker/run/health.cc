@@ -7,7 +7,7 @@
 
 #include "lib/compare/findings.h"
 #include "lib/stats/interval.h"
-#include "worker/task/patience.h"
+#include "worker/task/retry.h"
 
 namespace warpwatch {
 namespace {
@@ -37,7 +37,7 @@ void HealthMonitor::WaitUntilIdle() {
          !stop.stop_requested()) {
     attempt_.SetProgress(*other_processes_ > 0 ? "waiting for other programs to leave the GPU"
                                                : "waiting for builds to finish");
-    Pause(stop, kSampleInterval);
+    InterruptibleSleep(stop, kSampleInterval);
     wait_left_ -= kSampleInterval;
     other_processes_ = gpus_.CountProcesses(uuid_);
   }
@@ -57,7 +57,7 @@ void HealthMonitor::Monitor(v1::ProcessRecord& process, const std::function<void
   {
     const std::jthread sampler([&](const std::stop_token& stop) {
       while (true) {
-        Pause(stop, kSampleInterval);
+        InterruptibleSleep(stop, kSampleInterval);
         if (stop.stop_requested()) return;
         MergeGpuState(gpus_.StateOf(uuid_), state);
       }

@@ -64,7 +64,7 @@ TEST_F(Health, DiscardsAClockChangeAndReportsPersistentThrottling) {
 }
 
 TEST_F(Health, ReportsBuildsThatOutlastTheWait) {
-  const Counted build(load_.builds);
+  const ScopedIncrement build(load_.builds);
   EXPECT_EQ(DiscardReason(), "");
   EXPECT_THAT(FindingKinds(), ElementsAre("busy_host"));
 }

@@ -36,7 +36,7 @@ bool IsHostTimed(const v1::Benchmark& benchmark) {
 
 class Measurement {
  public:
-  Measurement(const v1::RunSpec& spec, const v1::Gpu& gpu, Gpus& gpus, const Workplace& context)
+  Measurement(const v1::RunSpec& spec, const v1::Gpu& gpu, Gpus& gpus, const TaskContext& context)
       : spec_(spec),
         benchmark_(spec.benchmark()),
         gpus_(gpus),
@@ -130,7 +130,7 @@ class Measurement {
       exit = gpus_.RunOnGpu(command, context_.attempt.stop_token());
     });
     RETURN_IF_ERROR(exit);
-    context_.sandbox.Tidy();
+    context_.sandbox.RemoveUnsafeFiles();
     // A failure of bubblewrap itself is the worker's failure, not the benchmark's.
     if (exit->output.starts_with("bwrap: ")) return Failure("{}", FirstLines(exit->output, 1));
     process.set_wall_seconds(absl::ToDoubleSeconds(exit->elapsed));
@@ -200,7 +200,7 @@ class Measurement {
   const v1::RunSpec& spec_;
   const v1::Benchmark& benchmark_;
   Gpus& gpus_;
-  const Workplace& context_;
+  const TaskContext& context_;
   RunFolder folder_;
   OutputChecker output_checker_;
   HealthMonitor health_;
@@ -220,8 +220,8 @@ class Measurement {
 }  // namespace
 
 absl::StatusOr<v1::RunResult> Measure(const v1::RunSpec& spec, const v1::Gpu& gpu, Gpus& gpus,
-                                      const Workplace& context) {
-  std::optional<Counted> host_timed;
+                                      const TaskContext& context) {
+  std::optional<ScopedIncrement> host_timed;
   if (IsHostTimed(spec.benchmark())) host_timed.emplace(context.load.host_timed_runs);
   return Measurement(spec, gpu, gpus, context).Run();
 }

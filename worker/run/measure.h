@@ -3,7 +3,7 @@
 
 #include "warpwatch/v1/task.pb.h"
 #include "worker/inventory/gpus.h"
-#include "worker/task/workplace.h"
+#include "worker/task/task_context.h"
 
 namespace warpwatch {
 
@@ -11,6 +11,6 @@ namespace warpwatch {
 // fails is dropped, and the others continue. An error status means that the farm failed; a
 // benchmark's failure is reported in the result.
 absl::StatusOr<v1::RunResult> Measure(const v1::RunSpec& spec, const v1::Gpu& gpu, Gpus& gpus,
-                                      const Workplace& context);
+                                      const TaskContext& context);
 
 }  // namespace warpwatch

@@ -7,7 +7,7 @@
 #include "warpwatch/v1/task.pb.h"
 #include "worker/run/trace.h"
 #include "worker/task/sandbox.h"
-#include "worker/task/workplace.h"
+#include "worker/task/task_context.h"
 
 namespace warpwatch {
 
@@ -23,7 +23,7 @@ struct Program {
 
 class RunFolder {
  public:
-  RunFolder(const v1::Benchmark& benchmark, const v1::Gpu& gpu, const Workplace& context)
+  RunFolder(const v1::Benchmark& benchmark, const v1::Gpu& gpu, const TaskContext& context)
       : benchmark_(benchmark), gpu_(gpu), context_(context), sandbox_(context.sandbox) {}
 
   // Downloads the variant's files and the benchmark's data into the blob cache.
@@ -44,7 +44,7 @@ class RunFolder {
 
   const v1::Benchmark& benchmark_;
   const v1::Gpu& gpu_;
-  const Workplace& context_;
+  const TaskContext& context_;
   const Sandbox& sandbox_;
   v1::Tree data_;
 };

@@ -4,7 +4,7 @@
 #include <unistd.h>
 #include <utime.h>
 
-#include "worker/task/patience.h"
+#include "worker/task/retry.h"
 
 namespace warpwatch {
 
@@ -16,7 +16,7 @@ absl::StatusOr<fs::path> BlobCache::Fetch(const std::string& digest,
   const auto download = [&](const ByteSink& sink) {
     return farm_.DownloadBlob(digest, sink, stop);
   };
-  RETURN_IF_ERROR(Patiently(stop, [&] { return WritePieces(path, download); }));
+  RETURN_IF_ERROR(RetryWhileUnavailable(stop, [&] { return WritePieces(path, download); }));
   chmod(path.c_str(), 0444);
   return path;
 }

@@ -6,11 +6,11 @@
 namespace warpwatch {
 
 // Increments a counter for the lifetime of the object.
-class Counted {
+class ScopedIncrement {
  public:
-  explicit Counted(std::atomic<int>& count) : count_(count) { ++count_; }
-  Counted(const Counted&) = delete;
-  ~Counted() { --count_; }
+  explicit ScopedIncrement(std::atomic<int>& count) : count_(count) { ++count_; }
+  ScopedIncrement(const ScopedIncrement&) = delete;
+  ~ScopedIncrement() { --count_; }
 
  private:
   std::atomic<int>& count_;

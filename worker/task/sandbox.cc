@@ -177,7 +177,7 @@ bool CanMount() { return CachedSandboxSupport().isolation != Isolation::kNone; }
 
 }  // namespace
 
-const std::string& Sandbox::Trouble() { return CachedSandboxSupport().error; }
+const std::string& Sandbox::UnavailableReason() { return CachedSandboxSupport().error; }
 
 fs::path Sandbox::Inside(const fs::path& relative) const {
   const fs::path root = CanMount() ? kSandboxPath : folder_;
@@ -202,8 +202,8 @@ Command Sandbox::Confine(Command command, const Confinement& confinement) const 
   return command;
 }
 
-void Sandbox::Tidy() const {
-  if (!Trouble().empty()) return;
+void Sandbox::RemoveUnsafeFiles() const {
+  if (!UnavailableReason().empty()) return;
   // The folder's top-level entries are mount sources and mount points. A link there would let the
   // task choose what the next command mounts.
   std::error_code ignored;

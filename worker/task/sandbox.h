@@ -31,7 +31,7 @@ class Sandbox {
   // Returns why this machine cannot isolate tasks, or "" if it can. Without isolation, commands
   // have the worker's own rights. They still get the fixed path and no network if bubblewrap can
   // provide those.
-  static const std::string& Trouble();
+  static const std::string& UnavailableReason();
 
   // Creates `mount_point` in the task's folder, for `target` to be mounted on. Without bubblewrap,
   // it creates a link to `target` instead.
@@ -45,7 +45,7 @@ class Sandbox {
 
   // Removes links and special files that could mislead the worker. Call this after each command,
   // before reading anything in the task's folder.
-  void Tidy() const;
+  void RemoveUnsafeFiles() const;
 
  private:
   fs::path folder_;

@@ -9,7 +9,7 @@
 
 namespace warpwatch {
 
-struct Workplace {
+struct TaskContext {
   const Connection& farm;
   const BlobCache& blobs;
   const v1::Inventory& inventory;

@@ -13,7 +13,8 @@
 namespace warpwatch {
 
 // Sleeps for `time`, or until a stop is requested.
-inline void Pause(const std::stop_token& stop, absl::Duration time = absl::Milliseconds(500)) {
+inline void InterruptibleSleep(const std::stop_token& stop,
+                               absl::Duration time = absl::Milliseconds(500)) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any().wait_for(lock, stop, absl::ToChronoMilliseconds(time),
@@ -22,11 +23,11 @@ inline void Pause(const std::stop_token& stop, absl::Duration time = absl::Milli
 
 // Makes the call, and repeats it while it fails with UNAVAILABLE and no stop is requested.
 template <class Call>
-auto Patiently(const std::stop_token& stop, const Call& call) {
+auto RetryWhileUnavailable(const std::stop_token& stop, const Call& call) {
   while (true) {
     auto result = call();
     if (stop.stop_requested() || !absl::IsUnavailable(StatusOf(result))) return result;
-    Pause(stop);
+    InterruptibleSleep(stop);
   }
 }
 
