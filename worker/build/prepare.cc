@@ -4,7 +4,7 @@
 
 #include "lib/blobs/digest.h"
 #include "lib/process/process.h"
-#include "worker/task/patience.h"
+#include "worker/task/retry.h"
 
 namespace warpwatch {
 namespace {
@@ -16,7 +16,7 @@ absl::Status CopyFolder(const fs::path& from, const fs::path& to) {
 
 }  // namespace
 
-absl::Status Prepare(const v1::BuildSpec& spec, const v1::Tree& snapshot, const Workplace& place,
+absl::Status Prepare(const v1::BuildSpec& spec, const v1::Tree& snapshot, const TaskContext& place,
                      const std::function<absl::StatusOr<bool>()>& run) {
   const v1::Build& build = spec.build();
   v1::Tree inputs;
@@ -32,8 +32,9 @@ absl::Status Prepare(const v1::BuildSpec& spec, const v1::Tree& snapshot, const 
   const fs::path source = place.folder / "source";
   const std::stop_token stop = place.attempt.stop_token();
   place.attempt.SetProgress("preparing");
-  ASSIGN_OR_RETURN(const Descriptor lock,
-                   Patiently(stop, [&] { return LockFile(cached.string() + ".lock", false); }));
+  ASSIGN_OR_RETURN(const Descriptor lock, RetryWhileUnavailable(stop, [&] {
+                     return LockFile(cached.string() + ".lock", false);
+                   }));
   // Touching the folder both tests that it exists and marks it as recently used.
   if (utime(cached.c_str(), nullptr) == 0) {
     place.attempt.Log("Reusing the cached result of the prepare step.\n");

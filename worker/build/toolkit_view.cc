@@ -68,7 +68,7 @@ absl::Status PinHostCompiler(const fs::path& cxx, const fs::path& bin, Environme
 
 }  // namespace
 
-absl::StatusOr<Environment> MakeToolkitView(const Workplace& place, const v1::BuildSpec& spec,
+absl::StatusOr<Environment> MakeToolkitView(const TaskContext& place, const v1::BuildSpec& spec,
                                             const v1::Toolkit& toolkit,
                                             const std::string& host_compiler) {
   const Sandbox& sandbox = place.sandbox;
