@@ -5,6 +5,8 @@
 #include <array>
 #include <memory>
 
+#include "lib/url/url.h"
+
 namespace warpwatch {
 namespace {
 
@@ -45,7 +47,10 @@ absl::StatusOr<std::string> Mirror::Index() const {
 }
 
 absl::Status Mirror::Fetch(const std::string& path, const ByteSink& sink) const {
-  if (IsUrl()) return Download(place_ + (place_.ends_with('/') ? "" : "/") + path, sink);
+  if (IsUrl()) {
+    ASSIGN_OR_RETURN(const std::string url, UrlInFolder(place_, path));
+    return Download(url, sink);
+  }
   const fs::path at_top = place_ / fs::path(path).filename();
   return ReadPieces(IsFile(at_top) ? at_top : fs::path(place_) / path, sink);
 }

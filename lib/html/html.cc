@@ -1,7 +1,5 @@
 #include "lib/html/html.h"
 
-#include <absl/strings/ascii.h>
-
 #include <algorithm>
 
 #include "lib/text/text.h"
@@ -26,20 +24,6 @@ Html Html::Trusted(std::string markup) {
   Html html;
   html.text_ = std::move(markup);
   return html;
-}
-
-std::string UrlWith(std::string path,
-                    const std::vector<std::pair<std::string, std::string>>& query) {
-  char separator = '?';
-  for (const auto& [name, value] : query) {
-    if (value.empty()) continue;
-    path += fmt::format("{}{}=", std::exchange(separator, '&'), name);
-    for (const unsigned char c : value)
-      path += absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '-'
-                  ? std::string(1, static_cast<char>(c))
-                  : fmt::format("%{:02X}", c);
-  }
-  return path;
 }
 
 Html HtmlTable::Render(const std::string& label) const {

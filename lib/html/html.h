@@ -44,10 +44,6 @@ Html Markup(fmt::format_string<decltype(Escaped(std::declval<const Args&>()))...
   return Html::Trusted(fmt::format(literal, Escaped(arguments)...));
 }
 
-// A path with its query. Empty values are left out.
-std::string UrlWith(std::string path,
-                    const std::vector<std::pair<std::string, std::string>>& query);
-
 // As the terminal's: a heading that starts with '>' is right-aligned, and a column that is empty
 // in every row is left out.
 class HtmlTable {

@@ -7,6 +7,7 @@
 #include <re2/re2.h>
 #include "lib/blobs/digest.h"
 #include "lib/rpc/certificate.h"
+#include "lib/url/url.h"
 #include "warpwatch/v1/admin_service.grpc.pb.h"
 #include "warpwatch/v1/blob_service.grpc.pb.h"
 #include "warpwatch/v1/farm_service.grpc.pb.h"
@@ -38,11 +39,18 @@ Connection::Connection(std::string address, std::string_view token) : address_(s
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 20'000);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 10'000);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  const bool web_style = address_.starts_with("https://") || address_.starts_with("http://");
-  const bool tls = address_.starts_with("https://") ||
-                   (!certificate.empty() && !web_style && !address_.starts_with("unix:"));
   std::string target = address_;
-  if (web_style) RE2::FullMatch(address_, "https?://(.*?)/?", &target);
+  bool tls = !certificate.empty() && !address_.starts_with("unix:");
+  // Any other address is a gRPC target name, which gRPC parses.
+  if (address_.starts_with("https://") || address_.starts_with("http://")) {
+    const absl::StatusOr<HttpOrigin> origin = ParseHttpOrigin(address_);
+    if (!origin.ok()) {
+      fault_.Update(origin.status());
+      return;
+    }
+    target = origin->host_and_port;
+    tls = origin->https;
+  }
   channel_ = grpc::CreateCustomChannel(target,
                                        tls ? grpc::SslCredentials({.pem_root_certs = certificate})
                                            : grpc::InsecureChannelCredentials(),

@@ -1,6 +1,5 @@
 #include "server/web/http.h"
 
-#include <curl/curl.h>
 #include <re2/re2.h>
 #include <boost/asio.hpp>
 #include <boost/beast/core.hpp>
@@ -9,6 +8,8 @@
 
 #include <thread>
 #include <utility>
+
+#include "lib/url/url.h"
 
 namespace warpwatch {
 namespace {
@@ -23,30 +24,19 @@ constexpr int kMostConnections = 512;
 constexpr std::size_t kLongestBody = 64 << 10;
 constexpr std::chrono::seconds kPatience(30);
 
-std::string Decoded(std::string_view text) {
-  std::string spaced(text);
-  std::ranges::replace(spaced, '+', ' ');
-  int size = 0;
-  const std::unique_ptr<char, decltype(&curl_free)> bytes(
-      curl_easy_unescape(nullptr, spaced.c_str(), static_cast<int>(spaced.size()), &size),
-      curl_free);
-  return ValidText(std::string(bytes.get(), size));
-}
-
-HttpRequest Translate(const http::request<http::string_body>& message, const std::string& peer) {
+absl::StatusOr<HttpRequest> ToHttpRequest(const http::request<http::string_body>& message,
+                                          const std::string& peer) {
   HttpRequest request{.method = std::string(message.method_string()),
                       .target = std::string(message.target()),
                       .peer = peer,
                       .body = message.body()};
-  request.path = request.target.substr(0, request.target.find('?'));
+  ASSIGN_OR_RETURN(RequestTarget target, ParseRequestTarget(request.target));
+  request.path = std::move(target.path);
+  // A posted field overrides a query field of the same name.
+  request.fields = ParseForm(request.body);
+  request.fields.merge(target.query);
   for (const auto& header : message)
     request.headers[Lower(std::string(header.name_string()))] = std::string(header.value());
-  for (const std::string& field :
-       Split(request.target.substr(request.path.size()) + "&" + message.body(), "?&")) {
-    const std::size_t equals = std::min(field.find('='), field.size());
-    request.fields[Decoded(field.substr(0, equals))] =
-        Decoded(field.substr(std::min(equals + 1, field.size())));
-  }
   return request;
 }
 
@@ -108,7 +98,7 @@ class BeastServer : public HttpServer {
       beast::get_lowest_layer(stream).expires_after(kPatience);
       co_await http::async_read(stream, buffer, parser, asio::use_awaitable);
       again = parser.get().keep_alive();
-      HttpResponse answer = handler_(Translate(parser.get(), peer));
+      HttpResponse answer = Respond(parser.get(), peer);
       const auto complete = [&](auto& message) {
         message.result(answer.status);
         message.set(http::field::content_type, answer.type);
@@ -133,6 +123,13 @@ class BeastServer : public HttpServer {
         co_await http::async_write(stream, message, asio::use_awaitable);
       }
     }
+  }
+
+  HttpResponse Respond(const http::request<http::string_body>& message,
+                       const std::string& peer) const {
+    const absl::StatusOr<HttpRequest> request = ToHttpRequest(message, peer);
+    if (request.ok()) return handler_(*request);
+    return {.status = 400, .type = "text/plain", .body = Message(request.status()) + "\n"};
   }
 
   const Handler handler_;

@@ -4,6 +4,7 @@
 #include <google/protobuf/timestamp.pb.h>
 
 #include "lib/report/html_report.h"
+#include "lib/url/url.h"
 #include "server/api/site.h"
 #include "server/web/http.h"
 

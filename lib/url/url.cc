@@ -1,0 +1,106 @@
+#include "lib/url/url.h"
+
+#include <boost/url.hpp>
+
+#include <algorithm>
+
+#include "lib/text/text.h"
+
+namespace warpwatch {
+namespace {
+
+namespace urls = boost::urls;
+
+constexpr urls::grammar::lut_chars kQueryCharacters = urls::pchars + "/?";
+
+// Boost.URL accepts only what RFC 3986 allows, but browsers and curl accept more. This function
+// percent-encodes every character outside `allowed`, and every "%" that starts no escape.
+std::string EscapeForParsing(std::string_view text, const urls::grammar::lut_chars& allowed) {
+  std::string escaped;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const std::string_view next_three = text.substr(i, 3);
+    if (text[i] == '%' && urls::make_pct_string_view(next_three).has_value()) {
+      escaped += '%';
+    } else {
+      escaped += urls::encode(text.substr(i, 1), allowed);
+    }
+  }
+  return escaped;
+}
+
+std::string DecodeFormText(urls::pct_string_view encoded) {
+  urls::encoding_opts options;
+  options.space_as_plus = true;
+  return ValidText(encoded.decode(options));
+}
+
+}  // namespace
+
+FormFields ParseForm(std::string_view form) {
+  const std::string escaped = EscapeForParsing(form, kQueryCharacters);
+  // After escaping, the text is always a valid query.
+  const urls::params_encoded_view parameters = urls::parse_query(escaped).value();
+  FormFields fields;
+  for (const urls::param_pct_view parameter : parameters) {
+    if (parameter.key.empty()) continue;
+    fields[DecodeFormText(parameter.key)] = DecodeFormText(parameter.value);
+  }
+  return fields;
+}
+
+absl::StatusOr<RequestTarget> ParseRequestTarget(std::string_view target) {
+  const std::string escaped = EscapeForParsing(target, kQueryCharacters);
+  const auto url = urls::parse_origin_form(escaped);
+  // A literal "%" is tolerated only in the query, where people type text such as "5%".
+  const std::string_view path_as_sent = target.substr(0, target.find('?'));
+  if (!url || !urls::make_pct_string_view(path_as_sent))
+    return BadInput("the request's URL is malformed");
+  // A further "?" separates fields, so that "?name=value" can be appended to any page's URL.
+  std::string query(url->encoded_query());
+  std::ranges::replace(query, '?', '&');
+  return RequestTarget{std::string(url->encoded_path()), ParseForm(query)};
+}
+
+std::string UrlWith(std::string path,
+                    const std::vector<std::pair<std::string, std::string>>& query) {
+  char separator = '?';
+  for (const auto& [name, value] : query) {
+    if (value.empty()) continue;
+    // url::params() would leave "+" unescaped, and ParseForm would read it as a space.
+    path += fmt::format("{}{}={}", separator, urls::encode(name, urls::unreserved_chars),
+                        urls::encode(value, urls::unreserved_chars));
+    separator = '&';
+  }
+  return path;
+}
+
+absl::StatusOr<std::string> UrlInFolder(std::string_view folder_url,
+                                        std::string_view relative_path) {
+  // Brackets must stay around an IPv6 address, and must be escaped anywhere else.
+  for (const urls::grammar::lut_chars& allowed : {kQueryCharacters + "[]", kQueryCharacters}) {
+    const std::string escaped = EscapeForParsing(folder_url, allowed);
+    const auto folder = urls::parse_uri(escaped);
+    if (!folder) continue;
+    std::string path(folder->encoded_path());
+    if (!path.ends_with('/')) path += '/';
+    path += urls::encode(relative_path, urls::pchars + '/');
+    urls::url file(*folder);
+    file.set_encoded_path(path);
+    return std::string(file.buffer());
+  }
+  return BadInput("\"{}\" is not a valid URL", folder_url);
+}
+
+absl::StatusOr<HttpOrigin> ParseHttpOrigin(std::string_view url) {
+  const absl::Status malformed =
+      BadInput("\"{}\" is not an address such as https://farm.example.org:7447", url);
+  const auto parsed = urls::parse_absolute_uri(url);
+  if (!parsed || parsed->encoded_host().empty()) return malformed;
+  const bool https = parsed->scheme_id() == urls::scheme::https;
+  if (!https && parsed->scheme_id() != urls::scheme::http) return malformed;
+  const bool has_path = !parsed->encoded_path().empty() && parsed->encoded_path() != "/";
+  if (has_path || parsed->has_query() || parsed->has_userinfo()) return malformed;
+  return HttpOrigin{https, std::string(parsed->encoded_host_and_port())};
+}
+
+}  // namespace warpwatch

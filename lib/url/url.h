@@ -1,0 +1,50 @@
+// Parses and builds URLs. This is the only unit that includes Boost.URL, which is slow to compile.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "lib/status/status.h"
+
+namespace warpwatch {
+
+// The decoded fields of a query or a form, by name. Names and values are valid text.
+using FormFields = std::map<std::string, std::string>;
+
+// Decodes application/x-www-form-urlencoded text. As in browsers, this cannot fail: "+" is a space,
+// and a "%" that starts no escape is a percent sign. A repeated field keeps its last value.
+FormFields ParseForm(std::string_view form);
+
+struct RequestTarget {
+  // The path stays percent-encoded.
+  std::string path;
+  FormFields query;
+};
+
+// Parses the target of an HTTP request, such as "/kernels?suite=solver". It accepts the characters
+// that browsers leave unescaped although RFC 3986 forbids them, such as "[", "|" and "^". It fails
+// if the path does not start with "/" or has an invalid escape.
+absl::StatusOr<RequestTarget> ParseRequestTarget(std::string_view target);
+
+// Appends a percent-encoded query to `path`. Fields with empty values are omitted.
+std::string UrlWith(std::string path,
+                    const std::vector<std::pair<std::string, std::string>>& query);
+
+// Returns the URL of the file at `relative_path`, which is not yet percent-encoded, in the folder
+// at `folder_url`. An empty path gives the folder's URL with a trailing slash.
+absl::StatusOr<std::string> UrlInFolder(std::string_view folder_url,
+                                        std::string_view relative_path);
+
+struct HttpOrigin {
+  bool https = false;
+  // For example, "farm.example.org:7447" or "[::1]:7447". The port is optional.
+  std::string host_and_port;
+};
+
+// Parses "http://host:port" or "https://host:port". Only a slash may follow the port.
+absl::StatusOr<HttpOrigin> ParseHttpOrigin(std::string_view url);
+
+}  // namespace warpwatch
