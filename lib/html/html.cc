@@ -8,14 +8,24 @@ namespace warpwatch {
 
 Html::Html(std::string_view text) {
   for (const char c : ValidText(text)) {
-    if (std::string_view("<>&\"'").find(c) != std::string_view::npos) {
-      text_ += c == '<'   ? "&lt;"
-               : c == '>' ? "&gt;"
-               : c == '&' ? "&amp;"
-               : c == '"' ? "&quot;"
-                          : "&#39;";
-    } else if (static_cast<unsigned char>(c) >= ' ' || c == '\n' || c == '\t') {
-      text_ += c;
+    switch (c) {
+      case '<':
+        text_ += "&lt;";
+        break;
+      case '>':
+        text_ += "&gt;";
+        break;
+      case '&':
+        text_ += "&amp;";
+        break;
+      case '"':
+        text_ += "&quot;";
+        break;
+      case '\'':
+        text_ += "&#39;";
+        break;
+      default:
+        if (static_cast<unsigned char>(c) >= ' ' || c == '\n' || c == '\t') text_ += c;
     }
   }
 }
@@ -33,9 +43,9 @@ Html HtmlTable::Render(const std::string& label) const {
   for (std::size_t column = 0; column < headings_.size(); ++column) {
     if (std::ranges::all_of(rows_, [&](const auto& row) { return row.at(column).empty(); }))
       continue;
-    const bool right = headings_[column].starts_with('>');
-    const std::string heading = headings_[column].substr(right ? 1 : 0);
-    const Html align = right ? Markup(R"( class="figure")") : Html();
+    const bool right_aligned = headings_[column].starts_with('>');
+    const std::string heading = headings_[column].substr(right_aligned ? 1 : 0);
+    const Html align = right_aligned ? Markup(R"( class="figure")") : Html();
     head += Markup(R"(<th scope="col"{}>{}</th>)", align, heading);
     for (std::size_t i = 0; i < rows_.size(); ++i)
       lines[i] += Markup(R"(<td{} data-label="{}">{}</td>)", align, heading, rows_[i][column]);

@@ -1,4 +1,4 @@
-// Markup in which users' text stays text: only a literal can bring in a tag. It serves for XML too.
+// Builds HTML or XML in which users' text is always escaped: only a string literal can add a tag.
 #pragma once
 
 #include <fmt/format.h>
@@ -12,15 +12,18 @@ namespace warpwatch {
 class Html {
  public:
   Html() = default;
-  // Escaped, for an element or a quoted attribute. Control characters are left out.
+  // Escapes text for use in an element or a quoted attribute, and drops control characters.
   Html(std::string_view text);
   Html(const std::string& text) : Html(std::string_view(text)) {}
   Html(const char* text) : Html(std::string_view(text)) {}
 
-  // Only for the project's own files.
+  // Does not escape, so it must be given only the project's own markup.
   static Html Trusted(std::string markup);
 
-  Html& operator+=(const Html& more) { return text_ += more.text_, *this; }
+  Html& operator+=(const Html& more) {
+    text_ += more.text_;
+    return *this;
+  }
   bool empty() const { return text_.empty(); }
   const std::string& text() const { return text_; }
 
@@ -44,15 +47,15 @@ Html Markup(fmt::format_string<decltype(Escaped(std::declval<const Args&>()))...
   return Html::Trusted(fmt::format(literal, Escaped(arguments)...));
 }
 
-// As the terminal's: a heading that starts with '>' is right-aligned, and a column that is empty
-// in every row is left out.
+// Follows the conventions of the terminal's Table: a heading that starts with '>' makes its column
+// right-aligned, and a column that is empty in every row is omitted.
 class HtmlTable {
  public:
   explicit HtmlTable(std::vector<std::string> headings) : headings_(std::move(headings)) {}
 
   void Add(std::vector<Html> cells) { rows_.push_back(std::move(cells)); }
 
-  // Empty if there are no rows. The label is for screen readers.
+  // Returns no markup if there are no rows. The label is for screen readers.
   Html Render(const std::string& label) const;
 
  private:

@@ -10,13 +10,13 @@ template <class Target>
 CLI::Option* AddOption(CLI::App& app, const std::string& names, const std::string& value,
                        Target& target, const std::string& help) {
   const bool optional_positional = names.starts_with('[');
-  CLI::Option* option =
-      app.add_option(optional_positional ? names.substr(1, names.size() - 2) : names, target, help);
-  return option->type_name(value)->required(!optional_positional && !names.starts_with('-'));
+  const bool required_positional = !optional_positional && !names.starts_with('-');
+  const std::string bare_names = optional_positional ? names.substr(1, names.size() - 2) : names;
+  return app.add_option(bare_names, target, help)->type_name(value)->required(required_positional);
 }
 
-// What the user may have meant by the first word that `app` did not expect.
-std::string Complaint(const CLI::App& app, const std::string& word) {
+// Returns the error message for a word that `app` did not expect, with the closest valid word.
+std::string UnexpectedWordMessage(const CLI::App& app, const std::string& word) {
   Strings known;
   if (word.starts_with('-')) {
     for (const CLI::Option* option : app.get_options()) {
@@ -74,6 +74,7 @@ std::optional<int> Options::Parse(const Strings& arguments) {
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app_->exit(error);
+    // Find the subcommand at which parsing failed.
     const CLI::App* app = app_.get();
     std::string path = app->get_name();
     while (app->remaining().empty() && !app->get_subcommands().empty()) {
@@ -84,9 +85,9 @@ std::optional<int> Options::Parse(const Strings& arguments) {
     if (extra.empty() && !app->get_subcommands({}).empty()) {
       std::cerr << app->help();
     } else {
-      std::cerr << app_->get_name() << ": "
-                << (extra.empty() ? error.what() : Complaint(*app, extra.front())) << "\nSee `"
-                << path << " --help`.\n";
+      const std::string message =
+          extra.empty() ? error.what() : UnexpectedWordMessage(*app, extra.front());
+      std::cerr << fmt::format("{}: {}\nSee `{} --help`.\n", app_->get_name(), message, path);
     }
     return 2;
   }
@@ -100,16 +101,18 @@ std::vector<Options::Description> Options::Describe() const {
     Description::Option& described = all[0].options.emplace_back();
     for (const std::string& name : option->get_snames()) described.names.push_back("-" + name);
     for (const std::string& name : option->get_lnames()) described.names.push_back("--" + name);
-    described.value = described.names.empty()           ? option->get_name(true)
-                      : option->get_expected_min() == 0 ? ""
-                                                        : option->get_type_name();
+    if (described.names.empty()) {
+      described.value = option->get_name(/*positional=*/true);
+    } else if (option->get_expected_min() > 0) {
+      described.value = option->get_type_name();
+    }
     described.help = option->get_description();
   }
   for (CLI::App* command : app_->get_subcommands([](CLI::App*) { return true; })) {
     all[0].commands.push_back(command->get_name());
-    for (Description& below : Options(std::shared_ptr<CLI::App>(app_, command)).Describe()) {
-      below.name.insert(0, app_->get_name() + " ");
-      all.push_back(std::move(below));
+    for (Description& subcommand : Options(std::shared_ptr<CLI::App>(app_, command)).Describe()) {
+      subcommand.name.insert(0, app_->get_name() + " ");
+      all.push_back(std::move(subcommand));
     }
   }
   return all;

@@ -1,4 +1,4 @@
-// Command-line parsing. A thin cover for CLI11, whose headers are too slow to include everywhere.
+// Command-line parsing. A thin wrapper around CLI11, whose headers are slow to compile.
 #pragma once
 
 #include <cstdint>
@@ -14,8 +14,9 @@ class App;
 
 namespace warpwatch {
 
-// A program or one of its commands. Targets must outlive Parse. `names` is "--long", "-s,--long",
-// or a bare word for a required positional argument, in square brackets if it is optional.
+// The options of a program or of one of its commands. Each `target` must outlive Parse. `names` is
+// "--long", "-s,--long", "NAME" for a required positional argument, or "[NAME]" for an optional
+// one. `value` is the placeholder for the option's value in the help text.
 class Options {
  public:
   Options(const std::string& program, const std::string& description);
@@ -28,25 +29,25 @@ class Options {
            const std::string& help);
   void Add(const std::string& names, const std::string& value, std::int64_t& target,
            const std::string& help);
-  // May be repeated. `separator`, unless 0, also splits each value.
+  // Adds an option that may be repeated. Unless `separator` is 0, each value is also split at it.
   void Add(const std::string& names, const std::string& value, Strings& target, char separator,
            const std::string& help);
 
-  // Returns an exit status if the program should stop: 0 after --help, 2 after a mistake.
+  // Returns an exit status if the program should stop: 0 after --help, 2 after a usage error.
   std::optional<int> Parse(const Strings& arguments);
 
-  // Whether this command was given.
+  // Returns whether the command line named this command.
   bool Chosen() const;
 
   struct Description {
     struct Option {
-      // None for a positional argument.
+      // Empty for a positional argument.
       Strings names;
       std::string value;
       std::string help;
     };
 
-    // With the program's and any parent's: "warpwatch sweep add".
+    // The full name, such as "warpwatch sweep add".
     std::string name;
     std::string summary;
     std::string examples;
@@ -54,7 +55,7 @@ class Options {
     Strings commands;
   };
 
-  // This one, and then each command below it.
+  // Describes this command, followed by all of its subcommands, recursively.
   std::vector<Description> Describe() const;
 
  private:

@@ -1,4 +1,5 @@
-// A farm's own certificate. Its tokens carry it, so a token is all that a client or worker needs.
+// A farm's self-signed TLS certificate. The farm appends the certificate to each token, so a token
+// is all that a client or worker needs to verify the server.
 #pragma once
 
 #include "lib/status/status.h"
@@ -6,23 +7,24 @@
 
 namespace warpwatch {
 
-// Both in PEM.
+// A certificate and its private key, both in PEM format.
 struct Identity {
   std::string certificate;
   std::string key;
 };
 
-// Self-signed, for these host names and addresses, and for 20 years.
+// Creates a self-signed certificate for these host names and IP addresses, valid for 20 years.
 absl::StatusOr<Identity> MakeIdentity(const Strings& hosts);
 
-// What follows a token of a server that has this certificate: nothing, unless it is self-signed.
+// Returns the text that a server with this certificate appends to its tokens: the encoded
+// certificate if it is self-signed, and otherwise nothing.
 absl::StatusOr<std::string> TokenSuffixFor(const std::string& certificate);
 
-// The name under which others reach a machine that has this certificate. It is the machine's own,
-// unless the certificate is self-signed and only for other names.
+// Returns the host name that clients should use for a server with this certificate. That is
+// `own_name`, unless the certificate is self-signed and valid only for other names.
 std::string HostFor(const std::string& certificate, const std::string& own_name);
 
-// In PEM. Empty if the token carries none.
+// Returns the certificate that the token carries, in PEM format, or an empty string if it has none.
 std::string CertificateIn(std::string_view token);
 
 }  // namespace warpwatch

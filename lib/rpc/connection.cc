@@ -19,23 +19,23 @@
 namespace warpwatch {
 namespace {
 
-constexpr absl::Duration kLongestTransfer = absl::Hours(2);
+constexpr absl::Duration kBlobTransferTimeout = absl::Hours(2);
 
 }  // namespace
 
 Connection::Connection(std::string address, std::string_view token) : address_(std::move(address)) {
-  // As it may have been pasted: with quotes, or over several lines.
-  const std::string whole = fmt::to_string(fmt::join(Split(token, " \t\r\n\"'"), ""));
-  token_ = whole.substr(0, whole.find('.'));
-  const std::string certificate = CertificateIn(whole);
-  if (!RE2::FullMatch(token_, "[[:graph:]]*") || (token_ != whole && certificate.empty()))
-    fault_ = absl::UnauthenticatedError("the token is damaged or cut short; copy all of it");
+  // A pasted token may include quotes or line breaks.
+  const std::string full_token = fmt::to_string(fmt::join(Split(token, " \t\r\n\"'"), ""));
+  token_ = full_token.substr(0, full_token.find('.'));
+  const std::string certificate = CertificateIn(full_token);
+  if (!RE2::FullMatch(token_, "[[:graph:]]*") || (token_ != full_token && certificate.empty()))
+    setup_error_ = absl::UnauthenticatedError("the token is damaged or truncated; copy all of it");
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kLargestMessageBytes);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 2000);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  // So that a network that drops everything is noticed.
+  // Keepalive pings detect a network that silently drops all packets.
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 20'000);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 10'000);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
@@ -45,7 +45,7 @@ Connection::Connection(std::string address, std::string_view token) : address_(s
   if (address_.starts_with("https://") || address_.starts_with("http://")) {
     const absl::StatusOr<HttpOrigin> origin = ParseHttpOrigin(address_);
     if (!origin.ok()) {
-      fault_.Update(origin.status());
+      setup_error_.Update(origin.status());
       return;
     }
     target = origin->host_and_port;
@@ -60,7 +60,7 @@ Connection::Connection(std::string address, std::string_view token) : address_(s
 absl::Status Connection::InContext(
     const std::stop_token& stop, absl::Duration time_limit,
     const std::function<grpc::Status(grpc::ClientContext&)>& call) const {
-  RETURN_IF_ERROR(fault_);
+  RETURN_IF_ERROR(setup_error_);
   grpc::ClientContext context;
   context.set_deadline(absl::ToChronoTime(absl::Now() + time_limit));
   if (!token_.empty()) context.AddMetadata("authorization", "Bearer " + token_);
@@ -68,8 +68,8 @@ absl::Status Connection::InContext(
   const std::stop_callback on_stop(stop, [&] { context.TryCancel(); });
   const grpc::Status status = call(context);
   const auto code = static_cast<absl::StatusCode>(status.error_code());
-  const bool cut_off = code == absl::StatusCode::kCancelled && !stop.stop_requested();
-  if (cut_off || code == absl::StatusCode::kUnavailable ||
+  const bool cancelled_by_peer = code == absl::StatusCode::kCancelled && !stop.stop_requested();
+  if (cancelled_by_peer || code == absl::StatusCode::kUnavailable ||
       code == absl::StatusCode::kDeadlineExceeded) {
     return Error(absl::StatusCode::kUnavailable, "the farm at {} is not available ({})", address_,
                  status.error_message());
@@ -95,42 +95,47 @@ absl::Status Connection::UploadBlob(const std::string& digest,
                                     const std::stop_token& stop) const {
   absl::Status produced;
   bool refused = false;
-  const absl::Status sent = InContext(stop, kLongestTransfer, [&](grpc::ClientContext& context) {
-    v1::UploadBlobResponse response;
-    const auto stub = v1::BlobService::NewStub(channel_);
-    const auto stream = stub->UploadBlob(&context, &response);
-    v1::UploadBlobRequest request;
-    request.set_digest(digest);
-    stream->Write(request);
-    request.clear_digest();
-    produced = produce([&](std::string_view piece) {
-      request.set_data(piece.data(), piece.size());
-      refused = !stream->Write(request);
-      return refused ? absl::AbortedError("") : absl::OkStatus();
-    });
-    stream->WritesDone();
-    return stream->Finish();
-  });
-  return produced.ok() || refused ? sent : produced;
+  const absl::Status sent =
+      InContext(stop, kBlobTransferTimeout, [&](grpc::ClientContext& context) {
+        v1::UploadBlobResponse response;
+        const auto stub = v1::BlobService::NewStub(channel_);
+        const auto stream = stub->UploadBlob(&context, &response);
+        v1::UploadBlobRequest request;
+        request.set_digest(digest);
+        stream->Write(request);
+        request.clear_digest();
+        produced = produce([&](std::string_view piece) {
+          request.set_data(piece.data(), piece.size());
+          refused = !stream->Write(request);
+          return refused ? absl::AbortedError("") : absl::OkStatus();
+        });
+        stream->WritesDone();
+        return stream->Finish();
+      });
+  // If the server closed the stream, its status says why, and the producer's error is only a
+  // result.
+  if (produced.ok() || refused) return sent;
+  return produced;
 }
 
 absl::Status Connection::DownloadBlob(const std::string& digest, const ByteSink& sink,
                                       const std::stop_token& stop) const {
-  absl::Status taken;
+  absl::Status consumed;
   Hasher hasher;
-  const absl::Status read = InContext(stop, kLongestTransfer, [&](grpc::ClientContext& context) {
-    v1::DownloadBlobRequest request;
-    request.set_digest(digest);
-    const auto stub = v1::BlobService::NewStub(channel_);
-    const auto stream = stub->DownloadBlob(&context, request);
-    for (v1::DownloadBlobResponse response; taken.ok() && stream->Read(&response);) {
-      hasher.Add(response.data());
-      taken = sink(response.data());
-    }
-    if (!taken.ok()) context.TryCancel();
-    return stream->Finish();
-  });
-  RETURN_IF_ERROR(taken);
+  const absl::Status read =
+      InContext(stop, kBlobTransferTimeout, [&](grpc::ClientContext& context) {
+        v1::DownloadBlobRequest request;
+        request.set_digest(digest);
+        const auto stub = v1::BlobService::NewStub(channel_);
+        const auto stream = stub->DownloadBlob(&context, request);
+        for (v1::DownloadBlobResponse response; consumed.ok() && stream->Read(&response);) {
+          hasher.Add(response.data());
+          consumed = sink(response.data());
+        }
+        if (!consumed.ok()) context.TryCancel();
+        return stream->Finish();
+      });
+  RETURN_IF_ERROR(consumed);
   RETURN_IF_ERROR(read);
   return hasher.Finish() == digest ? absl::OkStatus() : Failure("blob {} is damaged", digest);
 }

@@ -19,7 +19,7 @@ class Status;
 
 namespace warpwatch {
 
-// Bounds a result or a report; blobs are streamed and have no bound.
+// The size limit of a result or a report. Blobs are streamed, and have no limit.
 inline constexpr int kLargestMessageBytes = 512 << 20;
 
 inline constexpr char kAttemptHeader[] = "warpwatch-attempt";
@@ -27,11 +27,12 @@ inline constexpr char kAttemptHeader[] = "warpwatch-attempt";
 // Safe to share between threads. A server that cannot be reached gives UNAVAILABLE.
 class Connection {
  public:
-  // "host:port", "unix:/path", or "https://host:port" for TLS. A token is sent as a bearer token;
-  // one that carries a certificate also means TLS, and no other is then trusted.
+  // `address` is "host:port", "unix:/path", or "https://host:port" for TLS. The token is sent as a
+  // bearer token. A token that carries a certificate also turns on TLS, and then only that
+  // certificate is trusted. If the address or the token is malformed, every call fails.
   Connection(std::string address, std::string_view token);
 
-  // The same connection, with which a worker reaches the blobs of that attempt's task.
+  // Returns a copy that sends an attempt's token, which lets a worker access that task's blobs.
   Connection ForAttempt(const std::string& token) const {
     Connection copy = *this;
     copy.attempt_ = token;
@@ -48,23 +49,24 @@ class Connection {
   WARPWATCH_UNARY_CALLS(WARPWATCH_DECLARE_CALL)
 #undef WARPWATCH_DECLARE_CALL
 
-  // `produce` gives the blob's bytes to the sink that it is passed.
+  // `produce` must write the blob's bytes to the sink that it is given.
   absl::Status UploadBlob(const std::string& digest,
                           const std::function<absl::Status(const ByteSink&)>& produce,
                           const std::stop_token& stop) const;
 
-  // Fails at the end if the bytes do not have the digest.
+  // Fails at the end if the bytes do not match the digest.
   absl::Status DownloadBlob(const std::string& digest, const ByteSink& sink,
                             const std::stop_token& stop) const;
 
  private:
+  // Runs `call` with the credentials, deadline and cancellation set up, and converts its status.
   absl::Status InContext(const std::stop_token& stop, absl::Duration time_limit,
                          const std::function<grpc::Status(grpc::ClientContext&)>& call) const;
 
   std::string address_;
   std::string token_;
   std::string attempt_;
-  absl::Status fault_;
+  absl::Status setup_error_;
   std::shared_ptr<grpc::Channel> channel_;
 };
 

@@ -1,3 +1,4 @@
+// Uploads a folder's files to the farm as content-addressed blobs.
 #pragma once
 
 #include <stop_token>

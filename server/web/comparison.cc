@@ -1,4 +1,4 @@
-// One kernel of one comparison.
+// The page that shows one kernel of one of a job's comparisons.
 #include <google/protobuf/struct.pb.h>
 
 #include "lib/codegen/kernel_name.h"
@@ -15,7 +15,8 @@
 namespace warpwatch {
 namespace {
 
-// Each process's time per launch, or a metric's value, by side. A job that has expired has none.
+// Returns one value for each process: the seconds per launch, or the metric's value. The base's
+// values come first, then the candidate's. An expired job has no samples.
 std::array<std::vector<double>, 2> SamplesOf(const StoredJob& job, const v1::Comparison& comparison,
                                              const v1::KernelComparison& row) {
   for (const v1::PlannedComparison& planned : job.plan.comparisons()) {
@@ -23,24 +24,28 @@ std::array<std::vector<double>, 2> SamplesOf(const StoredJob& job, const v1::Com
         planned.arch() != comparison.arch())
       continue;
     const std::vector<Evidence> sides = SidesOf(job, planned);
-    const Evidence nothing;
+    const Evidence missing;
     const auto labelled = [&](const v1::Side& side) -> const Evidence& {
       const auto found = std::ranges::find_if(
-          sides, [&](const Evidence& one) { return one.side.label() == side.label(); });
-      return found == sides.end() ? nothing : *found;
+          sides, [&](const Evidence& evidence) { return evidence.side.label() == side.label(); });
+      return found == sides.end() ? missing : *found;
     };
     const Evidence& base = labelled(comparison.base());
     const Evidence& candidate = labelled(comparison.candidate());
     if (base.run == nullptr || base.run->environment().gpu().model() != comparison.gpu()) continue;
     std::set<std::string> ambiguous = KernelIndex::AmbiguousNames(*base.build);
     ambiguous.merge(KernelIndex::AmbiguousNames(*candidate.build));
-    const KernelIndex ours(*base.build, ambiguous),
-        theirs = KernelIndex(*candidate.build, ambiguous).NamedLike(ours);
-    const TimedVariant first{base.run, base.index, std::bind_front(&KernelIndex::NameOf, &ours)};
-    const TimedVariant second{candidate.run, candidate.index,
-                              std::bind_front(&KernelIndex::NameOf, &theirs)};
-    if (row.has_metric()) return GatherMetrics(first, second)[row.name()].series.values;
-    Series series = GatherKernels(first, second)[row.name()].launched;
+    const KernelIndex base_kernels(*base.build, ambiguous);
+    const KernelIndex candidate_kernels =
+        KernelIndex(*candidate.build, ambiguous).NamedLike(base_kernels);
+    const TimedVariant timed_base{base.run, base.index,
+                                  std::bind_front(&KernelIndex::NameOf, &base_kernels)};
+    const TimedVariant timed_candidate{candidate.run, candidate.index,
+                                       std::bind_front(&KernelIndex::NameOf, &candidate_kernels)};
+    if (row.has_metric())
+      return GatherMetrics(timed_base, timed_candidate)[row.name()].series.values;
+    // The series holds each process's total nanoseconds.
+    Series series = GatherKernels(timed_base, timed_candidate)[row.name()].launched;
     for (const int side : {0, 1}) {
       for (std::size_t i = 0; i < series.values[side].size(); ++i)
         series.values[side][i] /= 1e9 * std::max(1.0, series.launches[side][i]);
@@ -60,12 +65,10 @@ Html SamplesHtml(const StoredJob& job, const v1::Comparison& comparison,
   Strings lines;
   for (const int side : {0, 1}) {
     if (samples[side].empty()) continue;
-    auto& fields = *(*data.mutable_fields())["sides"]
-                        .mutable_list_value()
-                        ->add_values()
-                        ->mutable_struct_value()
-                        ->mutable_fields();
-    const std::string& label = (side == 0 ? comparison.base() : comparison.candidate()).label();
+    google::protobuf::ListValue& sides = *(*data.mutable_fields())["sides"].mutable_list_value();
+    auto& fields = *sides.add_values()->mutable_struct_value()->mutable_fields();
+    const std::string& label =
+        side == 0 ? comparison.base().label() : comparison.candidate().label();
     fields["label"].set_string_value(label);
     Strings texts;
     for (const double value : samples[side]) {
@@ -74,13 +77,15 @@ Html SamplesHtml(const StoredJob& job, const v1::Comparison& comparison,
     }
     lines.push_back(fmt::format("{}: {}", label, fmt::join(texts, ", ")));
   }
-  return Markup("<h2>Samples, one for each process</h2>{}{}",
-                Chart("samples", data, "Each process's figure; they are listed below"),
-                ListOf(lines));
+  return Markup(
+      "<h2>Samples, one for each process</h2>{}{}",
+      Chart("samples", data, "The value measured in each process; the values are listed below"),
+      ListOf(lines));
 }
 
 Html SidesTable(const v1::Comparison& comparison, const v1::KernelComparison& row) {
-  HtmlTable table({"What", ">" + comparison.base().label(), ">" + comparison.candidate().label()});
+  HtmlTable table(
+      {"Property", ">" + comparison.base().label(), ">" + comparison.candidate().label()});
   for (const v1::Difference& change : comparison.differences())
     table.Add({change.what(), change.from(), Markup("<b>{}</b>", change.to())});
   for (const auto& [field, name] : std::initializer_list<std::pair<const char*, const char*>>{
@@ -91,18 +96,29 @@ Html SidesTable(const v1::Comparison& comparison, const v1::KernelComparison& ro
            {"shared_bytes", "shared memory, B"},
            {"code_bytes", "machine code, B"},
            {"occupancy", "occupancy"},
-           {"max_block_threads", "largest block"}}) {
+           {"max_block_threads", "max threads per block"}}) {
     const Pair pair = Figure(row, field);
     const auto cell = [&](std::optional<double> value) {
       return std::string_view(field) == "occupancy" ? PercentCell({value}) : CountCell({value});
     };
-    if (pair.base || pair.candidate)
-      table.Add({name, cell(pair.base),
-                 pair.base == pair.candidate || !pair.candidate
-                     ? Html(cell(pair.candidate))
-                     : Markup("<b>{}</b>", cell(pair.candidate))});
+    if (!pair.base && !pair.candidate) continue;
+    Html candidate = cell(pair.candidate);
+    if (pair.candidate && pair.candidate != pair.base) candidate = Markup("<b>{}</b>", candidate);
+    table.Add({name, cell(pair.base), candidate});
   }
-  return table.Render("Both sides");
+  return table.Render("Base and candidate");
+}
+
+Html LaunchShapesHtml(const v1::KernelComparison& row) {
+  if (row.shapes().empty()) return {};
+  HtmlTable table({"Launch", "Verdict", ">Launches", ">Time per launch", ">Change"});
+  for (const v1::ShapeComparison& shape : row.shapes()) {
+    const auto& timing = shape.timing();
+    table.Add({DescribeShape(shape.shape()), VerdictBadge(timing.verdict()),
+               CountCell({timing.base_launches()}), SecondsCell(SecondsPerLaunch(timing)),
+               ChangeCell(timing)});
+  }
+  return Markup("<h2>Launch shapes</h2>{}", table.Render("Launch shapes"));
 }
 
 }  // namespace
@@ -118,22 +134,20 @@ Page JobKernelPage(const PageRequest& request) {
         comparison.base().label() != field("base") ||
         comparison.candidate().label() != field("candidate"))
       continue;
-    HtmlTable shapes({"Launch", "Verdict", ">Launches", ">Time per launch", ">Change"});
-    for (const v1::ShapeComparison& one : row->shapes())
-      shapes.Add({DescribeShape(one.shape()), VerdictBadge(one.timing().verdict()),
-                  CountCell({one.timing().base_launches()}),
-                  SecondsCell(SecondsPerLaunch(one.timing())), ChangeCell(one.timing())});
-    return Document(
-        Elide(ShortName(row->name()), 60), "/jobs",
-        Markup(
-            R"(<h1>{} {}</h1><p class="lead">{} {}</p><p>{}, in {}</p><p class="quiet"><code>{}</code></p>{}{}<h2>Both sides</h2>{}{})",
-            KernelLink(row->name(), ""), VerdictBadge(row->verdict()), ValueCell(*row),
-            row->has_ratio() ? "(" + MetricChangeCell(*row) + ")" : "", TitleOf(comparison),
-            JobLink(request.number), row->name(), FindingsHtml(row->findings()),
-            SamplesHtml(job, comparison, *row), SidesTable(comparison, *row),
-            row->shapes().empty()
-                ? Html()
-                : Markup("<h2>Launch shapes</h2>{}", shapes.Render("Launch shapes"))));
+    const std::string change = row->has_ratio() ? "(" + MetricChangeCell(*row) + ")" : "";
+    Html body = Markup(R"(<h1>{} {}</h1><p class="lead">{} {}</p>)", KernelLink(row->name(), ""),
+                       VerdictBadge(row->verdict()), ValueCell(*row), change);
+    body += Markup(R"(<p>{}, in {}</p><p class="quiet"><code>{}</code></p>)", TitleOf(comparison),
+                   JobLink(request.number), row->name());
+    body += FindingsHtml(row->findings());
+    const Html samples = SamplesHtml(job, comparison, *row);
+    body += samples;
+    body += Markup("<h2>Base and candidate</h2>{}", SidesTable(comparison, *row));
+    body += LaunchShapesHtml(*row);
+    return Document({.title = Elide(ShortName(row->name()), kMaxTitleLength),
+                     .menu_entry = MenuEntry::kJobs,
+                     .body = body,
+                     .has_charts = !samples.empty()});
   }
   return Error(absl::StatusCode::kNotFound, "job {} has no such kernel", request.number);
 }

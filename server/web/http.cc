@@ -19,10 +19,11 @@ namespace beast = boost::beast;
 namespace http = beast::http;
 using Tcp = asio::ip::tcp;
 
-constexpr int kThreads = 6;
-constexpr int kMostConnections = 512;
-constexpr std::size_t kLongestBody = 64 << 10;
-constexpr std::chrono::seconds kPatience(30);
+constexpr int kHttpThreads = 6;
+constexpr int kMaxConnections = 512;
+constexpr std::size_t kMaxBodyBytes = 64 << 10;
+constexpr std::chrono::seconds kIoTimeout(30);
+constexpr std::chrono::minutes kDownloadTimeout(50);
 
 absl::StatusOr<HttpRequest> ToHttpRequest(const http::request<http::string_body>& message,
                                           const std::string& peer) {
@@ -53,7 +54,7 @@ class BeastServer : public HttpServer {
     }
     acceptor_ = Tcp::acceptor(io_, *Tcp::resolver(io_).resolve(host, port).begin());
     asio::co_spawn(io_, Accept(), asio::detached);
-    for (int i = 0; i < kThreads; ++i) threads_.emplace_back([this] { io_.run(); });
+    for (int i = 0; i < kHttpThreads; ++i) threads_.emplace_back([this] { io_.run(); });
   }
 
   ~BeastServer() override { io_.stop(); }
@@ -68,57 +69,61 @@ class BeastServer : public HttpServer {
       if (error) {
         asio::steady_timer pause(io_, std::chrono::milliseconds(100));
         co_await pause.async_wait(asio::use_awaitable);
-      } else if (connections_ < kMostConnections) {
+      } else if (connections_ < kMaxConnections) {
         ++connections_;
         const auto strand = socket.get_executor();
-        // A connection ends with an exception when its peer goes away or talks nonsense.
-        asio::co_spawn(strand, Attend(beast::tcp_stream(std::move(socket))),
+        // A connection ends with an exception when its peer disconnects or sends invalid HTTP.
+        asio::co_spawn(strand, ServeConnection(beast::tcp_stream(std::move(socket))),
                        [this](const std::exception_ptr&) { --connections_; });
       }
     }
   }
 
-  asio::awaitable<void> Attend(beast::tcp_stream stream) {
+  asio::awaitable<void> ServeConnection(beast::tcp_stream stream) {
     const std::string peer = stream.socket().remote_endpoint().address().to_string();
     stream.socket().set_option(Tcp::no_delay(true));
-    if (!tls_) co_return co_await Converse(stream, peer);
-    stream.expires_after(kPatience);
+    if (!tls_) {
+      co_await ServeRequests(stream, peer);
+      co_return;
+    }
+    stream.expires_after(kIoTimeout);
     beast::ssl_stream<beast::tcp_stream> secure(std::move(stream), *tls_);
     co_await secure.async_handshake(asio::ssl::stream_base::server, asio::use_awaitable);
-    co_await Converse(secure, peer);
+    co_await ServeRequests(secure, peer);
   }
 
   template <class Stream>
-  asio::awaitable<void> Converse(Stream& stream, const std::string& peer) {
+  asio::awaitable<void> ServeRequests(Stream& stream, const std::string& peer) {
     beast::flat_buffer buffer;
-    for (bool again = true; again;) {
+    for (bool keep_alive = true; keep_alive;) {
       http::request_parser<http::string_body> parser;
-      parser.body_limit(kLongestBody);
-      parser.header_limit(kLongestBody);
-      beast::get_lowest_layer(stream).expires_after(kPatience);
+      parser.body_limit(kMaxBodyBytes);
+      parser.header_limit(kMaxBodyBytes);
+      beast::get_lowest_layer(stream).expires_after(kIoTimeout);
       co_await http::async_read(stream, buffer, parser, asio::use_awaitable);
-      again = parser.get().keep_alive();
-      HttpResponse answer = Respond(parser.get(), peer);
-      const auto complete = [&](auto& message) {
-        message.result(answer.status);
-        message.set(http::field::content_type, answer.type);
-        for (const auto& [name, value] : answer.headers) message.set(name, value);
-        message.keep_alive(again);
+      keep_alive = parser.get().keep_alive();
+      HttpResponse response = Respond(parser.get(), peer);
+      const auto set_headers = [&](auto& message) {
+        message.result(response.status);
+        message.set(http::field::content_type, response.type);
+        for (const auto& [name, value] : response.headers) message.set(name, value);
+        message.keep_alive(keep_alive);
         message.prepare_payload();
       };
-      beast::get_lowest_layer(stream).expires_after(answer.download ? 100 * kPatience : kPatience);
-      if (answer.download) {
+      beast::get_lowest_layer(stream).expires_after(response.download ? kDownloadTimeout
+                                                                      : kIoTimeout);
+      if (response.download) {
         http::response<http::file_body> message;
         boost::system::error_code error;
-        message.body().open(ListFolder(answer.download->path()).at(0).c_str(),
+        message.body().open(ListFolder(response.download->path()).at(0).c_str(),
                             beast::file_mode::scan, error);
         if (error) co_return;
-        complete(message);
+        set_headers(message);
         co_await http::async_write(stream, message, asio::use_awaitable);
       } else {
         http::response<http::string_body> message;
-        message.body() = std::move(answer.body);
-        complete(message);
+        message.body() = std::move(response.body);
+        set_headers(message);
         if (parser.get().method() == http::verb::head) message.body().clear();
         co_await http::async_write(stream, message, asio::use_awaitable);
       }

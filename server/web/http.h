@@ -1,4 +1,4 @@
-// An HTTP server on Boost.Beast. This is the only unit that sees it.
+// An HTTP server on Boost.Beast. Only http.cc includes Beast, which is slow to compile.
 #pragma once
 
 #include <functional>
@@ -14,16 +14,16 @@ namespace warpwatch {
 struct HttpRequest {
   std::string method;
   std::string path;
-  // With its query, as it was sent.
+  // The path and query, exactly as they were sent.
   std::string target;
   std::string peer;
   std::string body;
-  // By lower-case name.
+  // Header names are in lower case.
   std::map<std::string, std::string> headers;
-  // Of the query and of a posted form, as valid text.
+  // The decoded fields of the query and of a posted form.
   std::map<std::string, std::string> fields;
 
-  // Each is empty if there is none.
+  // These two return an empty string if the name is absent.
   std::string Header(const std::string& name) const {
     return headers.contains(name) ? headers.at(name) : "";
   }
@@ -37,11 +37,12 @@ struct HttpResponse {
   std::string type = "text/html; charset=utf-8";
   std::string body;
   std::map<std::string, std::string> headers;
-  // If it is set, the one file in it is sent in place of the body.
+  // If set, the only file in this folder is sent instead of `body`.
   std::shared_ptr<ScratchFolder> download;
 };
 
-// Serves until it is destroyed. The handler is called on several threads, and may block.
+// Serves until it is destroyed. The handler is called on several threads, and may block. A request
+// with a malformed URL gets status 400 and does not reach the handler.
 class HttpServer {
  public:
   using Handler = std::function<HttpResponse(const HttpRequest&)>;

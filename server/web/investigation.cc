@@ -1,4 +1,4 @@
-// An investigation: starting one, its steps and evidence, and its bundle.
+// The routes that start an investigation, show its steps and evidence, and download its bundle.
 #include "lib/bundle/bundle.h"
 #include "lib/report/explanation.h"
 #include "server/explain/advance.h"
@@ -9,59 +9,73 @@
 namespace warpwatch {
 namespace {
 
-constexpr int kMostInFull = 5;
+// Only this many kernels are expanded and have their code shown.
+constexpr int kMaxExpandedKernels = 5;
+
+// A trial's `harm` is the fraction of the regression that the trial reproduces.
+Html TrialBadge(const v1::Trial& trial) {
+  constexpr double kMinBadFraction = 0.8;
+  constexpr double kMinPartlyBadFraction = 0.2;
+  if (!trial.has_harm()) return Badge("not tried", "plain");
+  if (trial.harm() >= kMinBadFraction) return Badge("bad", "bad");
+  if (trial.harm() >= kMinPartlyBadFraction) return Badge("partly bad", "warn");
+  return Badge("good", "good");
+}
 
 Html TrialsTable(const google::protobuf::RepeatedPtrField<v1::Trial>& trials,
                  const std::string& heading) {
   HtmlTable table({heading, "Outcome", "Against the base"});
-  for (const v1::Trial& trial : trials)
-    table.Add({trial.label(),
-               !trial.has_harm()     ? Badge("not tried", "plain")
-               : trial.harm() >= 0.8 ? Badge("bad", "bad")
-               : trial.harm() >= 0.2 ? Badge("partly bad", "warn")
-                                     : Badge("good", "good"),
-               trial.text()});
+  for (const v1::Trial& trial : trials) table.Add({trial.label(), TrialBadge(trial), trial.text()});
   return table.Render(heading);
 }
 
+Html WorkaroundsTable(const v1::Explanation& explanation) {
+  HtmlTable table({"Workaround", "Outcome", ">Recovers", "Against the base"});
+  for (const v1::Workaround& workaround : explanation.workarounds()) {
+    const v1::WorkaroundState state = workaround.state();
+    const char* tone = "plain";
+    std::string recovered;
+    if (state == v1::WORKAROUND_STATE_CONFIRMED || state == v1::WORKAROUND_STATE_HELPS) {
+      tone = "good";
+      recovered = fmt::format("{:.0f}%", 100 * workaround.recovered());
+    } else if (state == v1::WORKAROUND_STATE_REJECTED) {
+      tone = "bad";
+    }
+    Strings notes(workaround.costs().begin(), workaround.costs().end());
+    if (!workaround.correctness().empty()) notes.push_back(workaround.correctness());
+    table.Add({Markup("<code>{}</code>{}", workaround.label(), ListOf(notes)),
+               Badge(StateWords(state), tone), recovered, workaround.text()});
+  }
+  return table.Render("Workarounds");
+}
+
 Html ExplanationHtml(const PageRequest& request, std::int64_t investigation,
-                     const v1::Explanation& explanation, bool ended, bool in_full) {
+                     const v1::Explanation& explanation, bool ended, bool expanded) {
   Html body = Markup(R"(<p class="answer">{}</p>)", explanation.summary().empty()
-                                                        ? "It is still being looked into."
+                                                        ? "This kernel is still being investigated."
                                                         : explanation.summary());
   body += FindingsHtml(explanation.findings());
   body += TrialsTable(explanation.trials(), "Version");
-  body += TrialsTable(explanation.crossings(), "Stages crossed");
-  HtmlTable cures({"Cure", "Outcome", ">Recovers", "Against the base"});
-  for (const v1::Workaround& one : explanation.workarounds()) {
-    const bool helps =
-        one.state() == v1::WORKAROUND_STATE_CONFIRMED || one.state() == v1::WORKAROUND_STATE_HELPS;
-    Strings notes(one.costs().begin(), one.costs().end());
-    if (!one.correctness().empty()) notes.push_back(one.correctness());
-    cures.Add(
-        {Markup("<code>{}</code>{}", one.label(), ListOf(notes)),
-         Badge(StateWords(one.state()), helps                                          ? "good"
-                                        : one.state() == v1::WORKAROUND_STATE_REJECTED ? "bad"
-                                                                                       : "plain"),
-         helps ? fmt::format("{:.0f}%", 100 * one.recovered()) : "", one.text()});
-  }
-  body += cures.Render("Cures");
-  if (ended && !explanation.code().empty() && request.May("DownloadBlob")) {
+  body += TrialsTable(explanation.crossings(), "Mixed toolchain");
+  body += WorkaroundsTable(explanation);
+  if (ended && !explanation.code().empty() && request.MayCall("DownloadBlob")) {
     const std::string address = UrlWith(
         fmt::format("/investigations/{}/bundle", investigation),
         {{"kernel", explanation.name()}, {"inquiry", std::to_string(explanation.inquiry())}});
     body += Markup(
-        R"(<p>A bundle for a bug report: <a href="{0}" download>with your source</a>, or <a href="{0}&amp;source=no" download>without it</a>.</p>)",
+        R"(<p>Download a bundle for a bug report: <a href="{0}" download>with your source</a>, or <a href="{0}&amp;source=no" download>without it</a>.</p>)",
         address);
   }
-  for (const v1::CodeDiff& diff : explanation.code()) body += in_full ? CodeDiffHtml(diff) : Html();
-  if (!in_full)
-    body += Markup("<p>{}</p>", Link(UrlWith(fmt::format("/investigations/{}", investigation),
-                                             {{"kernel", explanation.name()}}),
-                                     "Its code, side by side"));
+  if (expanded) {
+    for (const v1::CodeDiff& diff : explanation.code()) body += CodeDiffHtml(diff);
+  } else {
+    const std::string url =
+        UrlWith(fmt::format("/investigations/{}", investigation), {{"kernel", explanation.name()}});
+    body += Markup("<p>{}</p>", Link(url, "Show this kernel's code side by side"));
+  }
   return Markup(
       R"(<details class="card"{}><summary><h3>{}</h3> {} <span class="quiet">{}: {} → {}</span></summary>{}</details>)",
-      in_full ? " open" : "", KernelLink(explanation.name(), ""),
+      expanded ? " open" : "", KernelLink(explanation.name(), ""),
       VerdictBadge(explanation.verdict()), explanation.benchmark(), explanation.base(),
       explanation.candidate(), body);
 }
@@ -77,34 +91,36 @@ Html InvestigationHtml(const PageRequest& request,
     if (!request.http.Field("kernel").empty() && explanation.name() != request.http.Field("kernel"))
       continue;
     body += ExplanationHtml(request, investigation.investigation(), explanation, ended,
-                            shown++ < kMostInFull);
+                            shown < kMaxExpandedKernels);
+    ++shown;
   }
   Html steps;
   for (const v1::InvestigationStep& step : investigation.steps())
     steps += Markup("<li>{} {} {}</li>", JobLink(step.job()), step.title(),
-                    Badge(step.ended() ? "" : "under way", "warn"));
+                    Badge(step.ended() ? "" : "running", "warn"));
   body += Markup("<details{}><summary>{}{}, with {} of GPU time</summary><ol>{}</ol></details>",
                  ended ? "" : " open", Count(investigation.steps_size(), "step"),
                  ended ? "" : " so far", FormatSeconds(investigation.gpu_seconds()), steps);
-  return Live(!ended, body);
+  return LiveRegion(!ended, body);
 }
 
 Page InvestigationPage(const PageRequest& request) {
   ASSIGN_OR_RETURN(const StoredInvestigation stored,
                    LoadInvestigation(request.site.database, request.number, false));
-  return Document(
-      fmt::format("Investigation {}", request.number), "/jobs",
-      Markup(R"(<h1>Investigation {}</h1><p class="lead">Of {}{}</p>{})", request.number,
-             JobLink(stored.report.job()),
-             stored.report.state() == v1::JOB_STATE_CANCELLED ? "; it was cancelled" : "",
-             InvestigationHtml(request, stored.report)));
+  const bool cancelled = stored.report.state() == v1::JOB_STATE_CANCELLED;
+  const Html body =
+      Markup(R"(<h1>Investigation {}</h1><p class="lead">This investigation of {} {}.</p>{})",
+             request.number, JobLink(stored.report.job()),
+             cancelled ? "was cancelled" : "looks for the cause of each regression",
+             InvestigationHtml(request, stored.report));
+  return Document({fmt::format("Investigation {}", request.number), MenuEntry::kJobs, body});
 }
 
 Page PostExplain(const PageRequest& request) {
-  v1::StartInvestigationRequest wanted;
-  wanted.set_job(request.number);
-  wanted.set_user(request.caller.name);
-  ASSIGN_OR_RETURN(const std::int64_t number, StartInvestigation(request.site.database, wanted));
+  v1::StartInvestigationRequest start;
+  start.set_job(request.number);
+  start.set_user(request.caller.name);
+  ASSIGN_OR_RETURN(const std::int64_t number, StartInvestigation(request.site.database, start));
   return Redirect(fmt::format("/investigations/{}", number));
 }
 
@@ -115,12 +131,13 @@ Page BundleDownload(const PageRequest& request) {
     return absl::FailedPreconditionError("the investigation has not ended");
   auto& kernels = *stored.report.mutable_kernels();
   const std::string inquiry = request.Field("inquiry");
-  kernels.erase(std::remove_if(kernels.begin(), kernels.end(),
-                               [&](const v1::Explanation& one) {
-                                 return !inquiry.empty() &&
-                                        std::to_string(one.inquiry()) != inquiry;
-                               }),
-                kernels.end());
+  if (!inquiry.empty()) {
+    const auto from_other_inquiry = [&](const v1::Explanation& kernel) {
+      return std::to_string(kernel.inquiry()) != inquiry;
+    };
+    kernels.erase(std::remove_if(kernels.begin(), kernels.end(), from_other_inquiry),
+                  kernels.end());
+  }
   ASSIGN_OR_RETURN(ScratchFolder scratch, ScratchFolder::In(fs::temp_directory_path()));
   const std::string name = fmt::format("warpwatch-job-{}.tar.gz", stored.report.job());
   RETURN_IF_ERROR(WriteBundle(stored.report, request.http.Field("kernel"),

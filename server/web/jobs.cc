@@ -1,4 +1,4 @@
-// The list of jobs, one job, and a task's log.
+// The pages that list jobs, show comparison job, and show a task's log.
 #include <re2/re2.h>
 #include "lib/compare/verdict.h"
 #include "lib/report/digest.h"
@@ -14,23 +14,26 @@
 namespace warpwatch {
 namespace {
 
-constexpr int kOnAPage = 50;
-constexpr int kMostTasks = 500;
+constexpr int kJobsPerPage = 50;
+constexpr int kMaxListedTasks = 500;
+constexpr int kDefaultKernelRows = 30;
+constexpr std::size_t kMaxVariantsLength = 120;
 
 Html JobBadge(const v1::JobSummary& job) {
   return Badge(StateWords(job.state()), job.state() == v1::JOB_STATE_CANCELLED ? "warn" : "plain");
 }
 
-Html TaskBadge(const v1::TaskStatus& task) {
-  return Badge(StateWords(task), task.stuck()                               ? "warn"
-                                 : task.state() == v1::TASK_STATE_SUCCEEDED ? "good"
-                                 : HasEnded(task) && task.state() != v1::TASK_STATE_SKIPPED &&
-                                         task.state() != v1::TASK_STATE_CANCELLED
-                                     ? "bad"
-                                     : "plain");
+const char* TaskTone(const v1::TaskStatus& task) {
+  if (task.stuck()) return "warn";
+  if (task.state() == v1::TASK_STATE_SUCCEEDED) return "good";
+  const bool failed = HasEnded(task) && task.state() != v1::TASK_STATE_SKIPPED &&
+                      task.state() != v1::TASK_STATE_CANCELLED;
+  return failed ? "bad" : "plain";
 }
 
-Html Progress(const v1::JobSummary& job) {
+Html TaskBadge(const v1::TaskStatus& task) { return Badge(StateWords(task), TaskTone(task)); }
+
+Html ProgressBar(const v1::JobSummary& job) {
   return Markup(
       R"(<progress max="{0}" value="{1}" aria-label="Tasks that have ended"></progress> {1} of {0})",
       job.tasks(), job.ended_tasks());
@@ -38,21 +41,25 @@ Html Progress(const v1::JobSummary& job) {
 
 Html TasksTable(const v1::GetReportResponse& report) {
   std::vector<v1::TaskStatus> tasks(report.tasks().begin(), report.tasks().end());
+  // Running tasks come first, then those that ended without success, then queued ones, then the
+  // rest.
   std::ranges::stable_sort(tasks, {}, [](const v1::TaskStatus& task) {
     return std::tuple(task.state() == v1::TASK_STATE_SUCCEEDED,
                       task.state() != v1::TASK_STATE_RUNNING, !HasEnded(task));
   });
-  tasks.resize(std::min<std::size_t>(tasks.size(), kMostTasks));
+  tasks.resize(std::min<std::size_t>(tasks.size(), kMaxListedTasks));
   HtmlTable table({"State", "Task", "Worker", "Detail", "Log"});
   for (const v1::TaskStatus& task : tasks) {
+    Html log_link;
+    if (task.attempts() > 0)
+      log_link = Link(fmt::format("/jobs/{}/log?task={}", report.job(), task.task()), "log");
     table.Add({TaskBadge(task), task.kind() + " " + task.title(), task.worker(), task.detail(),
-               task.attempts() == 0
-                   ? Html()
-                   : Link(fmt::format("/jobs/{}/log?task={}", report.job(), task.task()), "log")});
+               log_link});
   }
   return table.Render("Tasks");
 }
 
+// Links to the job's investigations, or offers to start one if something regressed.
 absl::StatusOr<Html> ExplainHtml(const PageRequest& request, const v1::GetReportResponse& report) {
   ASSIGN_OR_RETURN(const auto investigations,
                    InvestigationsOf(request.site.database, request.number));
@@ -60,18 +67,19 @@ absl::StatusOr<Html> ExplainHtml(const PageRequest& request, const v1::GetReport
   for (const std::int64_t number : investigations)
     links += Markup(R"(<a href="/investigations/{0}">Investigation {0}</a> )", number);
   if (!links.empty()) return Markup("<p>{}</p>", links);
-  const bool worse = std::ranges::any_of(report.comparisons(), [](const v1::Comparison& one) {
-    return Rank(one.verdict()) <= Rank(v1::VERDICT_AT_RISK);
-  });
-  if (!worse || !request.May("StartInvestigation")) return Html();
+  const bool worse =
+      std::ranges::any_of(report.comparisons(), [](const v1::Comparison& comparison) {
+        return Rank(comparison.verdict()) <= Rank(v1::VERDICT_AT_RISK);
+      });
+  if (!worse || !request.MayCall("StartInvestigation")) return Html();
   return Markup(
-      R"(<form method="post" action="/jobs/{}/explain"><p><button>Find the cause and a cure</button></p></form>)",
+      R"(<form method="post" action="/jobs/{}/explain"><p><button>Find the cause and a workaround</button></p></form>)",
       request.number);
 }
 
 }  // namespace
 
-std::string AddressInJob(std::int64_t job, const v1::Comparison& comparison,
+std::string JobKernelUrl(std::int64_t job, const v1::Comparison& comparison,
                          const v1::KernelComparison& row) {
   return UrlWith(fmt::format("/jobs/{}/kernel", job),
                  {{"benchmark", comparison.benchmark()},
@@ -84,32 +92,38 @@ std::string AddressInJob(std::int64_t job, const v1::Comparison& comparison,
 
 Page JobsPage(const PageRequest& request) {
   const bool all = request.Field("show") == "all";
-  ASSIGN_OR_RETURN(auto jobs,
-                   ListJobs(request.site.database, request.Count("before"), kOnAPage + 1, all));
-  const bool more = jobs.size() > kOnAPage;
+  ASSIGN_OR_RETURN(auto jobs, ListJobs(request.site.database, request.IntegerField("before"),
+                                       kJobsPerPage + 1, all));
+  const bool more = jobs.size() > kJobsPerPage;
   if (more) jobs.pop_back();
   HtmlTable table({"Job", "State", "Tasks", "Suite", "Variants", "By", "Submitted"});
   for (const v1::JobSummary& job : jobs) {
-    table.Add(
-        {Markup(R"(<a href="/jobs/{0}">job {0}</a>)", job.job()), JobBadge(job),
-         HasEnded(job) ? Html(job.tasks() == 0 ? "" : std::to_string(job.tasks())) : Progress(job),
-         job.suite(),
-         Markup("{}{}", Elide(fmt::to_string(fmt::join(job.variants(), ", ")), 120),
-                ListOf(Split(job.purpose(), "\n"))),
-         job.user(), TimeHtml(job.submit_time())});
+    Html tasks;
+    if (!HasEnded(job)) {
+      tasks = ProgressBar(job);
+    } else if (job.tasks() > 0) {
+      tasks = std::to_string(job.tasks());
+    }
+    const std::string variants =
+        Elide(fmt::to_string(fmt::join(job.variants(), ", ")), kMaxVariantsLength);
+    table.Add({JobLink(job.job()), JobBadge(job), tasks, job.suite(),
+               Markup("{}{}", variants, ListOf(Split(job.purpose(), "\n"))), job.user(),
+               TimeHtml(job.submit_time())});
   }
-  Html list = jobs.empty() ? Empty("There are no jobs yet. This makes one:",
-                                   "warpwatch submit my_kernels.cu --toolkit 12.4,12.6")
-                           : table.Render("Jobs");
+  Html list = table.Render("Jobs");
+  if (jobs.empty())
+    list = CommandHint("There are no jobs yet. To submit one, run:",
+                       "warpwatch submit my_kernels.cu --toolkit 12.4,12.6");
   if (more)
-    list += Markup(R"(<nav class="pager" aria-label="Pages">{}</nav>)",
-                   Link(request.With("before", std::to_string(jobs.back().job())), "Older →"));
-  return Document("Jobs", "/jobs",
-                  Markup("<h1>Jobs</h1><p>{}</p>{}",
-                         Link(request.With("show", all ? "" : "all"),
-                              all ? "Hide reruns and investigations' steps"
-                                  : "Also show reruns and investigations' steps"),
-                         Live(request.Count("before") == 0, list)));
+    list +=
+        Markup(R"(<nav class="pager" aria-label="Pages">{}</nav>)",
+               Link(request.UrlWithField("before", std::to_string(jobs.back().job())), "Older →"));
+  const Html toggle =
+      all ? Link(request.UrlWithField("show", ""), "Hide reruns and investigation steps")
+          : Link(request.UrlWithField("show", "all"), "Show reruns and investigation steps");
+  const bool is_first_page = request.IntegerField("before") == 0;
+  return Document({"Jobs", MenuEntry::kJobs,
+                   Markup("<h1>Jobs</h1><p>{}</p>{}", toggle, LiveRegion(is_first_page, list))});
 }
 
 Page JobPage(const PageRequest& request) {
@@ -119,38 +133,44 @@ Page JobPage(const PageRequest& request) {
   v1::GetReportResponse report = MakeReport(job, fleet, false);
   const v1::JobSummary& summary = report.summary();
   const bool ended = HasEnded(summary);
-  for (v1::Comparison& one : std::exchange(*report.mutable_comparisons(), {})) {
-    if (ended || (one.base().state() != v1::SIDE_STATE_UNFINISHED &&
-                  one.candidate().state() != v1::SIDE_STATE_UNFINISHED))
-      *report.add_comparisons() = std::move(one);
+  // While the job runs, show only the comparisons whose two sides have finished.
+  for (v1::Comparison& comparison : std::exchange(*report.mutable_comparisons(), {})) {
+    if (ended || (comparison.base().state() != v1::SIDE_STATE_UNFINISHED &&
+                  comparison.candidate().state() != v1::SIDE_STATE_UNFINISHED))
+      *report.add_comparisons() = std::move(comparison);
   }
-  Html body = Markup(
-      R"(<h1>Job {}: {} {}</h1><p class="lead">{}</p><ul class="facts"><li>by <b>{}</b></li><li>{}</li>{}{}</ul>{})",
-      request.number, summary.suite(), JobBadge(summary),
-      ended ? Html(TallyOf(report.comparisons())) : Progress(summary), summary.user(),
-      TimeHtml(summary.submit_time()),
-      report.git_commit().empty()
-          ? Html()
-          : Markup("<li>commit <b>{}</b></li>", report.git_commit().substr(0, 10)),
-      summary.purpose().empty() ? Html() : Markup("<li>{}</li>", summary.purpose()),
-      ListOf({report.notes().begin(), report.notes().end()}));
+  Html facts =
+      Markup("<li>by <b>{}</b></li><li>{}</li>", summary.user(), TimeHtml(summary.submit_time()));
+  if (!report.git_commit().empty())
+    facts += Markup("<li>commit <b>{}</b></li>", report.git_commit().substr(0, 10));
+  if (!summary.purpose().empty()) facts += Markup("<li>{}</li>", summary.purpose());
+  const Html lead = ended ? Html(TallyOf(report.comparisons())) : ProgressBar(summary);
+  Html body = Markup(R"(<h1>Job {}: {} {}</h1><p class="lead">{}</p><ul class="facts">{}</ul>)",
+                     request.number, summary.suite(), JobBadge(summary), lead, facts);
+  body += ListOf({report.notes().begin(), report.notes().end()});
   if (ended && !job.archived) {
     ASSIGN_OR_RETURN(const Html explain, ExplainHtml(request, report));
     body += explain;
   }
   if (!ended) body += TasksTable(report);
-  body += ComparisonsHtml(report.comparisons(), std::bind_front(AddressInJob, request.number),
-                          request.Field("rows") == "all" ? INT32_MAX : 30);
-  if (std::ranges::any_of(report.comparisons(),
-                          [](const v1::Comparison& one) { return one.kernels_size() > 30; }) &&
-      request.Field("rows").empty())
-    body += Markup("<p>{}</p>", Link(request.With("rows", "all"), "List every kernel"));
-  if (ended && !job.archived)
-    body += Markup(
-        "<details><summary>{}{}, and their logs</summary>{}</details>",
-        std::cmp_greater(summary.tasks(), kMostTasks) ? fmt::format("{} of ", kMostTasks) : "",
-        Count(summary.tasks(), "task"), TasksTable(report));
-  return Document(fmt::format("Job {}", request.number), "/jobs", Live(!ended, body));
+  const int max_rows = request.Field("rows") == "all" ? INT32_MAX : kDefaultKernelRows;
+  body += ComparisonsHtml(report.comparisons(), std::bind_front(JobKernelUrl, request.number),
+                          max_rows);
+  const bool has_long_table =
+      std::ranges::any_of(report.comparisons(), [](const v1::Comparison& comparison) {
+        return comparison.kernels_size() > kDefaultKernelRows;
+      });
+  if (has_long_table && request.Field("rows").empty())
+    body += Markup("<p>{}</p>", Link(request.UrlWithField("rows", "all"), "List every kernel"));
+  if (ended && !job.archived) {
+    std::string tasks = Count(summary.tasks(), "task");
+    if (std::cmp_greater(summary.tasks(), kMaxListedTasks))
+      tasks = fmt::format("{} of {}", kMaxListedTasks, tasks);
+    body += Markup("<details><summary>{} and their logs</summary>{}</details>", tasks,
+                   TasksTable(report));
+  }
+  return Document(
+      {fmt::format("Job {}", request.number), MenuEntry::kJobs, LiveRegion(!ended, body)});
 }
 
 Page LogPage(const PageRequest& request) {
@@ -159,28 +179,27 @@ Page LogPage(const PageRequest& request) {
   ASSIGN_OR_RETURN(const Fleet fleet, FleetFor(database, job));
   const v1::GetJobResponse progress = DescribeProgress(job, fleet);
   const auto task =
-      std::ranges::find(progress.tasks(), request.Count("task"), &v1::TaskStatus::task);
+      std::ranges::find(progress.tasks(), request.IntegerField("task"), &v1::TaskStatus::task);
   if (task == progress.tasks().end())
     return Error(absl::StatusCode::kNotFound, "job {} has no such task, or its logs have expired",
                  request.number);
-  v1::ReadLogRequest wanted;
-  wanted.set_task(task->task());
+  v1::ReadLogRequest read;
+  read.set_task(task->task());
   std::string log;
   for (bool more = true; more;) {
-    ASSIGN_OR_RETURN(const v1::ReadLogResponse page, ReadLog(database, wanted));
-    wanted.set_cursor(page.cursor());
+    ASSIGN_OR_RETURN(const v1::ReadLogResponse page, ReadLog(database, read));
+    read.set_cursor(page.cursor());
     log += page.data();
     more = !page.data().empty();
   }
-  static const LazyRE2 kColour = {R"(\x1b\[[\d;]*m)", RE2::Latin1};
-  RE2::GlobalReplace(&log, *kColour, "");
-  return Document(
-      fmt::format("Log of job {}", request.number), "/jobs",
-      Live(!HasEnded(*task),
-           Markup(
-               R"(<h1>{} {} {}</h1><p class="lead">Of {}, on {}. {}</p><pre class="log">{}</pre>)",
-               task->kind(), task->title(), TaskBadge(*task), JobLink(request.number),
-               task->worker(), task->detail(), log)));
+  static const LazyRE2 kAnsiColour = {R"(\x1b\[[\d;]*m)", RE2::Latin1};
+  RE2::GlobalReplace(&log, *kAnsiColour, "");
+  const Html body = Markup(
+      R"(<h1>{} {} {}</h1><p class="lead">Task of {}, on worker {}. {}</p><pre class="log">{}</pre>)",
+      task->kind(), task->title(), TaskBadge(*task), JobLink(request.number), task->worker(),
+      task->detail(), log);
+  return Document({fmt::format("Log of job {}", request.number), MenuEntry::kJobs,
+                   LiveRegion(!HasEnded(*task), body)});
 }
 
 }  // namespace warpwatch

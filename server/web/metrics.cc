@@ -1,4 +1,4 @@
-// Prometheus's text format.
+// The /metrics page: the farm's gauges in the Prometheus text format.
 #include <absl/strings/str_replace.h>
 
 #include "server/store/gauges.h"
@@ -12,11 +12,11 @@ Page MetricsPage(const PageRequest& request) {
       {"deliveries_waiting", "Webhook messages that are not yet delivered."},
       {"gpus", "GPUs of online workers."},
       {"last_night_timestamp_seconds",
-       "When the latest night that has ended began; 0 if none has."},
+       "The start time of the latest completed sweep run, or 0 if there is none."},
       {"longest_wait_seconds", "The age of the oldest queued task."},
-      {"regressions", "Regressions."},
-      {"tasks_queued", "Tasks that wait."},
-      {"tasks_running", "Tasks that a worker holds."},
+      {"regressions", "The number of regressions."},
+      {"tasks_queued", "Tasks that are waiting for a worker."},
+      {"tasks_running", "Tasks that are running on a worker."},
       {"workers", "Workers that have registered."}};
   ASSIGN_OR_RETURN(std::vector<Gauge> gauges, ReadGauges(request.site.database));
   ASSIGN_OR_RETURN(const auto fleet, ListWorkers(request.site.database));
@@ -33,16 +33,17 @@ Page MetricsPage(const PageRequest& request) {
                  {"workers", "state", "offline", static_cast<double>(fleet.size()) - online},
                  {"gpus", "state", "in_service", gpus - out_of_service},
                  {"gpus", "state", "out_of_service", out_of_service}});
-  std::string text, last;
+  std::string text, previous_name;
   for (const Gauge& gauge : gauges) {
-    if (std::exchange(last, gauge.name) != gauge.name)
+    if (gauge.name != previous_name)
       text += fmt::format("# HELP warpwatch_{0} {1}\n# TYPE warpwatch_{0} gauge\n", gauge.name,
                           kHelp.at(gauge.name));
+    previous_name = gauge.name;
     const std::string value =
         absl::StrReplaceAll(gauge.label_value, {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}});
-    text += fmt::format("warpwatch_{}{} {}\n", gauge.name,
-                        gauge.label.empty() ? "" : fmt::format("{{{}=\"{}\"}}", gauge.label, value),
-                        gauge.value);
+    const std::string labels =
+        gauge.label.empty() ? "" : fmt::format("{{{}=\"{}\"}}", gauge.label, value);
+    text += fmt::format("warpwatch_{}{} {}\n", gauge.name, labels, gauge.value);
   }
   return HttpResponse{.type = "text/plain; version=0.0.4; charset=utf-8", .body = text};
 }

@@ -6,33 +6,49 @@
 #include "lib/schedule/dates.h"
 
 namespace warpwatch {
+namespace {
 
-std::int64_t PageRequest::Count(const std::string& name) const {
-  std::int64_t count = 0;
-  return RE2::FullMatch(Field(name), R"((\d{1,15}))", &count) ? count : 0;
+struct MenuLink {
+  MenuEntry entry;
+  const char* path;
+  const char* name;
+};
+
+constexpr MenuLink kMenu[] = {
+    {MenuEntry::kOverview, "/", "Overview"},
+    {MenuEntry::kMatrix, "/matrix", "Matrix"},
+    {MenuEntry::kRegressions, "/regressions", "Regressions"},
+    {MenuEntry::kKernels, "/kernels", "Kernels"},
+    {MenuEntry::kJobs, "/jobs", "Jobs"},
+    {MenuEntry::kWorkers, "/workers", "Workers"},
+};
+
+}  // namespace
+
+std::int64_t PageRequest::IntegerField(const std::string& name) const {
+  std::int64_t value = 0;
+  return RE2::FullMatch(Field(name), R"((\d{1,15}))", &value) ? value : 0;
 }
 
-std::string PageRequest::With(const std::string& name, const std::string& value) const {
-  std::map<std::string, std::string> fields = http.fields;
+std::string PageRequest::UrlWithField(const std::string& name, const std::string& value) const {
+  FormFields fields = http.fields;
+  // The pages' own fields all have lower-case names; any other field is dropped.
   std::erase_if(fields, [](const auto& field) { return !RE2::FullMatch(field.first, "[a-z]+"); });
   fields[name] = value;
   return UrlWith(http.path, {fields.begin(), fields.end()});
 }
 
-HttpResponse Document(const std::string& title, const std::string& section, const Html& body) {
+HttpResponse Document(const PageContent& content) {
   Html menu;
-  for (const auto& [path, name] :
-       std::initializer_list<std::pair<const char*, const char*>>{{"/", "Overview"},
-                                                                  {"/matrix", "Matrix"},
-                                                                  {"/regressions", "Regressions"},
-                                                                  {"/kernels", "Kernels"},
-                                                                  {"/jobs", "Jobs"},
-                                                                  {"/workers", "Workers"}}) {
-    menu += Markup(R"(<a href="{}"{}>{}</a>)", path,
-                   section == path ? Markup(R"( aria-current="page")") : Html(), name);
+  for (const MenuLink& link : kMenu) {
+    const Html current =
+        link.entry == content.menu_entry ? Markup(R"( aria-current="page")") : Html();
+    menu += Markup(R"(<a href="{}"{}>{}</a>)", link.path, current, link.name);
   }
-  const bool draws = body.text().find("<canvas") != std::string::npos;
-  return {.body = Markup(R"(<!doctype html>
+  Html chart_script;
+  if (content.has_charts)
+    chart_script = Markup(R"(<script defer src="/static/chart.min.js"></script>)");
+  const Html document = Markup(R"(<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{} · warpwatch</title><link rel="icon" href="/static/icon.svg"><link rel="stylesheet" href="/static/style.css">
 {}<script type="module" src="/static/pages.js"></script></head>
@@ -40,22 +56,19 @@ HttpResponse Document(const std::string& title, const std::string& section, cons
 <header><a class="brand" href="/">warpwatch</a><nav aria-label="Sections">{}</nav></header>
 <main id="main">{}</main></body></html>
 )",
-                         title,
-                         draws ? Markup(R"(<script defer src="/static/chart.min.js"></script>)")
-                               : Html(),
-                         menu, body)
-                      .text()};
+                               content.title, chart_script, menu, content.body);
+  return {.body = document.text()};
 }
 
 HttpResponse Redirect(const std::string& path) {
   return {.status = 303, .headers = {{"Location", path}}};
 }
 
-Html Empty(const std::string& what, const std::string& command) {
-  return Markup(R"(<div class="empty"><p>{}</p><code>{}</code></div>)", what, command);
+Html CommandHint(const std::string& explanation, const std::string& command) {
+  return Markup(R"(<div class="empty"><p>{}</p><code>{}</code></div>)", explanation, command);
 }
 
-Html Live(bool changing, const Html& content) {
+Html LiveRegion(bool changing, const Html& content) {
   return Markup(R"(<div id="live"{}>{}</div>)", changing ? " data-changing" : "", content);
 }
 
@@ -72,7 +85,7 @@ Html TimeHtml(const google::protobuf::Timestamp& time) {
                 absl::FormatTime("%Y-%m-%d %H:%M UTC", ToTime(time), absl::UTCTimeZone()));
 }
 
-Html Filters(const Html& fields) {
+Html FilterForm(const Html& fields) {
   return Markup(R"(<form class="filters">{}<button>Show</button></form>)", fields);
 }
 
@@ -82,26 +95,26 @@ Html TextField(const PageRequest& request, const std::string& name, const std::s
                 request.Field(name), example);
 }
 
-Html Choice(const std::string& name, const std::string& label, const Strings& choices,
-            const std::string& chosen) {
+Html DropDown(const std::string& name, const std::string& label, const Strings& choices,
+              const std::string& chosen) {
+  if (choices.empty()) return {};
   Html options;
   for (const std::string& choice : choices)
     options += Markup(R"(<option value="{}"{}>{}</option>)", choice,
                       choice == chosen ? " selected" : "", choice.empty() ? "any" : choice);
-  return choices.empty()
-             ? Html()
-             : Markup(R"(<label>{}<select name="{}">{}</select></label>)", label, name, options);
+  return Markup(R"(<label>{}<select name="{}">{}</select></label>)", label, name, options);
 }
 
-Html Pager(const PageRequest& request, bool more) {
-  const std::int64_t page = request.Count("page");
-  if (page == 0 && !more) return {};
-  return Markup(
-      R"(<nav class="pager" aria-label="Pages">{}<span>Page {}</span>{}</nav>)",
-      page == 0
-          ? Html()
-          : Link(request.With("page", page == 1 ? "" : std::to_string(page - 1)), "← Previous"),
-      page + 1, more ? Link(request.With("page", std::to_string(page + 1)), "Next →") : Html());
+Html Pager(const PageRequest& request, bool has_next) {
+  const std::int64_t page = request.IntegerField("page");
+  if (page == 0 && !has_next) return {};
+  const auto link_to = [&](std::int64_t target, const char* text) {
+    return Link(request.UrlWithField("page", target == 0 ? "" : std::to_string(target)), text);
+  };
+  const Html previous = page > 0 ? link_to(page - 1, "← Previous") : Html();
+  const Html next = has_next ? link_to(page + 1, "Next →") : Html();
+  return Markup(R"(<nav class="pager" aria-label="Pages">{}<span>Page {}</span>{}</nav>)", previous,
+                page + 1, next);
 }
 
 Html Chart(const char* kind, const google::protobuf::Message& data, const std::string& label) {

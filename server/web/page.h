@@ -1,4 +1,4 @@
-// What all pages have in common.
+// The request that a page receives, and the building blocks that all pages share.
 #pragma once
 
 #include <google/protobuf/timestamp.pb.h>
@@ -14,47 +14,65 @@ struct PageRequest {
   Site& site;
   const HttpRequest& http;
   Caller caller;
-  // The one in its path, if it has one.
+  // The number in the path, such as 12 in /jobs/12. It is 0 if the path has no number.
   std::int64_t number = 0;
 
+  // Returns a query or form field without surrounding white space.
   std::string Field(const std::string& name) const { return std::string(Trim(http.Field(name))); }
-  // 0 unless it is a whole number that is not negative.
-  std::int64_t Count(const std::string& name) const;
-  bool May(const std::string& action) const { return Gate::Allow(caller, action).ok(); }
+  // Returns 0 unless the field is a non-negative integer.
+  std::int64_t IntegerField(const std::string& name) const;
+  // Returns whether the caller's role permits the RPC with this name.
+  bool MayCall(const std::string& rpc) const { return Gate::Allow(caller, rpc).ok(); }
 
-  // This page's address with one field changed.
-  std::string With(const std::string& name, const std::string& value) const;
+  // Returns this page's URL with one field changed.
+  std::string UrlWithField(const std::string& name, const std::string& value) const;
 };
 
 using Page = absl::StatusOr<HttpResponse>;
 
-// `section` is the path of the menu's entry that it belongs to.
-HttpResponse Document(const std::string& title, const std::string& section, const Html& body);
+// An entry of the navigation menu.
+enum class MenuEntry { kNone, kOverview, kMatrix, kRegressions, kKernels, kJobs, kWorkers };
+
+// Kernel names are shortened to this length in a page's title.
+inline constexpr std::size_t kMaxTitleLength = 60;
+
+struct PageContent {
+  std::string title;
+  // The entry that is highlighted.
+  MenuEntry menu_entry = MenuEntry::kNone;
+  Html body;
+  // Must be true if the body holds a Chart. Only then does the page load Chart.js.
+  bool has_charts = false;
+};
+
+// Wraps the content in a complete HTML document with the navigation menu.
+HttpResponse Document(const PageContent& content);
 HttpResponse Redirect(const std::string& path);
 
-// What to run when there is nothing to show.
-Html Empty(const std::string& what, const std::string& command);
+// A box with an explanation and a command to run, shown where a page has no data.
+Html CommandHint(const std::string& explanation, const std::string& command);
 
-// The script fetches it again every two seconds, for as long as it is `changing`.
-Html Live(bool changing, const Html& content);
+// While `changing` is true, pages.js fetches this part of the page again every two seconds.
+Html LiveRegion(bool changing, const Html& content);
 
 Html Link(const std::string& address, const Html& text);
 Html JobLink(std::int64_t job);
-// "2026-03-04 17:20 UTC".
+// Shows a time as "2026-03-04 17:20 UTC".
 Html TimeHtml(const google::protobuf::Timestamp& time);
 
-// A form that puts its fields into this page's address.
-Html Filters(const Html& fields);
+// A form that puts its fields into this page's URL.
+Html FilterForm(const Html& fields);
 Html TextField(const PageRequest& request, const std::string& name, const std::string& label,
                const std::string& example);
-// An empty choice is shown as "any".
-Html Choice(const std::string& name, const std::string& label, const Strings& choices,
-            const std::string& chosen);
+// A drop-down list. An empty choice is shown as "any".
+Html DropDown(const std::string& name, const std::string& label, const Strings& choices,
+              const std::string& chosen);
 
-// Links to the pages before and after, by the field "page", which counts from 0.
-Html Pager(const PageRequest& request, bool more);
+// Links to the previous and next page of a list. The field "page" counts from 0.
+Html Pager(const PageRequest& request, bool has_next);
 
-// A canvas that the script draws on. `label` says in words what it shows.
+// A canvas on which charts.js draws `data`. `kind` is a key of CHART_KINDS in that script, and
+// `label` describes the chart to screen readers.
 Html Chart(const char* kind, const google::protobuf::Message& data, const std::string& label);
 
 }  // namespace warpwatch

@@ -1,4 +1,4 @@
-// The pages, one function each. routes.cc has their paths, and who may see them.
+// One function for each page. routes.cc maps paths to these functions and checks permissions.
 #pragma once
 
 #include "server/web/page.h"
@@ -26,10 +26,13 @@ Page WorkersPage(const PageRequest& request);
 Page MetricsPage(const PageRequest& request);
 
 // Parts that several pages show.
+Html NoWorkersHint();
 Html RegressionsTable(const google::protobuf::RepeatedPtrField<v1::Regression>& regressions);
 Html InvestigationHtml(const PageRequest& request,
                        const v1::GetInvestigationResponse& investigation);
-std::string AddressInJob(std::int64_t job, const v1::Comparison& comparison,
+
+// Returns the URL of JobKernelPage for one row of a job's comparison.
+std::string JobKernelUrl(std::int64_t job, const v1::Comparison& comparison,
                          const v1::KernelComparison& row);
 
 }  // namespace warpwatch

@@ -1,4 +1,4 @@
-// The list of regressions, one regression, and its triage.
+// The pages that list regressions and show one regression, and the triage form.
 #include "lib/report/regressions.h"
 #include "lib/schedule/dates.h"
 #include "server/store/investigations.h"
@@ -9,52 +9,68 @@
 namespace warpwatch {
 namespace {
 
-constexpr int kOnAPage = 50;
-constexpr int kMostKernels = 200;
+constexpr int kRegressionsPerPage = 50;
+constexpr int kMaxRegressionKernels = 200;
 
-Html StateBadge(v1::RegressionState state) {
-  return Badge(StateWords(state), state == v1::REGRESSION_STATE_OPEN           ? "bad"
-                                  : state == v1::REGRESSION_STATE_FIXED        ? "good"
-                                  : state == v1::REGRESSION_STATE_ACKNOWLEDGED ? "warn"
-                                                                               : "plain");
+const char* RegressionTone(v1::RegressionState state) {
+  switch (state) {
+    case v1::REGRESSION_STATE_OPEN:
+      return "bad";
+    case v1::REGRESSION_STATE_ACKNOWLEDGED:
+      return "warn";
+    case v1::REGRESSION_STATE_FIXED:
+      return "good";
+    default:
+      return "plain";
+  }
 }
 
-absl::StatusOr<v1::ListRegressionsRequest> Wanted(const PageRequest& request) {
-  v1::ListRegressionsRequest wanted;
-  wanted.set_suite(request.Field("suite"));
-  wanted.set_kernel(request.Field("kernel"));
-  wanted.set_gpu(request.Field("gpu"));
-  wanted.set_toolkit(request.Field("toolkit"));
-  wanted.set_driver(request.Field("driver"));
-  wanted.set_limit(kOnAPage);
-  wanted.set_offset(request.Count("page") * kOnAPage);
-  for (const std::string& word :
-       Split(request.Field("state") == "unfixed" ? "open,acknowledged" : request.Field("state"),
-             ",")) {
+Html RegressionBadge(v1::RegressionState state) {
+  return Badge(StateWords(state), RegressionTone(state));
+}
+
+absl::StatusOr<v1::ListRegressionsRequest> RegressionQuery(const PageRequest& request) {
+  v1::ListRegressionsRequest query;
+  query.set_suite(request.Field("suite"));
+  query.set_kernel(request.Field("kernel"));
+  query.set_gpu(request.Field("gpu"));
+  query.set_toolkit(request.Field("toolkit"));
+  query.set_driver(request.Field("driver"));
+  query.set_limit(kRegressionsPerPage);
+  query.set_offset(request.IntegerField("page") * kRegressionsPerPage);
+  std::string states = request.Field("state");
+  if (states == "unfixed") states = "open,acknowledged";
+  for (const std::string& word : Split(states, ",")) {
     ASSIGN_OR_RETURN(const v1::RegressionState state, ParseState(word));
-    wanted.add_states(state);
+    query.add_states(state);
   }
   if (!request.Field("since").empty()) {
-    ASSIGN_OR_RETURN(*wanted.mutable_since(), ParseWhen(request.Field("since"), DayPart::kStart));
+    ASSIGN_OR_RETURN(*query.mutable_since(), ParseWhen(request.Field("since"), DayPart::kStart));
   }
-  return wanted;
+  return query;
+}
+
+Html TriageForm(const v1::Regression& regression) {
+  const std::string state = StateWords(regression.state());
+  return Markup(
+      R"(<form class="filters" method="post" action="/regressions/{}/triage">)"
+      R"(<input type="hidden" name="shown" value="{}">{})"
+      R"(<label class="wide">Note<textarea name="note" rows="2" maxlength="5000"></textarea></label>)"
+      R"(<button>Save</button></form>)",
+      regression.regression(), state,
+      DropDown("state", "State", {"open", "acknowledged", "ignored", "fixed"}, state));
 }
 
 Html TriageHtml(const PageRequest& request, const v1::Regression& regression) {
   Html events;
   for (const v1::RegressionEvent& event : regression.events()) {
     events += Markup(R"(<li>{} <b>{}</b> {}<p class="note">{}</p></li>)", TimeHtml(event.time()),
-                     event.user().empty() ? "warpwatch" : event.user(), StateBadge(event.state()),
-                     event.note());
+                     event.user().empty() ? "warpwatch" : event.user(),
+                     RegressionBadge(event.state()), event.note());
   }
-  const Html form =
-      !request.May("TriageRegression")
-          ? Markup(R"(<p class="quiet">Triage takes a submitter's token.</p>)")
-          : Markup(
-                R"(<form class="filters" method="post" action="/regressions/{}/triage"><input type="hidden" name="shown" value="{}">{}<label class="wide">Note<textarea name="note" rows="2" maxlength="5000"></textarea></label><button>Save</button></form>)",
-                regression.regression(), StateWords(regression.state()),
-                Choice("state", "State", {"open", "acknowledged", "ignored", "fixed"},
-                       StateWords(regression.state())));
+  const Html form = request.MayCall("TriageRegression")
+                        ? TriageForm(regression)
+                        : Markup(R"(<p class="quiet">Triage requires a submitter's token.</p>)");
   return Markup(R"(<h2 id="triage">Triage</h2><ul class="events">{}</ul>{})", events, form);
 }
 
@@ -62,44 +78,47 @@ Html TriageHtml(const PageRequest& request, const v1::Regression& regression) {
 
 Html RegressionsTable(const google::protobuf::RepeatedPtrField<v1::Regression>& regressions) {
   HtmlTable table({"State", "Regression", "Suite", "First seen", ">Worst", ">Lost per run"});
-  for (const v1::Regression& one : regressions) {
-    table.Add({StateBadge(one.state()),
-               Markup(R"(<a href="/regressions/{0}">{0}: {1}</a>{2})", one.regression(),
-                      Headline(one), ListOf(Split(one.explanation(), "\n"))),
-               one.suite(), Markup("<time>{}</time>", DateOf(one.first_seen())),
-               one.kernels().empty() ? "" : SizeOf(one.kernels(0)),
-               one.seconds_lost() > 0 ? FormatSeconds(one.seconds_lost()) : ""});
+  for (const v1::Regression& regression : regressions) {
+    Html headline = Markup(R"(<a href="/regressions/{0}">{0}: {1}</a>)", regression.regression(),
+                           Headline(regression));
+    headline += ListOf(Split(regression.explanation(), "\n"));
+    const std::string worst = regression.kernels().empty() ? "" : SizeOf(regression.kernels(0));
+    const std::string lost =
+        regression.seconds_lost() > 0 ? FormatSeconds(regression.seconds_lost()) : "";
+    table.Add({RegressionBadge(regression.state()), headline, regression.suite(),
+               Markup("<time>{}</time>", DateOf(regression.first_seen())), worst, lost});
   }
   return table.Render("Regressions");
 }
 
 Page RegressionsPage(const PageRequest& request) {
-  ASSIGN_OR_RETURN(const v1::ListRegressionsRequest wanted, Wanted(request));
+  ASSIGN_OR_RETURN(const v1::ListRegressionsRequest query, RegressionQuery(request));
   v1::ListRegressionsResponse page;
   Strings suites;
   RETURN_IF_ERROR(request.site.database.Transact([&](Transaction& transaction) {
-    page = ListRegressions(transaction, wanted, "");
+    page = ListRegressions(transaction, query, "");
     suites = SuiteNames(transaction);
     return absl::OkStatus();
   }));
   suites.insert(suites.begin(), "");
-  return Document(
-      "Regressions", "/regressions",
-      Markup("<h1>Regressions</h1>{}{}{}",
-             Filters(Markup("{}{}{}{}{}{}{}",
-                            Choice("state", "State",
-                                   {"", "unfixed", "open", "acknowledged", "ignored", "fixed"},
-                                   request.Field("state")),
-                            Choice("suite", "Suite", suites, wanted.suite()),
-                            TextField(request, "kernel", "Kernel", "part of a name"),
-                            TextField(request, "gpu", "GPU", "any"),
-                            TextField(request, "toolkit", "Toolkit", "any"),
-                            TextField(request, "driver", "Driver", "any"),
-                            TextField(request, "since", "Since", "2026-03-01, or 30d"))),
-             page.regressions().empty() ? Empty("No regression fits. Sweeps find them:",
-                                                "warpwatch sweep add PATH --base 12.4")
-                                        : RegressionsTable(page.regressions()),
-             Pager(request, page.more())));
+  Html fields =
+      DropDown("state", "State", {"", "unfixed", "open", "acknowledged", "ignored", "fixed"},
+               request.Field("state"));
+  fields += DropDown("suite", "Suite", suites, query.suite());
+  fields += TextField(request, "kernel", "Kernel", "part of a name");
+  fields += TextField(request, "gpu", "GPU", "any");
+  fields += TextField(request, "toolkit", "Toolkit", "any");
+  fields += TextField(request, "driver", "Driver", "any");
+  fields += TextField(request, "since", "Since", "2026-03-01, or 30d");
+  Html body = Markup("<h1>Regressions</h1>{}", FilterForm(fields));
+  if (page.regressions().empty()) {
+    body += CommandHint("No regression matches. Sweeps find regressions. To add a sweep, run:",
+                        "warpwatch sweep add PATH --base 12.4");
+  } else {
+    body += RegressionsTable(page.regressions());
+  }
+  body += Pager(request, page.more());
+  return Document({"Regressions", MenuEntry::kRegressions, body});
 }
 
 Page RegressionPage(const PageRequest& request) {
@@ -108,36 +127,37 @@ Page RegressionPage(const PageRequest& request) {
                    database.With<v1::Regression>([&](Transaction& transaction) {
                      return LoadRegression(transaction, request.number, "");
                    }));
+  Html facts = Markup("<li>suite <b>{}</b></li><li>first seen <b>{}</b></li>", regression.suite(),
+                      DateOf(regression.first_seen()));
+  if (regression.seconds_lost() > 0)
+    facts += Markup("<li>lost per run <b>{}</b></li>", FormatSeconds(regression.seconds_lost()));
+  Html job_link;
+  if (regression.job() != 0)
+    job_link =
+        Link(fmt::format("/jobs/{}", regression.job()), "Show the comparison and its samples");
   Html body = Markup(
-      R"(<h1>Regression {} {}</h1><p class="lead">{}</p><ul class="facts"><li>suite <b>{}</b></li><li>first seen <b>{}</b></li>{}</ul><p>{} {}</p>)",
-      request.number, StateBadge(regression.state()), Headline(regression), regression.suite(),
-      DateOf(regression.first_seen()),
-      regression.seconds_lost() > 0
-          ? Markup("<li>lost per run <b>{}</b></li>", FormatSeconds(regression.seconds_lost()))
-          : Html(),
-      ConfirmationOf(regression),
-      regression.job() == 0
-          ? Html()
-          : Link(fmt::format("/jobs/{}", regression.job()), "Both sides and their samples"));
+      R"(<h1>Regression {} {}</h1><p class="lead">{}</p><ul class="facts">{}</ul><p>{} {}</p>)",
+      request.number, RegressionBadge(regression.state()), Headline(regression), facts,
+      ConfirmationOf(regression), job_link);
   HtmlTable kernels({"Kernel", ">Change", ">Before and after", "Benchmark", "Lane", "GPU", "Now"});
-  for (int i = 0; i < std::min(regression.kernels_size(), kMostKernels); ++i) {
-    const v1::Suspect& one = regression.kernels(i);
-    kernels.Add({KernelLink(one.measure() == "broken" ? one.benchmark() : one.name(),
-                            fmt::format("/series/{}", one.series())),
-                 SizeOf(one), ValuesOf(one), one.benchmark(), one.lane(), one.gpu(),
-                 Badge(one.recovered() ? "recovered" : "", "good")});
+  for (int i = 0; i < std::min(regression.kernels_size(), kMaxRegressionKernels); ++i) {
+    const v1::Suspect& kernel = regression.kernels(i);
+    const std::string& name = kernel.measure() == "broken" ? kernel.benchmark() : kernel.name();
+    kernels.Add({KernelLink(name, fmt::format("/series/{}", kernel.series())), SizeOf(kernel),
+                 ValuesOf(kernel), kernel.benchmark(), kernel.lane(), kernel.gpu(),
+                 kernel.recovered() ? Badge("recovered", "good") : Html()});
   }
   body += kernels.Render("Kernels");
-  if (regression.kernels_size() > kMostKernels)
-    body += Empty("These are the worst. This lists them all:",
-                  fmt::format("warpwatch regressions {}", request.number));
+  if (regression.kernels_size() > kMaxRegressionKernels)
+    body += CommandHint("Only the worst kernels are shown. To list all of them, run:",
+                        fmt::format("warpwatch regressions {}", request.number));
   body += TriageHtml(request, regression);
   if (regression.investigation() != 0) {
     ASSIGN_OR_RETURN(const StoredInvestigation stored,
                      LoadInvestigation(database, regression.investigation(), false));
     body += Markup("<h2>Investigation</h2>{}", InvestigationHtml(request, stored.report));
   }
-  return Document(fmt::format("Regression {}", request.number), "/regressions", body);
+  return Document({fmt::format("Regression {}", request.number), MenuEntry::kRegressions, body});
 }
 
 Page PostTriage(const PageRequest& request) {
@@ -146,11 +166,12 @@ Page PostTriage(const PageRequest& request) {
                    database.With<v1::Regression>([&](Transaction& transaction) {
                      return LoadRegression(transaction, request.number, "");
                    }));
-  // Someone else may have changed the state since the form was shown.
-  const bool untouched =
+  // Someone else may have changed the state since the form was shown, so a state that this user did
+  // not edit must not overwrite the stored one.
+  const bool state_unedited =
       request.Field("state").empty() || request.Field("state") == request.Field("shown");
   ASSIGN_OR_RETURN(const v1::RegressionState state,
-                   untouched ? before.state() : ParseState(request.Field("state")));
+                   state_unedited ? before.state() : ParseState(request.Field("state")));
   v1::TriageRegressionRequest event;
   event.set_regression(request.number);
   event.set_user(request.caller.name);

@@ -9,7 +9,7 @@
 namespace warpwatch {
 namespace {
 
-constexpr absl::Duration kSessionLife = absl::Hours(24 * 30);
+constexpr absl::Duration kSessionLifetime = absl::Hours(24 * 30);
 
 // Browsers share cookies between the ports of one host.
 std::string CookieName(const Site& site) {
@@ -27,13 +27,13 @@ Page StaticFile(const PageRequest& request) {
 }
 
 Page Health(const PageRequest& request) {
-  const bool well = request.site.database.Query("SELECT").ok();
-  return HttpResponse{.status = well ? 200 : 503,
+  const bool healthy = request.site.database.Query("SELECT").ok();
+  return HttpResponse{.status = healthy ? 200 : 503,
                       .type = "text/plain",
-                      .body = well ? "ok\n" : "the database does not answer\n"};
+                      .body = healthy ? "ok\n" : "the database does not answer\n"};
 }
 
-// With a ticket from `warpwatch open`, or with a token that is posted.
+// Starts a session, given either a one-time ticket from `warpwatch open` or a posted token.
 Page SignIn(const PageRequest& request) {
   Site& site = request.site;
   Caller caller;
@@ -42,18 +42,20 @@ Page SignIn(const PageRequest& request) {
   } else {
     ASSIGN_OR_RETURN(const std::optional<Caller> holder,
                      FindSignIn(site.database, "ticket", request.Field("ticket")));
-    if (!holder) return absl::UnauthenticatedError("that link has been used, or has expired");
+    if (!holder)
+      return absl::UnauthenticatedError("this sign-in link has expired or was already used");
     caller = *holder;
   }
   RETURN_IF_ERROR(Gate::Allow(caller, "SignIn"));
   site.gate.Audit(caller, request.http.peer, "SignIn", "", absl::OkStatus());
   ASSIGN_OR_RETURN(const std::string session,
-                   CreateSignIn(site.database, "session", caller, kSessionLife));
+                   CreateSignIn(site.database, "session", caller, kSessionLifetime));
+  // Redirect only within this site: a path such as "//host" would lead to another.
   const std::string next = request.Field("next");
   HttpResponse response = Redirect(RE2::FullMatch(next, R"(/\w[[:graph:]]*)") ? next : "/");
   response.headers["Set-Cookie"] = fmt::format(
       "{}={}; Path=/; Max-Age={}; HttpOnly; SameSite=Lax{}", CookieName(site), session,
-      absl::ToInt64Seconds(kSessionLife), site.web_url.starts_with("https:") ? "; Secure" : "");
+      absl::ToInt64Seconds(kSessionLifetime), site.web_url.starts_with("https:") ? "; Secure" : "");
   return response;
 }
 
@@ -93,25 +95,27 @@ const std::vector<Route>& Routes() {
   return routes;
 }
 
-absl::StatusOr<Caller> Identify(Site& site, const HttpRequest& request) {
+// Returns no caller if the request has neither a bearer token nor a session cookie.
+absl::StatusOr<std::optional<Caller>> Authenticate(Site& site, const HttpRequest& request) {
   std::string secret;
-  if (RE2::FullMatch(request.Header("authorization"), R"((?i)bearer +(\S+))", &secret))
-    return site.gate.Identify(secret);
+  if (RE2::FullMatch(request.Header("authorization"), R"((?i)bearer +(\S+))", &secret)) {
+    ASSIGN_OR_RETURN(Caller caller, site.gate.Identify(secret));
+    return caller;
+  }
   if (!RE2::PartialMatch(request.Header("cookie"), CookieName(site) + R"(=(\w+))", &secret))
-    return absl::UnauthenticatedError("");
-  ASSIGN_OR_RETURN(const std::optional<Caller> caller,
-                   FindSignIn(site.database, "session", secret));
+    return std::nullopt;
+  ASSIGN_OR_RETURN(std::optional<Caller> caller, FindSignIn(site.database, "session", secret));
   if (!caller) return absl::UnauthenticatedError("you were signed out");
-  return *caller;
+  return caller;
 }
 
-// Another site's form must not act with a visitor's cookie.
+// Prevents cross-site request forgery: another site's form must not act with a visitor's cookie.
 absl::Status CheckOrigin(const Site& site, const HttpRequest& request) {
   const std::string origin = request.Header("origin");
-  const bool ours = origin == site.web_url || origin == "http://" + request.Header("host") ||
-                    origin == "https://" + request.Header("host");
-  if (request.method != "POST" || ours || (origin.empty() && request.Header("cookie").empty()))
-    return absl::OkStatus();
+  const bool same_origin = origin == site.web_url || origin == "http://" + request.Header("host") ||
+                           origin == "https://" + request.Header("host");
+  const bool from_script = origin.empty() && request.Header("cookie").empty();
+  if (request.method != "POST" || same_origin || from_script) return absl::OkStatus();
   return absl::PermissionDeniedError("the form came from another site");
 }
 
@@ -120,53 +124,76 @@ Page Dispatch(Site& site, const HttpRequest& http) {
   std::string pattern = http.path;
   if (RE2::PartialMatch(pattern, R"(^/\w+/(\d{1,15})\b)", &request.number))
     RE2::Replace(&pattern, R"(/\d+)", "/N");
-  const auto route = std::ranges::find_if(Routes(), [&](const Route& one) {
-    return one.name.path == pattern &&
-           one.name.method == (http.method == "HEAD" ? "GET" : http.method);
+  const std::string method = http.method == "HEAD" ? "GET" : http.method;
+  const auto route = std::ranges::find_if(Routes(), [&](const Route& candidate) {
+    return candidate.name.path == pattern && candidate.name.method == method;
   });
   if (route == Routes().end()) return absl::NotFoundError("there is no such page");
   const std::string& action = route->name.action;
+  bool needs_sign_in = false;
   Page page = [&]() -> Page {
     RETURN_IF_ERROR(CheckOrigin(site, http));
     if (action.empty()) return route->serve(request);
-    ASSIGN_OR_RETURN(request.caller, Identify(site, http));
+    ASSIGN_OR_RETURN(const std::optional<Caller> caller, Authenticate(site, http));
+    if (!caller) {
+      needs_sign_in = true;
+      return absl::UnauthenticatedError("");
+    }
+    request.caller = *caller;
     RETURN_IF_ERROR(Gate::Allow(request.caller, action));
-    // A worker's token reaches blobs only with its task.
+    // Workers may call DownloadBlob only for their own tasks, so keep them off every page.
     RETURN_IF_ERROR(Gate::Allow(request.caller, "SignIn"));
     return route->serve(request);
   }();
-  // A visitor who has not yet signed in has been refused nothing.
-  if (page.ok() ? !action.empty() : !page.status().message().empty())
+  // Asking a visitor to sign in is not a refusal, so it stays out of the audit log.
+  const bool audited = page.ok() ? !action.empty() : !needs_sign_in;
+  if (audited)
     site.gate.Audit(request.caller, http.peer, action.empty() ? "SignIn" : action,
                     ValidText(http.path), page.status());
   return page;
 }
 
+struct ErrorKind {
+  absl::StatusCode code;
+  int http_status;
+  const char* title;
+};
+
+ErrorKind KindOfError(const absl::Status& error) {
+  static constexpr ErrorKind kKinds[] = {
+      {absl::StatusCode::kUnauthenticated, 401, "Sign in"},
+      {absl::StatusCode::kPermissionDenied, 403, "Not allowed"},
+      {absl::StatusCode::kNotFound, 404, "Not found"},
+      {absl::StatusCode::kInvalidArgument, 400, "Invalid request"},
+      {absl::StatusCode::kFailedPrecondition, 409, "Not ready yet"},
+      {absl::StatusCode::kUnavailable, 503, "The database is unavailable"}};
+  for (const ErrorKind& kind : kKinds) {
+    if (kind.code == error.code()) return kind;
+  }
+  return {error.code(), 500, "Internal server error"};
+}
+
+// Returns the URL to which the visitor is sent after signing in.
+std::string UrlAfterSignIn(const HttpRequest& request) {
+  if (request.path == "/sign-in") return request.Field("next");
+  return request.method == "GET" ? request.target : "/";
+}
+
 HttpResponse ErrorPage(const HttpRequest& request, const absl::Status& error) {
-  static const std::map<absl::StatusCode, std::pair<int, const char*>> kErrors = {
-      {absl::StatusCode::kUnauthenticated, {401, "Sign in"}},
-      {absl::StatusCode::kPermissionDenied, {403, "Not allowed"}},
-      {absl::StatusCode::kNotFound, {404, "Not found"}},
-      {absl::StatusCode::kInvalidArgument, {400, "That cannot be done"}},
-      {absl::StatusCode::kFailedPrecondition, {409, "Not yet"}},
-      {absl::StatusCode::kUnavailable, {503, "The database is away"}}};
-  const auto [status, title] =
-      kErrors.contains(error.code()) ? kErrors.at(error.code()) : std::pair(500, "The farm failed");
-  std::string text = status == 503 ? "try again in a moment" : Message(error);
+  const ErrorKind kind = KindOfError(error);
+  std::string text = absl::IsUnavailable(error) ? "try again in a moment" : Message(error);
   if (!text.empty()) text = static_cast<char>(std::toupper(text[0])) + text.substr(1) + ".";
-  Html body = Markup(R"(<h1>{}</h1><p class="lead">{}</p>)", title, text);
-  if (status == 401) {
-    body += Empty("This command opens these pages, signed in:", "warpwatch open");
+  Html body = Markup(R"(<h1>{}</h1><p class="lead">{}</p>)", kind.title, text);
+  if (absl::IsUnauthenticated(error)) {
+    body += CommandHint("To open these pages already signed in, run:", "warpwatch open");
     body += Markup(
         R"(<form class="filters" method="post" action="/sign-in"><label class="wide">Or paste a token<input type="password" name="token" required></label>)"
         R"(<input type="hidden" name="next" value="{}"><button>Sign in</button></form>)",
-        request.path == "/sign-in" ? request.Field("next")
-        : request.method == "GET"  ? request.target
-                                   : "/");
+        UrlAfterSignIn(request));
   }
-  HttpResponse response = Document(title, "", body);
-  response.status = status;
-  if (status == 401) response.headers["WWW-Authenticate"] = "Bearer";
+  HttpResponse response = Document({.title = kind.title, .body = body});
+  response.status = kind.http_status;
+  if (absl::IsUnauthenticated(error)) response.headers["WWW-Authenticate"] = "Bearer";
   return response;
 }
 

@@ -1,3 +1,4 @@
+// Maps HTTP requests to pages.
 #pragma once
 
 #include "server/api/site.h"
@@ -5,17 +6,18 @@
 
 namespace warpwatch {
 
-// Admits the caller as the API would, and serves the page.
+// Authenticates and authorizes the caller as the gRPC API does, and serves the page.
 HttpResponse ServePage(Site& site, const HttpRequest& request);
 
 struct RouteName {
   std::string method;
   // "N" stands for a number.
   std::string path;
-  // The call whose rule it follows. Empty: it is open to all.
+  // The RPC whose permission the route requires. If it is empty, the route needs no sign-in.
   std::string action;
 };
 
+// Lists every route, so that a test can check who may use each.
 std::vector<RouteName> RouteNames();
 
 }  // namespace warpwatch

@@ -1,46 +1,57 @@
+// The page that lists workers, starting with those that are offline or report a problem.
 #include "lib/report/workers.h"
 #include "lib/compare/selection.h"
 #include "server/web/pages.h"
 
 namespace warpwatch {
+namespace {
+
+constexpr std::size_t kWorkersPerPage = 100;
+
+const char* WorkerTone(const v1::Worker& worker) {
+  if (!worker.online()) return "bad";
+  return worker.standing().draining() ? "warn" : "good";
+}
+
+}  // namespace
+
+Html NoWorkersHint() {
+  return CommandHint("No worker has joined the farm. To add one, run this on a machine with a GPU:",
+                     "warpwatch-worker --server ADDRESS");
+}
 
 Page WorkersPage(const PageRequest& request) {
-  constexpr std::size_t kOnAPage = 100;
   ASSIGN_OR_RETURN(auto fleet, ListWorkers(request.site.database));
   if (fleet.empty()) {
-    return Document("Workers", "/workers",
-                    Markup("<h1>Workers</h1>{}",
-                           Live(true, Empty("No worker has joined. On a machine with a GPU:",
-                                            "warpwatch-worker --server ADDRESS"))));
+    return Document({"Workers", MenuEntry::kWorkers,
+                     Markup("<h1>Workers</h1>{}", LiveRegion(true, NoWorkersHint()))});
   }
-  std::erase_if(fleet, [&](const v1::Worker& one) {
-    return !NameHas(one.name() + " " + GpusOf(one.inventory()), request.Field("name"));
+  std::erase_if(fleet, [&](const v1::Worker& worker) {
+    return !NameHas(worker.name() + " " + GpusOf(worker.inventory()), request.Field("name"));
   });
-  std::ranges::stable_partition(
-      fleet, [](const v1::Worker& one) { return !one.online() || !TroublesOf(one).empty(); });
+  std::ranges::stable_partition(fleet, [](const v1::Worker& worker) {
+    return !worker.online() || !TroublesOf(worker).empty();
+  });
   HtmlTable table({"Worker", "State", "GPUs", "Driver", ">Build slots", "Last seen"});
-  const std::size_t first = request.Count("page") * kOnAPage;
-  for (std::size_t i = first; i < std::min(first + kOnAPage, fleet.size()); ++i) {
+  const std::size_t first = request.IntegerField("page") * kWorkersPerPage;
+  for (std::size_t i = first; i < std::min(first + kWorkersPerPage, fleet.size()); ++i) {
     const v1::Worker& worker = fleet[i];
     const v1::Inventory& inventory = worker.inventory();
     Strings notes = FactsOf(worker);
     notes.push_back(inventory.platform().os());
-    const Strings troubles = TroublesOf(worker);
-    for (const std::string& trouble : troubles) notes.push_back("problem: " + trouble);
-    table.Add({Markup("<b>{}</b>{}", worker.name(), ListOf(notes)),
-               Markup("{} {}",
-                      Badge(StateWords(worker), !worker.online()               ? "bad"
-                                                : worker.standing().draining() ? "warn"
-                                                                               : "good"),
-                      Badge(troubles.empty() ? "" : Count(troubles.size(), "problem"), "warn")),
-               GpusOf(inventory), inventory.driver().version(),
-               std::to_string(inventory.build_slots()),
+    const Strings problems = TroublesOf(worker);
+    for (const std::string& problem : problems) notes.push_back("problem: " + problem);
+    Html state = Markup("{} ", Badge(StateWords(worker), WorkerTone(worker)));
+    if (!problems.empty()) state += Badge(Count(problems.size(), "problem"), "warn");
+    table.Add({Markup("<b>{}</b>{}", worker.name(), ListOf(notes)), state, GpusOf(inventory),
+               inventory.driver().version(), std::to_string(inventory.build_slots()),
                worker.online() ? Html() : TimeHtml(worker.seen_time())});
   }
-  return Document(
-      "Workers", "/workers",
-      Markup("<h1>Workers</h1>{}{}{}", Filters(TextField(request, "name", "Name or GPU", "any")),
-             Live(true, table.Render("Workers")), Pager(request, first + kOnAPage < fleet.size())));
+  Html body = Markup("<h1>Workers</h1>");
+  body += FilterForm(TextField(request, "name", "Name or GPU", "any"));
+  body += LiveRegion(true, table.Render("Workers"));
+  body += Pager(request, first + kWorkersPerPage < fleet.size());
+  return Document({"Workers", MenuEntry::kWorkers, body});
 }
 
 }  // namespace warpwatch

@@ -10,7 +10,12 @@
  * @typedef {{unit: string, sides: {label: string, values: number[]}[]}} Samples
  */
 
-const DAY_MS = 86400000;
+const MINUTE_MS = 60000;
+const DAY_MS = 24 * 60 * MINUTE_MS;
+// Below this width, style.css switches to its narrow layout.
+const NARROW_WINDOW_PX = 736;
+// A series with more points than this is drawn with smaller markers.
+const MANY_POINTS = 120;
 
 /** @param {string} name */
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
@@ -23,26 +28,29 @@ const timeOf = (point) => Date.parse(point.entry.time);
  * @param {string} unit
  */
 function format(value, unit) {
-  /** @type {[number, string]} */
-  const [scale, name] = unit !== "s" || value >= 1 ? [1, unit] : value >= 1e-3 ? [1e3, "ms"] : [1e6, "µs"];
-  return `${Number((value * scale).toPrecision(4))} ${name}`;
+  const rounded = (/** @type {number} */ number) => Number(number.toPrecision(4));
+  if (unit !== "s" || value >= 1) return `${rounded(value)} ${unit}`;
+  if (value >= 1e-3) return `${rounded(value * 1e3)} ms`;
+  return `${rounded(value * 1e6)} µs`;
 }
 
 /**
- * The date, the minute or the second: whichever first tells the ticks apart.
+ * Labels a tick with the date, minute or second: the coarsest unit that tells the ticks apart.
  * @param {number | string} time
  * @param {number} _index
  * @param {{value: number}[]} ticks
  */
 function timeLabel(time, _index, ticks) {
   const step = ticks.length > 1 ? ticks[1].value - ticks[0].value : DAY_MS;
-  const [from, to] = step >= DAY_MS ? [0, 10] : step >= 60000 ? [5, 16] : [11, 19];
-  return new Date(Number(time)).toISOString().slice(from, to).replace("T", " ");
+  const text = new Date(Number(time)).toISOString().replace("T", " ");
+  if (step >= DAY_MS) return text.slice(0, 10); // 2026-03-04
+  if (step >= MINUTE_MS) return text.slice(5, 16); // 03-04 17:20
+  return text.slice(11, 19); // 17:20:05
 }
 
 /**
- * Lines where the toolkit or driver changed, ticks where anything else did, and crosses where the
- * benchmark was broken.
+ * A plugin that draws a line where the toolkit or driver changed, a tick where anything else
+ * changed, and a cross where the benchmark was broken.
  * @param {Point[]} points
  * @returns {import("chart.js").Plugin<"scatter">}
  */
@@ -50,7 +58,8 @@ function marks(points) {
   return {
     id: "marks",
     beforeDatasetsDraw({ ctx, chartArea, scales }) {
-      let free = 0;
+      // A label that would start left of this position would overlap the previous label.
+      let nextLabelX = 0;
       ctx.save();
       ctx.font = "12px system-ui";
       for (const point of points) {
@@ -58,19 +67,20 @@ function marks(points) {
         ctx.fillStyle = colour("bad");
         if (point.entry.broken) ctx.fillText("✕", x - 5, chartArea.top + 12);
         if (point.changed.length === 0) continue;
-        const major = point.changed.filter(({ what }) => what === "toolkit" || what === "driver");
-        ctx.strokeStyle = ctx.fillStyle = colour("warn");
-        ctx.setLineDash(major.length > 0 ? [4, 3] : []);
+        const toolchainChanges = point.changed.filter(({ what }) => what === "toolkit" || what === "driver");
+        ctx.strokeStyle = colour("warn");
+        ctx.fillStyle = colour("warn");
+        ctx.setLineDash(toolchainChanges.length > 0 ? [4, 3] : []);
         ctx.beginPath();
-        ctx.moveTo(x, major.length > 0 ? chartArea.top : chartArea.bottom - 8);
+        ctx.moveTo(x, toolchainChanges.length > 0 ? chartArea.top : chartArea.bottom - 8);
         ctx.lineTo(x, chartArea.bottom);
         ctx.stroke();
-        const label = major.map(({ what, to }) => `${what} ${to}`).join(", ");
+        const label = toolchainChanges.map(({ what, to }) => `${what} ${to}`).join(", ");
         const width = ctx.measureText(label).width;
         const left = Math.max(0, Math.min(x - width / 2, chartArea.right - width));
-        if (label === "" || left < free) continue;
+        if (label === "" || left < nextLabelX) continue;
         ctx.fillText(label, left, chartArea.top - 6);
-        free = left + width + 8;
+        nextLabelX = left + width + 8;
       }
       ctx.restore();
     },
@@ -84,7 +94,7 @@ function marks(points) {
  * @param {(value: number, label: string) => string} describe
  * @returns {Configuration}
  */
-function overTime(points, datasets, scales, describe) {
+function timeChart(points, datasets, scales, describe) {
   const first = timeOf(points[0]);
   const span = timeOf(points[points.length - 1]) - first;
   const margin = span / 40 || DAY_MS;
@@ -97,7 +107,7 @@ function overTime(points, datasets, scales, describe) {
       interaction: { mode: "nearest", axis: "x", intersect: false },
       scales: {
         ...scales,
-        x: { min: first - margin, max: first + span + margin, ticks: { callback: timeLabel, maxTicksLimit: innerWidth < 736 ? 4 : 7, maxRotation: 0, includeBounds: false, autoSkipPadding: 20 } },
+        x: { min: first - margin, max: first + span + margin, ticks: { callback: timeLabel, maxTicksLimit: innerWidth < NARROW_WINDOW_PX ? 4 : 7, maxRotation: 0, includeBounds: false, autoSkipPadding: 20 } },
       },
       onClick(_, [element]) {
         const job = element ? points[element.index].entry.job : "0";
@@ -124,7 +134,7 @@ function overTime(points, datasets, scales, describe) {
  */
 function valueChart({ points, unit, noise = 0 }) {
   /** @param {number} factor */
-  const edge = (factor) => ({
+  const bandEdge = (factor) => ({
     data: points.map((point) => ({ x: timeOf(point), y: (point.level ?? NaN) * factor })),
     showLine: true, stepped: true, borderWidth: 0, pointRadius: 0, pointHoverRadius: 0, backgroundColor: colour("band"),
   });
@@ -133,18 +143,18 @@ function valueChart({ points, unit, noise = 0 }) {
     {
       label: "value",
       data: points.map((point) => ({ x: timeOf(point), y: point.figures.value ?? NaN })),
-      showLine: true, borderWidth: 1, borderColor: colour("link"), backgroundColor: colour("link"), pointRadius: points.length > 120 ? 1.5 : 3,
+      showLine: true, borderWidth: 1, borderColor: colour("link"), backgroundColor: colour("link"), pointRadius: points.length > MANY_POINTS ? 1.5 : 3,
     },
-    edge(1 - 2 * noise),
-    { ...edge(1 + 2 * noise), fill: "-1" },
+    bandEdge(1 - 2 * noise),
+    { ...bandEdge(1 + 2 * noise), fill: "-1" },
   ];
-  // At least 4% tall, so that noise looks like noise.
+  // The axis spans at least 4% of the value, so that noise is not magnified into an apparent change.
   const y = {
     suggestedMin: Math.min(...values) * 0.98,
     suggestedMax: Math.max(...values) * 1.02,
     ticks: { maxTicksLimit: 7, callback: (/** @type {number | string} */ value) => format(Number(value), unit) },
   };
-  return overTime(points, datasets, { y }, (value) => format(value, unit));
+  return timeChart(points, datasets, { y }, (value) => format(value, unit));
 }
 
 /**
@@ -160,10 +170,10 @@ function resourceChart({ points }) {
       label, pointStyle,
       data: points.map((point) => ({ x: timeOf(point), y: point.figures[key] ?? NaN })),
       yAxisID: key === "registers" ? "y" : "bytes",
-      showLine: true, stepped: true, borderWidth: 1.5, borderColor: colour(tone), backgroundColor: colour(tone), pointRadius: points.length > 120 ? 1 : 3,
+      showLine: true, stepped: true, borderWidth: 1.5, borderColor: colour(tone), backgroundColor: colour(tone), pointRadius: points.length > MANY_POINTS ? 1 : 3,
     }));
   const axis = { beginAtZero: true, grace: "10%", ticks: { maxTicksLimit: 5, precision: 0 } };
-  return overTime(points, datasets, { y: axis, bytes: { ...axis, display: "auto", position: "right", grid: { display: false } } }, (value, label) => `${label}: ${value}`);
+  return timeChart(points, datasets, { y: axis, bytes: { ...axis, display: "auto", position: "right", grid: { display: false } } }, (value, label) => `${label}: ${value}`);
 }
 
 /**
@@ -177,6 +187,7 @@ function sampleChart({ sides, unit }) {
     data: {
       datasets: sides.map(({ label, values }, side) => ({
         label,
+        // Each side has a row, in which its samples are spread vertically so that they do not overlap.
         data: values.map((x, i) => ({ x, y: side + 0.5 * ((i + 0.5) / values.length - 0.5) })),
         pointStyle: side === 0 ? "circle" : "triangle", pointRadius: 5, backgroundColor: colour(side === 0 ? "link" : "warn"),
       })),
@@ -194,12 +205,15 @@ function sampleChart({ sides, unit }) {
   };
 }
 
+/** @type {Record<string, (data: any) => Configuration>} */
+const CHART_KINDS = { value: valueChart, resources: resourceChart, samples: sampleChart };
+
 export function drawCharts() {
   for (const canvas of document.querySelectorAll("canvas")) {
     const data = JSON.parse(canvas.dataset.json ?? "");
-    const kind = canvas.dataset.chart;
+    const configure = CHART_KINDS[canvas.dataset.chart ?? ""];
     Object.assign(Chart.defaults, { animation: false, maintainAspectRatio: false, color: colour("quiet"), borderColor: colour("line") });
     Chart.getChart(canvas)?.destroy();
-    new Chart(canvas, kind === "value" ? valueChart(data) : kind === "resources" ? resourceChart(data) : sampleChart(data));
+    new Chart(canvas, configure(data));
   }
 }

@@ -1,9 +1,9 @@
-// Every page works without this. It draws the charts, and keeps a changing page up to date.
+// Every page works without this script. It draws the charts, and keeps a changing page up to date.
 import { drawCharts } from "./charts.js";
 
-const PAUSE_MS = 2000;
+const REFRESH_INTERVAL_MS = 2000;
 
-/** Swaps in the page's newer content, keeping the focus and what is folded. */
+/** Swaps in the page's newer content, keeping the focus and each section's open or closed state. */
 async function refresh() {
   const live = document.querySelector("#live[data-changing]");
   if (!live) return;
@@ -14,22 +14,23 @@ async function refresh() {
     const fresh = page.querySelector("#live");
     if (!fresh) return;
     if (fresh.hasAttribute("data-changing")) {
-      const folds = new Map([...live.querySelectorAll("details")].map((one) => [one.firstChild?.textContent, one.open]));
-      for (const one of fresh.querySelectorAll("details")) one.open = folds.get(one.firstChild?.textContent) ?? one.open;
+      const wasOpen = new Map();
+      for (const section of live.querySelectorAll("details")) wasOpen.set(section.firstChild?.textContent, section.open);
+      for (const section of fresh.querySelectorAll("details")) section.open = wasOpen.get(section.firstChild?.textContent) ?? section.open;
     }
     if (fresh.isEqualNode(live)) return;
     const focused = live.contains(document.activeElement) ? document.activeElement?.outerHTML : undefined;
     live.replaceWith(fresh);
-    for (const one of fresh.querySelectorAll("a, summary, button")) {
-      if (one instanceof HTMLElement && one.outerHTML === focused) one.focus({ preventScroll: true });
+    for (const control of fresh.querySelectorAll("a, summary, button")) {
+      if (control instanceof HTMLElement && control.outerHTML === focused) control.focus({ preventScroll: true });
     }
   } catch {
-    // The server is away, and the next try may reach it.
+    // The server is unavailable; the next refresh tries again.
   } finally {
-    setTimeout(refresh, PAUSE_MS);
+    setTimeout(refresh, REFRESH_INTERVAL_MS);
   }
 }
 
 drawCharts();
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawCharts);
-setTimeout(refresh, PAUSE_MS);
+setTimeout(refresh, REFRESH_INTERVAL_MS);
