@@ -1,28 +1,29 @@
+// The `warpwatch` command-line client.
 #include <algorithm>
 #include <vector>
 #include "client/commands/command.h"
 #include "client/console/console.h"
+#include "client/job/outcome.h"
 #include "lib/files/locations.h"
 
 namespace warpwatch {
 namespace {
 
-// The user's to mend; all other errors are the farm's.
-constexpr std::array kMistakes = {absl::StatusCode::kInvalidArgument, absl::StatusCode::kNotFound,
-                                  absl::StatusCode::kUnauthenticated,
-                                  absl::StatusCode::kPermissionDenied};
+// These errors are for the user to fix. Any other error is a failure of the farm.
+constexpr std::array kUserErrors = {absl::StatusCode::kInvalidArgument, absl::StatusCode::kNotFound,
+                                    absl::StatusCode::kUnauthenticated,
+                                    absl::StatusCode::kPermissionDenied};
 
-// "text, json or csv".
+// Joins words as in "text, json or csv".
 std::string Choices(const Strings& words) {
-  return words.size() == 1
-             ? words[0]
-             : fmt::format("{} or {}", fmt::join(words.begin(), words.end() - 1, ", "),
-                           words.back());
+  if (words.size() == 1) return words[0];
+  return fmt::format("{} or {}", fmt::join(words.begin(), words.end() - 1, ", "), words.back());
 }
 
 absl::StatusOr<int> Run(const CliCommand& command, const Invocation& invocation) {
   if (std::ranges::count(command.formats, invocation.format) == 0)
-    return BadInput("--format is {} here, not \"{}\"", Choices(command.formats), invocation.format);
+    return BadInput("--format must be {} for this command, not \"{}\"", Choices(command.formats),
+                    invocation.format);
   return command.run(invocation);
 }
 
@@ -42,9 +43,11 @@ int Main(Strings arguments) {
       OpenCommand(options),   WorkersCommand(options)};
   for (const auto group : {SweepCommands, WorkerCommands, WebhookCommands, TokenCommands})
     std::ranges::move(group(options), std::back_inserter(commands));
-  Options toolkit = options.AddCommand("toolkit", "Install CUDA toolkits, or list the farm's");
+  Options toolkit =
+      options.AddCommand("toolkit", "Install CUDA toolkits, or list the farm's toolkits");
   toolkit.SetExamples("  warpwatch toolkit add 12.4 12.6\n  warpwatch toolkit list");
-  Options driver = options.AddCommand("driver", "Install a second driver, or list the farm's");
+  Options driver =
+      options.AddCommand("driver", "Install a second driver, or list the farm's drivers");
   driver.SetExamples("  warpwatch driver add 13.2\n  warpwatch driver list");
   commands.insert(commands.end(),
                   {ToolkitAddCommand(toolkit), ToolkitListCommand(toolkit),
@@ -53,15 +56,18 @@ int Main(Strings arguments) {
                    AuditCommand(options), CompletionCommand(options), ManualCommand(options)});
 
   Invocation invocation{.server = Variable("WARPWATCH_SERVER")};
-  const auto add_common = [&](Options& to, const Strings& formats) {
-    to.Add("--server", "ADDRESS", invocation.server,
-           "A remote farm (default $WARPWATCH_SERVER, else the local one)");
-    to.Add("--format", "FORMAT", invocation.format, Choices(formats));
+  const auto add_common = [&](Options& command_options, const Strings& formats) {
+    command_options.Add("--server", "ADDRESS", invocation.server,
+                        "The farm to use (default: $WARPWATCH_SERVER, or else the local farm)");
+    command_options.Add("--format", "FORMAT", invocation.format,
+                        "Output format: " + Choices(formats));
   };
   add_common(options, {"text", "json"});
   for (CliCommand& command : commands) add_common(command.options, command.formats);
-  if (const auto dashes = std::ranges::find(arguments, "--");
-      dashes != arguments.end() && std::find(arguments.begin(), dashes, "submit") != dashes) {
+  // In `submit`, the arguments after "--" belong to the program under test.
+  const auto dashes = std::ranges::find(arguments, "--");
+  const bool is_submit = std::find(arguments.begin(), dashes, "submit") != dashes;
+  if (is_submit && dashes != arguments.end()) {
     invocation.program_arguments.assign(dashes + 1, arguments.end());
     arguments.erase(dashes, arguments.end());
   }
@@ -71,7 +77,8 @@ int Main(Strings arguments) {
   const absl::StatusOr<int> status = Run(*chosen, invocation);
   if (status.ok()) return *status;
   Tell("warpwatch: {}", Message(status.status()));
-  return std::ranges::count(kMistakes, status.status().code()) > 0 ? 2 : 3;
+  const bool is_user_error = std::ranges::count(kUserErrors, status.status().code()) > 0;
+  return is_user_error ? kExitBadInput : kExitFarmFailure;
 }
 
 }  // namespace

@@ -7,7 +7,7 @@ namespace {
 class Cancel {
  public:
   void Declare(Options& options) {
-    options.Add("JOB", "", job_, "Its number");
+    options.Add("JOB", "", job_, "The job's number");
     options.SetExamples("  warpwatch cancel 12");
   }
 
@@ -16,12 +16,14 @@ class Cancel {
     v1::CancelJobRequest request;
     request.set_job(job_);
     ASSIGN_OR_RETURN(const auto response, farm.Call(request));
-    invocation.Print(response,
-                     fmt::format("Job {0} {1}; `warpwatch show {0}` has its results.\n", job_,
-                                 response.state() == v1::JOB_STATE_CANCELLED ? "is cancelled"
-                                 : response.investigation_cancelled()
-                                     ? "had finished, and its investigation is cancelled"
-                                     : "had already finished"));
+    const char* outcome = "had already finished";
+    if (response.state() == v1::JOB_STATE_CANCELLED) {
+      outcome = "is cancelled";
+    } else if (response.investigation_cancelled()) {
+      outcome = "had already finished, and its investigation is cancelled";
+    }
+    invocation.Print(response, fmt::format("Job {0} {1}; `warpwatch show {0}` shows its results.\n",
+                                           job_, outcome));
     return 0;
   }
 

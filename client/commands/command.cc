@@ -30,12 +30,17 @@ void Invocation::Print(const google::protobuf::Message& result, const std::strin
 
 absl::Status Invocation::PrintReport(const v1::GetReportResponse& report, const std::string& text,
                                      const Verdicts& fail_on) const {
-  ASSIGN_OR_RETURN(const std::string html, format == "html" ? ToHtml(report) : "");
-  Print(report, format == "markdown" ? ToMarkdown(report)
-                : format == "junit"  ? ToJunit(report, fail_on)
-                : format == "csv"    ? ToCsv(report.comparisons())
-                : format == "html"   ? html
-                                     : text);
+  std::string rendered = text;
+  if (format == "markdown") {
+    rendered = ToMarkdown(report);
+  } else if (format == "junit") {
+    rendered = ToJunit(report, fail_on);
+  } else if (format == "csv") {
+    rendered = ToCsv(report.comparisons());
+  } else if (format == "html") {
+    ASSIGN_OR_RETURN(rendered, ToHtml(report));
+  }
+  Print(report, rendered);
   return absl::OkStatus();
 }
 
@@ -45,6 +50,10 @@ Strings Trimmed(const Strings& words) {
     if (!Trim(word).empty()) trimmed.emplace_back(Trim(word));
   }
   return trimmed;
+}
+
+std::string RoleWord(v1::Role role) {
+  return Lower(v1::Role_Name(role).substr(std::string_view("ROLE_").size()));
 }
 
 }  // namespace warpwatch

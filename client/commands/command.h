@@ -12,26 +12,28 @@
 
 namespace warpwatch {
 
-// What every command takes.
+// The options that every command accepts.
 struct Invocation {
-  // Empty: the local farm.
+  // If this is empty, the command uses the local farm.
   std::string server;
   std::string format = "text";
-  // What followed "--".
+  // The arguments after "--".
   Strings program_arguments;
 
   bool local() const { return server.empty(); }
 
-  // Starts the local farm, if that is meant and is not running.
+  // Connects to the farm. The local farm is started first if it is not running.
   absl::StatusOr<Connection> Connect() const;
 
-  // To be called while waiting. It restarts what dies of the local farm, and fails after `down`.
+  // Returns a function to call periodically while waiting. It restarts any process of the local
+  // farm
+  // that has died, and fails once `warpwatch down` has stopped the farm.
   std::function<absl::Status()> Keeper() const;
 
-  // Prints the command's result, in the format that was asked for.
+  // Prints `result` as JSON if that format was requested, and prints `text` otherwise.
   void Print(const google::protobuf::Message& result, const std::string& text) const;
 
-  // The same for comparisons, which have more formats.
+  // Like Print, but supports all of kReportFormats.
   absl::Status PrintReport(const v1::GetReportResponse& report, const std::string& text,
                            const Verdicts& fail_on) const;
 
@@ -45,7 +47,7 @@ struct Invocation {
 
 struct CliCommand {
   Options options;
-  // Gives the exit status.
+  // Returns the exit status.
   std::function<absl::StatusOr<int>(const Invocation&)> run;
   Strings formats = {"text", "json"};
 };
@@ -53,10 +55,13 @@ struct CliCommand {
 inline const Strings kTableFormats = {"text", "json", "csv"};
 inline const Strings kReportFormats = {"text", "json", "markdown", "junit", "csv", "html"};
 
-// Lists are often written with spaces after their commas.
+// Trims each word and drops empty ones, since users often write a space after a list's commas.
 Strings Trimmed(const Strings& words);
 
-// Makes a command of a type that has Declare(Options&) and Run(const Invocation&).
+// Returns a role's name as users write it, such as "viewer".
+std::string RoleWord(v1::Role role);
+
+// Makes a command from a type that has Declare(Options&) and Run(const Invocation&).
 template <class Type>
 CliCommand MakeCommand(Options options, Strings formats = {"text", "json"}) {
   const auto command = std::make_shared<Type>();
@@ -94,7 +99,7 @@ CliCommand AuditCommand(Options& parent);
 CliCommand CompletionCommand(Options& parent);
 CliCommand ManualCommand(Options& parent);
 
-// Each of these adds a command that has commands of its own.
+// Each of these adds a group of subcommands.
 std::vector<CliCommand> SweepCommands(Options& parent);
 std::vector<CliCommand> WebhookCommands(Options& parent);
 std::vector<CliCommand> TokenCommands(Options& parent);

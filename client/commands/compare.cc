@@ -1,4 +1,4 @@
-// `compare` and `impact`.
+// The `compare` and `impact` commands, which compare results stored in the history.
 
 #include <unistd.h>
 
@@ -15,7 +15,8 @@
 namespace warpwatch {
 namespace {
 
-class Past {
+// The part that the two commands share. They differ only in their arguments.
+class HistoryComparison {
  public:
   absl::StatusOr<int> Run(const Invocation& invocation) const {
     v1::CompareHistoryRequest request;
@@ -29,12 +30,13 @@ class Past {
     report.mutable_notes()->Swap(compared.mutable_notes());
     if (!kernel_.empty()) RETURN_IF_ERROR(KeepKernels(kernel_, "the history", report));
     const bool coloured = WantsColour(STDOUT_FILENO);
+    // substr drops the blank line that precedes the first comparison.
     std::string text = RenderComparisons(report.comparisons(), {coloured, all_}).substr(1) + "\n";
     Table totals({"BENCHMARK", "GPU", ">TOTAL GPU TIME"});
-    for (const v1::Comparison& one : report.comparisons()) {
-      if (one.gpu_time().has_ratio())
-        totals.Add({one.benchmark(), one.gpu(),
-                    fmt::format("{:+.1f}%", 100 * (one.gpu_time().ratio() - 1))});
+    for (const v1::Comparison& comparison : report.comparisons()) {
+      if (comparison.gpu_time().has_ratio())
+        totals.Add({comparison.benchmark(), comparison.gpu(),
+                    fmt::format("{:+.1f}%", 100 * (comparison.gpu_time().ratio() - 1))});
     }
     if (const std::string table = totals.Render(coloured); !table.empty()) text += table + "\n";
     for (const std::string& note : report.notes()) text += Wrap(note, 0);
@@ -47,20 +49,20 @@ class Past {
 
  protected:
   void DeclareFilters(Options& options) {
-    options.Add("--gpu", "TEXT", gpu_, "Any part of a model's name");
-    options.Add("--kernel", "TEXT", kernel_, "Any part of a kernel's name");
-    options.Add("--all", all_, "List every kernel, however many did not change");
+    options.Add("--gpu", "TEXT", gpu_, "Only GPU models whose name contains TEXT");
+    options.Add("--kernel", "TEXT", kernel_, "Only kernels whose name contains TEXT");
+    options.Add("--all", all_, "List every kernel, including unchanged ones");
   }
 
   std::string suite_, from_, to_, gpu_, kernel_;
   bool all_ = false;
 };
 
-struct CompareResults : Past {
+struct CompareResults : HistoryComparison {
   void Declare(Options& options) {
-    options.Add("SUITE", "", suite_, "Its name");
-    options.Add("FROM", "", from_, "A date or age, a lane or toolkit, or LANE@DATE");
-    options.Add("TO", "", to_, "Likewise, or now");
+    options.Add("SUITE", "", suite_, "The suite's name");
+    options.Add("FROM", "", from_, "The base: a date, an age, a lane, a toolkit, or LANE@DATE");
+    options.Add("TO", "", to_, "The candidate, in the same form as FROM, or \"now\"");
     DeclareFilters(options);
     options.SetExamples(
         "  warpwatch compare solver 30d now\n  warpwatch compare solver 12.4@2026-03-01 "
@@ -68,11 +70,11 @@ struct CompareResults : Past {
   }
 };
 
-struct Impact : Past {
+struct Impact : HistoryComparison {
   void Declare(Options& options) {
-    options.Add("FROM", "", from_, "A toolkit");
-    options.Add("TO", "", to_, "Another");
-    options.Add("--suite", "NAME", suite_, "Default: all");
+    options.Add("FROM", "", from_, "The toolkit version in use");
+    options.Add("TO", "", to_, "The toolkit version to move to");
+    options.Add("--suite", "NAME", suite_, "Only this suite (default: all suites)");
     DeclareFilters(options);
     options.SetExamples("  warpwatch impact 12.4 13.0");
   }
@@ -87,7 +89,8 @@ CliCommand CompareCommand(Options& parent) {
 
 CliCommand ImpactCommand(Options& parent) {
   return MakeCommand<Impact>(
-      parent.AddCommand("impact", "Say what moving to another toolkit would do, from the history"),
+      parent.AddCommand("impact",
+                        "Show the effect of moving to another toolkit, using stored results"),
       kReportFormats);
 }
 

@@ -1,4 +1,4 @@
-// `completion` and `manual`, both made from the options as they are declared.
+// The `completion` and `manual` commands. Both generate their output from the declared options.
 #include <absl/strings/str_replace.h>
 
 #include "client/commands/command.h"
@@ -8,7 +8,7 @@ namespace {
 
 using Descriptions = std::vector<Options::Description>;
 
-std::string Bash(const Descriptions& commands) {
+std::string BashCompletion(const Descriptions& commands) {
   std::string cases;
   Strings paths;
   for (const Options::Description& command : commands) {
@@ -34,57 +34,66 @@ complete -o default -F _warpwatch warpwatch
                      fmt::join(paths, " | "), cases);
 }
 
+// Escapes text for roff. The \& at the start of each line keeps a leading dot from being a request.
 std::string Roff(const std::string& text) {
-  return "\\&" +
-         absl::StrReplaceAll(text, {{"\\", "\\e"}, {"-", "\\-"}, {"'", "\\(aq"}, {"\n", "\n\\&"}}) +
-         "\n";
+  const std::string escaped =
+      absl::StrReplaceAll(text, {{"\\", "\\e"}, {"-", "\\-"}, {"'", "\\(aq"}, {"\n", "\n\\&"}});
+  return "\\&" + escaped + "\n";
 }
 
-std::string Manual(const Descriptions& commands) {
+// The manual lists these options once, and not again under each command.
+bool IsCommonOption(const Options::Description::Option& option) {
+  return !option.names.empty() &&
+         (option.names.back() == "--help" || option.names.back() == "--server");
+}
+
+std::string ManualPage(const Descriptions& commands) {
   std::string page =
       ".TH WARPWATCH 1\n.SH NAME\nwarpwatch \\- find the CUDA kernels that got slower or broke, "
       "and why\n"
       ".SH SYNOPSIS\n.B warpwatch\n.I command\n.RI [ options ]\n.SH DESCRIPTION\n";
   for (const Options::Description& command : commands) {
-    const bool top = &command == &commands.front();
-    if (!top && !command.commands.empty()) continue;
-    page += (top ? "" : ".SS " + Roff(command.name)) + Roff(command.summary);
+    const bool is_program = &command == &commands.front();
+    if (!is_program && !command.commands.empty()) continue;
+    if (!is_program) page += ".SS " + Roff(command.name);
+    page += Roff(command.summary);
     for (const auto& option : command.options) {
-      if (!top && !option.names.empty() &&
-          (option.names.back() == "--help" || option.names.back() == "--server"))
-        continue;
-      page += ".TP\n.B " +
-              Roff(std::string(
-                  Trim(fmt::format("{} {}", fmt::join(option.names, ", "), option.value)))) +
-              Roff(option.help);
+      if (!is_program && IsCommonOption(option)) continue;
+      const std::string usage = fmt::format("{} {}", fmt::join(option.names, ", "), option.value);
+      page += ".TP\n.B " + Roff(std::string(Trim(usage))) + Roff(option.help);
     }
-    page += ".PP\n.EX\n" + Roff(command.examples) + ".EE\n" + (top ? ".SH COMMANDS\n" : "");
+    page += ".PP\n.EX\n" + Roff(command.examples) + ".EE\n";
+    if (is_program) page += ".SH COMMANDS\n";
   }
-  return page +
-         ".SH EXIT STATUS\n0: done. 1: something got worse. 2: bad usage or input. 3: the farm "
-         "could not do the work.\n"
-         ".SH ENVIRONMENT\n.TP\n.B WARPWATCH_SERVER\nA remote farm.\n.TP\n.B WARPWATCH_TOKEN\nIts "
-         "token.\n"
-         ".TP\n.B WARPWATCH_HOME\nWhere the local farm and toolkits are kept.\n";
+  return page + R"(.SH EXIT STATUS
+0: success. 1: something regressed. 2: bad usage or input. 3: the farm could not do the work.
+.SH ENVIRONMENT
+.TP
+.B WARPWATCH_SERVER
+The address of a remote farm.
+.TP
+.B WARPWATCH_TOKEN
+The access token for that farm.
+.TP
+.B WARPWATCH_HOME
+The folder that holds the local farm and the installed toolkits.
+)";
 }
 
 }  // namespace
 
 CliCommand CompletionCommand(Options& parent) {
-  Options options =
-      parent.AddCommand("completion", "Print the script that completes commands in a shell");
+  Options options = parent.AddCommand("completion", "Print a shell completion script");
   const auto shell = std::make_shared<std::string>();
   options.Add("SHELL", "", *shell, "bash or zsh");
   options.SetExamples("  source <(warpwatch completion bash)");
   return {options,
           [shell, parent](const Invocation&) -> absl::StatusOr<int> {
             if (*shell != "bash" && *shell != "zsh")
-              return BadInput("there is completion for bash and zsh, not \"{}\"", *shell);
-            fmt::print("{}{}",
-                       *shell == "zsh"
-                           ? "autoload -U +X compinit bashcompinit && compinit && bashcompinit\n"
-                           : "",
-                       Bash(parent.Describe()));
+              return BadInput("the shell must be bash or zsh, not \"{}\"", *shell);
+            if (*shell == "zsh")
+              fmt::print("autoload -U +X compinit bashcompinit && compinit && bashcompinit\n");
+            fmt::print("{}", BashCompletion(parent.Describe()));
             return 0;
           },
           {"text"}};
@@ -95,7 +104,8 @@ CliCommand ManualCommand(Options& parent) {
   options.SetExamples("  warpwatch manual | man -l -");
   return {options,
           [parent](const Invocation&) -> absl::StatusOr<int> {
-            return fmt::print("{}", Manual(parent.Describe())), 0;
+            fmt::print("{}", ManualPage(parent.Describe()));
+            return 0;
           },
           {"text"}};
 }

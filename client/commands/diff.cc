@@ -19,9 +19,10 @@ absl::StatusOr<v1::GetReportResponse> CompareOperands(const Operand& base, const
   if (base.compiled && candidate.compiled)
     return CompareCompiledFiles(*base.compiled, *candidate.compiled);
   if (base.compiled || candidate.compiled) {
+    const Operand& timed = base.results ? base : candidate;
+    const Operand& compiled = base.compiled ? base : candidate;
     return BadInput("{} has times and {} has compiled kernels, which cannot be compared",
-                    (base.results ? base : candidate).results->label,
-                    (base.compiled ? base : candidate).compiled->label);
+                    timed.results->label, compiled.compiled->label);
   }
   v1::GetReportResponse report;
   ASSIGN_OR_RETURN(*report.add_comparisons(),
@@ -29,35 +30,35 @@ absl::StatusOr<v1::GetReportResponse> CompareOperands(const Operand& base, const
   return report;
 }
 
-void AddCode(const Operand& base, const Operand& candidate, v1::GetReportResponse& report) {
-  absl::Status trouble;
+void AddCodeDiffs(const Operand& base, const Operand& candidate, v1::GetReportResponse& report) {
+  absl::Status status;
   for (v1::Comparison& comparison : *report.mutable_comparisons()) {
     std::set<std::string> names;
     for (const v1::KernelComparison& row : comparison.kernels()) names.insert(row.name());
     std::map<std::string, v1::KernelListing> before, after;
-    trouble.Update(base.List(names, comparison.arch(), before));
-    trouble.Update(candidate.List(names, comparison.arch(), after));
+    status.Update(base.ReadListings(names, comparison.arch(), before));
+    status.Update(candidate.ReadListings(names, comparison.arch(), after));
     for (v1::KernelComparison& row : *comparison.mutable_kernels()) {
       for (v1::CodeDiff& diff : DiffCode(before[row.name()], after[row.name()]))
         *row.add_code() = std::move(diff);
     }
   }
-  if (!trouble.ok()) report.add_notes(ValidText(Message(trouble)));
+  if (!status.ok()) report.add_notes(ValidText(Message(status)));
 }
 
 class Diff {
  public:
   void Declare(Options& options) {
     options.Add("OLD", "", old_,
-                "A build log, a binary, a result file, or a folder of result files");
-    options.Add("NEW", "", new_, "Likewise");
+                "The base: a build log, a binary, a result file, or a folder of result files");
+    options.Add("NEW", "", new_, "The candidate, of the same kind as OLD");
     options.Add("--kernel", "TEXT", kernel_,
-                "Every figure and the code diff of kernels with TEXT in their names");
-    options.Add("--all", all_, "List every kernel, however many did not change");
+                "Show details and the code diff of kernels whose name contains TEXT");
+    options.Add("--all", all_, "List every kernel, including unchanged ones");
     options.Add("--threshold", "PERCENT", threshold_,
                 "The smallest change in time that matters (default 1%)");
     options.Add("--fail-on", "VERDICTS", fail_on_, ',',
-                "What exits 1 (default slower,broken,at-risk), or none");
+                "The verdicts that give exit status 1, or none (default slower,broken,at-risk)");
     options.SetExamples(
         "  warpwatch diff old.log new.log          # from nvcc -Xptxas -v … 2>&1\n"
         "  warpwatch diff old/solver new/solver --kernel y_solve\n"
@@ -76,12 +77,16 @@ class Diff {
       RETURN_IF_ERROR(KeepKernels(kernel_, "the pair", report));
       for (v1::Comparison& comparison : *report.mutable_comparisons())
         comparison.set_verdict(comparison.kernels(0).verdict());
-      if (!base.bytes.empty() && !candidate.bytes.empty()) AddCode(base, candidate, report);
+      if (!base.bytes.empty() && !candidate.bytes.empty()) AddCodeDiffs(base, candidate, report);
     }
     const bool coloured = WantsColour(STDOUT_FILENO);
-    std::string text = kernel_.empty()
-                           ? RenderComparisons(report.comparisons(), {coloured, all_}).substr(1)
-                           : RenderKernelDetails(report.comparisons(), coloured);
+    std::string text;
+    if (kernel_.empty()) {
+      // substr drops the blank line that precedes the first comparison.
+      text = RenderComparisons(report.comparisons(), {coloured, all_}).substr(1);
+    } else {
+      text = RenderKernelDetails(report.comparisons(), coloured);
+    }
     for (const std::string& note : report.notes()) text += Wrap(note, 0);
     RETURN_IF_ERROR(invocation.PrintReport(report, text, fail_on));
     const Outcome outcome = OutcomeOf(report, fail_on);
@@ -99,7 +104,7 @@ class Diff {
 
 CliCommand DiffCommand(Options& parent) {
   return MakeCommand<Diff>(
-      parent.AddCommand("diff", "Compare two logs, binaries or result files, with no farm"),
+      parent.AddCommand("diff", "Compare two logs, binaries or result files without a farm"),
       kReportFormats);
 }
 

@@ -3,6 +3,7 @@
 
 #include "client/commands/command.h"
 #include "client/console/console.h"
+#include "client/job/outcome.h"
 #include "client/local/local_farm.h"
 #include "lib/files/locations.h"
 #include "lib/process/process.h"
@@ -13,6 +14,15 @@
 namespace warpwatch {
 namespace {
 
+const char* ConnectionRemedy(const Invocation& invocation, const absl::Status& error) {
+  if (invocation.local()) return "Fix this error, and then run `warpwatch up`.";
+  if (absl::IsUnauthenticated(error))
+    return "Set WARPWATCH_TOKEN to a token. An administrator creates one with `warpwatch token "
+           "create`.";
+  return "Check that the server is running and that its port is open. With TLS, use a host name "
+         "that its certificate lists, and copy the whole token.";
+}
+
 v1::Diagnostic CheckConnection(const Invocation& invocation) {
   v1::Diagnostic check;
   check.set_name("connection");
@@ -20,21 +30,15 @@ v1::Diagnostic CheckConnection(const Invocation& invocation) {
   const auto caller =
       farm.ok() ? farm->Call(v1::GetCallerRequest(), {}, absl::Seconds(15)) : farm.status();
   check.set_ok(caller.ok());
-  if (caller.ok()) {
-    check.set_detail(invocation.local()
-                         ? "the local farm answers"
-                         : fmt::format("{} answers, and knows {} as {}", invocation.server,
-                                       caller->name(),
-                                       Split(Lower(v1::Role_Name(caller->role())), "_").back()));
-    return check;
+  if (!caller.ok()) {
+    check.set_detail(ValidText(Message(caller.status())));
+    check.set_remedy(ConnectionRemedy(invocation, caller.status()));
+  } else if (invocation.local()) {
+    check.set_detail("the local farm is reachable");
+  } else {
+    check.set_detail(fmt::format("{} is reachable, and token {} has the role {}", invocation.server,
+                                 caller->name(), RoleWord(caller->role())));
   }
-  check.set_detail(ValidText(Message(caller.status())));
-  check.set_remedy(invocation.local() ? "Mend what it names, and run `warpwatch up`."
-                   : absl::IsUnauthenticated(caller.status())
-                       ? "Put a token in WARPWATCH_TOKEN; an administrator makes one with "
-                         "`warpwatch token create`."
-                       : "Check that the server runs and that its port is open. With TLS, use a "
-                         "host name that its certificate has, and the whole token.");
   return check;
 }
 
@@ -44,9 +48,9 @@ absl::StatusOr<v1::Diagnosis> CheckMachine(const Invocation& invocation) {
   if (invocation.local()) command.arguments.insert(command.arguments.end(), {"--share", "/"});
   ASSIGN_OR_RETURN(const std::string printed, OutputOf(command));
   v1::Diagnosis diagnosis;
-  if (!google::protobuf::util::JsonStringToMessage(
-           printed.substr(std::min(printed.find("{\n"), printed.size())), &diagnosis)
-           .ok())
+  // Log lines may precede the JSON.
+  const std::size_t json_start = std::min(printed.find("{\n"), printed.size());
+  if (!google::protobuf::util::JsonStringToMessage(printed.substr(json_start), &diagnosis).ok())
     return Failure("warpwatch-worker --check printed {}", FirstLines(printed, 3));
   return diagnosis;
 }
@@ -61,18 +65,18 @@ absl::StatusOr<int> Diagnose(const Invocation& invocation, bool only_connection)
               Split(check.detail() + "\n" + check.remedy(), "\n"),
               check.ok() ? Colour::kGreen : Colour::kRed);
   invocation.Print(diagnosis, table.Render(WantsColour(STDOUT_FILENO)));
-  return std::ranges::all_of(diagnosis.checks(), &v1::Diagnostic::ok) ? 0 : 3;
+  return std::ranges::all_of(diagnosis.checks(), &v1::Diagnostic::ok) ? 0 : kExitFarmFailure;
 }
 
 }  // namespace
 
 CliCommand DoctorCommand(Options& parent) {
   Options options =
-      parent.AddCommand("doctor", "Check this machine and its connection, and say what to mend");
+      parent.AddCommand("doctor", "Check this machine and its connection, and suggest fixes");
   options.SetExamples(
       "  warpwatch doctor\n  warpwatch doctor --server https://farm.example.org:7447");
   const auto only_connection = std::make_shared<bool>();
-  options.Add("--connection", *only_connection, "Check only that, and leave the GPU alone");
+  options.Add("--connection", *only_connection, "Check only the connection, without using the GPU");
   return {options, [only_connection](const Invocation& invocation) {
             return Diagnose(invocation, *only_connection);
           }};

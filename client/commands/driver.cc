@@ -1,4 +1,4 @@
-// `driver add` and `driver list`.
+// The `driver add` and `driver list` commands.
 
 #include <unistd.h>
 
@@ -17,22 +17,22 @@ namespace warpwatch {
 namespace {
 
 std::string RenderDrivers(const v1::DriverList& list) {
-  if (list.drivers().empty()) return "No online worker has a GPU, and so none has a driver.\n";
+  if (list.drivers().empty()) return "No drivers, because no online worker has a GPU.\n";
   Table table({"DRIVER", "WORKER", "CUDA", "FROM"});
   for (const v1::DriverOffer& offer : list.drivers()) {
     const v1::Driver& driver = offer.driver();
     table.Add({driver.version(), offer.worker(), driver.cuda_version(),
-               driver.folder().empty() ? "the machine's own" : driver.folder()});
+               driver.folder().empty() ? "system driver" : driver.folder()});
   }
   return table.Render(WantsColour(STDOUT_FILENO));
 }
 
-absl::Status Fetch(const std::string& version, const fs::path& root) {
+absl::Status FetchDriver(const std::string& version, const fs::path& root) {
   const std::optional<fs::path> conda = FindConda();
   if (!conda) {
     return BadInput(
-        "fetching a driver takes micromamba, mamba or conda; or install NVIDIA's cuda-compat "
-        "package, and name its folder");
+        "downloading a driver requires micromamba, mamba or conda; alternatively, install NVIDIA's "
+        "cuda-compat package and pass its folder");
   }
   RETURN_IF_ERROR(WriteFile(UnfinishedMark(root), ""));
   RemoveAll(root);
@@ -42,23 +42,23 @@ absl::Status Fetch(const std::string& version, const fs::path& root) {
   return status;
 }
 
-absl::StatusOr<v1::Driver> Install(const std::string& wanted) {
+absl::StatusOr<v1::Driver> InstallDriver(const std::string& wanted) {
   ASSIGN_OR_RETURN(const Descriptor lock, LockFile(DriversFolder(Home()) / "lock", true));
   if (IsFolder(wanted)) {
     const std::optional<v1::Driver> driver = FindCompatibilityDriver(RealPath(wanted));
     if (!driver)
-      return BadInput("{} has no libcuda.so.1 that leads to a libcuda.so.VERSION", wanted);
+      return BadInput("{} has no libcuda.so.1 that links to a libcuda.so.VERSION", wanted);
     RETURN_IF_ERROR(MakeLink(driver->folder(), DriversFolder(Home()) / driver->version()));
     return *driver;
   }
   if (VersionNumbers(wanted).empty()) {
     return BadInput(
-        "\"{}\" is no folder, and no version such as 13.2 (of CUDA) or 595 (of the driver)",
+        "\"{}\" is not a folder, a CUDA version such as 13.2, or a driver version such as 595",
         wanted);
   }
   const fs::path root = DriversFolder(Home()) / wanted;
   if (IsFile(UnfinishedMark(root)) || !FindCompatibilityDriver(root))
-    RETURN_IF_ERROR(Fetch(wanted, root));
+    RETURN_IF_ERROR(FetchDriver(wanted, root));
   const std::optional<v1::Driver> driver = FindCompatibilityDriver(root);
   if (!driver) return Failure("the package for {} holds no libcuda.so.1", wanted);
   return *driver;
@@ -68,7 +68,7 @@ class DriverAdd {
  public:
   void Declare(Options& options) {
     options.Add("DRIVER", "", wanted_, 0,
-                "A version of CUDA (13.2) or of the driver (595), or a package's folder");
+                "A CUDA version (13.2), a driver version (595), or a cuda-compat folder");
     options.SetExamples(
         "  warpwatch driver add 13.2\n"
         "  warpwatch driver add /opt/cuda-compat-13-2\n"
@@ -77,15 +77,17 @@ class DriverAdd {
 
   absl::StatusOr<int> Run(const Invocation& invocation) const {
     if (!invocation.local())
-      Tell("This installs on this machine; for the farm at {}, run it on a worker's.",
+      Tell("This command installs on this machine only. For the farm at {}, run it on each worker.",
            invocation.server);
     SayOnInterrupt("Interrupted; running the command again finishes the installation.");
     v1::DriverList list;
     for (const std::string& wanted : wanted_) {
-      ASSIGN_OR_RETURN(*list.add_drivers()->mutable_driver(), Install(wanted));
+      ASSIGN_OR_RETURN(*list.add_drivers()->mutable_driver(), InstallDriver(wanted));
     }
     RETURN_IF_ERROR(LocalFarm(Home()).Rescan());
-    Tell("A worker offers it if its GPU takes it; `warpwatch driver list` shows whether.");
+    Tell(
+        "A worker offers a driver only if its GPU supports it; check with `warpwatch driver "
+        "list`.");
     invocation.Print(list, RenderDrivers(list));
     return 0;
   }
@@ -103,11 +105,13 @@ absl::StatusOr<int> ListDrivers(const Invocation& invocation) {
     if (!worker.online() || inventory.gpus().empty()) continue;
     for (const std::string& problem : inventory.problems())
       Tell("Worker {}: {}", worker.name(), problem);
-    for (int i = -1; i < inventory.other_drivers_size(); ++i) {
+    const auto add_offer = [&](const v1::Driver& driver) {
       v1::DriverOffer& offer = *list.add_drivers();
       offer.set_worker(worker.name());
-      *offer.mutable_driver() = i < 0 ? inventory.driver() : inventory.other_drivers(i);
-    }
+      *offer.mutable_driver() = driver;
+    };
+    add_offer(inventory.driver());
+    for (const v1::Driver& driver : inventory.other_drivers()) add_offer(driver);
   }
   invocation.Print(list, RenderDrivers(list));
   return 0;
@@ -117,7 +121,7 @@ absl::StatusOr<int> ListDrivers(const Invocation& invocation) {
 
 CliCommand DriverAddCommand(Options& parent) {
   return MakeCommand<DriverAdd>(
-      parent.AddCommand("add", "Install a forward-compatibility driver beside this machine's own"));
+      parent.AddCommand("add", "Install a forward-compatibility driver beside the system driver"));
 }
 
 CliCommand DriverListCommand(Options& parent) {

@@ -9,18 +9,18 @@
 namespace warpwatch {
 namespace {
 
-constexpr int kMostCharts = 6;
+constexpr int kMaxCharts = 6;
 
 class History {
  public:
   void Declare(Options& options) {
-    options.Add("SUITE", "", suite_, "Its name");
-    options.Add("--kernel", "TEXT", kernel_, "Any part of a kernel's or metric's name");
-    options.Add("--gpu", "TEXT", gpu_, "Any part of a model's name");
-    options.Add("--lane", "NAME", lane_, "Such as 12.6 or newest");
-    options.Add("--benchmark", "NAME", benchmark_, "Only this one's");
-    options.Add("--since", "WHEN", since_, "Such as 2026-03-01 or 30d");
-    options.Add("--until", "WHEN", until_, "Likewise");
+    options.Add("SUITE", "", suite_, "The suite's name");
+    options.Add("--kernel", "TEXT", kernel_, "Only kernels and metrics whose name contains TEXT");
+    options.Add("--gpu", "TEXT", gpu_, "Only GPU models whose name contains TEXT");
+    options.Add("--lane", "NAME", lane_, "Only this lane, such as 12.6 or newest");
+    options.Add("--benchmark", "NAME", benchmark_, "Only this benchmark");
+    options.Add("--since", "WHEN", since_, "Start at this date or age, such as 2026-03-01 or 30d");
+    options.Add("--until", "WHEN", until_, "End at this date or age");
     options.SetExamples(
         "  warpwatch history solver\n  warpwatch history solver --kernel y_solve --since 90d\n  "
         "warpwatch history solver --format csv");
@@ -41,26 +41,28 @@ class History {
     }
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
     v1::GetHistoryResponse all;
+    // Text output shows only the first page of series; the other formats get all pages.
     do {
       ASSIGN_OR_RETURN(auto page, farm.Call(request));
       request.set_cursor(page.cursor());
       for (v1::TimeSeries& series : *page.mutable_series()) *all.add_series() = std::move(series);
     } while (request.cursor() != 0 && (invocation.format != "text" || all.series().empty()));
     if (all.series().empty())
-      return BadInput("no series of {0} fits; `warpwatch history {0}` lists them",
+      return BadInput("no series of {0} matches; `warpwatch history {0}` lists all of its series",
                       ShellJoin({suite_}));
-    invocation.Print(all, invocation.format == "csv"    ? ToCsv(all)
-                          : invocation.format == "text" ? Render(all, request.cursor() != 0)
-                                                        : "");
+    std::string text;
+    if (invocation.format == "csv") text = ToCsv(all);
+    if (invocation.format == "text") text = Render(all, request.cursor() != 0);
+    invocation.Print(all, text);
     return 0;
   }
 
  private:
   static std::string Render(const v1::GetHistoryResponse& history, bool more) {
     const bool coloured = WantsColour(STDOUT_FILENO);
-    if (history.series_size() > kMostCharts) {
+    if (history.series_size() > kMaxCharts) {
       return ListSeries(history.series(), coloured) + (more ? "… and more. " : "") +
-             "--kernel, --lane and --gpu choose a few, which are then drawn.\n";
+             "To see charts, narrow the list with --kernel, --lane or --gpu.\n";
     }
     Strings charts;
     for (const v1::TimeSeries& series : history.series())
@@ -74,7 +76,7 @@ class History {
 }  // namespace
 
 CliCommand HistoryCommand(Options& parent) {
-  return MakeCommand<History>(parent.AddCommand("history", "Draw a suite's series over time"),
+  return MakeCommand<History>(parent.AddCommand("history", "Chart a suite's results over time"),
                               kTableFormats);
 }
 

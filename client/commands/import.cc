@@ -13,16 +13,24 @@
 namespace warpwatch {
 namespace {
 
-// Repetitions within one process say nothing of how processes differ.
-constexpr double kLeastError = 0.003;
+// The lower bound on a result's relative error. A file's repetitions come from one process, so
+// their spread omits the variation between processes.
+constexpr double kMinRelativeError = 0.003;
 
-// Older NVBench files have only the mean, and a series must run on through that.
+// These strings are stored in the history and identify a series. The GPU median and mean share one,
+// because older NVBench files have only the mean and a series must continue across versions.
 const char* MethodOf(Statistic statistic) {
-  return statistic == Statistic::kRealTime    ? "Google Benchmark real time"
-         : statistic == Statistic::kBatchMean ? "NVBench batch time"
-         : statistic == Statistic::kGpuMedian || statistic == Statistic::kGpuMean
-             ? "NVBench GPU time"
-             : "NVBench CPU time";
+  switch (statistic) {
+    case Statistic::kRealTime:
+      return "Google Benchmark real time";
+    case Statistic::kBatchMean:
+      return "NVBench batch time";
+    case Statistic::kGpuMedian:
+    case Statistic::kGpuMean:
+      return "NVBench GPU time";
+    default:
+      return "NVBench CPU time";
+  }
 }
 
 class Import {
@@ -30,16 +38,18 @@ class Import {
   void Declare(Options& options) {
     options.Add("FILE", "", files_, 0,
                 "NVBench or Google Benchmark JSON, a build log, or a binary");
-    options.Add("--suite", "NAME", suite_, "The history that they belong to");
-    options.Add("--date", "DATE", date_, "When they were made: 2026-03-01, or with a time");
-    options.Add("--gpu", "MODEL", gpu_, "Default: the one that an NVBench file names");
-    options.Add("--toolkit", "VERSION", toolkit_, "That they were built with");
-    options.Add("--driver", "VERSION", driver_, "That they ran with");
-    options.Add("--source", "TEXT", source_, "Such as their commit");
-    options.Add("--lane", "NAME", lane_, "Keep them in a line of their own (default: imported)");
+    options.Add("--suite", "NAME", suite_, "The suite that the results belong to (required)");
+    options.Add("--date", "DATE", date_,
+                "The date, and optionally time, of the results, such as 2026-03-01 (required)");
+    options.Add("--gpu", "MODEL", gpu_,
+                "The GPU model (default: the model that an NVBench file names)");
+    options.Add("--toolkit", "VERSION", toolkit_, "The toolkit version that built the program");
+    options.Add("--driver", "VERSION", driver_, "The driver version that ran the program");
+    options.Add("--source", "TEXT", source_, "The source revision, such as a commit hash");
+    options.Add("--lane", "NAME", lane_, "The lane to store the results in (default: imported)");
     options.Add("--benchmark", "NAME", benchmark_,
-                "To tell apart programs that use the same names");
-    options.Add("--remove", remove_, "Take out what the same command put in");
+                "A name that separates programs whose results have the same names");
+    options.Add("--remove", remove_, "Remove the results that the same command imported");
     options.SetExamples(
         "  warpwatch import run.json --suite solver --gpu H100 --toolkit 12.4 --driver 550.54 \\\n "
         "   --date 2026-03-01");
@@ -74,15 +84,20 @@ class Import {
       if (request.readings_size() == before)
         return BadInput("{} has no times; nothing was imported", path);
     }
-    // From what was read, so that a file that was saved again is still the same.
+    // Digest the parsed results rather than the file, so that a reformatted file is still a
+    // duplicate.
     for (v1::Reading& reading : *request.mutable_readings())
       reading.set_digest(Digest(reading.SerializeAsString()));
     ASSIGN_OR_RETURN(const auto done, invocation.Call(request));
-    std::string text =
-        done.changed() == 0
-            ? (remove_ ? "None of it was in the history." : "All of it was in the history already.")
-            : fmt::format("{} {} of {}.", remove_ ? "Removed" : "Imported",
-                          Count(done.results(), "result"), DateOf(entry.time()));
+    std::string text;
+    if (done.changed() > 0) {
+      text = fmt::format("{} {} dated {}.", remove_ ? "Removed" : "Imported",
+                         Count(done.results(), "result"), DateOf(entry.time()));
+    } else if (remove_) {
+      text = "None of these results were in the history.";
+    } else {
+      text = "All of these results were in the history already.";
+    }
     if (done.unfixed_regressions() > 0) {
       text +=
           fmt::format(" `warpwatch regressions --suite {}` shows {}.", ShellJoin({track.suite()}),
@@ -97,7 +112,8 @@ class Import {
                           v1::ImportResultsRequest& request) {
     for (const auto& [arch, build] : file.builds) {
       v1::Reading& reading = *request.add_readings();
-      (*reading.mutable_entry() = entry).mutable_track()->set_arch(arch);
+      *reading.mutable_entry() = entry;
+      reading.mutable_entry()->mutable_track()->set_arch(arch);
       v1::BuildSpec spec;
       spec.set_arch(arch);
       Evidence side{.spec = &spec, .build = &build};
@@ -106,13 +122,14 @@ class Import {
     }
   }
 
-  // `programs` has the program that each name was first seen in.
+  // `programs` maps each benchmark name to the first program that used it.
   static absl::Status AddResults(const std::string& path, const ResultFile& file,
                                  const v1::Entry& entry,
                                  std::map<std::string, std::string>& programs,
                                  v1::ImportResultsRequest& request) {
     v1::Reading reading;
-    v1::Track& track = *(*reading.mutable_entry() = entry).mutable_track();
+    *reading.mutable_entry() = entry;
+    v1::Track& track = *reading.mutable_entry()->mutable_track();
     if (track.gpu().empty()) track.set_gpu(file.gpu);
     if (track.gpu().empty()) return BadInput("{} does not name its GPU; give --gpu", path);
     for (const auto& [name, row] : file.rows) {
@@ -120,8 +137,8 @@ class Import {
         Tell("{}: {} is left out, since {}.", path, name, row.gap);
         continue;
       }
-      if (const std::string& first = programs.emplace(name, file.program).first->second;
-          first != file.program)
+      const std::string& first = programs.emplace(name, file.program).first->second;
+      if (first != file.program)
         return BadInput(
             "{} and {} both have a benchmark {}; import each with a --benchmark of its own", first,
             file.program, name);
@@ -131,10 +148,11 @@ class Import {
       named.set_method(MethodOf(statistic));
       named.set_unit("s");
       named.mutable_figures()->set_value(Median(seconds));
-      if (seconds.size() > 2)
-        named.mutable_figures()->set_error(
-            std::max(kLeastError,
-                     std::sqrt(NoiseOf(seconds).variance / static_cast<double>(seconds.size()))));
+      if (seconds.size() > 2) {
+        const double standard_error =
+            std::sqrt(NoiseOf(seconds).variance / static_cast<double>(seconds.size()));
+        named.mutable_figures()->set_error(std::max(kMinRelativeError, standard_error));
+      }
     }
     if (!reading.rows().empty()) *request.add_readings() = std::move(reading);
     return absl::OkStatus();
@@ -151,7 +169,7 @@ class Import {
 
 CliCommand ImportCommand(Options& parent) {
   return MakeCommand<Import>(
-      parent.AddCommand("import", "Bring other tools' results and build logs into the history"));
+      parent.AddCommand("import", "Import other tools' results and build logs into the history"));
 }
 
 }  // namespace warpwatch

@@ -9,14 +9,14 @@ namespace {
 class Init {
  public:
   void Declare(Options& options) {
-    options.Add("[FOLDER]", "", folder_, "A project (default: the current folder)");
+    options.Add("[FOLDER]", "", folder_, "The project's folder (default: the current folder)");
     options.SetExamples("  warpwatch init\n  warpwatch init solver/");
   }
 
   absl::StatusOr<int> Run(const Invocation& invocation) const {
     if (!IsFolder(folder_)) return BadInput("{} is not a folder", folder_);
     const fs::path path = (fs::path(folder_) / kManifestName).lexically_normal();
-    if (IsFile(path)) return BadInput("{} exists already, and is left as it is", path.string());
+    if (IsFile(path)) return BadInput("{} already exists, and was not changed", path.string());
     ASSIGN_OR_RETURN(const FileMap files, SuiteFiles(folder_));
     const std::string name = ValidText(RealPath(path).parent_path().filename().string());
     ASSIGN_OR_RETURN(const std::string text, StarterManifest(name, files));
@@ -37,7 +37,8 @@ class Init {
 }  // namespace
 
 CliCommand InitCommand(Options& parent) {
-  return MakeCommand<Init>(parent.AddCommand("init", "Write a first warpwatch.toml for a project"));
+  return MakeCommand<Init>(
+      parent.AddCommand("init", "Write a starter warpwatch.toml for a project"));
 }
 
 }  // namespace warpwatch

@@ -11,9 +11,9 @@ namespace {
 class Jobs {
  public:
   void Declare(Options& options) {
-    options.Add("--limit", "N", limit_, "How many (default 20)");
-    options.Add("--before", "JOB", before_, "Only those older than this one");
-    options.Add("--all", all_, "Also those made to confirm or explain a regression");
+    options.Add("--limit", "N", limit_, "The maximum number of jobs to list (default 20)");
+    options.Add("--before", "JOB", before_, "Only jobs older than this job");
+    options.Add("--all", all_, "Include the jobs that confirm or explain regressions");
     options.SetExamples("  warpwatch jobs\n  warpwatch jobs --limit 100 --format json");
   }
 
@@ -32,8 +32,9 @@ class Jobs {
                  job.user(), job.suite(), fmt::to_string(fmt::join(job.variants(), ", "))},
                 Split(job.purpose(), "\n"));
     }
-    invocation.Print(response, response.jobs().empty() ? "No jobs; `warpwatch submit` makes one.\n"
-                                                       : table.Render(WantsColour(STDOUT_FILENO)));
+    invocation.Print(response, response.jobs().empty()
+                                   ? "No jobs; `warpwatch submit` creates one.\n"
+                                   : table.Render(WantsColour(STDOUT_FILENO)));
     return 0;
   }
 

@@ -12,7 +12,7 @@
 namespace warpwatch {
 namespace {
 
-// Reads a job's logs as they grow, and prints them unless it is only to collect them.
+// Reads a job's logs as they grow, and either prints them or collects them.
 class LogReader {
  public:
   LogReader(const Connection& farm, bool print) : farm_(farm), print_(print) {}
@@ -20,8 +20,8 @@ class LogReader {
   absl::Status ReadNew(const v1::GetJobResponse& job) {
     for (const v1::TaskStatus& task : job.tasks()) {
       Log& log = logs_[task.task()];
-      const bool whole = log.task.task() != 0 && HasEnded(log.task);
-      if (task.attempts() > 0 && !whole) RETURN_IF_ERROR(ReadNew(task, log));
+      const bool fully_read = log.task.task() != 0 && HasEnded(log.task);
+      if (task.attempts() > 0 && !fully_read) RETURN_IF_ERROR(ReadNew(task, log));
       log.task = task;
     }
     return absl::OkStatus();
@@ -62,11 +62,12 @@ class LogReader {
   }
 
   void Print(const v1::TaskStatus& task, const std::string& bytes) {
-    if (const std::int64_t before = std::exchange(printing_, task.task()); before != task.task()) {
+    if (task.task() != last_printed_task_) {
       const std::string heading = fmt::format("== {} {}, on {}: {}", task.kind(), task.title(),
                                               task.worker(), StateWords(task));
-      fmt::print("{}{}\n", before == 0 ? "" : "\n",
+      fmt::print("{}{}\n", last_printed_task_ == 0 ? "" : "\n",
                  Paint(heading, Colour::kBold, WantsColour(STDOUT_FILENO)));
+      last_printed_task_ = task.task();
     }
     fmt::print("{}", bytes);
     std::fflush(stdout);
@@ -75,14 +76,14 @@ class LogReader {
   const Connection& farm_;
   const bool print_;
   std::map<std::int64_t, Log> logs_;
-  std::int64_t printing_ = 0;
+  std::int64_t last_printed_task_ = 0;
 };
 
 class Logs {
  public:
   void Declare(Options& options) {
-    options.Add("JOB", "", job_, "Its number");
-    options.Add("-f,--follow", follow_, "Go on until the job has ended");
+    options.Add("JOB", "", job_, "The job's number");
+    options.Add("-f,--follow", follow_, "Keep printing new output until the job has ended");
     options.SetExamples("  warpwatch logs 12\n  warpwatch logs 12 --follow");
   }
 
@@ -114,7 +115,7 @@ class Logs {
 
 CliCommand LogsCommand(Options& parent) {
   return MakeCommand<Logs>(
-      parent.AddCommand("logs", "Print what a job's compilers and programs printed"));
+      parent.AddCommand("logs", "Print the output of a job's compilers and programs"));
 }
 
 }  // namespace warpwatch

@@ -10,10 +10,16 @@
 namespace warpwatch {
 namespace {
 
+std::optional<fs::path> FindBrowser() {
+  if (IsProgram(Variable("BROWSER"))) return Variable("BROWSER");
+  const bool has_display = !Variable("DISPLAY", Variable("WAYLAND_DISPLAY")).empty();
+  return FindProgram(Variable("BROWSER", has_display ? "xdg-open" : ""));
+}
+
 struct Open {
   void Declare(Options& options) {
-    options.Add("[JOB]", "", job, "Its number (default: the overview)");
-    options.Add("--regression", "NUMBER", regression, "Open this one");
+    options.Add("[JOB]", "", job, "The job to open (default: the overview page)");
+    options.Add("--regression", "NUMBER", regression, "Open this regression");
     options.Add("--print", print, "Only print the link, which works once, within two minutes");
     options.SetExamples(
         "  warpwatch open\n  warpwatch open 12\n  warpwatch open --regression 7 --print");
@@ -21,19 +27,21 @@ struct Open {
 
   absl::StatusOr<int> Run(const Invocation& invocation) const {
     v1::CreateTicketRequest request;
-    request.set_path(job != 0          ? fmt::format("/jobs/{}", job)
-                     : regression != 0 ? fmt::format("/regressions/{}", regression)
-                                       : "/");
+    if (job != 0) {
+      request.set_path(fmt::format("/jobs/{}", job));
+    } else if (regression != 0) {
+      request.set_path(fmt::format("/regressions/{}", regression));
+    } else {
+      request.set_path("/");
+    }
     ASSIGN_OR_RETURN(const auto ticket, invocation.Call(request));
     invocation.Print(ticket, ticket.url() + "\n");
     if (print || invocation.format != "text") return 0;
-    const bool has_screen = !Variable("DISPLAY", Variable("WAYLAND_DISPLAY")).empty();
-    const std::optional<fs::path> browser =
-        IsProgram(Variable("BROWSER"))
-            ? std::optional<fs::path>(Variable("BROWSER"))
-            : FindProgram(Variable("BROWSER", has_screen ? "xdg-open" : ""));
-    if (!browser)
-      return Tell("There is no browser here; the link signs you in once, within two minutes."), 0;
+    const std::optional<fs::path> browser = FindBrowser();
+    if (!browser) {
+      Tell("No browser was found. Open the link within two minutes; it signs you in once.");
+      return 0;
+    }
     RETURN_IF_ERROR(StartDetached({{*browser, ticket.url()}},
                                   Descriptor(open("/dev/null", O_RDONLY | O_CLOEXEC)),
                                   "/dev/null"));

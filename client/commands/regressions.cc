@@ -1,4 +1,4 @@
-// `regressions` and `triage`.
+// The `regressions` and `triage` commands.
 #include <unistd.h>
 
 #include "client/commands/command.h"
@@ -10,21 +10,27 @@
 namespace warpwatch {
 namespace {
 
+constexpr std::int64_t kDefaultTextRegressions = 50;
+constexpr std::int64_t kRegressionsPerCall = 1000;
+
 class Regressions {
  public:
   void Declare(Options& options) {
-    options.Add("[NUMBER]", "", number_, "Tell all about this one");
-    options.Add("--suite", "NAME", suite_, "Only this one's");
-    options.Add("--kernel", "TEXT", kernel_, "Any part of a kernel's name");
-    options.Add("--gpu", "TEXT", gpu_, "Any part of a model's name");
-    options.Add("--toolkit", "VERSION", toolkit_, "Of the first bad result");
-    options.Add("--driver", "VERSION", driver_, "Likewise");
+    options.Add("[NUMBER]", "", number_, "Show this regression in detail");
+    options.Add("--suite", "NAME", suite_, "Only this suite");
+    options.Add("--kernel", "TEXT", kernel_, "Only kernels whose name contains TEXT");
+    options.Add("--gpu", "TEXT", gpu_, "Only GPU models whose name contains TEXT");
+    options.Add("--toolkit", "VERSION", toolkit_, "Only regressions first seen with this toolkit");
+    options.Add("--driver", "VERSION", driver_, "Only regressions first seen with this driver");
     options.Add("--state", "STATES", states_, ',',
-                "open, acknowledged, ignored, fixed (default all)");
-    options.Add("--min-size", "PERCENT", size_, "Only those that are at least so much slower");
-    options.Add("--since", "WHEN", since_, "First seen on or after 2026-03-01, or within 30d");
-    options.Add("--until", "WHEN", until_, "First seen up to then");
-    options.Add("--limit", "N", limit_, "How many (default: 50 as text, else all)");
+                "Only these states: open, acknowledged, ignored, fixed (default all)");
+    options.Add("--min-size", "PERCENT", min_size_,
+                "Only slowdowns of at least this size, such as 5%");
+    options.Add("--since", "WHEN", since_,
+                "Only regressions first seen since this date or age, such as 2026-03-01 or 30d");
+    options.Add("--until", "WHEN", until_, "Only regressions first seen up to this date or age");
+    options.Add("--limit", "N", limit_,
+                "The maximum number to list (default: 50 as text, otherwise all)");
     options.SetExamples(
         "  warpwatch regressions --state open\n  warpwatch regressions --suite solver --since 30d "
         "--min-size 5%\n  warpwatch regressions 7");
@@ -32,33 +38,42 @@ class Regressions {
 
   absl::StatusOr<int> Run(const Invocation& invocation) const {
     ASSIGN_OR_RETURN(v1::ListRegressionsRequest request, MakeRequest());
-    const std::int64_t most = limit_ > 0 ? limit_ : invocation.format == "text" ? 50 : INT32_MAX;
+    std::int64_t limit = limit_;
+    if (limit == 0) limit = invocation.format == "text" ? kDefaultTextRegressions : INT32_MAX;
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
     v1::ListRegressionsResponse all;
     do {
       request.set_offset(all.regressions_size());
-      request.set_limit(std::min<std::int64_t>(most - all.regressions_size(), 1000));
+      request.set_limit(
+          std::min<std::int64_t>(limit - all.regressions_size(), kRegressionsPerCall));
       ASSIGN_OR_RETURN(const auto page, farm.Call(request));
       all.MergeFrom(page);
       all.set_more(page.more());
-    } while (all.more() && all.regressions_size() < most);
+    } while (all.more() && all.regressions_size() < limit);
     if (number_ != 0 && all.regressions().empty())
       return BadInput("there is no regression {}; `warpwatch regressions` lists them", number_);
-    const bool coloured = WantsColour(STDOUT_FILENO);
-    invocation.Print(
-        all, invocation.format == "csv"  ? ToCsv(all)
-             : all.regressions().empty() ? "No regressions fit. Sweeps and imports find them.\n"
-             : number_ != 0              ? RenderRegression(all.regressions(0), coloured)
-                                         : RenderRegressions(all.regressions(), coloured) +
-                                  (all.more() ? "… and older ones; --limit shows more.\n" : ""));
+    invocation.Print(all, invocation.format == "csv" ? ToCsv(all) : Render(all));
     return 0;
   }
 
  private:
+  std::string Render(const v1::ListRegressionsResponse& list) const {
+    if (list.regressions().empty())
+      return "No regressions match. Sweeps and imports find regressions.\n";
+    const bool coloured = WantsColour(STDOUT_FILENO);
+    if (number_ != 0) return RenderRegression(list.regressions(0), coloured);
+    std::string text = RenderRegressions(list.regressions(), coloured);
+    if (list.more()) text += "… and older ones; --limit shows more.\n";
+    return text;
+  }
+
   absl::StatusOr<v1::ListRegressionsRequest> MakeRequest() const {
     v1::ListRegressionsRequest request;
     if (limit_ < 0) return BadInput("--limit must be positive");
-    if (number_ != 0) return request.add_regressions(number_), request;
+    if (number_ != 0) {
+      request.add_regressions(number_);
+      return request;
+    }
     request.set_suite(ValidText(suite_));
     request.set_kernel(ValidText(kernel_));
     request.set_gpu(ValidText(gpu_));
@@ -69,9 +84,11 @@ class Regressions {
       ASSIGN_OR_RETURN(const v1::RegressionState state, ParseState(word));
       request.add_states(state);
     }
-    if (!size_.empty() && !ParsePercent(size_))
-      return BadInput("--min-size must be a positive percentage, such as 5%");
-    if (!size_.empty()) request.set_least_ratio(1 + *ParsePercent(size_));
+    if (!min_size_.empty()) {
+      const std::optional<double> fraction = ParsePercent(min_size_);
+      if (!fraction) return BadInput("--min-size must be a positive percentage, such as 5%");
+      request.set_least_ratio(1 + *fraction);
+    }
     if (!since_.empty()) {
       ASSIGN_OR_RETURN(*request.mutable_since(), ParseWhen(since_, DayPart::kStart));
     }
@@ -82,16 +99,16 @@ class Regressions {
   }
 
   std::int64_t number_ = 0, limit_ = 0;
-  std::string suite_, kernel_, gpu_, toolkit_, driver_, size_, since_, until_;
+  std::string suite_, kernel_, gpu_, toolkit_, driver_, min_size_, since_, until_;
   Strings states_;
 };
 
 class Triage {
  public:
   void Declare(Options& options) {
-    options.Add("NUMBER", "", number_, "The regression's");
-    options.Add("[STATE]", "", state_, "open, acknowledged, ignored or fixed");
-    options.Add("-m,--note", "TEXT", note_, "Kept with it, under your name");
+    options.Add("NUMBER", "", number_, "The regression's number");
+    options.Add("[STATE]", "", state_, "The new state: open, acknowledged, ignored or fixed");
+    options.Add("-m,--note", "TEXT", note_, "A note to add to the regression under your name");
     options.SetExamples(
         "  warpwatch triage 7 acknowledged --note 'reported to NVIDIA'\n  warpwatch triage 7 "
         "--note 'still there with 13.0'");
@@ -121,11 +138,13 @@ class Triage {
 
 CliCommand RegressionsCommand(Options& parent) {
   return MakeCommand<Regressions>(
-      parent.AddCommand("regressions", "List what sweeps and imports have found"), kTableFormats);
+      parent.AddCommand("regressions", "List the regressions that sweeps and imports have found"),
+      kTableFormats);
 }
 
 CliCommand TriageCommand(Options& parent) {
-  return MakeCommand<Triage>(parent.AddCommand("triage", "Give a regression a state or a note"));
+  return MakeCommand<Triage>(
+      parent.AddCommand("triage", "Set a regression's state, or add a note to it"));
 }
 
 }  // namespace warpwatch

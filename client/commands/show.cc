@@ -17,11 +17,10 @@ namespace {
 class Show {
  public:
   void Declare(Options& options) {
-    options.Add("JOB", "", job_, "Its number");
-    options.Add("--kernel", "TEXT", kernel_,
-                "Every figure of the kernels with TEXT in their names");
-    options.Add("--all", all_, "List every kernel, however many did not change");
-    options.Add("--samples", samples_, "With --format json, add every process's figures");
+    options.Add("JOB", "", job_, "The job's number");
+    options.Add("--kernel", "TEXT", kernel_, "Show details of kernels whose name contains TEXT");
+    options.Add("--all", all_, "List every kernel, including unchanged ones");
+    options.Add("--samples", samples_, "With --format json, include each process's measurements");
     options.Add("--wait", wait_, "Follow the job until it has ended");
     options.SetExamples(
         "  warpwatch show 12\n"
@@ -32,7 +31,8 @@ class Show {
   absl::StatusOr<int> Run(const Invocation& invocation) const {
     if (samples_ && invocation.format != "json") return BadInput("--samples needs --format json");
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
-    if (wait_) RETURN_IF_ERROR(FollowJob(farm, job_, invocation.Keeper(), false));
+    if (wait_)
+      RETURN_IF_ERROR(FollowJob(farm, job_, invocation.Keeper(), /*cancel_if_stalled=*/false));
     v1::GetReportRequest request;
     request.set_job(job_);
     request.set_with_samples(samples_);
@@ -40,11 +40,9 @@ class Show {
     const bool coloured = WantsColour(STDOUT_FILENO);
     if (!kernel_.empty())
       RETURN_IF_ERROR(KeepKernels(kernel_, fmt::format("job {}", job_), report));
-    RETURN_IF_ERROR(invocation.PrintReport(
-        report,
-        kernel_.empty() ? RenderReport(report, {coloured, all_})
-                        : RenderKernelDetails(report.comparisons(), coloured),
-        *ParseFailOn({})));
+    const std::string text = kernel_.empty() ? RenderReport(report, {coloured, all_})
+                                             : RenderKernelDetails(report.comparisons(), coloured);
+    RETURN_IF_ERROR(invocation.PrintReport(report, text, *ParseFailOn({})));
     return 0;
   }
 

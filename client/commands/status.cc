@@ -1,4 +1,4 @@
-// `status`, and `up` and `down`, which print it too.
+// The `status`, `up` and `down` commands. All three print the farm's status.
 
 #include <fmt/ranges.h>
 #include "client/commands/command.h"
@@ -22,11 +22,10 @@ std::string DescribeLocal(const v1::FarmStatus& status) {
     parts.push_back(alive ? fmt::format("{} (pid {})", name, status.pids().at(name))
                           : fmt::format("{} (dead)", name));
   }
+  const bool fully_up = status.pids().size() == parts.size() && status.running();
+  const char* state = fully_up ? "up" : "partly down; `warpwatch up` restarts the dead processes";
   return fmt::format("The local farm in {} is {}.\nProcesses: {}\nAddress: {}", status.home(),
-                     status.pids().size() == parts.size() && status.running()
-                         ? "up"
-                         : "partly down; `warpwatch up` restarts what has died",
-                     fmt::join(parts, ", "), status.server_address());
+                     state, fmt::join(parts, ", "), status.server_address());
 }
 
 absl::StatusOr<int> PrintStatus(const Invocation& invocation) {
@@ -43,14 +42,16 @@ absl::StatusOr<int> PrintStatus(const Invocation& invocation) {
     const auto fleet = farm.Call(v1::ListWorkersRequest(), {}, absl::Seconds(20));
     if (!invocation.local()) RETURN_IF_ERROR(fleet);
     status.set_running(fleet.ok());
-    if (fleet.ok()) *status.mutable_workers() = fleet->workers();
-    if (fleet.ok())
-      status.set_web_url(
-          farm.Call(v1::GetCallerRequest()).value_or(v1::GetCallerResponse()).web_url());
+    if (fleet.ok()) {
+      *status.mutable_workers() = fleet->workers();
+      const auto caller = farm.Call(v1::GetCallerRequest());
+      if (caller.ok()) status.set_web_url(caller->web_url());
+    }
   }
-  std::string text = Wrap(invocation.local() ? DescribeLocal(status)
-                                             : fmt::format("The farm at {} is up.", farm.address()),
-                          0);
+  const std::string summary = invocation.local()
+                                  ? DescribeLocal(status)
+                                  : fmt::format("The farm at {} is up.", farm.address());
+  std::string text = Wrap(summary, 0);
   if (!status.web_url().empty())
     text += Wrap(fmt::format("Pages: {} (`warpwatch open` signs you in)", status.web_url()), 0);
   if (status.running()) text += "\n" + RenderWorkers(status.workers());
@@ -68,7 +69,7 @@ absl::Status RequireLocal(const Invocation& invocation) {
 }  // namespace
 
 CliCommand UpCommand(Options& parent) {
-  Options options = parent.AddCommand("up", "Start the local farm, or what has died of it");
+  Options options = parent.AddCommand("up", "Start the local farm, or restart its dead processes");
   options.SetExamples("  warpwatch up\n  WARPWATCH_HOME=/scratch/farm warpwatch up");
   return {options, [](const Invocation& invocation) -> absl::StatusOr<int> {
             RETURN_IF_ERROR(RequireLocal(invocation));
@@ -88,7 +89,7 @@ CliCommand DownCommand(Options& parent) {
 }
 
 CliCommand StatusCommand(Options& parent) {
-  Options options = parent.AddCommand("status", "Say whether the farm is up, without starting it");
+  Options options = parent.AddCommand("status", "Show whether the farm is up, without starting it");
   options.SetExamples("  warpwatch status\n  warpwatch status --format json");
   return {options, PrintStatus};
 }

@@ -1,4 +1,4 @@
-// `token` and its commands, and `audit`.
+// The `token` subcommands and the `audit` command.
 #include <absl/strings/ascii.h>
 #include <unistd.h>
 
@@ -13,7 +13,8 @@ namespace {
 
 struct TokenCreate {
   void Declare(Options& options) {
-    options.Add("NAME", "", name, "Whose it is; their jobs and notes carry this name");
+    options.Add("NAME", "", name,
+                "The token's owner; jobs and notes made with the token carry this name");
     options.Add("--role", "ROLE", role_name, "viewer, submitter, worker or administrator");
     options.SetExamples(
         "  warpwatch token create ada --role submitter\n  warpwatch token create rack-a --role "
@@ -22,16 +23,16 @@ struct TokenCreate {
 
   absl::StatusOr<int> Run(const Invocation& invocation) const {
     v1::Role role = v1::ROLE_UNSPECIFIED;
-    v1::Role_Parse(
-        "ROLE_" + absl::AsciiStrToUpper(role_name == "admin" ? "administrator" : role_name), &role);
+    const std::string full_name = role_name == "admin" ? "administrator" : role_name;
+    v1::Role_Parse("ROLE_" + absl::AsciiStrToUpper(full_name), &role);
     if (role == v1::ROLE_UNSPECIFIED)
-      return BadInput("--role is viewer, submitter, worker or administrator");
+      return BadInput("--role must be viewer, submitter, worker or administrator");
     v1::CreateTokenRequest request;
     request.set_name(ValidText(name));
     request.set_role(role);
     ASSIGN_OR_RETURN(const auto made, invocation.Call(request));
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
-    Tell("It is shown only now. Use it as: WARPWATCH_TOKEN=… {} --server {}",
+    Tell("This token is shown only once. Use it as: WARPWATCH_TOKEN=… {} --server {}",
          role == v1::ROLE_WORKER ? "warpwatch-worker" : "warpwatch status", farm.address());
     invocation.Print(made, made.token() + "\n");
     return 0;
@@ -47,10 +48,10 @@ struct TokenList {
     ASSIGN_OR_RETURN(const auto list, invocation.Call(v1::ListTokensRequest()));
     Table table({"TOKEN", "ROLE", "CREATED", "STATE"});
     for (const v1::Token& token : list.tokens())
-      table.Add({token.name(), Split(Lower(v1::Role_Name(token.role())), "_").back(),
-                 LocalTime(token.create_time()), token.revoked() ? "revoked" : "valid"});
+      table.Add({token.name(), RoleWord(token.role()), LocalTime(token.create_time()),
+                 token.revoked() ? "revoked" : "valid"});
     invocation.Print(list, list.tokens().empty()
-                               ? "No tokens; `warpwatch token create` makes one.\n"
+                               ? "No tokens; `warpwatch token create` creates one.\n"
                                : table.Render(WantsColour(STDOUT_FILENO)));
     return 0;
   }
@@ -58,7 +59,7 @@ struct TokenList {
 
 struct TokenRevoke {
   void Declare(Options& options) {
-    options.Add("NAME", "", name, "The token's");
+    options.Add("NAME", "", name, "The token's name");
     options.SetExamples("  warpwatch token revoke ada");
   }
 
@@ -75,8 +76,8 @@ struct TokenRevoke {
 
 struct Audit {
   void Declare(Options& options) {
-    options.Add("--limit", "N", limit, "How many (default 100)");
-    options.Add("--before", "RECORD", before, "Only those older than this one");
+    options.Add("--limit", "N", limit, "The maximum number of records to list (default 100)");
+    options.Add("--before", "RECORD", before, "Only records older than this record");
     options.SetExamples("  warpwatch audit --limit 1000 --format json");
   }
 
@@ -87,10 +88,10 @@ struct Audit {
     request.set_before(before);
     ASSIGN_OR_RETURN(const auto list, invocation.Call(request));
     Table table({">RECORD", "TIME", "TOKEN", "FROM", "ACTION", "DETAIL"});
-    for (const v1::AuditRecord& one : list.records())
-      table.Add({std::to_string(one.record()), LocalTime(one.time()), one.caller(), one.peer(),
-                 one.action(), one.detail()},
-                Split(one.error(), "\n"));
+    for (const v1::AuditRecord& record : list.records())
+      table.Add({std::to_string(record.record()), LocalTime(record.time()), record.caller(),
+                 record.peer(), record.action(), record.detail()},
+                Split(record.error(), "\n"));
     invocation.Print(list, table.Render(WantsColour(STDOUT_FILENO)));
     return 0;
   }
@@ -101,11 +102,11 @@ struct Audit {
 }  // namespace
 
 std::vector<CliCommand> TokenCommands(Options& parent) {
-  Options group = parent.AddCommand("token", "Give or take away access to the farm");
+  Options group = parent.AddCommand("token", "Manage access tokens");
   group.SetExamples("  warpwatch token create ada --role submitter\n  warpwatch token revoke ada");
-  return {MakeCommand<TokenCreate>(group.AddCommand("create", "Make a token, and print it")),
+  return {MakeCommand<TokenCreate>(group.AddCommand("create", "Create a token and print it")),
           MakeCommand<TokenList>(group.AddCommand("list", "List tokens")),
-          MakeCommand<TokenRevoke>(group.AddCommand("revoke", "Refuse a token from now on"))};
+          MakeCommand<TokenRevoke>(group.AddCommand("revoke", "Revoke a token"))};
 }
 
 CliCommand AuditCommand(Options& parent) {

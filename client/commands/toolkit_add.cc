@@ -15,7 +15,7 @@ namespace {
 
 using Libraries = std::set<const CudaLibrary*>;
 
-absl::StatusOr<Libraries> Named(const Strings& names) {
+absl::StatusOr<Libraries> LibrariesNamed(const Strings& names) {
   Libraries libraries;
   for (const std::string& name : names) {
     ASSIGN_OR_RETURN(const CudaLibrary* library, FindCudaLibrary(Trim(name)));
@@ -24,21 +24,21 @@ absl::StatusOr<Libraries> Named(const Strings& names) {
   return libraries;
 }
 
-absl::StatusOr<Libraries> NeededBy(const fs::path& suite) {
+absl::StatusOr<Libraries> LibrariesNeededBy(const fs::path& suite) {
   ASSIGN_OR_RETURN(const LocalSuite local, LoadSuite(suite, {}));
   Strings names;
   for (const v1::Build& build : local.suite.builds()) {
     names.insert(names.end(), build.libraries().begin(), build.libraries().end());
     names.insert(names.end(), build.optional_libraries().begin(), build.optional_libraries().end());
   }
-  return Named(names);
+  return LibrariesNamed(names);
 }
 
 absl::Status CheckUsable(const v1::Toolkit& toolkit, const Libraries& required) {
   if (toolkit.host_compilers().empty()) {
     return Failure(
-        "toolkit {} is installed, but compiles with no g++ on PATH; install an older one, such as "
-        "g++-12, or run this again with micromamba on PATH",
+        "toolkit {} is installed, but supports none of the g++ versions on PATH; install an older "
+        "version, such as g++-12, or run this again with micromamba on PATH",
         toolkit.version());
   }
   for (const CudaLibrary* library : required) {
@@ -52,13 +52,15 @@ absl::Status CheckUsable(const v1::Toolkit& toolkit, const Libraries& required) 
 class ToolkitAdd {
  public:
   void Declare(Options& options) {
-    options.Add("VERSION", "", versions_, ',', "Such as 12.6, or nvcc's exact 12.6.85");
-    options.Add("--library", "NAMES", libraries_, ',', "Also install these, such as cublas");
+    options.Add("VERSION", "", versions_, ',',
+                "A release such as 12.6, or an exact nvcc version such as 12.6.85");
+    options.Add("--library", "NAMES", libraries_, ',',
+                "Also install these libraries, such as cublas");
     options.Add("--for", "PATH", suite_,
-                "Install the libraries of this suite (default: the corpus)");
+                "Install the libraries that this suite needs (default: the corpus)");
     options.Add("--from", "PLACE", source_,
-                "Use NVIDIA's archives and not conda-forge: nvidia, a URL or a folder");
-    options.Add("--fleet", fleet_, "Have every worker of the farm install them");
+                "Use NVIDIA's archives instead of conda-forge: \"nvidia\", a URL or a folder");
+    options.Add("--fleet", fleet_, "Install on every worker of the farm");
     options.SetExamples(
         "  warpwatch toolkit add 12.4 12.6\n"
         "  warpwatch toolkit add 13.0 --library cublas,cusparse\n"
@@ -71,19 +73,21 @@ class ToolkitAdd {
         return BadInput("\"{}\" is not a toolkit version such as 12.6 or 12.6.85", version);
       }
     }
-    ASSIGN_OR_RETURN(const Libraries required, Named(libraries_));
-    ASSIGN_OR_RETURN(Libraries wanted, NeededBy(suite_));
+    ASSIGN_OR_RETURN(const Libraries required, LibrariesNamed(libraries_));
+    ASSIGN_OR_RETURN(Libraries wanted, LibrariesNeededBy(suite_));
     wanted.insert(required.begin(), required.end());
     if (fleet_) {
       if (!source_.empty())
-        return BadInput("with --fleet, each worker's own WARPWATCH_ARCHIVES says where from");
+        return BadInput(
+            "--fleet cannot be combined with --from or WARPWATCH_ARCHIVES; set WARPWATCH_ARCHIVES "
+            "on each worker instead");
       ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
       ASSIGN_OR_RETURN(const v1::ToolkitList installed, InstallOnFleet(farm, versions_, wanted));
       invocation.Print(installed, RenderToolkits(installed));
       return 0;
     }
     if (!invocation.local()) {
-      Tell("This installs on this machine; --fleet installs on the workers of {}.",
+      Tell("This command installs on this machine only; --fleet installs on the workers of {}.",
            invocation.server);
     }
     SayOnInterrupt("Interrupted; running the command again finishes the installation.");
@@ -98,6 +102,7 @@ class ToolkitAdd {
         *offer.mutable_toolkit() = *toolkit;
       }
       const absl::Status status = toolkit.ok() ? CheckUsable(*toolkit, required) : toolkit.status();
+      // The first failure is returned at the end, and later ones are printed here.
       if (!status.ok() && !failure.ok()) Tell("warpwatch: {}", Message(status));
       failure.Update(status);
     }

@@ -1,4 +1,4 @@
-// `webhook` and its commands.
+// The `webhook` subcommands.
 #include <unistd.h>
 
 #include "client/commands/command.h"
@@ -11,9 +11,10 @@ namespace {
 class WebhookAdd {
  public:
   void Declare(Options& options) {
-    options.Add("URL", "", url_, "It gets a POST for each regression, and one for each night");
-    options.Add("--slack", slack_, "Send Slack's form, which Mattermost and others take too");
-    options.Add("--suite", "NAME", suite_, "Only for this one");
+    options.Add("URL", "", url_,
+                "The URL that receives a POST for each regression and each sweep run");
+    options.Add("--slack", slack_, "Use Slack's message format, which Mattermost also accepts");
+    options.Add("--suite", "NAME", suite_, "Only send messages about this suite");
     options.SetExamples("  warpwatch webhook add https://hooks.example.org/T0/B0/secret --slack");
   }
 
@@ -26,7 +27,7 @@ class WebhookAdd {
     invocation.Print(
         added,
         fmt::format(
-            "Added webhook {}. Its messages are signed with this secret, shown only now:\n{}\n",
+            "Added webhook {}. Its messages are signed with this secret, shown only once:\n{}\n",
             added.webhook(), added.secret()));
     return 0;
   }
@@ -41,14 +42,15 @@ struct WebhookList {
 
   static absl::StatusOr<int> Run(const Invocation& invocation) {
     ASSIGN_OR_RETURN(const auto list, invocation.Call(v1::ListWebhooksRequest()));
-    Table table({">WEBHOOK", "HOST", "FORM", "SUITE", ">DELIVERED", ">WAITING"});
-    for (const v1::Webhook& one : list.webhooks()) {
-      table.Add({std::to_string(one.webhook()), one.url(), one.slack() ? "Slack" : "JSON",
-                 one.suite(), std::to_string(one.delivered()), std::to_string(one.waiting())},
-                Split(one.last_error(), "\n"));
+    Table table({">WEBHOOK", "HOST", "FORMAT", "SUITE", ">DELIVERED", ">WAITING"});
+    for (const v1::Webhook& webhook : list.webhooks()) {
+      table.Add(
+          {std::to_string(webhook.webhook()), webhook.url(), webhook.slack() ? "Slack" : "JSON",
+           webhook.suite(), std::to_string(webhook.delivered()), std::to_string(webhook.waiting())},
+          Split(webhook.last_error(), "\n"));
     }
     invocation.Print(list, list.webhooks().empty()
-                               ? "No webhooks; `warpwatch webhook add URL` makes one.\n"
+                               ? "No webhooks; `warpwatch webhook add URL` adds one.\n"
                                : table.Render(WantsColour(STDOUT_FILENO)));
     return 0;
   }
@@ -56,7 +58,7 @@ struct WebhookList {
 
 struct WebhookRemove {
   void Declare(Options& options) {
-    options.Add("NUMBER", "", number, "The webhook's");
+    options.Add("NUMBER", "", number, "The webhook's number");
     options.SetExamples("  warpwatch webhook remove 1");
   }
 
@@ -74,11 +76,11 @@ struct WebhookRemove {
 }  // namespace
 
 std::vector<CliCommand> WebhookCommands(Options& parent) {
-  Options group = parent.AddCommand("webhook", "Say where regressions are announced");
+  Options group = parent.AddCommand("webhook", "Manage the webhooks that announce regressions");
   group.SetExamples("  warpwatch webhook add https://hooks.example.org/T0/B0/secret --slack");
   return {
       MakeCommand<WebhookAdd>(group.AddCommand("add", "Add a webhook")),
-      MakeCommand<WebhookList>(group.AddCommand("list", "List webhooks, and how delivery goes")),
+      MakeCommand<WebhookList>(group.AddCommand("list", "List webhooks and their delivery status")),
       MakeCommand<WebhookRemove>(group.AddCommand("remove", "Remove a webhook"))};
 }
 

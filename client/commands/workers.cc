@@ -1,3 +1,4 @@
+// The `workers` command and the `worker` subcommands.
 #include "client/commands/command.h"
 #include "client/console/fleet.h"
 #include "warpwatch/v1/admin_service.pb.h"
@@ -19,11 +20,11 @@ CliCommand WorkersCommand(Options& parent) {
 std::vector<CliCommand> WorkerCommands(Options& parent) {
   Options group = parent.AddCommand("worker", "Take workers out of service, or put them back");
   group.SetExamples("  warpwatch worker drain node-3\n  warpwatch worker resume node-3");
-  const auto order = [&](const char* word, v1::WorkerAction action, const char* help,
-                         const char* outcome) -> CliCommand {
+  const auto add_command = [&](const char* word, v1::WorkerAction action, const char* help,
+                               const char* outcome) -> CliCommand {
     const auto names = std::make_shared<Strings>();
     Options options = group.AddCommand(word, help);
-    options.Add("NAME", "", *names, 0, "One or more workers'");
+    options.Add("NAME", "", *names, 0, "The names of one or more workers");
     options.SetExamples(fmt::format("  warpwatch worker {} node-3", word));
     return {options, [=](const Invocation& invocation) -> absl::StatusOr<int> {
               v1::OrderWorkersRequest request;
@@ -35,12 +36,13 @@ std::vector<CliCommand> WorkerCommands(Options& parent) {
               return 0;
             }};
   };
-  return {order("drain", v1::WORKER_ACTION_DRAIN, "Have it finish its tasks, and take no more",
-                "draining; `warpwatch workers` shows when it is done"),
-          order("resume", v1::WORKER_ACTION_RESUME, "Have it take tasks again, on all its GPUs",
-                "resuming"),
-          order("forget", v1::WORKER_ACTION_FORGET, "Remove one that is offline from the fleet",
-                "forgotten")};
+  return {add_command("drain", v1::WORKER_ACTION_DRAIN,
+                      "Let a worker finish its tasks, and give it no new ones",
+                      "draining; `warpwatch workers` shows when it is done"),
+          add_command("resume", v1::WORKER_ACTION_RESUME,
+                      "Let a worker take tasks again, on all of its GPUs", "resuming"),
+          add_command("forget", v1::WORKER_ACTION_FORGET, "Remove an offline worker from the fleet",
+                      "forgotten")};
 }
 
 }  // namespace warpwatch

@@ -16,10 +16,10 @@ namespace {
 
 constexpr char kEraseLine[] = "\r\x1b[K";
 
-std::atomic<const std::string*> last_words;
+std::atomic<const std::string*> interrupt_message;
 
 void OnInterrupt(int signal) {
-  const std::string& text = *last_words;
+  const std::string& text = *interrupt_message;
   std::ignore = write(STDERR_FILENO, text.data(), text.size());
   std::signal(signal, SIG_DFL);
   std::raise(signal);
@@ -40,14 +40,18 @@ void SetLiveLine(const std::string& text) {
   shown = !text.empty();
   winsize window{};
   ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-  const std::size_t columns = window.ws_col > 10 ? window.ws_col : kColumns;
+  // Some terminals report a width of 0.
+  constexpr int kMinPlausibleColumns = 11;
+  const std::size_t columns = window.ws_col >= kMinPlausibleColumns ? window.ws_col : kColumns;
   fmt::print(stderr, "{}{}", kEraseLine, Elide(text, std::min(columns, kColumns) - 1));
 }
 
 void SayOnInterrupt(const std::string& text) {
-  // Never freed, since the handler may be reading any of them.
+  // The messages are never freed, because the signal handler may be reading any of them.
   static auto& texts = *new std::list<std::string>;
-  last_words = &texts.emplace_back((HasLiveLine() ? kEraseLine : "") + Wrap(text, 0));
+  const std::string prefix = HasLiveLine() ? kEraseLine : "";
+  texts.push_back(prefix + Wrap(text, 0));
+  interrupt_message = &texts.back();
   std::signal(SIGINT, OnInterrupt);
 }
 

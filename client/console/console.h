@@ -1,4 +1,5 @@
-// What the client says while it works. All of it goes to standard error.
+// The client's progress messages, which all go to standard error. On a terminal, the last line is a
+// "live line" that is redrawn in place.
 #pragma once
 
 #include <fmt/format.h>
@@ -7,7 +8,7 @@
 
 namespace warpwatch {
 
-// Wrapped to fit, and above the live line.
+// Clears the live line, and prints a message wrapped to the terminal's width.
 void TellText(const std::string& text);
 
 template <class... Args>
@@ -15,12 +16,12 @@ void Tell(fmt::format_string<Args...> format, Args&&... args) {
   TellText(fmt::format(format, std::forward<Args>(args)...));
 }
 
-// Whether there is a terminal for a line that is redrawn in place.
+// Returns whether standard error is a terminal that can show the live line.
 bool HasLiveLine();
-// Does nothing without one. An empty text removes it.
+// Empty text removes the live line. This does nothing unless HasLiveLine().
 void SetLiveLine(const std::string& text);
 
-// From now on, Ctrl-C says this before it ends the program.
+// Sets the message that is printed when Ctrl-C ends the program.
 void SayOnInterrupt(const std::string& text);
 
 }  // namespace warpwatch

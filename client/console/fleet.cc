@@ -14,7 +14,7 @@ namespace warpwatch {
 namespace {
 
 template <class Range>
-std::string Listed(const Range& items) {
+std::string JoinOrNone(const Range& items) {
   return std::empty(items) ? "none" : fmt::to_string(fmt::join(items, ", "));
 }
 
@@ -26,6 +26,9 @@ std::string ArchRange(const v1::Toolkit& toolkit) {
   return numbers.empty() ? "" : fmt::format("sm_{}–{}", *numbers.begin(), *numbers.rbegin());
 }
 
+// Drops the package from a name such as "gcc 12.2.0 (Debian 12.2.0-14)".
+std::string ShortCompilerName(const std::string& name) { return name.substr(0, name.find(" (")); }
+
 }  // namespace
 
 std::string RenderWorkers(const google::protobuf::RepeatedPtrField<v1::Worker>& workers) {
@@ -34,7 +37,7 @@ std::string RenderWorkers(const google::protobuf::RepeatedPtrField<v1::Worker>& 
   for (const v1::Worker& worker : workers) {
     const v1::Inventory& inventory = worker.inventory();
     Strings notes = FactsOf(worker);
-    for (const std::string& trouble : TroublesOf(worker)) notes.push_back("problem: " + trouble);
+    for (const std::string& problem : TroublesOf(worker)) notes.push_back("problem: " + problem);
     table.Add({worker.name(), StateWords(worker), GpusOf(inventory), inventory.driver().version(),
                std::to_string(inventory.build_slots()), inventory.platform().os()},
               notes, worker.online() ? Colour::kPlain : Colour::kYellow);
@@ -47,14 +50,14 @@ std::string RenderToolkits(const v1::ToolkitList& list) {
   Table table({"TOOLKIT", "WORKER", "ARCHS", "HOST COMPILER", "CUPTI", "FOLDER"});
   for (const v1::ToolkitOffer& offer : list.toolkits()) {
     const v1::Toolkit& toolkit = offer.toolkit();
-    const std::string compiler =
-        toolkit.host_compilers().empty() ? "none it accepts" : toolkit.host_compilers(0).name();
+    const std::string compiler = toolkit.host_compilers().empty()
+                                     ? "none supported"
+                                     : ShortCompilerName(toolkit.host_compilers(0).name());
     Strings libraries;
     for (const v1::Library& library : toolkit.libraries()) libraries.push_back(library.name());
-    table.Add({offer.version(), offer.worker(), ArchRange(toolkit),
-               compiler.substr(0, compiler.find(" (")), toolkit.cupti_path().empty() ? "no" : "yes",
-               toolkit.root()},
-              {"libraries: " + Listed(libraries)});
+    table.Add({offer.version(), offer.worker(), ArchRange(toolkit), compiler,
+               toolkit.cupti_path().empty() ? "no" : "yes", toolkit.root()},
+              {"libraries: " + JoinOrNone(libraries)});
   }
   return table.Render(WantsColour(STDOUT_FILENO));
 }

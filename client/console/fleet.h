@@ -1,4 +1,4 @@
-// Workers and toolkits as a person reads them.
+// Renders workers and toolkits as tables for the terminal.
 #pragma once
 
 #include <string>

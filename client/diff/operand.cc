@@ -13,9 +13,11 @@
 namespace warpwatch {
 namespace {
 
-absl::StatusOr<std::string> Read(const fs::path& path) {
+// A file that cannot be read is reported as the user's error.
+absl::StatusOr<std::string> ReadInput(const fs::path& path) {
   auto bytes = ReadFile(path);
-  return bytes.ok() ? std::move(bytes) : BadInput("{}", Message(bytes.status()));
+  if (!bytes.ok()) return BadInput("{}", Message(bytes.status()));
+  return bytes;
 }
 
 absl::Status AddResults(const fs::path& path, std::string_view bytes, ResultFiles& side) {
@@ -28,20 +30,26 @@ absl::Status AddResults(const fs::path& path, std::string_view bytes, ResultFile
 absl::Status AddFolder(const fs::path& folder, ResultFiles& side) {
   ASSIGN_OR_RETURN(const FileMap files, FilesBelow(folder));
   for (const auto& [name, file] : files) {
+    // macOS adds "._" metadata files to archives.
     if (!Lower(name).ends_with(".json") || file.filename().string().starts_with("._")) continue;
-    ASSIGN_OR_RETURN(const std::string bytes, Read(file));
+    ASSIGN_OR_RETURN(const std::string bytes, ReadInput(file));
     RETURN_IF_ERROR(AddResults(file, bytes, side));
   }
-  return side.files.empty() ? BadInput("{} is a folder with no .json file", folder.string())
-                            : absl::OkStatus();
+  if (side.files.empty()) return BadInput("{} is a folder with no .json file", folder.string());
+  return absl::OkStatus();
 }
 
-// A binary's own sources cannot be told from others', so only the toolkit's and system's are left
-// out.
+// Returns the file name to show beside a line of code, or nothing for toolkit and system headers.
+// A binary does not say which other sources are the project's own, so they are all shown.
 std::string NameOfSource(const std::string& path) {
-  return RE2::PartialMatch(path, "^/usr/(local/cuda|include)|/targets/[^/]+/include/")
-             ? ""
-             : fs::path(path).filename();
+  if (RE2::PartialMatch(path, "^/usr/(local/cuda|include)|/targets/[^/]+/include/")) return "";
+  return fs::path(path).filename();
+}
+
+// Looks for an opening brace after an optional byte order mark and white space.
+bool StartsLikeJson(std::string_view bytes) {
+  constexpr std::size_t kSniffedBytes = 200;
+  return RE2::PartialMatch(ValidText(bytes.substr(0, kSniffedBytes)), R"(^\x{FEFF}?\s*\{)");
 }
 
 }  // namespace
@@ -52,8 +60,8 @@ absl::StatusOr<Operand> Operand::Load(const std::string& path) {
     RETURN_IF_ERROR(AddFolder(path, operand.results.emplace(ValidText(path))));
     return operand;
   }
-  ASSIGN_OR_RETURN(std::string bytes, Read(path));
-  if (RE2::PartialMatch(ValidText(std::string_view(bytes).substr(0, 200)), R"(^\x{FEFF}?\s*\{)")) {
+  ASSIGN_OR_RETURN(std::string bytes, ReadInput(path));
+  if (StartsLikeJson(bytes)) {
     RETURN_IF_ERROR(AddResults(path, bytes, operand.results.emplace(ValidText(path))));
     return operand;
   }
@@ -64,36 +72,37 @@ absl::StatusOr<Operand> Operand::Load(const std::string& path) {
   return operand;
 }
 
-absl::Status Operand::List(const std::set<std::string>& names, const std::string& arch,
-                           std::map<std::string, v1::KernelListing>& listings) const {
+absl::Status Operand::ReadListings(const std::set<std::string>& names, const std::string& arch,
+                                   std::map<std::string, v1::KernelListing>& listings) const {
   const Disassembler disassembler(Home());
   ASSIGN_OR_RETURN(const ScratchFolder scratch, ScratchFolder::In(fs::temp_directory_path()));
-  const std::string number = arch.substr(0, arch.find_first_of("af"));
+  // Drop the suffix of an arch such as sm_90a or sm_100f.
+  const std::string base_arch = arch.substr(0, arch.find_first_of("af"));
   const auto wanted = [&](const auto& entry) { return names.contains(ReadableName(entry.first)); };
-  absl::Status trouble;
+  absl::Status disassembly_status;
   RETURN_IF_ERROR(VisitImages(bytes, [&](ImageKind kind, std::string_view image) {
     if (kind == ImageKind::kPtx) {
-      const bool ours = image.find(".target " + number) != std::string_view::npos;
+      const bool targets_arch = image.find(".target " + base_arch) != std::string_view::npos;
       for (const auto& entry : ReadPtx(image, NameOfSource)) {
         if (!wanted(entry)) continue;
         v1::KernelListing& listing = listings[ReadableName(entry.first)];
-        if (ours || listing.ptx().empty()) *listing.mutable_ptx() = entry.second;
+        if (targets_arch || listing.ptx().empty()) *listing.mutable_ptx() = entry.second;
       }
       return absl::OkStatus();
     }
     ASSIGN_OR_RETURN(const auto kernels, ReadCubin(image));
     if (std::ranges::none_of(kernels, wanted) ||
-        !kernels.begin()->second.arch().starts_with(number))
+        !kernels.begin()->second.arch().starts_with(base_arch))
       return absl::OkStatus();
     RETURN_IF_ERROR(WriteFile(scratch.path() / "cubin", image));
     const auto sass = disassembler.Read(scratch.path() / "cubin", NameOfSource);
-    trouble.Update(sass.status());
+    disassembly_status.Update(sass.status());
     for (const auto& entry : sass.value_or(Listings())) {
       if (wanted(entry)) *listings[ReadableName(entry.first)].mutable_sass() = entry.second;
     }
     return absl::OkStatus();
   }));
-  return trouble;
+  return disassembly_status;
 }
 
 }  // namespace warpwatch

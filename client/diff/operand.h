@@ -11,18 +11,20 @@
 
 namespace warpwatch {
 
-// What it is follows from its bytes, and never from its name. Exactly one of the two is set.
+// A file's kind is detected from its contents, never from its name. Exactly one of `results` and
+// `compiled` is set.
 struct Operand {
   static absl::StatusOr<Operand> Load(const std::string& path);
 
-  // The code of these kernels for this arch, by readable name. An error says why a part is missing,
-  // and the rest is still given.
-  absl::Status List(const std::set<std::string>& names, const std::string& arch,
-                    std::map<std::string, v1::KernelListing>& listings) const;
+  // Adds the PTX and SASS of the named kernels for this arch to `listings`, by demangled name. An
+  // error
+  // says why some code is missing; the rest is still added.
+  absl::Status ReadListings(const std::set<std::string>& names, const std::string& arch,
+                            std::map<std::string, v1::KernelListing>& listings) const;
 
   std::optional<ResultFiles> results;
   std::optional<CompiledFile> compiled;
-  // Of a binary; otherwise empty.
+  // The file's contents if it is a binary, and otherwise empty.
   std::string bytes;
 };
 

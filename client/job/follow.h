@@ -1,3 +1,4 @@
+// Waits for a job and shows its progress.
 #pragma once
 
 #include <functional>
@@ -10,39 +11,44 @@
 
 namespace warpwatch {
 
-// Whether nothing of the job can go on until the fleet changes.
+// Returns whether none of the job's tasks can make progress until the fleet changes.
 bool IsStalled(const v1::GetJobResponse& job);
 
-// Shows progress as it is seen. With `cancel_if_stalled`, a job that cannot go on is cancelled
-// rather than waited for.
-class Watcher {
+// Prints a job's progress from successive snapshots. With `cancel_if_stalled`, a stalled job is
+// cancelled instead of waited for. With `report_ended_tasks`, tasks are reported as they end.
+class ProgressPrinter {
  public:
-  Watcher(const Connection& farm, bool cancel_if_stalled, bool tell_endings)
-      : farm_(farm), cancel_if_stalled_(cancel_if_stalled), tell_endings_(tell_endings) {}
-  absl::Status See(const v1::GetJobResponse& job);
+  ProgressPrinter(const Connection& farm, bool cancel_if_stalled, bool report_ended_tasks)
+      : farm_(farm),
+        cancel_if_stalled_(cancel_if_stalled),
+        report_ended_tasks_(report_ended_tasks) {}
+  absl::Status Update(const v1::GetJobResponse& job);
 
  private:
+  void ReportTask(const v1::TaskStatus& task, int task_count);
+
   const Connection& farm_;
   const bool cancel_if_stalled_;
-  const bool tell_endings_;
-  absl::Time moving_ = absl::Now();
-  std::set<std::string> told_;
-  std::set<std::int64_t> ended_;
+  const bool report_ended_tasks_;
+  absl::Time last_progress_ = absl::Now();
+  std::set<std::string> reported_reasons_;
+  std::set<std::int64_t> ended_tasks_;
 };
 
-// Asks until it is done or fails. It waits out a server's restart; if it gives up, the error ends
-// with `what_is_kept`.
-absl::Status Poll(const std::function<absl::Status()>& keeper, const std::string& what_is_kept,
+// Calls `is_done` until it returns true or fails, and waits out a restart of the server.
+// `keep_alive` is called before each attempt; see Invocation::Keeper. If the farm stays
+// unavailable, the error message ends with `resume_hint`.
+absl::Status Poll(const std::function<absl::Status()>& keep_alive, const std::string& resume_hint,
                   const std::function<absl::StatusOr<bool>()>& is_done);
 
-// Calls `visit` with the job's progress until it has ended or `visit` fails. Ctrl-C says how to
-// return to the job.
+// Calls `visit` with the job's progress until the job has ended or `visit` fails. On Ctrl-C, the
+// user is told how to resume waiting.
 absl::Status PollJob(const Connection& farm, std::int64_t job,
-                     const std::function<absl::Status()>& keeper,
+                     const std::function<absl::Status()>& keep_alive,
                      const std::function<absl::Status(const v1::GetJobResponse&)>& visit);
 
 // Shows the job's progress until it has ended.
 absl::Status FollowJob(const Connection& farm, std::int64_t job,
-                       const std::function<absl::Status()>& keeper, bool cancel_if_stalled);
+                       const std::function<absl::Status()>& keep_alive, bool cancel_if_stalled);
 
 }  // namespace warpwatch

@@ -1,3 +1,4 @@
+// Runs an investigation for the `explain` and `bundle` commands.
 #pragma once
 
 #include <functional>
@@ -7,10 +8,10 @@
 
 namespace warpwatch {
 
-// Waits for the job, starts the investigation, and shows its progress until it has ended. The
-// other arguments are as for FollowJob.
+// Waits for the job, starts the investigation, and shows its progress until it has ended. With
+// `with_code`, the report includes PTX and SASS. The last two arguments are as for FollowJob.
 absl::StatusOr<v1::GetInvestigationResponse> Investigate(
     const Connection& farm, const v1::StartInvestigationRequest& request, bool with_code,
-    const std::function<absl::Status()>& keeper, bool cancel_if_stalled);
+    const std::function<absl::Status()>& keep_alive, bool cancel_if_stalled);
 
 }  // namespace warpwatch

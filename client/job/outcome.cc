@@ -21,7 +21,7 @@ Strings BrokenEverywhere(const Comparisons& comparisons) {
     }
   }
   Strings benchmarks;
-  // A result file's benchmarks are rows.
+  // When result files are compared, each benchmark is a row of one comparison.
   for (const v1::Comparison& comparison : comparisons) {
     for (const v1::KernelComparison& row : comparison.kernels()) {
       if (std::ranges::count(row.findings(), "failed_on_both", &v1::Finding::kind) > 0)
@@ -49,22 +49,27 @@ bool WasLeftUndone(const v1::Comparison& comparison) {
                              });
 }
 
-// Equal figures in two logs are "not measured", and yet they were compared.
-bool IsOfLogs(const v1::Comparison& comparison) {
+// Two build logs with equal resource usage get the verdict "not measured", but they were compared.
+bool ComparesBuildLogs(const v1::Comparison& comparison) {
   return comparison.base().state() == v1::SIDE_STATE_COMPILED &&
          comparison.candidate().state() == v1::SIDE_STATE_COMPILED && !comparison.kernels().empty();
 }
 
-// In a job with one variant, that variant must at least have been built somewhere.
+bool WasCompared(const v1::Comparison& comparison) {
+  // A job with a single variant has nothing to compare, so it is enough that the variant works.
+  if (!comparison.has_candidate()) return Works(comparison.base());
+  if (comparison.verdict() == v1::VERDICT_NOT_MEASURED) return ComparesBuildLogs(comparison);
+  return comparison.verdict() != v1::VERDICT_UNSUPPORTED;
+}
+
+// Returns the labels of the variants that no benchmark could compare.
 Strings ComparedNowhere(const Comparisons& comparisons) {
   std::set<std::string> wanted, compared;
   for (const v1::Comparison& comparison : comparisons) {
-    wanted.insert(
-        (comparison.has_candidate() ? comparison.candidate() : comparison.base()).label());
-    if (comparison.has_candidate()
-            ? comparison.verdict() != v1::VERDICT_UNSUPPORTED &&
-                  (comparison.verdict() != v1::VERDICT_NOT_MEASURED || IsOfLogs(comparison))
-            : Works(comparison.base())) {
+    const v1::Side& subject =
+        comparison.has_candidate() ? comparison.candidate() : comparison.base();
+    wanted.insert(subject.label());
+    if (WasCompared(comparison)) {
       compared.insert({comparison.base().label(), comparison.candidate().label()});
     }
   }
@@ -90,18 +95,20 @@ absl::StatusOr<Verdicts> ParseFailOn(const Strings& words) {
 Outcome OutcomeOf(const v1::GetReportResponse& report, const Verdicts& fail_on) {
   const Comparisons& comparisons = report.comparisons();
   if (const Strings broken = BrokenEverywhere(comparisons); !broken.empty()) {
-    return {2, fmt::format("{} failed under every variant", fmt::join(broken, ", "))};
+    return {kExitBadInput, fmt::format("{} failed under every variant", fmt::join(broken, ", "))};
   }
-  if (std::ranges::any_of(comparisons, [&](const auto& one) { return GotWorse(one, fail_on); })) {
-    return {1};
+  if (std::ranges::any_of(comparisons,
+                          [&](const auto& comparison) { return GotWorse(comparison, fail_on); })) {
+    return {kExitRegression};
   }
   if (std::ranges::any_of(comparisons, WasLeftUndone)) {
-    return {3, report.summary().state() == v1::JOB_STATE_CANCELLED
-                   ? "the job was cancelled"
-                   : "the farm could not do all of the work"};
+    if (report.summary().state() == v1::JOB_STATE_CANCELLED)
+      return {kExitFarmFailure, "the job was cancelled"};
+    return {kExitFarmFailure, "the farm could not do all of the work"};
   }
   if (const Strings labels = ComparedNowhere(comparisons); !labels.empty()) {
-    return {3, fmt::format("nothing could be compared for {}", fmt::join(labels, ", "))};
+    return {kExitFarmFailure,
+            fmt::format("nothing could be compared for {}", fmt::join(labels, ", "))};
   }
   return {};
 }

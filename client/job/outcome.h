@@ -11,12 +11,16 @@
 
 namespace warpwatch {
 
-// The words of --fail-on: verdicts, or "none". No words give the default.
+inline constexpr int kExitRegression = 1;
+inline constexpr int kExitBadInput = 2;
+inline constexpr int kExitFarmFailure = 3;
+
+// Parses the values of --fail-on, which are verdicts or "none". An empty list gives the default.
 absl::StatusOr<Verdicts> ParseFailOn(const Strings& words);
 
 struct Outcome {
   int status = 0;
-  // For 2 and 3.
+  // Set only for kExitBadInput and kExitFarmFailure.
   std::string reason;
 };
 

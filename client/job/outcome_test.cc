@@ -22,7 +22,7 @@ const std::string kSlower = Compared("slower", "TIMED", "TIMED", "SLOWER");
 const std::string kAborted = Compared("aborted", "ABORTED", "ABORTED", "NOT_MEASURED");
 const std::string kUnsupported = Compared("old", "COMPILED", "UNSUPPORTED", "UNSUPPORTED");
 
-TEST(Outcome, IsTheFirstThatApplies) {
+TEST(Outcome, BadInputOutranksARegressionWhichOutranksAFarmFailure) {
   EXPECT_EQ(StatusFor(Compared("bad", "BROKEN", "BROKEN", "BROKEN") + kSlower + kAborted), 2);
   EXPECT_EQ(StatusFor(kSlower + kAborted), 1);
   EXPECT_EQ(StatusFor(Compared("new", "TIMED", "BROKEN", "BROKEN")), 1);

@@ -14,8 +14,11 @@ std::string Heading(const v1::GetReportResponse& report) {
   int compiled = 0;
   int reused = 0;
   for (const v1::TaskStatus& task : report.tasks()) {
-    if (task.kind() == "build" && task.state() == v1::TASK_STATE_SUCCEEDED) {
-      ++(task.reused() ? reused : compiled);
+    if (task.kind() != "build" || task.state() != v1::TASK_STATE_SUCCEEDED) continue;
+    if (task.reused()) {
+      ++reused;
+    } else {
+      ++compiled;
     }
   }
   const std::string commit = report.git_commit().substr(0, 10);
@@ -25,7 +28,7 @@ std::string Heading(const v1::GetReportResponse& report) {
                      Count(compiled, "build"), reused);
 }
 
-std::string UnendedTasks(const v1::GetReportResponse& report, bool coloured) {
+std::string UnfinishedTasks(const v1::GetReportResponse& report, bool coloured) {
   Table table({"STATE", "TASK", "WORKER", "DETAIL"});
   for (const v1::TaskStatus& task : report.tasks()) {
     if (HasEnded(task)) continue;
@@ -59,7 +62,8 @@ std::string RenderReport(const v1::GetReportResponse& report, const TerminalOpti
   for (const v1::Comparison& comparison : report.comparisons()) {
     if (!IsPending(comparison)) *settled.Add() = comparison;
   }
-  return text + RenderComparisons(settled, options) + "\n" + UnendedTasks(report, options.coloured);
+  return text + RenderComparisons(settled, options) + "\n" +
+         UnfinishedTasks(report, options.coloured);
 }
 
 }  // namespace warpwatch

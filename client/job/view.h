@@ -1,4 +1,4 @@
-// Jobs and their tasks as a person reads them.
+// Renders a job's report and unfinished tasks for the terminal.
 #pragma once
 
 #include <string>
@@ -9,7 +9,7 @@
 
 namespace warpwatch {
 
-// "2026-03-04 17:20", in the local time zone.
+// Formats a time as "2026-03-04 17:20", in the local time zone.
 std::string LocalTime(const google::protobuf::Timestamp& time);
 
 std::string RenderReport(const v1::GetReportResponse& report, const TerminalOptions& options);

@@ -23,10 +23,15 @@ namespace warpwatch {
 namespace {
 
 constexpr char kWorkerName[] = "local";
-// A first scan compiles a probe with each toolkit and host compiler.
-constexpr absl::Duration kLongestStart = absl::Minutes(5);
+// The database, the server and the worker.
+constexpr std::size_t kServiceCount = 3;
+constexpr int kMaxStartAttempts = 2;
+// This is long because the worker's first scan compiles a probe with each toolkit and host
+// compiler.
+constexpr absl::Duration kStartTimeout = absl::Minutes(5);
 
-// A socket's path is limited to 107 bytes, and goes unquoted into addresses.
+// A Unix socket's path is limited to 107 bytes, and is used unquoted in addresses. If the farm's
+// folder has a long or unusual name, the sockets go into a temporary folder instead.
 fs::path SocketFolder(const fs::path& farm) {
   if (RE2::FullMatch(farm.string(), R"([\w./-]{1,85})")) return farm;
   return fmt::format("/tmp/warpwatch-{}-{}", geteuid(), Digest(farm.string()).substr(0, 12));
@@ -35,9 +40,9 @@ fs::path SocketFolder(const fs::path& farm) {
 absl::Status MakePrivateFolder(const fs::path& folder) {
   RETURN_IF_ERROR(MakeFolder(folder.parent_path()));
   if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) return FileError("make", folder);
-  struct stat facts{};
-  if (lstat(folder.c_str(), &facts) != 0 || !S_ISDIR(facts.st_mode) || facts.st_uid != geteuid()) {
-    return Failure("{} is not a folder of your own; set WARPWATCH_HOME to another place",
+  struct stat info{};
+  if (lstat(folder.c_str(), &info) != 0 || !S_ISDIR(info.st_mode) || info.st_uid != geteuid()) {
+    return Failure("{} is not a folder that you own; set WARPWATCH_HOME to another place",
                    folder.string());
   }
   return chmod(folder.c_str(), 0700) == 0 ? absl::OkStatus() : FileError("protect", folder);
@@ -49,6 +54,7 @@ fs::path ProgramOf(const Service& service) {
   return InstallRoot() / "bin" / ("warpwatch-" + service.name());
 }
 
+// Summarizes a service's program and settings. If the signature changes, the service is outdated.
 std::string SignatureOf(const Service& service) {
   struct stat program{};
   stat(ProgramOf(service).c_str(), &program);
@@ -62,9 +68,12 @@ std::string SignatureOf(const Service& service) {
   return ShellJoin(parts);
 }
 
-// The same as last time if that is free, so that links last.
+// Reuses the port in `record` if it is free, so that links stay valid across restarts. Otherwise
+// the kernel chooses a port. Returns 0 if no port can be bound.
 int ChooseWebPort(const fs::path& record) {
-  for (const double wanted : {ParseNumber(Trim(ReadFile(record).value_or(""))).value_or(0), 0.0}) {
+  constexpr double kAnyPort = 0;
+  const double previous = ParseNumber(Trim(ReadFile(record).value_or(""))).value_or(kAnyPort);
+  for (const double wanted : {previous, kAnyPort}) {
     const Descriptor probe(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
     const int on = 1;
     setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
@@ -81,7 +90,7 @@ int ChooseWebPort(const fs::path& record) {
   return 0;
 }
 
-// The worker outlives this command, and so cannot keep its folder.
+// The worker does not run in this command's working directory, so relative paths are made absolute.
 Environment WorkerEnvironment(const fs::path& home) {
   Environment environment = InheritedEnvironment();
   environment["WARPWATCH_HOME"] = home;
@@ -115,14 +124,15 @@ absl::Status LocalFarm::Up(Freshness freshness) const {
   RETURN_IF_ERROR(StopOutdated(freshness));
   ASSIGN_OR_RETURN(const auto database, database_.Pid());
   if (!database) Tell("Starting the local farm in {}.", home_.string());
-  return Ensure(absl::InfinitePast());
+  return StartAndWait(absl::InfinitePast());
 }
 
 absl::Status LocalFarm::Revive() const {
   ASSIGN_OR_RETURN(const auto pids, Pids());
-  if (pids.size() == 3) return absl::OkStatus();
+  if (pids.size() == kServiceCount) return absl::OkStatus();
   if (pids.empty()) return Failure("the local farm was stopped");
-  Tell("A part of the local farm has died, and is restarted; its log is in {}.", folder_.string());
+  Tell("A process of the local farm has died, and is restarted; its log is in {}.",
+       folder_.string());
   return Up(kAsItRuns);
 }
 
@@ -132,9 +142,10 @@ absl::Status LocalFarm::StopOutdated(Freshness freshness) const {
       RETURN_IF_ERROR(service->Stop());
     }
   }
-  // Whatever cleans /tmp may have taken the sockets.
+  // A cleaner of temporary files may have deleted the sockets.
   if (!Exists(Socket())) RETURN_IF_ERROR(server_.Stop());
-  return Exists(postgres_.Socket()) ? absl::OkStatus() : database_.Stop();
+  if (!Exists(postgres_.Socket())) RETURN_IF_ERROR(database_.Stop());
+  return absl::OkStatus();
 }
 
 absl::Status LocalFarm::Start(const Service& service) const {
@@ -149,41 +160,46 @@ absl::Status LocalFarm::Start(const Service& service) const {
       command.arguments.insert(command.arguments.end(),
                                {"--web", fmt::format("127.0.0.1:{}", port)});
     command.environment.erase("WARPWATCH_URL");
-    // PGSSLMODE and its kin are meant for the user's other databases.
-    std::erase_if(command.environment, [](const auto& one) { return one.first.starts_with("PG"); });
+    // PGSSLMODE and similar variables are meant for the user's other databases.
+    std::erase_if(command.environment,
+                  [](const auto& variable) { return variable.first.starts_with("PG"); });
   } else {
     command.arguments.insert(command.arguments.end(),
                              {"--server", Connect().address(), "--name", kWorkerName,
-                              // It runs its owner's code on its owner's GPU.
+                              // A local worker runs only its owner's code, on its owner's GPU.
                               "--share", "/", "--allow-unsandboxed", "--use-busy-gpus"});
     command.environment = WorkerEnvironment(home_);
   }
   return service.Start(command, SignatureOf(service));
 }
 
-// Each look starts again from the database, since any part may die while a later one starts.
-absl::Status LocalFarm::Ensure(absl::Time scanned_since) const {
+// Starts the services in order, and waits until all are ready. Each pass checks again from the
+// database onward, because any service may die while a later one starts.
+absl::Status LocalFarm::StartAndWait(absl::Time scanned_since) const {
   const auto is_ready = [&](const Service* service) {
     if (service == &database_) return postgres_.Ready();
     if (service == &worker_) return WorkerHasScannedSince(scanned_since);
     return Connect().Call(v1::ListWorkersRequest()).ok();
   };
   std::map<const Service*, int> starts;
-  for (const absl::Time end = absl::Now() + kLongestStart;;
-       absl::SleepFor(absl::Milliseconds(25))) {
-    const Service* lagging = nullptr;
+  const absl::Time deadline = absl::Now() + kStartTimeout;
+  while (true) {
+    const Service* not_ready = nullptr;
     for (const Service* service : {&database_, &server_, &worker_}) {
       ASSIGN_OR_RETURN(const auto pid, service->Pid());
       if (pid && is_ready(service)) continue;
-      lagging = service;
+      not_ready = service;
       if (pid) break;
-      if (++starts[service] > 2) return service->Trouble("stopped as it started");
+      if (starts[service] == kMaxStartAttempts)
+        return service->ErrorWithLog("exited during startup");
+      ++starts[service];
       if (service == &worker_) scanned_since = absl::Now();
       RETURN_IF_ERROR(Start(*service));
       break;
     }
-    if (lagging == nullptr) return absl::OkStatus();
-    if (absl::Now() > end) return lagging->Trouble("is not ready");
+    if (not_ready == nullptr) return absl::OkStatus();
+    if (absl::Now() > deadline) return not_ready->ErrorWithLog("is not ready");
+    absl::SleepFor(absl::Milliseconds(25));
   }
 }
 
@@ -205,12 +221,12 @@ absl::Status LocalFarm::Down() const {
 }
 
 absl::Status LocalFarm::Rescan() const {
-  const absl::Time asked = absl::Now();
+  const absl::Time requested = absl::Now();
   RETURN_IF_ERROR(WriteFile(ToolkitsStamp(home_), RandomToken()));
   ASSIGN_OR_RETURN(const auto pids, Pids());
-  if (pids.size() < 3) return absl::OkStatus();
+  if (pids.size() < kServiceCount) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Descriptor lock, Lock());
-  return Ensure(asked);
+  return StartAndWait(requested);
 }
 
 absl::StatusOr<std::map<std::string, pid_t>> LocalFarm::Pids() const {

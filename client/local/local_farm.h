@@ -11,12 +11,13 @@
 
 namespace warpwatch {
 
-// Any number of clients may use one at once.
+// Any number of client processes may use the same local farm at once.
 class LocalFarm {
  public:
   enum Freshness {
+    // Leave running processes as they are.
     kAsItRuns,
-    // Restart the parts that an upgrade, or another choice of toolkits or GPUs, has outdated.
+    // Restart a process if warpwatch was upgraded or the choice of toolkits or GPUs has changed.
     kCurrent,
   };
 
@@ -25,13 +26,14 @@ class LocalFarm {
   // Starts whatever is not running, and returns when the worker is online.
   absl::Status Up(Freshness freshness) const;
   absl::Status Down() const;
-  // Restarts the parts that have died. An error if it is wholly down.
+  // Restarts the processes that have died. Fails if none is running, which means a deliberate stop.
   absl::Status Revive() const;
 
-  // Has every worker with this home look for toolkits again, and waits for the farm's own.
+  // Makes every worker that shares this home folder scan for toolkits again, and waits until the
+  // local farm's worker has done so.
   absl::Status Rescan() const;
 
-  // Of its living processes, by name.
+  // Returns the ids of the running processes, by service name.
   absl::StatusOr<std::map<std::string, pid_t>> Pids() const;
 
   Connection Connect() const { return {"unix:" + Socket().string(), ""}; }
@@ -41,7 +43,7 @@ class LocalFarm {
   absl::StatusOr<Descriptor> Lock() const;
   absl::Status StopOutdated(Freshness freshness) const;
   absl::Status Start(const Service& service) const;
-  absl::Status Ensure(absl::Time scanned_since) const;
+  absl::Status StartAndWait(absl::Time scanned_since) const;
   bool WorkerHasScannedSince(absl::Time time) const;
 
   fs::path home_;

@@ -14,58 +14,61 @@ namespace warpwatch {
 Service::Service(const fs::path& farm, std::string name, int stop_signal)
     : name_(std::move(name)),
       stop_signal_(stop_signal),
-      record_(farm / (name_ + ".pid")),
+      pid_file_(farm / (name_ + ".pid")),
       log_(farm / (name_ + ".log")) {}
 
 absl::StatusOr<std::optional<pid_t>> Service::Pid() const {
-  const absl::Status locked = LockFile(record_, false).status();
+  const absl::Status locked = LockFile(pid_file_, false).status();
   if (locked.ok()) return std::nullopt;
   if (!absl::IsUnavailable(locked)) return locked;
-  const Strings lines = Split(ReadFile(record_).value_or(""), "\n");
+  // The file's lines are the process id, the host name and the digest of the signature.
+  const Strings lines = Split(ReadFile(pid_file_).value_or(""), "\n");
   const auto pid = lines.size() < 2 ? std::nullopt : ParseNumber(lines[0]);
-  if (!(pid > 1.0)) return Failure("{} is locked, but names no process", record_.string());
+  if (!pid || *pid <= 1) return Failure("{} is locked, but names no process", pid_file_.string());
   if (lines[1] == HostName()) return static_cast<pid_t>(*pid);
   return Failure(
       "the local farm in {} is running on {}; run `warpwatch down` there, or set WARPWATCH_HOME to "
       "another folder here",
-      record_.parent_path().parent_path().string(), lines[1]);
+      pid_file_.parent_path().parent_path().string(), lines[1]);
 }
 
 absl::Status Service::Start(const Command& command, const std::string& signature) const {
-  ASSIGN_OR_RETURN(const Descriptor record, LockFile(record_, false));
-  // It keeps users' sources and results, which are no one else's business.
+  ASSIGN_OR_RETURN(const Descriptor pid_file, LockFile(pid_file_, false));
+  // The service stores users' sources and results, so its files must be private.
   const mode_t mask = umask(0077);
-  const absl::StatusOr<pid_t> pid = StartDetached(command, record, log_);
+  const absl::StatusOr<pid_t> pid = StartDetached(command, pid_file, log_);
   umask(mask);
   RETURN_IF_ERROR(pid);
   const std::string text = fmt::format("{}\n{}\n{}\n", *pid, HostName(), Digest(signature));
-  if (ftruncate(record.get(), 0) == 0 && pwrite(record.get(), text.data(), text.size(), 0) > 0) {
+  if (ftruncate(pid_file.get(), 0) == 0 &&
+      pwrite(pid_file.get(), text.data(), text.size(), 0) > 0) {
     return absl::OkStatus();
   }
-  const absl::Status error = FileError("write", record_);
+  const absl::Status error = FileError("write", pid_file_);
   kill(*pid, stop_signal_);
   return error;
 }
 
 bool Service::StartedWith(const std::string& signature) const {
-  return ReadFile(record_).value_or("").ends_with(Digest(signature) + "\n");
+  return ReadFile(pid_file_).value_or("").ends_with(Digest(signature) + "\n");
 }
 
 absl::Status Service::Stop() const {
   for (const int signal : {stop_signal_, SIGKILL}) {
     ASSIGN_OR_RETURN(std::optional<pid_t> pid, Pid());
     if (pid) kill(*pid, signal);
-    for (const absl::Time end = absl::Now() + absl::Seconds(30); pid && absl::Now() < end;) {
+    const absl::Time deadline = absl::Now() + absl::Seconds(30);
+    while (pid && absl::Now() < deadline) {
       absl::SleepFor(absl::Milliseconds(20));
       ASSIGN_OR_RETURN(pid, Pid());
     }
     if (!pid) return absl::OkStatus();
   }
-  return Trouble("does not stop");
+  return ErrorWithLog("does not stop");
 }
 
-absl::Status Service::Trouble(std::string_view what) const {
-  return Failure("the local farm's {} {}; {} ends:\n{}", name_, what, log_.string(),
+absl::Status Service::ErrorWithLog(std::string_view problem) const {
+  return Failure("the local farm's {} {}; its log {} ends with:\n{}", name_, problem, log_.string(),
                  LastLines(ReadFile(log_).value_or(""), 8));
 }
 

@@ -1,8 +1,8 @@
 // One background process of the local farm.
 //
-// Its standard input is its record, on which it holds a lock. So it is alive exactly while the
-// lock is held: a reused process id cannot deceive, and another host that shares the folder sees
-// it too. Callers must hold the farm's lock.
+// The process's standard input is its pid file, on which it holds a lock. It is therefore alive
+// exactly while that lock is held. A reused process id cannot be mistaken for it, and another host
+// that shares the folder sees the lock too. Callers must hold the farm's lock.
 #pragma once
 
 #include <optional>
@@ -18,23 +18,23 @@ class Service {
 
   const std::string& name() const { return name_; }
 
-  // Empty if it is not running. An error if it runs on another host.
+  // Returns no id if the process is not running, and an error if it runs on another host.
   absl::StatusOr<std::optional<pid_t>> Pid() const;
 
-  // `signature` sums up what it was started with.
+  // `signature` summarizes the program and its settings, for StartedWith to compare later.
   absl::Status Start(const Command& command, const std::string& signature) const;
   bool StartedWith(const std::string& signature) const;
 
-  // Returns when it has ended.
+  // Blocks until the process has exited.
   absl::Status Stop() const;
 
-  // An error that says `what` it did, with the end of its log.
-  absl::Status Trouble(std::string_view what) const;
+  // Returns an error that states `problem` and quotes the end of the service's log.
+  absl::Status ErrorWithLog(std::string_view problem) const;
 
  private:
   std::string name_;
   int stop_signal_;
-  fs::path record_;
+  fs::path pid_file_;
   fs::path log_;
 };
 

@@ -6,7 +6,7 @@
 
 namespace warpwatch {
 
-// An archive is unpacked only if it has the SHA-256 that its release lists.
+// An archive is unpacked only if its SHA-256 matches the one in the release's manifest.
 absl::Status InstallFromArchives(const Mirror& mirror, const ToolkitRequest& request);
 
 }  // namespace warpwatch

@@ -19,14 +19,14 @@ bool IsInstalled(const fs::path& root, const std::string& package) {
   });
 }
 
-absl::Status Install(const fs::path& conda, const fs::path& root, const Strings& packages) {
+absl::Status InstallPackages(const fs::path& conda, const fs::path& root, const Strings& packages) {
   Command command{{conda, IsFolder(root / "conda-meta") ? "install" : "create", "--yes", "--quiet",
                    "--prefix", root, "--override-channels", "--channel", "conda-forge"}};
   command.arguments.insert(command.arguments.end(), packages.begin(), packages.end());
   return OutputOf(command).status();
 }
 
-Strings Joined(Strings first, const Strings& second) {
+Strings Concatenate(Strings first, const Strings& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
 }
@@ -37,7 +37,7 @@ std::optional<fs::path> FindConda() {
   for (const char* name : {"micromamba", "mamba", "conda"}) {
     if (auto program = FindProgram(name)) return program;
   }
-  // In a shell these are often functions, and the programs are not on PATH.
+  // conda and mamba are often shell functions, whose programs are not on PATH.
   for (const char* name : {"MAMBA_EXE", "CONDA_EXE"}) {
     if (IsProgram(Variable(name))) return Variable(name);
   }
@@ -50,29 +50,32 @@ absl::Status InstallWithConda(const fs::path& conda, const ToolkitRequest& reque
                         "cuda-cudart-static"};
   Strings extras = {"cuda-cupti-dev", "cuda-driver-dev", "cuda-cuobjdump", "cuda-nvdisasm"};
   for (const CudaLibrary* library : request.libraries) {
-    extras = Joined(extras, library->conda_packages);
+    extras = Concatenate(extras, library->conda_packages);
   }
   std::erase_if(extras, [&](const std::string& extra) { return IsInstalled(request.root, extra); });
-  // The other packages follow cuda-version; this one would be the newest of its major version.
-  const auto brings_linker = [](const std::string& extra) {
+  // The other packages follow cuda-version, but libnvjitlink would be the newest of its major
+  // version
+  // unless it is pinned.
+  const auto needs_nvjitlink = [](const std::string& extra) {
     return RE2::PartialMatch(extra, "^lib(nvjitlink|cusparse|cusolver)");
   };
-  if (std::ranges::any_of(extras, brings_linker))
+  if (std::ranges::any_of(extras, needs_nvjitlink))
     extras.push_back("libnvjitlink=" + ShortVersion(request.version));
   const bool is_new = !IsFolder(request.root / "conda-meta");
   if (!is_new && extras.empty()) return absl::OkStatus();
   Tell("Installing {} from conda-forge with {}…", request.version, conda.filename().string());
-  if (Install(conda, request.root, Joined(core, extras)).ok()) return absl::OkStatus();
+  if (InstallPackages(conda, request.root, Concatenate(core, extras)).ok()) return absl::OkStatus();
 
+  // Some package is unavailable, so install the core alone and then each extra separately.
   if (is_new) {
     RemoveAll(request.root);
-    if (const absl::Status status = Install(conda, request.root, core); !status.ok()) {
+    if (const absl::Status status = InstallPackages(conda, request.root, core); !status.ok()) {
       return Failure("cannot install toolkit {} from conda-forge, which has 12.0 and later: {}",
                      request.version, Message(status));
     }
   }
   for (const std::string& extra : extras) {
-    if (!Install(conda, request.root, Joined(core, {extra})).ok()) {
+    if (!InstallPackages(conda, request.root, Concatenate(core, {extra})).ok()) {
       Tell("{} could not be installed for {}, and is left out.", extra, request.version);
     }
   }
@@ -81,21 +84,21 @@ absl::Status InstallWithConda(const fs::path& conda, const ToolkitRequest& reque
 
 absl::Status InstallHostCompiler(const fs::path& conda, const fs::path& home) {
   const std::string platform = ThisPlatform().cpu() == "x86_64" ? "64" : ThisPlatform().cpu();
-  return Install(conda, CompilersFolder(home) / "gcc-12",
-                 {fmt::format("gxx_impl_linux-{}=12", platform),
-                  fmt::format("sysroot_linux-{}=2.17", platform)});
+  return InstallPackages(conda, CompilersFolder(home) / "gcc-12",
+                         {fmt::format("gxx_impl_linux-{}=12", platform),
+                          fmt::format("sysroot_linux-{}=2.17", platform)});
 }
 
 absl::Status InstallCompatibilityDriver(const fs::path& conda, const std::string& version,
                                         const fs::path& root) {
   Tell("Installing the driver for {} from conda-forge with {}…", version,
        conda.filename().string());
-  const absl::Status status =
-      Install(conda, root,
-              {(MajorVersion(version) < 100 ? "cuda-compat=" : "cuda-compat-impl=") + version});
-  return status.ok() ? status
-                     : Failure("cannot install a driver for {} from conda-forge: {}", version,
-                               Message(status));
+  // Driver versions have three digits, and CUDA versions have two.
+  const bool is_cuda_version = MajorVersion(version) < 100;
+  const std::string package = is_cuda_version ? "cuda-compat" : "cuda-compat-impl";
+  const absl::Status status = InstallPackages(conda, root, {package + "=" + version});
+  if (status.ok()) return absl::OkStatus();
+  return Failure("cannot install a driver for {} from conda-forge: {}", version, Message(status));
 }
 
 }  // namespace warpwatch

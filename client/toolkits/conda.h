@@ -7,16 +7,16 @@
 
 namespace warpwatch {
 
-// micromamba, mamba or conda.
+// Returns the path of micromamba, mamba or conda, in that order of preference.
 std::optional<fs::path> FindConda();
 
-// Only the compiler and runtime must be there to be had; other parts are reported and left out.
+// Only the compiler and runtime are required. Other unavailable packages are reported and skipped.
 absl::Status InstallWithConda(const fs::path& conda, const ToolkitRequest& request);
 
-// A GCC and sysroot old enough for every toolkit since 12.0.
+// Installs a GCC and sysroot old enough for every toolkit since 12.0.
 absl::Status InstallHostCompiler(const fs::path& conda, const fs::path& home);
 
-// A forward-compatibility package, by its version of CUDA or of the driver.
+// Installs a forward-compatibility package, given a CUDA version or a driver version.
 absl::Status InstallCompatibilityDriver(const fs::path& conda, const std::string& version,
                                         const fs::path& root);
 

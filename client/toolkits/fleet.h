@@ -1,3 +1,4 @@
+// Installs toolkits on all of a farm's workers.
 #pragma once
 
 #include <set>
@@ -9,7 +10,7 @@
 namespace warpwatch {
 
 // Orders every worker to install the toolkits, and waits for those that are online. An error names
-// those that failed. A worker that is offline does it when it is back.
+// the workers that failed. An offline worker installs the toolkits when it reconnects.
 absl::StatusOr<v1::ToolkitList> InstallOnFleet(const Connection& farm, const Strings& versions,
                                                const std::set<const CudaLibrary*>& libraries);
 

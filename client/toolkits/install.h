@@ -1,3 +1,4 @@
+// Installs a CUDA toolkit on this machine.
 #pragma once
 
 #include <set>
@@ -6,9 +7,10 @@
 
 namespace warpwatch {
 
-// Installs a toolkit under `home`, or completes the one that is there, with a host compiler if it
-// accepts none. `source` is a URL or folder of NVIDIA's archives, "nvidia", or empty for
-// conda-forge if there is a conda tool. Workers never see a toolkit that is half installed.
+// Installs a toolkit under `home`, or adds missing libraries to an installed one. Also installs a
+// host compiler if the toolkit supports none on this machine. `source` is "nvidia", or a URL or
+// folder with NVIDIA's archives. If it is empty, conda-forge is used where a conda tool exists.
+// Workers never see a partly installed toolkit.
 absl::StatusOr<v1::Toolkit> InstallToolkit(const std::string& version,
                                            const std::set<const CudaLibrary*>& libraries,
                                            const std::string& source, const fs::path& home);

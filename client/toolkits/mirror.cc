@@ -16,9 +16,9 @@ absl::Status Download(const std::string& url, const ByteSink& sink) {
     absl::Status status;
   } transfer{sink};
   const curl_write_callback write = [](char* bytes, std::size_t, std::size_t size, void* data) {
-    Transfer& into = *static_cast<Transfer*>(data);
-    into.status = into.sink({bytes, size});
-    return into.status.ok() ? size : 0;
+    Transfer& state = *static_cast<Transfer*>(data);
+    state.status = state.sink({bytes, size});
+    return state.status.ok() ? size : 0;
   };
   const std::unique_ptr<CURL, void (*)(CURL*)> curl(curl_easy_init(), curl_easy_cleanup);
   std::array<char, CURL_ERROR_SIZE> error{};
@@ -27,32 +27,34 @@ absl::Status Download(const std::string& url, const ByteSink& sink) {
   curl_easy_setopt(curl.get(), CURLOPT_FAILONERROR, 1L);
   curl_easy_setopt(curl.get(), CURLOPT_FOLLOWLOCATION, 1L);
   curl_easy_setopt(curl.get(), CURLOPT_CONNECTTIMEOUT, 30L);
+  // Give up if the transfer stays below one byte per second for a minute.
   curl_easy_setopt(curl.get(), CURLOPT_LOW_SPEED_LIMIT, 1L);
   curl_easy_setopt(curl.get(), CURLOPT_LOW_SPEED_TIME, 60L);
   curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, write);
   curl_easy_setopt(curl.get(), CURLOPT_WRITEDATA, &transfer);
   const CURLcode code = curl_easy_perform(curl.get());
   RETURN_IF_ERROR(transfer.status);
-  return code == CURLE_OK ? absl::OkStatus() : Failure("cannot fetch {}: {}", url, error.data());
+  if (code != CURLE_OK) return Failure("cannot fetch {}: {}", url, error.data());
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 absl::StatusOr<std::string> Mirror::Index() const {
   if (IsUrl()) return Fetch("");
-  if (!IsFolder(place_)) return BadInput("{} is neither a URL nor a folder", place_);
+  if (!IsFolder(location_)) return BadInput("{} is neither a URL nor a folder", location_);
   std::string names;
-  for (const fs::path& path : ListFolder(place_)) names += path.filename().string() + "\n";
+  for (const fs::path& path : ListFolder(location_)) names += path.filename().string() + "\n";
   return names;
 }
 
 absl::Status Mirror::Fetch(const std::string& path, const ByteSink& sink) const {
   if (IsUrl()) {
-    ASSIGN_OR_RETURN(const std::string url, UrlInFolder(place_, path));
+    ASSIGN_OR_RETURN(const std::string url, UrlInFolder(location_, path));
     return Download(url, sink);
   }
-  const fs::path at_top = place_ / fs::path(path).filename();
-  return ReadPieces(IsFile(at_top) ? at_top : fs::path(place_) / path, sink);
+  const fs::path at_top = location_ / fs::path(path).filename();
+  return ReadPieces(IsFile(at_top) ? at_top : fs::path(location_) / path, sink);
 }
 
 absl::StatusOr<std::string> Mirror::Fetch(const std::string& path) const {

@@ -1,4 +1,4 @@
-// A place that has NVIDIA's redistributable archives: NVIDIA's site, a copy of it, or a folder.
+// A source of NVIDIA's redistributable archives: NVIDIA's site, a mirror of it, or a folder.
 #pragma once
 
 #include <string>
@@ -12,22 +12,22 @@ inline constexpr char kNvidiaArchives[] =
 
 class Mirror {
  public:
-  // A URL or a folder.
-  explicit Mirror(std::string place) : place_(std::move(place)) {}
+  // `location` is a URL or a folder.
+  explicit Mirror(std::string location) : location_(std::move(location)) {}
 
-  const std::string& place() const { return place_; }
+  const std::string& location() const { return location_; }
 
-  // Text in which the names of the files at its top appear.
+  // Returns text, such as an HTML listing, that contains the names of the top-level files.
   absl::StatusOr<std::string> Index() const;
 
-  // In a folder, a file may also lie at the top.
+  // `path` is relative to the mirror. A folder may instead hold the file directly at its top level.
   absl::Status Fetch(const std::string& path, const ByteSink& sink) const;
   absl::StatusOr<std::string> Fetch(const std::string& path) const;
 
  private:
-  bool IsUrl() const { return place_.find("://") != std::string::npos; }
+  bool IsUrl() const { return location_.find("://") != std::string::npos; }
 
-  std::string place_;
+  std::string location_;
 };
 
 }  // namespace warpwatch

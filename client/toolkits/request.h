@@ -10,7 +10,7 @@ namespace warpwatch {
 
 // A toolkit to install, or to complete if `root` already has it.
 struct ToolkitRequest {
-  // "12.6", or nvcc's exact "12.6.85".
+  // A release such as "12.6", or an exact nvcc version such as "12.6.85".
   std::string version;
   fs::path root;
   std::set<const CudaLibrary*> libraries;

@@ -7,8 +7,8 @@
 namespace warpwatch {
 namespace {
 
-// The path in `root` of what lies at `path` in the archive.
-std::string Placed(std::string_view path, const fs::path& root) {
+// Replaces the top-level folder of an archive entry's path with `root`.
+std::string DestinationOf(std::string_view path, const fs::path& root) {
   if (path.starts_with("./")) path.remove_prefix(2);
   const std::size_t slash = path.find('/');
   return fmt::format("{}/{}", root.string(), slash == path.npos ? "" : path.substr(slash + 1));
@@ -23,13 +23,16 @@ absl::Status UnpackArchive(const fs::path& archive, const fs::path& root) {
                                                                          archive_read_free);
   archive_read_support_filter_all(reader.get());
   archive_read_support_format_tar(reader.get());
-  int result = archive_read_open_filename(reader.get(), archive.c_str(), 1 << 20);
-  for (archive_entry* entry = nullptr;
-       result == ARCHIVE_OK &&
-       (result = archive_read_next_header(reader.get(), &entry)) == ARCHIVE_OK;) {
-    archive_entry_set_pathname(entry, Placed(archive_entry_pathname(entry), real_root).c_str());
+  constexpr std::size_t kBlockBytes = 1 << 20;
+  int result = archive_read_open_filename(reader.get(), archive.c_str(), kBlockBytes);
+  while (result == ARCHIVE_OK) {
+    archive_entry* entry = nullptr;
+    result = archive_read_next_header(reader.get(), &entry);
+    if (result != ARCHIVE_OK) break;
+    archive_entry_set_pathname(entry,
+                               DestinationOf(archive_entry_pathname(entry), real_root).c_str());
     if (const char* target = archive_entry_hardlink(entry)) {
-      archive_entry_set_hardlink(entry, Placed(target, real_root).c_str());
+      archive_entry_set_hardlink(entry, DestinationOf(target, real_root).c_str());
     }
     result = archive_read_extract(
         reader.get(), entry, ARCHIVE_EXTRACT_SECURE_NODOTDOT | ARCHIVE_EXTRACT_SECURE_SYMLINKS);

@@ -4,7 +4,8 @@
 
 namespace warpwatch {
 
-// Unpacks what is inside an archive's top folder into `root`. Nothing is written outside it.
+// Unpacks the contents of an archive's top-level folder into `root`. Nothing is written outside
+// `root`.
 absl::Status UnpackArchive(const fs::path& archive, const fs::path& root);
 
 }  // namespace warpwatch

@@ -112,8 +112,8 @@ absl::Status Connection::UploadBlob(const std::string& digest,
         stream->WritesDone();
         return stream->Finish();
       });
-  // If the server closed the stream, its status says why, and the producer's error is only a
-  // result.
+  // If the server closed the stream, its status gives the cause; the producer's error follows from
+  // it.
   if (produced.ok() || refused) return sent;
   return produced;
 }

@@ -107,12 +107,10 @@ Html InvestigationHtml(const PageRequest& request,
 Page InvestigationPage(const PageRequest& request) {
   ASSIGN_OR_RETURN(const StoredInvestigation stored,
                    LoadInvestigation(request.site.database, request.number, false));
-  const bool cancelled = stored.report.state() == v1::JOB_STATE_CANCELLED;
-  const Html body =
-      Markup(R"(<h1>Investigation {}</h1><p class="lead">This investigation of {} {}.</p>{})",
-             request.number, JobLink(stored.report.job()),
-             cancelled ? "was cancelled" : "looks for the cause of each regression",
-             InvestigationHtml(request, stored.report));
+  Html body = Markup(R"(<h1>Investigation {}</h1><p class="lead">Investigates {}.)", request.number,
+                     JobLink(stored.report.job()));
+  if (stored.report.state() == v1::JOB_STATE_CANCELLED) body += " The investigation was cancelled.";
+  body += Markup("</p>{}", InvestigationHtml(request, stored.report));
   return Document({fmt::format("Investigation {}", request.number), MenuEntry::kJobs, body});
 }
 

@@ -1,4 +1,4 @@
-// The pages that list jobs, show comparison job, and show a task's log.
+// The pages that list jobs, show one job, and show a task's log.
 #include <re2/re2.h>
 #include "lib/compare/verdict.h"
 #include "lib/report/digest.h"
