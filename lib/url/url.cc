@@ -3,6 +3,7 @@
 #include <boost/url.hpp>
 
 #include <algorithm>
+#include <optional>
 
 #include "lib/text/text.h"
 
@@ -32,6 +33,26 @@ std::string DecodeFormText(urls::pct_string_view encoded) {
   urls::encoding_opts options;
   options.space_as_plus = true;
   return ValidText(encoded.decode(options));
+}
+
+// Parses a URL that has a scheme, working around two bugs in Boost 1.81. That version ends a host
+// name such as 192.0.2.7.example.org after the IPv4 address, and it takes any text that it cannot
+// parse after the host as the path.
+std::optional<urls::url> ParseUrl(std::string text) {
+  const auto has_stray_path = [](const urls::url_view& url) {
+    return url.has_authority() && !url.encoded_path().empty() && !url.is_path_absolute();
+  };
+  auto parsed = urls::parse_uri(text);
+  if (parsed && has_stray_path(*parsed) && parsed->host_type() == urls::host_type::ipv4) {
+    // With its first digit escaped, the host is parsed as a name.
+    const std::size_t host_start = parsed->encoded_host().data() - text.data();
+    text.replace(host_start, 1, fmt::format("%{:X}", static_cast<int>(text[host_start])));
+    parsed = urls::parse_uri(text);
+  }
+  if (!parsed || has_stray_path(*parsed)) return std::nullopt;
+  urls::url url(*parsed);
+  if (url.host_type() == urls::host_type::name) url.set_host_name(url.host_name());
+  return url;
 }
 
 }  // namespace
@@ -78,15 +99,13 @@ absl::StatusOr<std::string> UrlInFolder(std::string_view folder_url,
                                         std::string_view relative_path) {
   // Brackets must stay around an IPv6 address, and must be escaped anywhere else.
   for (const urls::grammar::lut_chars& allowed : {kQueryCharacters + "[]", kQueryCharacters}) {
-    const std::string escaped = EscapeForParsing(folder_url, allowed);
-    const auto folder = urls::parse_uri(escaped);
-    if (!folder) continue;
-    std::string path(folder->encoded_path());
+    std::optional<urls::url> url = ParseUrl(EscapeForParsing(folder_url, allowed));
+    if (!url) continue;
+    std::string path(url->encoded_path());
     if (!path.ends_with('/')) path += '/';
     path += urls::encode(relative_path, urls::pchars + '/');
-    urls::url file(*folder);
-    file.set_encoded_path(path);
-    return std::string(file.buffer());
+    url->set_encoded_path(path);
+    return std::string(url->buffer());
   }
   return BadInput("\"{}\" is not a valid URL", folder_url);
 }
@@ -94,12 +113,13 @@ absl::StatusOr<std::string> UrlInFolder(std::string_view folder_url,
 absl::StatusOr<HttpOrigin> ParseHttpOrigin(std::string_view url) {
   const absl::Status malformed =
       BadInput("\"{}\" is not an address such as https://farm.example.org:7447", url);
-  const auto parsed = urls::parse_absolute_uri(url);
+  const std::optional<urls::url> parsed = ParseUrl(std::string(url));
   if (!parsed || parsed->encoded_host().empty()) return malformed;
   const bool https = parsed->scheme_id() == urls::scheme::https;
   if (!https && parsed->scheme_id() != urls::scheme::http) return malformed;
   const bool has_path = !parsed->encoded_path().empty() && parsed->encoded_path() != "/";
-  if (has_path || parsed->has_query() || parsed->has_userinfo()) return malformed;
+  if (has_path || parsed->has_query() || parsed->has_fragment() || parsed->has_userinfo())
+    return malformed;
   return HttpOrigin{https, std::string(parsed->encoded_host_and_port())};
 }
 

@@ -65,6 +65,8 @@ TEST(UrlInFolder, JoinsWithOneSlash) {
   EXPECT_EQ(Must(UrlInFolder("https://host/redist", "a/b.tar")), "https://host/redist/a/b.tar");
   EXPECT_EQ(Must(UrlInFolder("https://host/redist/", "")), "https://host/redist/");
   EXPECT_EQ(Must(UrlInFolder("http://u:p@[::1]:80", "a")), "http://u:p@[::1]:80/a");
+  EXPECT_EQ(Must(UrlInFolder("http://u:p@192.0.2.7.test:80/b", "a")),
+            "http://u:p@192.0.2.7.test:80/b/a");
   EXPECT_EQ(Must(UrlInFolder("file:///mnt/redist", "a")), "file:///mnt/redist/a");
   EXPECT_EQ(Must(UrlInFolder("https://host/redist?key=1", "a")), "https://host/redist/a?key=1");
 }
