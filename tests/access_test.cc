@@ -147,8 +147,7 @@ TEST_F(Access, AWorkerReachesOnlyItsOwnTaskAndAPersonCancelsOnlyTheirOwnJob) {
   Must(rig_.Connect("one").UploadBlob(Digest("secret"),
                                       [](const ByteSink& sink) { return sink("secret"); }, {}));
   const Connection worker = rig_.Connect("one", v1::ROLE_WORKER);
-  const Connection holder =
-      worker.ForAttempt(Must(rig_.database().Query("SELECT token " + held))[0].Text(0));
+  const Connection holder = worker.ForAttempt(rig_.Text("SELECT token " + held));
   const auto read = [](const Connection& farm, const std::string& text) {
     return farm.DownloadBlob(Digest(text), [](auto) { return absl::OkStatus(); }, {});
   };
@@ -184,7 +183,7 @@ TEST_F(Access, AWorkerRecordsNoArtifactForATaskThatItDoesNotHold) {
   };
   EXPECT_THAT(report("made-up"), HasSubstr("the attempt has ended"));
   // A second report is answered, and changes nothing.
-  EXPECT_EQ(report(Must(rig_.database().Query("SELECT token FROM attempts"))[0].Text(0)), "");
+  EXPECT_EQ(report(rig_.Text("SELECT token FROM attempts LIMIT 1")), "");
   EXPECT_EQ(rig_.Number("SELECT count(*) FROM tree_files WHERE tree = '" + Digest(tree) + "'"), 0);
 }
 

@@ -74,8 +74,11 @@ TEST_F(Faults, EveryJobFinishesExactlyOnceThroughKillsFreezesAndCuts) {
   }
   Await("all tasks", [&] {
     heal(absl::InfiniteFuture());
-    const auto left = rig_.database().Query("SELECT FROM tasks WHERE ended_at IS NULL");
-    return left.ok() && left->empty();
+    // This fails for as long as PostgreSQL is restarting.
+    const auto any_left = rig_.database().With<bool>([](Transaction& transaction) {
+      return transaction.HasRows("SELECT FROM tasks WHERE ended_at IS NULL");
+    });
+    return any_left.ok() && !*any_left;
   });
 
   EXPECT_GT(std::ssize(accepted), faults / 3);

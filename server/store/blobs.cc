@@ -14,15 +14,13 @@ namespace {
 constexpr std::size_t kChunkBytes = 1 << 20;
 
 // Until a blob gets its digest nothing rests on it, and that last commit flushes all before it.
-absl::StatusOr<Rows> QueryWithoutFlush(Database& database, const std::string& sql,
-                                       const std::vector<Parameter>& parameters) {
-  Rows rows;
-  RETURN_IF_ERROR(database.Transact([&](Transaction& transaction) {
+absl::Status QueryWithoutFlush(Database& database, const std::string& sql,
+                               const std::vector<Parameter>& parameters) {
+  return database.Transact([&](Transaction& transaction) {
     transaction.Script("SET LOCAL synchronous_commit = off");
-    rows = transaction.Query(sql, parameters);
+    transaction.Query(sql, parameters);
     return absl::OkStatus();
-  }));
-  return rows;
+  });
 }
 
 absl::Status PutChunk(Database& database, std::int64_t blob, std::int64_t position,
@@ -32,17 +30,15 @@ absl::Status PutChunk(Database& database, std::int64_t blob, std::int64_t positi
       ZSTD_compress(packed.data(), packed.size(), bytes.data(), bytes.size(), 1);
   if (ZSTD_isError(size) != 0) return Failure("cannot compress: {}", ZSTD_getErrorName(size));
   return QueryWithoutFlush(database, "INSERT INTO blob_chunks VALUES ($1, $2, $3)",
-                           {blob, position, Parameter::Bytes({packed.data(), size})})
-      .status();
+                           {blob, position, Parameter::Bytes({packed.data(), size})});
 }
 
 absl::Status Publish(Database& database, std::int64_t blob, const std::string& digest,
                      std::int64_t size, std::int64_t chunks) {
   return database.Transact([&](Transaction& transaction) {
     transaction.Query("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", {digest});
-    if (!transaction.Query("SELECT FROM blobs WHERE digest = $1", {digest}).empty()) {
+    if (transaction.HasRows("SELECT FROM blobs WHERE digest = $1", {digest}))
       return absl::OkStatus();
-    }
     const Rows published = transaction.Query(R"(
       UPDATE blobs SET digest = $2, size_bytes = $3
       WHERE id = $1 AND (SELECT count(*) FROM blob_chunks WHERE blob_id = $1) = $4
@@ -53,27 +49,62 @@ absl::Status Publish(Database& database, std::int64_t blob, const std::string& d
   });
 }
 
+struct StoredBlob {
+  std::int64_t id = 0;
+  std::int64_t size_bytes = 0;
+};
+
+absl::StatusOr<StoredBlob> FindBlob(Database& database, const std::string& digest) {
+  return database.With<StoredBlob>([&](Transaction& transaction) -> absl::StatusOr<StoredBlob> {
+    const Rows found =
+        transaction.Query("SELECT id, size_bytes FROM blobs WHERE digest = $1", {digest});
+    if (found.empty()) return Error(absl::StatusCode::kNotFound, "there is no blob {}", digest);
+    return StoredBlob{.id = found[0].Integer("id"), .size_bytes = found[0].Integer("size_bytes")};
+  });
+}
+
+// Returns an empty string if the chunk is missing.
+absl::StatusOr<std::string> LoadCompressedChunk(Database& database, std::int64_t blob,
+                                                std::int64_t position) {
+  return database.With<std::string>([&](Transaction& transaction) {
+    const Rows chunk = transaction.Query(
+        "SELECT data FROM blob_chunks WHERE blob_id = $1 AND position = $2", {blob, position});
+    return chunk.empty() ? std::string() : chunk[0].Bytes("data");
+  });
+}
+
+// Inserts a blob that has no digest yet. The commit is flushed, so that PostgreSQL cannot give out
+// the same id again after a crash.
+absl::StatusOr<std::int64_t> InsertUnfinishedBlob(Database& database) {
+  return database.With<std::int64_t>([](Transaction& transaction) {
+    return transaction.QueryRow("INSERT INTO blobs DEFAULT VALUES RETURNING id").Integer("id");
+  });
+}
+
+absl::StatusOr<bool> IsAdopted(Database& database, const std::string& tree) {
+  return database.With<bool>([&](Transaction& transaction) {
+    return transaction.HasRows("SELECT FROM tree_files WHERE tree = $1 LIMIT 1", {tree});
+  });
+}
+
 }  // namespace
 
 absl::StatusOr<Strings> MissingBlobs(Database& database, const Strings& digests) {
-  ASSIGN_OR_RETURN(const Rows rows, database.Query(R"(
-    WITH touched AS (
-        UPDATE blobs SET used_at = farm_now()
-        WHERE digest = ANY($1::text[]) AND used_at < farm_now() - interval '1 hour')
-      SELECT DISTINCT wanted FROM unnest($1::text[]) AS wanted
-    WHERE NOT EXISTS (SELECT FROM blobs WHERE digest = wanted))",
-                                                   {digests}));
-  Strings missing;
-  for (const Row& row : rows) missing.push_back(row.Text(0));
-  return missing;
+  return database.With<Strings>([&](Transaction& transaction) {
+    const Rows missing = transaction.Query(R"(
+        WITH touched AS (
+          UPDATE blobs SET used_at = farm_now()
+          WHERE digest = ANY($1::text[]) AND used_at < farm_now() - interval '1 hour')
+        SELECT DISTINCT wanted FROM unnest($1::text[]) AS wanted
+        WHERE NOT EXISTS (SELECT FROM blobs WHERE digest = wanted))",
+                                           {digests});
+    return TextColumn(missing, "wanted");
+  });
 }
 
 absl::Status PutBlob(Database& database, const std::string& digest,
                      const std::function<absl::Status(const ByteSink&)>& produce) {
-  // Flushed, so that its number cannot be given out again after a crash.
-  ASSIGN_OR_RETURN(const Rows made,
-                   database.Query("INSERT INTO blobs DEFAULT VALUES RETURNING id"));
-  const std::int64_t blob = made[0].Integer(0);
+  ASSIGN_OR_RETURN(const std::int64_t blob, InsertUnfinishedBlob(database));
   Hasher hasher;
   std::int64_t size = 0;
   std::int64_t chunks = 0;
@@ -97,16 +128,11 @@ absl::Status PutBlob(Database& database, const std::string& digest,
 }
 
 absl::Status GetBlob(Database& database, const std::string& digest, const ByteSink& sink) {
-  ASSIGN_OR_RETURN(const Rows found,
-                   database.Query("SELECT id, size_bytes FROM blobs WHERE digest = $1", {digest}));
-  if (found.empty()) return Error(absl::StatusCode::kNotFound, "there is no blob {}", digest);
-  std::string bytes(std::min<std::size_t>(found[0].Integer(1), kChunkBytes), '\0');
-  for (std::int64_t position = 0, left = found[0].Integer(1); left > 0; ++position) {
-    ASSIGN_OR_RETURN(
-        const Rows chunk,
-        database.Query("SELECT data FROM blob_chunks WHERE blob_id = $1 AND position = $2",
-                       {found[0].Integer(0), position}));
-    const std::string packed = chunk.empty() ? "" : chunk[0].Bytes(0);
+  ASSIGN_OR_RETURN(const StoredBlob blob, FindBlob(database, digest));
+  std::string bytes(std::min<std::size_t>(blob.size_bytes, kChunkBytes), '\0');
+  std::int64_t left = blob.size_bytes;
+  for (std::int64_t position = 0; left > 0; ++position) {
+    ASSIGN_OR_RETURN(const std::string packed, LoadCompressedChunk(database, blob.id, position));
     const std::size_t size =
         ZSTD_decompress(bytes.data(), bytes.size(), packed.data(), packed.size());
     if (size == 0 || ZSTD_isError(size) != 0) return Failure("blob {} is damaged", digest);
@@ -117,9 +143,8 @@ absl::Status GetBlob(Database& database, const std::string& digest, const ByteSi
 }
 
 absl::Status AdoptTree(Database& database, const std::string& digest) {
-  ASSIGN_OR_RETURN(const Rows adopted,
-                   database.Query("SELECT FROM tree_files WHERE tree = $1 LIMIT 1", {digest}));
-  if (!adopted.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const bool adopted, IsAdopted(database, digest));
+  if (adopted) return absl::OkStatus();
   const auto not_uploaded = [](const std::string& missing) {
     return Error(absl::StatusCode::kFailedPrecondition, "blob \"{}\" is not uploaded", missing);
   };
@@ -136,28 +161,28 @@ absl::Status AdoptTree(Database& database, const std::string& digest) {
   for (const v1::TreeFile& file : tree.files()) files.push_back(file.digest());
   ASSIGN_OR_RETURN(const Strings missing, MissingBlobs(database, files));
   if (!missing.empty()) return not_uploaded(missing.front());
-  return database
-      .Query("INSERT INTO tree_files SELECT $1, unnest($2::text[]) ON CONFLICT DO NOTHING",
-             {digest, files})
-      .status();
+  return database.Query(
+      "INSERT INTO tree_files SELECT $1, unnest($2::text[]) ON CONFLICT DO NOTHING",
+      {digest, files});
 }
 
 absl::StatusOr<std::int64_t> TreeBytes(Database& database, const std::string& digest) {
-  ASSIGN_OR_RETURN(
-      const Rows rows,
-      database.Query(
-          "SELECT sum(size_bytes) FROM tree_files JOIN blobs ON digest = file WHERE tree = $1",
-          {digest}));
-  return rows[0].Integer(0);
+  return database.With<std::int64_t>([&](Transaction& transaction) {
+    const Row total = transaction.QueryRow(R"(
+        SELECT sum(size_bytes) AS bytes FROM tree_files JOIN blobs ON digest = file WHERE tree = $1)",
+                                           {digest});
+    return total.Integer("bytes");
+  });
 }
 
 absl::StatusOr<bool> IsInTrees(Database& database, const std::string& digest,
                                const Strings& trees) {
-  ASSIGN_OR_RETURN(
-      const Rows rows,
-      database.Query("SELECT FROM tree_files WHERE tree = ANY($2::text[]) AND file = $1 LIMIT 1",
-                     {digest, trees}));
-  return !rows.empty() || std::ranges::count(trees, digest) > 0;
+  if (std::ranges::count(trees, digest) > 0) return true;
+  return database.With<bool>([&](Transaction& transaction) {
+    return transaction.HasRows(
+        "SELECT FROM tree_files WHERE tree = ANY($2::text[]) AND file = $1 LIMIT 1",
+        {digest, trees});
+  });
 }
 
 }  // namespace warpwatch

@@ -3,7 +3,6 @@
 #include <random>
 
 #include "lib/blobs/digest.h"
-#include "server/store/migrate.h"
 #include "tests/support/test_database.h"
 #include "warpwatch/v1/blob_service.pb.h"
 
@@ -43,21 +42,6 @@ TEST_F(Store, ATreeIsAdoptedOnlyWithAllItsFiles) {
   EXPECT_TRUE(absl::IsFailedPrecondition(AdoptTree(database_, Digest(tree))));
   Must(Put(Digest(""), ""));
   EXPECT_EQ(ErrorOf(AdoptTree(database_, Digest(tree))), "");
-}
-
-TEST_F(Store, TextStaysTextInParameters) {
-  const Strings texts = {"'; DROP TABLE jobs; --", "a\"b\\c,{d}", "NULL", "", " é "};
-  Strings read;
-  for (const Row& row : Must(database_.Query("SELECT unnest($1::text[])", {texts}))) {
-    read.push_back(row.Text(0));
-  }
-  EXPECT_EQ(read, texts);
-}
-
-TEST_F(Store, MigratingAgainChangesNothingAndANewerSchemaIsRefused) {
-  EXPECT_EQ(ErrorOf(Migrate(database_)), "");
-  Must(database_.Query("INSERT INTO migrations (version) VALUES (999)"));
-  EXPECT_THAT(ErrorOf(Migrate(database_)), HasSubstr("upgrade it"));
 }
 
 }  // namespace

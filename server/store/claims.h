@@ -24,8 +24,11 @@ struct Slots {
 absl::StatusOr<std::vector<std::optional<v1::Assignment>>> ClaimTasks(
     Database& database, const Slots& slots, absl::Duration lease = kLease);
 
-// All that any queued task needs, by kind. It takes one look for each different set of needs.
-absl::StatusOr<std::map<std::string, std::set<std::string>>> QueuedNeeds(Database& database);
+using NeedsByKind = std::map<std::string, std::set<std::string>>;
+
+// Returns every capability that a queued task needs. It costs one index lookup for each distinct
+// set of needs, however long the queue is.
+absl::StatusOr<NeedsByKind> QueuedNeeds(Database& database);
 
 // The snapshots, data and artifacts of the attempt's task. FAILED_PRECONDITION unless the attempt
 // can still finish it.

@@ -13,25 +13,46 @@
 #include <condition_variable>
 #include <mutex>
 #include <pqxx/pqxx>
+#include <stdexcept>
 
 namespace warpwatch {
 namespace {
 
 using Session = std::unique_ptr<pqxx::connection>;
 
+// A query's result does not have the shape that the calling code expects. A retry cannot help.
+class ResultShapeError : public std::logic_error {
+ public:
+  using std::logic_error::logic_error;
+};
+
+std::shared_ptr<const Strings> ColumnNames(const pqxx::result& result) {
+  const auto names = std::make_shared<Strings>();
+  for (pqxx::row::size_type column = 0; column < result.columns(); ++column) {
+    const std::string name = result.column_name(column);
+    if (std::ranges::count(*names, name) > 0)
+      throw ResultShapeError(fmt::format("the result has two columns named \"{}\"", name));
+    names->push_back(name);
+  }
+  return names;
+}
+
 class OpenTransaction : public Transaction {
  public:
   explicit OpenTransaction(pqxx::connection& connection) : work_(connection) {}
 
   Rows Query(const std::string& sql, const std::vector<Parameter>& parameters) override {
+    const pqxx::result result = Execute(sql, parameters);
+    const std::shared_ptr<const Strings> names = ColumnNames(result);
     Rows rows;
-    for (const auto& row : Execute(sql, parameters)) {
+    for (const auto& row : result) {
       std::vector<std::optional<std::string>> fields;
+      fields.reserve(names->size());
       for (const auto& field : row) {
         fields.emplace_back();
         if (!field.is_null()) fields.back().emplace(field.c_str(), field.size());
       }
-      rows.emplace_back(std::move(fields));
+      rows.emplace_back(names, std::move(fields));
     }
     return rows;
   }
@@ -100,27 +121,51 @@ Parameter Parameter::Bytes(std::string_view bytes) {
   return "\\x" + absl::BytesToHexString({bytes.data(), bytes.size()});
 }
 
-std::int64_t Row::Integer(std::size_t column) const {
-  return std::strtoll(Text(column).c_str(), nullptr, 10);
+const std::optional<std::string>& Row::Field(std::string_view column) const {
+  const auto name = std::ranges::find(*names_, column);
+  if (name == names_->end()) {
+    throw ResultShapeError(fmt::format("the result has no column \"{}\" (it has: {})", column,
+                                       fmt::join(*names_, ", ")));
+  }
+  return fields_[name - names_->begin()];
 }
 
-double Row::Real(std::size_t column) const {
-  return IsNull(column) ? NAN : std::strtod(fields_[column]->c_str(), nullptr);
+std::int64_t Row::Integer(std::string_view column) const {
+  const std::optional<std::string>& field = Field(column);
+  return field ? std::strtoll(field->c_str(), nullptr, 10) : 0;
 }
 
-std::vector<std::int64_t> Numbers(const Rows& rows) {
-  std::vector<std::int64_t> numbers;
-  for (const Row& row : rows) numbers.push_back(row.Integer(0));
-  return numbers;
+double Row::Real(std::string_view column) const {
+  const std::optional<std::string>& field = Field(column);
+  return field ? std::strtod(field->c_str(), nullptr) : NAN;
 }
 
-std::string Row::Bytes(std::size_t column) const {
-  if (IsNull(column)) return "";
+std::string Row::Bytes(std::string_view column) const {
+  const std::optional<std::string>& field = Field(column);
+  if (!field) return "";
   std::size_t size = 0;
   const std::unique_ptr<unsigned char, decltype(&PQfreemem)> bytes(
-      PQunescapeBytea(reinterpret_cast<const unsigned char*>(fields_[column]->c_str()), &size),
-      PQfreemem);
+      PQunescapeBytea(reinterpret_cast<const unsigned char*>(field->c_str()), &size), PQfreemem);
   return {reinterpret_cast<const char*>(bytes.get()), size};
+}
+
+std::vector<std::int64_t> IntegerColumn(const Rows& rows, std::string_view column) {
+  std::vector<std::int64_t> values;
+  for (const Row& row : rows) values.push_back(row.Integer(column));
+  return values;
+}
+
+Strings TextColumn(const Rows& rows, std::string_view column) {
+  Strings values;
+  for (const Row& row : rows) values.push_back(row.Text(column));
+  return values;
+}
+
+Row Transaction::QueryRow(const std::string& sql, const std::vector<Parameter>& parameters) {
+  Rows rows = Query(sql, parameters);
+  if (rows.size() != 1)
+    throw ResultShapeError(fmt::format("the result has {} rows instead of one", rows.size()));
+  return std::move(rows.front());
 }
 
 struct Database::Pool {
@@ -169,6 +214,8 @@ absl::Status Database::Transact(const std::function<absl::Status(Transaction&)>&
       const std::lock_guard lock(pool_->mutex);
       pool_->idle.push_back(std::move(session));
       return status;
+    } catch (const ResultShapeError& error) {
+      return Failure("a database query has a bug: {}", error.what());
     } catch (const std::exception& error) {
       const auto* sql = dynamic_cast<const pqxx::sql_error*>(&error);
       const std::string sql_class = sql != nullptr ? sql->sqlstate().substr(0, 2) : "";
@@ -188,19 +235,17 @@ absl::Status Database::Transact(const std::function<absl::Status(Transaction&)>&
   return failure;
 }
 
-absl::StatusOr<Rows> Database::Query(const std::string& sql,
-                                     const std::vector<Parameter>& parameters) {
-  Rows rows;
-  RETURN_IF_ERROR(Transact([&](Transaction& transaction) {
-    rows = transaction.Query(sql, parameters);
+absl::Status Database::Query(const std::string& sql, const std::vector<Parameter>& parameters) {
+  return Transact([&](Transaction& transaction) {
+    transaction.Query(sql, parameters);
     return absl::OkStatus();
-  }));
-  return rows;
+  });
 }
 
 absl::StatusOr<absl::Time> Database::Now() {
-  ASSIGN_OR_RETURN(const Rows rows, Query("SELECT extract(epoch FROM farm_now())"));
-  return rows[0].Time(0);
+  return With<absl::Time>([](Transaction& transaction) {
+    return transaction.QueryRow("SELECT extract(epoch FROM farm_now()) AS now").Time("now");
+  });
 }
 
 bool Database::AwaitNotification(absl::Duration limit) {

@@ -36,37 +36,47 @@ struct Parameter {
   std::optional<std::string> text;
 };
 
+// One row of a query's result. Columns are read by name, so every selected expression needs an
+// alias. Read rows only inside Database::Transact: an unknown name throws an exception, which
+// Transact turns into an INTERNAL status.
 class Row {
  public:
-  explicit Row(std::vector<std::optional<std::string>> fields) : fields_(std::move(fields)) {}
+  // All rows of a result share one list of column names, which has no duplicates.
+  Row(std::shared_ptr<const Strings> names, std::vector<std::optional<std::string>> fields)
+      : names_(std::move(names)), fields_(std::move(fields)) {}
 
-  bool IsNull(std::size_t column) const { return !fields_.at(column); }
-  // These give an empty value for null.
-  std::string Text(std::size_t column) const { return fields_.at(column).value_or(""); }
-  std::int64_t Integer(std::size_t column) const;
-  // NaN for null.
-  double Real(std::size_t column) const;
+  bool IsNull(std::string_view column) const { return !Field(column); }
+
+  // A null value reads as empty text, 0, NaN or false.
+  std::string Text(std::string_view column) const { return Field(column).value_or(""); }
+  std::int64_t Integer(std::string_view column) const;
+  double Real(std::string_view column) const;
+  bool Boolean(std::string_view column) const { return Text(column) == "t"; }
+  std::string Bytes(std::string_view column) const;
   // For a column selected as extract(epoch FROM …).
-  absl::Time Time(std::size_t column) const { return absl::FromUnixSeconds(Integer(column)); }
-  bool Boolean(std::size_t column) const { return Text(column) == "t"; }
-  std::string Bytes(std::size_t column) const;
+  absl::Time Time(std::string_view column) const { return absl::FromUnixSeconds(Integer(column)); }
   // For a column selected as array_to_string(…, E'\n').
-  Strings Lines(std::size_t column) const { return Split(Text(column), "\n"); }
+  Strings Lines(std::string_view column) const { return Split(Text(column), "\n"); }
 
+  // For a bytea column that holds a serialized Protobuf message.
   template <class Message>
-  absl::Status Parse(std::size_t column, Message& message) const {
+  absl::Status Parse(std::string_view column, Message& message) const {
     if (message.ParseFromString(Bytes(column))) return absl::OkStatus();
     return Failure("a stored {} is damaged", message.GetTypeName());
   }
 
  private:
+  const std::optional<std::string>& Field(std::string_view column) const;
+
+  std::shared_ptr<const Strings> names_;
   std::vector<std::optional<std::string>> fields_;
 };
 
 using Rows = std::vector<Row>;
 
-// Their first column.
-std::vector<std::int64_t> Numbers(const Rows& rows);
+// The values of one column, in the order of the rows.
+std::vector<std::int64_t> IntegerColumn(const Rows& rows, std::string_view column);
+Strings TextColumn(const Rows& rows, std::string_view column);
 
 // For a parameter that is cast to an array of numbers.
 template <class Range>
@@ -76,12 +86,21 @@ Strings Texts(const Range& numbers) {
   return texts;
 }
 
-// Errors leave through Database::Transact, as its status.
+// An open transaction. Its methods throw on failure, and Database::Transact returns the failure as
+// a status.
 class Transaction {
  public:
   virtual ~Transaction() = default;
+
+  // Runs one statement. It is an error for two columns of the result to have the same name.
   virtual Rows Query(const std::string& sql, const std::vector<Parameter>& parameters = {}) = 0;
-  // Several statements, with no parameters.
+  // Runs a statement that must return exactly one row.
+  Row QueryRow(const std::string& sql, const std::vector<Parameter>& parameters = {});
+  // Runs a statement, and returns whether it gave any row.
+  bool HasRows(const std::string& sql, const std::vector<Parameter>& parameters = {}) {
+    return !Query(sql, parameters).empty();
+  }
+  // Runs several statements that have no parameters.
   virtual void Script(const std::string& sql) = 0;
 };
 
@@ -108,8 +127,8 @@ class Database {
   // The farm's one clock.
   absl::StatusOr<absl::Time> Now();
 
-  // One statement in a transaction of its own.
-  absl::StatusOr<Rows> Query(const std::string& sql, const std::vector<Parameter>& parameters = {});
+  // Runs one statement in a transaction of its own, and discards any rows. Use With to read rows.
+  absl::Status Query(const std::string& sql, const std::vector<Parameter>& parameters = {});
 
   // Waits for any server's NOTIFY on the channel "warpwatch", and says whether one came.
   // For one thread only.

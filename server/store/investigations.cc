@@ -32,6 +32,14 @@ std::set<std::string> MeansOf(const v1::Case& made) {
   return means;
 }
 
+// Runs a query that has a column "id" in a transaction of its own.
+absl::StatusOr<std::vector<std::int64_t>> SelectIds(Database& database, const std::string& sql,
+                                                    const std::vector<Parameter>& parameters = {}) {
+  return database.With<std::vector<std::int64_t>>([&](Transaction& transaction) {
+    return IntegerColumn(transaction.Query(sql, parameters), "id");
+  });
+}
+
 }  // namespace
 
 absl::StatusOr<std::int64_t> InsertInvestigation(Database& database,
@@ -50,7 +58,7 @@ absl::StatusOr<std::int64_t> InsertInvestigation(Database& database,
                                 {request.job(), key});
     }
     v1::Case earlier;
-    if (!found.empty()) RETURN_IF_ERROR(found[0].Parse(1, earlier));
+    if (!found.empty()) RETURN_IF_ERROR(found[0].Parse("facts", earlier));
     if (found.empty() || !std::ranges::includes(MeansOf(earlier), MeansOf(made))) {
       found = transaction.Query(
           R"(
@@ -58,7 +66,7 @@ absl::StatusOr<std::int64_t> InsertInvestigation(Database& database,
           RETURNING id)",
           {request.job(), key, Parameter::Bytes(bytes), request.user()});
     }
-    number = found[0].Integer(0);
+    number = found[0].Integer("id");
     return absl::OkStatus();
   }));
   return number;
@@ -66,46 +74,46 @@ absl::StatusOr<std::int64_t> InsertInvestigation(Database& database,
 
 absl::StatusOr<StoredInvestigation> LoadInvestigation(Database& database, std::int64_t number,
                                                       bool with_case) {
-  ASSIGN_OR_RETURN(const Rows rows, database.Query(fmt::format(R"(
-      SELECT report, CASE WHEN $2 THEN facts END, job_id, state, submitter,
-             array_to_string(ARRAY({}), E'\n')
+  const std::string sql = fmt::format(R"(
+      SELECT report, CASE WHEN $2 THEN facts END AS facts, job_id, state, submitter,
+             array_to_string(ARRAY({}), E'\n') AS unended_jobs
       FROM investigations WHERE id = $1)",
-                                                               kUnendedSteps),
-                                                   {number, with_case}));
-  if (rows.empty())
-    return Error(absl::StatusCode::kNotFound, "there is no investigation {}", number);
-  const Row& row = rows[0];
-  StoredInvestigation stored{.user = row.Text(4)};
-  v1::GetInvestigationResponse& report = stored.report;
-  RETURN_IF_ERROR(row.Parse(0, report));
-  if (with_case) RETURN_IF_ERROR(row.Parse(1, *report.mutable_case_()));
-  report.set_investigation(number);
-  report.set_job(row.Integer(2));
-  report.set_state(row.Text(3) == "running"     ? v1::JOB_STATE_RUNNING
-                   : row.Text(3) == "cancelled" ? v1::JOB_STATE_CANCELLED
-                                                : v1::JOB_STATE_FINISHED);
-  const Strings unended = row.Lines(5);
-  for (v1::InvestigationStep& step : *report.mutable_steps())
-    step.set_ended(std::ranges::count(unended, std::to_string(step.job())) == 0);
-  return stored;
+                                      kUnendedSteps);
+  return database.With<StoredInvestigation>(
+      [&](Transaction& transaction) -> absl::StatusOr<StoredInvestigation> {
+        const Rows rows = transaction.Query(sql, {number, with_case});
+        if (rows.empty())
+          return Error(absl::StatusCode::kNotFound, "there is no investigation {}", number);
+        const Row& row = rows[0];
+        StoredInvestigation stored{.user = row.Text("submitter")};
+        v1::GetInvestigationResponse& report = stored.report;
+        RETURN_IF_ERROR(row.Parse("report", report));
+        if (with_case) RETURN_IF_ERROR(row.Parse("facts", *report.mutable_case_()));
+        report.set_investigation(number);
+        report.set_job(row.Integer("job_id"));
+        report.set_state(row.Text("state") == "running"     ? v1::JOB_STATE_RUNNING
+                         : row.Text("state") == "cancelled" ? v1::JOB_STATE_CANCELLED
+                                                            : v1::JOB_STATE_FINISHED);
+        const Strings unended = row.Lines("unended_jobs");
+        for (v1::InvestigationStep& step : *report.mutable_steps())
+          step.set_ended(std::ranges::count(unended, std::to_string(step.job())) == 0);
+        return stored;
+      });
 }
 
 absl::StatusOr<std::vector<std::int64_t>> FinishedInvestigations(Database& database,
                                                                  std::int64_t job) {
-  ASSIGN_OR_RETURN(const Rows rows,
-                   database.Query("SELECT id FROM investigations WHERE job_id = $1 AND state IN "
-                                  "('finished', 'incomplete') ORDER BY id DESC",
-                                  {job}));
-  return Numbers(rows);
+  return SelectIds(database, R"(
+      SELECT id FROM investigations WHERE job_id = $1 AND state IN ('finished', 'incomplete')
+      ORDER BY id DESC)",
+                   {job});
 }
 
 absl::StatusOr<std::vector<std::int64_t>> ReadyInvestigations(Database& database) {
-  ASSIGN_OR_RETURN(
-      const Rows rows,
-      database.Query(fmt::format(
-          "SELECT id FROM investigations WHERE state = 'running' AND NOT EXISTS ({}) ORDER BY id",
-          kUnendedSteps)));
-  return Numbers(rows);
+  const std::string sql = fmt::format(
+      "SELECT id FROM investigations WHERE state = 'running' AND NOT EXISTS ({}) ORDER BY id",
+      kUnendedSteps);
+  return SelectIds(database, sql);
 }
 
 absl::Status StoreTurn(Database& database, std::int64_t number, int steps_before,
@@ -141,26 +149,25 @@ absl::StatusOr<std::vector<std::int64_t>> CancelInvestigations(Database& databas
   RETURN_IF_ERROR(database.Query(
       "UPDATE investigations SET state = 'cancelled' WHERE job_id = $1 AND state = 'running'",
       {job}));
-  ASSIGN_OR_RETURN(const Rows rows, database.Query(R"(
+  return SelectIds(database, R"(
       SELECT jobs.id FROM investigations JOIN jobs ON investigation_id = investigations.id
       WHERE job_id = $1 AND state = 'cancelled')",
-                                                   {job}));
-  return Numbers(rows);
+                   {job});
 }
 
 absl::StatusOr<std::int64_t> InvestigationOfRerun(Database& database, std::int64_t job) {
-  ASSIGN_OR_RETURN(const Rows rows, database.Query(R"(
-      SELECT max(investigations.id) FROM investigations JOIN regressions ON investigation_id = investigations.id
-      WHERE investigations.job_id = $1 AND investigations.state IN ('running', 'finished'))",
-                                                   {job}));
-  return rows[0].Integer(0);
+  return database.With<std::int64_t>([&](Transaction& transaction) {
+    const Row newest = transaction.QueryRow(R"(
+        SELECT max(investigations.id) AS id
+        FROM investigations JOIN regressions ON investigation_id = investigations.id
+        WHERE investigations.job_id = $1 AND investigations.state IN ('running', 'finished'))",
+                                            {job});
+    return newest.Integer("id");
+  });
 }
 
 absl::StatusOr<std::vector<std::int64_t>> InvestigationsOf(Database& database, std::int64_t job) {
-  ASSIGN_OR_RETURN(
-      const Rows rows,
-      database.Query("SELECT id FROM investigations WHERE job_id = $1 ORDER BY id", {job}));
-  return Numbers(rows);
+  return SelectIds(database, "SELECT id FROM investigations WHERE job_id = $1 ORDER BY id", {job});
 }
 
 }  // namespace warpwatch

@@ -30,14 +30,14 @@ class Turns {
   // Adds the parameters for background, turn and submitter.
   std::vector<Parameter> Next(const char* kind, std::vector<Parameter> parameters) {
     if (!last_.contains(kind)) {
-      last_[kind] = transaction_
-                        .Query(R"(
+      const Row start = transaction_.QueryRow(R"(
           SELECT greatest(
             (SELECT max(turn) FROM tasks WHERE state = 'running' AND kind = $1 AND background = $2),
             (SELECT min(turn) - 1 FROM tasks WHERE state = 'queued' AND kind = $1 AND background = $2),
-            (SELECT max(turn) FROM tasks WHERE state = 'queued' AND kind = $1 AND submitter = $3 AND background = $2)))",
-                               {kind, request_.background(), request_.user()})[0]
-                        .Integer(0);
+            (SELECT max(turn) FROM tasks WHERE state = 'queued' AND kind = $1 AND submitter = $3 AND background = $2)
+          ) AS turn)",
+                                              {kind, request_.background(), request_.user()});
+      last_[kind] = start.Integer("turn");
     }
     parameters.insert(parameters.end(), {request_.background(), ++last_[kind], request_.user()});
     return parameters;
@@ -56,22 +56,23 @@ std::pair<std::int64_t, bool> ShareBuild(Transaction& transaction, const v1::Pla
   *spec.mutable_build() = build.spec();
   const std::string bytes = spec.SerializeAsString();
   const Rows known = transaction.Query(
-      "SELECT id, state = 'queued' FROM tasks WHERE build_key = $1 AND state IN ('queued', "
-      "'running', 'succeeded')",
+      R"(
+      SELECT id, state = 'queued' AS queued FROM tasks
+      WHERE build_key = $1 AND state IN ('queued', 'running', 'succeeded'))",
       {Digest(bytes)});
-  if (!known.empty() && known[0].Boolean(1)) {
+  if (!known.empty() && known[0].Boolean("queued")) {
     transaction.Query(R"(
         UPDATE tasks SET (background, turn, submitter) = ($2, $3, $4)
         WHERE id = $1 AND (background, turn) > ($2, $3))",
-                      turns.Next("build", {known[0].Integer(0)}));
+                      turns.Next("build", {known[0].Integer("id")}));
   }
-  if (!known.empty()) return {known[0].Integer(0), true};
+  if (!known.empty()) return {known[0].Integer("id"), true};
   const Rows made = transaction.Query(
       R"(
       INSERT INTO tasks (kind, spec, build_key, needs, background, turn, submitter)
       VALUES ('build', $1, $2, $3, $4, $5, $6) RETURNING id)",
       turns.Next("build", {Parameter::Bytes(bytes), Digest(bytes), ToStrings(build.needs())}));
-  return {made[0].Integer(0), false};
+  return {made[0].Integer("id"), false};
 }
 
 std::string RunKey(const v1::JobPlan& plan, const v1::PlannedComparison& planned) {
@@ -95,7 +96,7 @@ void InsertRun(Transaction& transaction, const v1::JobPlan& plan,
       VALUES ('run', $1, $2, $3, $4, $5, $6) RETURNING id)",
       turns.Next("run", {Parameter::Bytes(spec.SerializeAsString()), RunKey(plan, planned),
                          ToStrings(run.needs())}));
-  run.set_task(made[0].Integer(0));
+  run.set_task(made[0].Integer("id"));
   transaction.Query("INSERT INTO run_builds SELECT DISTINCT $1::bigint, unnest($2::bigint[])",
                     {run.task(), builds});
 }
@@ -103,26 +104,28 @@ void InsertRun(Transaction& transaction, const v1::JobPlan& plan,
 std::vector<v1::JobSummary> Summaries(Transaction& transaction, std::int64_t newest,
                                       std::int64_t limit, bool all) {
   std::vector<v1::JobSummary> summaries;
-  for (const Row& row : transaction.Query(R"(
-    SELECT id, suite, array_to_string(variants, E'\n'), submitter,
-           extract(epoch FROM submitted_at)::bigint, cancelled_at IS NOT NULL, progress.*, purpose
-    FROM jobs, LATERAL (
-      SELECT count(*), count(ended_at), bool_or(attempts > 0)
-      FROM job_tasks JOIN tasks ON tasks.id = task_id WHERE job_id = jobs.id) AS progress
-    WHERE id <= $1 AND ($3 OR purpose = '') ORDER BY id DESC LIMIT $2)",
-                                          {newest, limit, all})) {
+  const Rows rows = transaction.Query(R"(
+      SELECT id, suite, array_to_string(variants, E'\n') AS variants, submitter,
+             extract(epoch FROM submitted_at)::bigint AS submitted_at, cancelled_at IS NOT NULL AS cancelled,
+             task_count, ended_count, started, purpose
+      FROM jobs, LATERAL (
+        SELECT count(*) AS task_count, count(ended_at) AS ended_count, bool_or(attempts > 0) AS started
+        FROM job_tasks JOIN tasks ON tasks.id = task_id WHERE job_id = jobs.id) AS progress
+      WHERE id <= $1 AND ($3 OR purpose = '') ORDER BY id DESC LIMIT $2)",
+                                      {newest, limit, all});
+  for (const Row& row : rows) {
     v1::JobSummary& summary = summaries.emplace_back();
-    summary.set_job(row.Integer(0));
-    summary.set_suite(row.Text(1));
-    for (const std::string& label : row.Lines(2)) summary.add_variants(label);
-    summary.set_user(row.Text(3));
-    summary.set_purpose(row.Text(9));
-    summary.mutable_submit_time()->set_seconds(row.Integer(4));
-    summary.set_tasks(row.Integer(6));
-    summary.set_ended_tasks(row.Integer(7));
-    summary.set_state(row.Boolean(5)                             ? v1::JOB_STATE_CANCELLED
+    summary.set_job(row.Integer("id"));
+    summary.set_suite(row.Text("suite"));
+    for (const std::string& label : row.Lines("variants")) summary.add_variants(label);
+    summary.set_user(row.Text("submitter"));
+    summary.set_purpose(row.Text("purpose"));
+    summary.mutable_submit_time()->set_seconds(row.Integer("submitted_at"));
+    summary.set_tasks(row.Integer("task_count"));
+    summary.set_ended_tasks(row.Integer("ended_count"));
+    summary.set_state(row.Boolean("cancelled")                   ? v1::JOB_STATE_CANCELLED
                       : summary.ended_tasks() == summary.tasks() ? v1::JOB_STATE_FINISHED
-                      : row.Boolean(8)                           ? v1::JOB_STATE_RUNNING
+                      : row.Boolean("started")                   ? v1::JOB_STATE_RUNNING
                                                                  : v1::JOB_STATE_QUEUED);
   }
   return summaries;
@@ -135,25 +138,26 @@ absl::StatusOr<v1::JobSummary> SummaryOf(Transaction& transaction, std::int64_t 
 }
 
 absl::Status LoadTasks(Transaction& transaction, bool with_results, StoredJob& job) {
-  for (const Row& row : transaction.Query(R"(
-    SELECT id, kind, state, reused, attempts, worker, detail,
-           array_to_string(program_needs, E'\n'), CASE WHEN $2 THEN result END
-    FROM job_tasks JOIN tasks ON id = job_tasks.task_id
-    LEFT JOIN attempts AS latest ON latest.task_id = id AND number = attempts
-    WHERE job_id = $1)",
-                                          {job.summary.job(), with_results})) {
-    StoredTask& task = job.tasks[row.Integer(0)];
+  const Rows rows = transaction.Query(R"(
+      SELECT id, kind, state, reused, attempts, worker, detail,
+             array_to_string(program_needs, E'\n') AS program_needs, CASE WHEN $2 THEN result END AS result
+      FROM job_tasks JOIN tasks ON id = job_tasks.task_id
+      LEFT JOIN attempts AS latest ON latest.task_id = id AND number = attempts
+      WHERE job_id = $1)",
+                                      {job.summary.job(), with_results});
+  for (const Row& row : rows) {
+    StoredTask& task = job.tasks[row.Integer("id")];
     v1::TaskState state = v1::TASK_STATE_UNSPECIFIED;
-    v1::TaskState_Parse("TASK_STATE_" + absl::AsciiStrToUpper(row.Text(2)), &state);
-    task.status.set_task(row.Integer(0));
-    task.status.set_kind(row.Text(1));
+    v1::TaskState_Parse("TASK_STATE_" + absl::AsciiStrToUpper(row.Text("state")), &state);
+    task.status.set_task(row.Integer("id"));
+    task.status.set_kind(row.Text("kind"));
     task.status.set_state(state);
-    task.status.set_reused(row.Boolean(3));
-    task.status.set_attempts(row.Integer(4));
-    task.status.set_worker(row.Text(5));
-    task.status.set_detail(row.Text(6));
-    task.program_needs = row.Lines(7);
-    RETURN_IF_ERROR(row.Parse(8, task.result));
+    task.status.set_reused(row.Boolean("reused"));
+    task.status.set_attempts(row.Integer("attempts"));
+    task.status.set_worker(row.Text("worker"));
+    task.status.set_detail(row.Text("detail"));
+    task.program_needs = row.Lines("program_needs");
+    RETURN_IF_ERROR(row.Parse("result", task.result));
   }
   return absl::OkStatus();
 }
@@ -177,17 +181,20 @@ std::set<std::string> TreesOf(const v1::JobRequest& request) {
 
 absl::StatusOr<std::vector<v1::RunResult>> EarlierRuns(Database& database, const v1::JobPlan& plan,
                                                        const v1::PlannedComparison& planned) {
-  ASSIGN_OR_RETURN(const Rows rows, database.Query(R"(
-    SELECT result FROM tasks WHERE kind = 'run' AND state = 'succeeded' AND run_key = $1
-    ORDER BY id DESC LIMIT 3)",
-                                                   {RunKey(plan, planned)}));
-  std::vector<v1::RunResult> runs;
-  for (const Row& row : rows) {
-    v1::TaskResult result;
-    RETURN_IF_ERROR(row.Parse(0, result));
-    runs.push_back(std::move(*result.mutable_run()));
-  }
-  return runs;
+  using Runs = std::vector<v1::RunResult>;
+  return database.With<Runs>([&](Transaction& transaction) -> absl::StatusOr<Runs> {
+    const Rows rows = transaction.Query(R"(
+        SELECT result FROM tasks WHERE kind = 'run' AND state = 'succeeded' AND run_key = $1
+        ORDER BY id DESC LIMIT 3)",
+                                        {RunKey(plan, planned)});
+    Runs runs;
+    for (const Row& row : rows) {
+      v1::TaskResult result;
+      RETURN_IF_ERROR(row.Parse("result", result));
+      runs.push_back(std::move(*result.mutable_run()));
+    }
+    return runs;
+  });
 }
 
 std::int64_t InsertJob(Transaction& transaction, const v1::JobPlan& plan) {
@@ -208,14 +215,13 @@ std::int64_t InsertJob(Transaction& transaction, const v1::JobPlan& plan) {
   Strings labels;
   for (const v1::Variant& variant : plan.variants()) labels.push_back(variant.label());
   const v1::JobRequest& request = plan.request();
-  const std::int64_t job =
-      transaction
-          .Query(R"(
+  const Row inserted =
+      transaction.QueryRow(R"(
       INSERT INTO jobs (suite, variants, submitter, purpose, plan) VALUES ($1, $2, $3, $4, $5)
       RETURNING id)",
-                 {request.suite().name(), labels, request.user(), request.purpose(),
-                  Parameter::Bytes(stored.SerializeAsString())})[0]
-          .Integer(0);
+                           {request.suite().name(), labels, request.user(), request.purpose(),
+                            Parameter::Bytes(stored.SerializeAsString())});
+  const std::int64_t job = inserted.Integer("id");
   for (const std::string& tree : TreesOf(request)) {
     transaction.Query("INSERT INTO job_trees VALUES ($1, $2)", {job, tree});
   }
@@ -245,9 +251,9 @@ absl::StatusOr<StoredJob> LoadJob(Database& database, std::int64_t job, bool wit
   RETURN_IF_ERROR(database.Transact([&](Transaction& transaction) {
     transaction.Script("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY");
     ASSIGN_OR_RETURN(stored.summary, SummaryOf(transaction, job));
-    const Rows plan = transaction.Query("SELECT plan, report FROM jobs WHERE id = $1", {job});
-    RETURN_IF_ERROR(plan[0].Parse(0, stored.plan));
-    if (!plan[0].IsNull(1)) return plan[0].Parse(1, stored.archived.emplace());
+    const Row row = transaction.QueryRow("SELECT plan, report FROM jobs WHERE id = $1", {job});
+    RETURN_IF_ERROR(row.Parse("plan", stored.plan));
+    if (!row.IsNull("report")) return row.Parse("report", stored.archived.emplace());
     return LoadTasks(transaction, with_results, stored);
   }));
   return stored;

@@ -20,7 +20,7 @@ absl::Status Migrate(Database& database) {
         version integer PRIMARY KEY,
         applied_at timestamptz NOT NULL DEFAULT now()))");
     const std::int64_t stored =
-        transaction.Query("SELECT max(version) FROM migrations")[0].Integer(0);
+        transaction.QueryRow("SELECT max(version) AS version FROM migrations").Integer("version");
     if (stored > std::ssize(kMigrations)) {
       return Error(absl::StatusCode::kFailedPrecondition,
                    "the database has schema {}, and this server knows only up to {}; upgrade it",

@@ -41,13 +41,17 @@ std::map<std::string, Held> LockAttempts(Transaction& transaction, const Strings
       ORDER BY id FOR NO KEY UPDATE)",
                     {tokens});
   std::map<std::string, Held> held;
-  for (const Row& row : transaction.Query(fmt::format(R"(
-           SELECT token, task_id, kind, ending, lease_until <= farm_now(), {}
-           FROM attempts, LATERAL (SELECT kind, state, attempts FROM tasks WHERE id = task_id OFFSET 0) AS task
-           WHERE token = ANY($1::text[]) ORDER BY token FOR NO KEY UPDATE OF attempts)",
-                                                      kIsLate),
-                                          {tokens})) {
-    held[row.Text(0)] = {row.Integer(1), row.Text(2), row.Text(3), row.Boolean(4), row.Boolean(5)};
+  const std::string sql = fmt::format(R"(
+      SELECT token, task_id, kind, ending, lease_until <= farm_now() AS overdue, {} AS late
+      FROM attempts, LATERAL (SELECT kind, state, attempts FROM tasks WHERE id = task_id OFFSET 0) AS task
+      WHERE token = ANY($1::text[]) ORDER BY token FOR NO KEY UPDATE OF attempts)",
+                                      kIsLate);
+  for (const Row& row : transaction.Query(sql, {tokens})) {
+    held[row.Text("token")] = {.task = row.Integer("task_id"),
+                               .kind = row.Text("kind"),
+                               .ending = row.Text("ending"),
+                               .overdue = row.Boolean("overdue"),
+                               .late = row.Boolean("late")};
   }
   return held;
 }
@@ -118,14 +122,19 @@ absl::Status LeaseLost() { return absl::FailedPreconditionError("the attempt has
 absl::Status AdoptArtifact(Database& database, const v1::FinishTaskRequest& request) {
   const v1::BuildResult& build = request.result().build();
   if (build.outcome() != v1::BUILD_OUTCOME_BUILT) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Rows attempt, database.Query(fmt::format(R"(
-      SELECT ending FROM attempts JOIN tasks ON id = task_id
+  const std::string sql = fmt::format(R"(
+      SELECT ending IS NOT DISTINCT FROM 'reported' AS reported FROM attempts JOIN tasks ON id = task_id
       WHERE token = $1 AND (ending IS NULL OR ending = 'reported' OR {}))",
-                                                                  kIsLate),
-                                                      {request.token()}));
-  if (attempt.empty()) return LeaseLost();
-  return attempt[0].Text(0) == "reported" ? absl::OkStatus()
-                                          : AdoptTree(database, build.artifact());
+                                      kIsLate);
+  bool already_reported = false;
+  RETURN_IF_ERROR(database.Transact([&](Transaction& transaction) {
+    const Rows attempt = transaction.Query(sql, {request.token()});
+    if (attempt.empty()) return LeaseLost();
+    already_reported = attempt[0].Boolean("reported");
+    return absl::OkStatus();
+  }));
+  if (already_reported) return absl::OkStatus();
+  return AdoptTree(database, build.artifact());
 }
 
 std::vector<absl::Status> FinishTasks(Database& database, std::span<const Finish> finishes) {
@@ -174,35 +183,31 @@ absl::Status ExpireLeases(Database& database, bool settled, absl::Duration lease
   return database.Transact([&](Transaction& transaction) {
     // A worker that is there, and does not renew a lease, has never heard of the task.
     const Rows overdue = transaction.Query(R"(
-        SELECT token, isfinite(lease_until) AND online_until > farm_now() AND number < $2
+        SELECT token, isfinite(lease_until) AND online_until > farm_now() AND number < $2 AS never_received
         FROM attempts LEFT JOIN workers ON name = worker
         WHERE ending IS NULL AND lease_until <= farm_now() AND ($1 OR NOT isfinite(lease_until))
           AND (online_until > farm_now() OR lease_until + $3 <= farm_now()
                OR (SELECT attempts < allowed_attempts FROM tasks WHERE id = task_id)))",
                                            {settled, kFirstUnexcusedAttempt, kLastChance * lease});
     if (overdue.empty()) return absl::OkStatus();
-    Strings tokens;
-    for (const Row& row : overdue) tokens.push_back(row.Text(0));
-    std::map<std::string, Held> attempts = LockAttempts(transaction, tokens);
+    std::map<std::string, Held> attempts = LockAttempts(transaction, TextColumn(overdue, "token"));
     for (const Row& row : overdue) {
-      const Held& held = attempts[row.Text(0)];
+      const Held& held = attempts[row.Text("token")];
       if (held.ending.empty() && held.overdue)
-        EndWithoutResult(
-            transaction, row.Text(0), "expired",
-            row.Boolean(1) ? "the worker never got it" : "the worker stopped answering",
-            row.Boolean(1));
+        EndWithoutResult(transaction, row.Text("token"), "expired",
+                         row.Boolean("never_received") ? "the worker never got it"
+                                                       : "the worker stopped answering",
+                         row.Boolean("never_received"));
     }
     return absl::OkStatus();
   });
 }
 
 absl::Status SkipEmptyRuns(Database& database, absl::Duration within) {
-  return database
-      .Query(fmt::format(kSkipEmptyRuns, R"(ARRAY(
+  return database.Query(fmt::format(kSkipEmptyRuns, R"(ARRAY(
       SELECT run_id FROM tasks, LATERAL (SELECT run_id FROM run_builds WHERE build_id = id OFFSET 0) AS runs
       WHERE kind = 'build' AND program_needs IS NULL AND ended_at > farm_now() - $1::interval))"),
-             {within})
-      .status();
+                        {within});
 }
 
 void SkipEmptyRuns(Transaction& transaction, const Strings& runs) {
@@ -210,30 +215,35 @@ void SkipEmptyRuns(Transaction& transaction, const Strings& runs) {
 }
 
 absl::Status AppendLog(Database& database, const v1::AppendLogRequest& request) {
-  ASSIGN_OR_RETURN(const Rows held,
-                   database.Query(R"(
-    WITH held AS (SELECT task_id, number FROM attempts WHERE token = $1 AND ending IS NULL),
-    added AS (
-      INSERT INTO log_chunks (task_id, attempt, sequence, data)
-      SELECT task_id, number, $2, $3 FROM held ON CONFLICT DO NOTHING)
-    SELECT FROM held)",
-                                  {request.token(), std::int64_t{request.sequence()},
-                                   Parameter::Bytes(request.data())}));
-  return held.empty() ? LeaseLost() : absl::OkStatus();
+  return database.Transact([&](Transaction& transaction) {
+    const bool holds_task = transaction.HasRows(
+        R"(
+        WITH held AS (SELECT task_id, number FROM attempts WHERE token = $1 AND ending IS NULL),
+        added AS (
+          INSERT INTO log_chunks (task_id, attempt, sequence, data)
+          SELECT task_id, number, $2, $3 FROM held ON CONFLICT DO NOTHING)
+        SELECT FROM held)",
+        {request.token(), std::int64_t{request.sequence()}, Parameter::Bytes(request.data())});
+    return holds_task ? absl::OkStatus() : LeaseLost();
+  });
 }
 
 absl::StatusOr<v1::ReadLogResponse> ReadLog(Database& database, const v1::ReadLogRequest& request) {
-  ASSIGN_OR_RETURN(const Rows rows, database.Query(R"(
-    SELECT chunk.id, data FROM tasks
-    LEFT JOIN log_chunks AS chunk ON task_id = tasks.id AND chunk.id > $2
-    WHERE tasks.id = $1 ORDER BY chunk.id LIMIT 16)",
-                                                   {request.task(), request.cursor()}));
-  if (rows.empty())
-    return Error(absl::StatusCode::kNotFound, "there is no task {}", request.task());
-  v1::ReadLogResponse page;
-  page.set_cursor(std::max(request.cursor(), rows.back().Integer(0)));
-  for (const Row& row : rows) page.mutable_data()->append(row.Bytes(1));
-  return page;
+  return database.With<v1::ReadLogResponse>(
+      [&](Transaction& transaction) -> absl::StatusOr<v1::ReadLogResponse> {
+        // A task with no new chunks gives one row of nulls, and an unknown task gives no row.
+        const Rows rows = transaction.Query(R"(
+            SELECT chunk.id AS chunk_id, data FROM tasks
+            LEFT JOIN log_chunks AS chunk ON task_id = tasks.id AND chunk.id > $2
+            WHERE tasks.id = $1 ORDER BY chunk.id LIMIT 16)",
+                                            {request.task(), request.cursor()});
+        if (rows.empty())
+          return Error(absl::StatusCode::kNotFound, "there is no task {}", request.task());
+        v1::ReadLogResponse page;
+        page.set_cursor(std::max(request.cursor(), rows.back().Integer("chunk_id")));
+        for (const Row& row : rows) page.mutable_data()->append(row.Bytes("data"));
+        return page;
+      });
 }
 
 }  // namespace warpwatch

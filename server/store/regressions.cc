@@ -29,41 +29,42 @@ absl::Status NoSuchRegression(std::int64_t number) {
 std::vector<Member> Members(Transaction& transaction, const char* condition,
                             const Parameter& parameter) {
   std::vector<Member> members;
-  for (const Row& row : transaction.Query(fmt::format(R"(
-           SELECT series_id, name, measure, before, after, members.ratio, members.seconds_lost, drift, unit,
-                  benchmark, gpu, lane, good_entry, bad_entry, regression_id, tracks.id, extract(epoch FROM at),
-                  extract(epoch FROM recovered_at), blame, gpu_uuid, state <> 'fixed'
-           FROM members JOIN regressions ON regressions.id = regression_id JOIN series ON series.id = series_id
-           JOIN tracks ON tracks.id = series.track_id JOIN entries ON entries.id = bad_entry WHERE {}
-           ORDER BY measure = 'broken' DESC, members.seconds_lost DESC, members.ratio DESC NULLS LAST,
-                    after - before DESC, name, series_id)",
-                                                      condition),
-                                          {parameter})) {
-    Member& member =
-        members.emplace_back(Member{{},
-                                    row.Integer(14),
-                                    row.Integer(15),
-                                    row.Time(16),
-                                    row.IsNull(17) ? absl::InfiniteFuture() : row.Time(17),
-                                    row.Text(18),
-                                    row.Text(19),
-                                    row.IsNull(17) && row.Boolean(20)});
+  const std::string sql = fmt::format(R"(
+      SELECT series_id, name, measure, before, after, members.ratio, members.seconds_lost, drift, unit,
+             benchmark, gpu, lane, good_entry, bad_entry, regression_id, tracks.id AS track_id,
+             extract(epoch FROM at) AS since, extract(epoch FROM recovered_at) AS recovered_at, blame, gpu_uuid,
+             state <> 'fixed' AS unfixed
+      FROM members JOIN regressions ON regressions.id = regression_id JOIN series ON series.id = series_id
+      JOIN tracks ON tracks.id = series.track_id JOIN entries ON entries.id = bad_entry WHERE {}
+      ORDER BY measure = 'broken' DESC, members.seconds_lost DESC, members.ratio DESC NULLS LAST,
+               after - before DESC, name, series_id)",
+                                      condition);
+  for (const Row& row : transaction.Query(sql, {parameter})) {
+    const bool recovered = !row.IsNull("recovered_at");
+    Member& member = members.emplace_back();
+    member.regression = row.Integer("regression_id");
+    member.track = row.Integer("track_id");
+    member.since = row.Time("since");
+    member.until = recovered ? row.Time("recovered_at") : absl::InfiniteFuture();
+    member.blame = row.Text("blame");
+    member.gpu_uuid = row.Text("gpu_uuid");
+    member.lasts = !recovered && row.Boolean("unfixed");
     v1::Suspect& suspect = member.suspect;
-    suspect.set_series(row.Integer(0));
-    suspect.set_name(row.Text(1));
-    suspect.set_measure(row.Text(2));
-    suspect.set_before(row.Real(3));
-    suspect.set_after(row.Real(4));
-    if (!row.IsNull(5)) suspect.set_ratio(row.Real(5));
-    suspect.set_seconds_lost(row.Real(6));
-    suspect.set_drift(row.Boolean(7));
-    if (suspect.has_ratio()) suspect.set_unit(row.Text(8));
-    suspect.set_benchmark(row.Text(9));
-    suspect.set_gpu(row.Text(10));
-    suspect.set_lane(row.Text(11));
-    suspect.set_good_entry(row.Integer(12));
-    suspect.set_bad_entry(row.Integer(13));
-    suspect.set_recovered(!row.IsNull(17));
+    suspect.set_series(row.Integer("series_id"));
+    suspect.set_name(row.Text("name"));
+    suspect.set_measure(row.Text("measure"));
+    suspect.set_before(row.Real("before"));
+    suspect.set_after(row.Real("after"));
+    if (!row.IsNull("ratio")) suspect.set_ratio(row.Real("ratio"));
+    suspect.set_seconds_lost(row.Real("seconds_lost"));
+    suspect.set_drift(row.Boolean("drift"));
+    if (suspect.has_ratio()) suspect.set_unit(row.Text("unit"));
+    suspect.set_benchmark(row.Text("benchmark"));
+    suspect.set_gpu(row.Text("gpu"));
+    suspect.set_lane(row.Text("lane"));
+    suspect.set_good_entry(row.Integer("good_entry"));
+    suspect.set_bad_entry(row.Integer("bad_entry"));
+    suspect.set_recovered(recovered);
   }
   return members;
 }
@@ -77,24 +78,27 @@ void AddDetails(Transaction& transaction, v1::ListRegressionsResponse& page) {
   }
   for (Member& member : Members(transaction, "regression_id = ANY($1::bigint[])", numbers))
     *by_number[member.regression]->add_kernels() = std::move(member.suspect);
-  for (const Row& row : transaction.Query(R"(
-           SELECT id, change.* FROM regressions, unnest(changed_what, changed_from, changed_to) AS change
-           WHERE id = ANY($1::bigint[]))",
-                                          {numbers})) {
-    v1::Difference& change = *by_number[row.Integer(0)]->add_changed();
-    change.set_what(row.Text(1));
-    change.set_from(row.Text(2));
-    change.set_to(row.Text(3));
+  const Rows changes = transaction.Query(R"(
+      SELECT id, what, old_value, new_value
+      FROM regressions, unnest(changed_what, changed_from, changed_to) AS change (what, old_value, new_value)
+      WHERE id = ANY($1::bigint[]))",
+                                         {numbers});
+  for (const Row& row : changes) {
+    v1::Difference& change = *by_number[row.Integer("id")]->add_changed();
+    change.set_what(row.Text("what"));
+    change.set_from(row.Text("old_value"));
+    change.set_to(row.Text("new_value"));
   }
-  for (const Row& row : transaction.Query(R"(
-           SELECT regression_id, extract(epoch FROM at), author, state, note FROM regression_events
-           WHERE regression_id = ANY($1::bigint[]) ORDER BY id)",
-                                          {numbers})) {
-    v1::RegressionEvent& event = *by_number[row.Integer(0)]->add_events();
-    *event.mutable_time() = ToTimestamp(row.Time(1));
-    event.set_user(row.Text(2));
-    event.set_state(StateNamed(row.Text(3)));
-    event.set_note(row.Text(4));
+  const Rows events = transaction.Query(R"(
+      SELECT regression_id, extract(epoch FROM at) AS at, author, state, note FROM regression_events
+      WHERE regression_id = ANY($1::bigint[]) ORDER BY id)",
+                                        {numbers});
+  for (const Row& row : events) {
+    v1::RegressionEvent& event = *by_number[row.Integer("regression_id")]->add_events();
+    *event.mutable_time() = ToTimestamp(row.Time("at"));
+    event.set_user(row.Text("author"));
+    event.set_state(StateNamed(row.Text("state")));
+    event.set_note(row.Text("note"));
   }
 }
 
@@ -118,11 +122,15 @@ std::vector<Member> LastingMembers(Transaction& transaction, const std::string& 
 std::vector<KnownCause> KnownCauses(Transaction& transaction, const std::string& suite,
                                     bool imported) {
   std::vector<KnownCause> causes;
-  for (const Row& row : transaction.Query(R"(
-           SELECT id, array_to_string(cause, E'\n'), extract(epoch FROM first_seen) FROM regressions
-           WHERE suite = $1 AND imported = $2 AND (imported OR state <> 'fixed') ORDER BY id)",
-                                          {suite, imported})) {
-    causes.push_back({row.Integer(0), row.Lines(1), row.Time(2)});
+  const Rows rows = transaction.Query(R"(
+      SELECT id, array_to_string(cause, E'\n') AS cause, extract(epoch FROM first_seen) AS first_seen
+      FROM regressions
+      WHERE suite = $1 AND imported = $2 AND (imported OR state <> 'fixed') ORDER BY id)",
+                                      {suite, imported});
+  for (const Row& row : rows) {
+    causes.push_back({.regression = row.Integer("id"),
+                      .cause = row.Lines("cause"),
+                      .first_seen = row.Time("first_seen")});
   }
   return causes;
 }
@@ -135,13 +143,13 @@ std::int64_t InsertRegression(Transaction& transaction, const v1::Regression& re
     from.push_back(change.from());
     to.push_back(change.to());
   }
-  return transaction
-      .Query(R"(
+  const Row inserted =
+      transaction.QueryRow(R"(
       INSERT INTO regressions (suite, imported, blame, cause, changed_what, changed_from, changed_to, first_seen, job_id)
       VALUES ($1, $2, $3, $4, $5, $6, $7, $8, nullif($9::bigint, 0)) RETURNING id)",
-             {regression.suite(), regression.imported(), regression.blame(), cause, what, from, to,
-              ToTime(regression.first_seen()), regression.job()})[0]
-      .Integer(0);
+                           {regression.suite(), regression.imported(), regression.blame(), cause,
+                            what, from, to, ToTime(regression.first_seen()), regression.job()});
+  return inserted.Integer("id");
 }
 
 void InsertMember(Transaction& transaction, std::int64_t regression, const v1::Suspect& suspect) {
@@ -196,7 +204,7 @@ std::vector<std::int64_t> SumUpRegressions(Transaction& transaction,
           WHERE regression_id = regressions.id GROUP BY benchmark, name) AS kernels)
       WHERE id = ANY($1::bigint[]))",
                     {numbers});
-  return Numbers(transaction.Query(R"(
+  const Rows closed = transaction.Query(R"(
       WITH judged AS (
         SELECT regressions.id, count(series_id) AS kernels, count(series_id) = count(recovered_at) AS recovered,
                max(recovered_at) AS at
@@ -217,7 +225,8 @@ std::vector<std::int64_t> SumUpRegressions(Transaction& transaction,
           ELSE 'The results now imported show that it has not recovered.' END FROM changed
       )
       SELECT id FROM changed WHERE recovered ORDER BY id)",
-                                   {numbers}));
+                                        {numbers});
+  return IntegerColumn(closed, "id");
 }
 
 absl::Status AddEvent(Transaction& transaction, const v1::TriageRegressionRequest& event) {
@@ -241,27 +250,32 @@ void WantInvestigation(Transaction& transaction, std::int64_t regression, double
 }
 
 absl::StatusOr<std::vector<Unexplained>> UnexplainedRegressions(Database& database) {
-  ASSIGN_OR_RETURN(const Rows rows, database.Query(R"(
-      SELECT id, job_id, investigation_id, budget_seconds,
-             EXISTS (SELECT FROM members WHERE regression_id = id AND measure IN ('time', 'broken'))
-      FROM regressions
-      WHERE (budget_seconds IS NOT NULL OR (investigation_id IS NOT NULL AND explanation IS NULL))
-        AND NOT EXISTS (SELECT FROM investigations WHERE id = investigation_id AND state = 'running'))"));
-  std::vector<Unexplained> found;
-  for (const Row& row : rows)
-    found.push_back({row.Integer(0), row.Integer(1), row.Integer(2), row.Real(3), row.Boolean(4)});
-  return found;
+  return database.With<std::vector<Unexplained>>([](Transaction& transaction) {
+    const Rows rows = transaction.Query(R"(
+        SELECT id, job_id, investigation_id, budget_seconds,
+               EXISTS (SELECT FROM members WHERE regression_id = id AND measure IN ('time', 'broken')) AS needs_runs
+        FROM regressions
+        WHERE (budget_seconds IS NOT NULL OR (investigation_id IS NOT NULL AND explanation IS NULL))
+          AND NOT EXISTS (SELECT FROM investigations WHERE id = investigation_id AND state = 'running'))");
+    std::vector<Unexplained> found;
+    for (const Row& row : rows) {
+      found.push_back({.regression = row.Integer("id"),
+                       .job = row.Integer("job_id"),
+                       .investigation = row.Integer("investigation_id"),
+                       .budget_seconds = row.Real("budget_seconds"),
+                       .needs_runs = row.Boolean("needs_runs")});
+    }
+    return found;
+  });
 }
 
 absl::Status SetInvestigation(Database& database, std::int64_t regression,
                               std::int64_t investigation,
                               const std::optional<std::string>& explanation) {
-  return database
-      .Query(R"(
+  return database.Query(R"(
       UPDATE regressions SET budget_seconds = NULL, investigation_id = nullif($2::bigint, 0),
         explanation = coalesce($3, explanation) WHERE id = $1)",
-             {regression, investigation, explanation})
-      .status();
+                        {regression, investigation, explanation});
 }
 
 v1::ListRegressionsResponse ListRegressions(Transaction& transaction,
@@ -272,42 +286,44 @@ v1::ListRegressionsResponse ListRegressions(Transaction& transaction,
     states.push_back(StateName(static_cast<v1::RegressionState>(state)));
   const std::uint32_t limit = request.limit() == 0 ? 50 : std::min(request.limit(), 1000U);
   v1::ListRegressionsResponse page;
-  for (const Row& row :
-       transaction.Query(fmt::format(R"(
-           SELECT id, suite, state, extract(epoch FROM first_seen), blame, imported, ratio, seconds_lost,
-                  job_id, investigation_id, explanation
-           FROM regressions
-           WHERE ($1 = '' OR suite = $1) AND ($2::text[] = '{{}}' OR state = ANY($2))
-             AND ($3::float8 = 0 OR ratio >= $3) AND first_seen BETWEEN $4 AND $5
-             AND ($6::bigint[] = '{{}}' OR id = ANY($6))
-             AND ($7::text || $8::text || $9::text || $10::text = '' OR EXISTS (
-               SELECT FROM members JOIN series ON series.id = series_id JOIN tracks ON tracks.id = series.track_id
-               JOIN entries ON entries.id = bad_entry
-               WHERE regression_id = regressions.id AND strpos(lower(name), lower($7)) > 0
-                 AND strpos(lower(gpu), lower($8)) > 0 AND ($9 = '' OR starts_with(toolkit || '.', $9 || '.'))
-                 AND ($10 = '' OR starts_with(driver || '.', $10 || '.')) OFFSET 0))
-           ORDER BY {} first_seen DESC, id DESC LIMIT $11 OFFSET $12)",
-                                     request.by_time_lost() ? "seconds_lost DESC," : ""),
-                         {request.suite(), states, request.least_ratio(),
-                          request.has_since() ? ToTime(request.since()) : absl::InfinitePast(),
-                          request.has_until() ? ToTime(request.until()) : absl::InfiniteFuture(),
-                          Texts(request.regressions()), request.kernel(), request.gpu(),
-                          request.toolkit(), request.driver(), limit + 1, request.offset()})) {
+  const std::string sql = fmt::format(R"(
+      SELECT id, suite, state, extract(epoch FROM first_seen) AS first_seen_epoch, blame, imported, ratio,
+             seconds_lost, job_id, investigation_id, explanation
+      FROM regressions
+      WHERE ($1 = '' OR suite = $1) AND ($2::text[] = '{{}}' OR state = ANY($2))
+        AND ($3::float8 = 0 OR ratio >= $3) AND first_seen BETWEEN $4 AND $5
+        AND ($6::bigint[] = '{{}}' OR id = ANY($6))
+        AND ($7::text || $8::text || $9::text || $10::text = '' OR EXISTS (
+          SELECT FROM members JOIN series ON series.id = series_id JOIN tracks ON tracks.id = series.track_id
+          JOIN entries ON entries.id = bad_entry
+          WHERE regression_id = regressions.id AND strpos(lower(name), lower($7)) > 0
+            AND strpos(lower(gpu), lower($8)) > 0 AND ($9 = '' OR starts_with(toolkit || '.', $9 || '.'))
+            AND ($10 = '' OR starts_with(driver || '.', $10 || '.')) OFFSET 0))
+      ORDER BY {} first_seen DESC, id DESC LIMIT $11 OFFSET $12)",
+                                      request.by_time_lost() ? "seconds_lost DESC," : "");
+  const absl::Time since = request.has_since() ? ToTime(request.since()) : absl::InfinitePast();
+  const absl::Time until = request.has_until() ? ToTime(request.until()) : absl::InfiniteFuture();
+  // One row beyond the limit shows whether there is another page.
+  const Rows rows =
+      transaction.Query(sql, {request.suite(), states, request.least_ratio(), since, until,
+                              Texts(request.regressions()), request.kernel(), request.gpu(),
+                              request.toolkit(), request.driver(), limit + 1, request.offset()});
+  for (const Row& row : rows) {
     page.set_more(std::cmp_equal(page.regressions_size(), limit));
     if (page.more()) break;
     v1::Regression& regression = *page.add_regressions();
-    regression.set_regression(row.Integer(0));
-    regression.set_suite(row.Text(1));
-    regression.set_state(StateNamed(row.Text(2)));
-    *regression.mutable_first_seen() = ToTimestamp(row.Time(3));
-    regression.set_blame(row.Text(4));
+    regression.set_regression(row.Integer("id"));
+    regression.set_suite(row.Text("suite"));
+    regression.set_state(StateNamed(row.Text("state")));
+    *regression.mutable_first_seen() = ToTimestamp(row.Time("first_seen_epoch"));
+    regression.set_blame(row.Text("blame"));
     regression.set_confirmed(!regression.blame().empty());
-    regression.set_imported(row.Boolean(5));
-    if (!row.IsNull(6)) regression.set_ratio(row.Real(6));
-    regression.set_seconds_lost(row.Real(7));
-    regression.set_job(row.Integer(8));
-    regression.set_investigation(row.Integer(9));
-    regression.set_explanation(row.Text(10));
+    regression.set_imported(row.Boolean("imported"));
+    if (!row.IsNull("ratio")) regression.set_ratio(row.Real("ratio"));
+    regression.set_seconds_lost(row.Real("seconds_lost"));
+    regression.set_job(row.Integer("job_id"));
+    regression.set_investigation(row.Integer("investigation_id"));
+    regression.set_explanation(row.Text("explanation"));
     if (!web_url.empty())
       regression.set_url(fmt::format("{}/regressions/{}", web_url, regression.regression()));
   }
@@ -325,12 +341,11 @@ absl::StatusOr<v1::Regression> LoadRegression(Transaction& transaction, std::int
 }
 
 std::int64_t CountUnfixed(Transaction& transaction, const std::string& suite) {
-  return transaction
-      .Query(
-          "SELECT count(*) FROM regressions WHERE $1 IN ('', suite) AND state IN ('open', "
-          "'acknowledged')",
-          {suite})[0]
-      .Integer(0);
+  const Row row = transaction.QueryRow(R"(
+      SELECT count(*) AS unfixed FROM regressions
+      WHERE $1 IN ('', suite) AND state IN ('open', 'acknowledged'))",
+                                       {suite});
+  return row.Integer("unfixed");
 }
 
 absl::StatusOr<v1::Regression> Triage(Database& database, v1::TriageRegressionRequest event,

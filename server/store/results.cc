@@ -15,7 +15,7 @@ std::int64_t EnsureTrack(Transaction& transaction, const v1::Track& track) {
   if (found.empty())
     found = transaction.Query(
         "INSERT INTO tracks VALUES (DEFAULT, $1, $2, $3, $4, $5, $6, $7) RETURNING id", key);
-  return found[0].Integer(0);
+  return found[0].Integer("id");
 }
 
 void MarkLatest(Transaction& transaction, std::int64_t track, const std::string& toolkit,
@@ -37,7 +37,7 @@ std::int64_t InsertEntry(Transaction& transaction, std::int64_t track, const v1:
                          entry.driver(), entry.source(), entry.flags(), entry.host_compiler(),
                          entry.workload(), entry.gpu_uuid(), entry.broken()});
   MarkLatest(transaction, track, entry.toolkit(), entry.driver());
-  return made[0].Integer(0);
+  return made[0].Integer("id");
 }
 
 // A row without figures only makes its series.
@@ -88,7 +88,7 @@ ImportedEntry FindPlace(Transaction& transaction, const v1::Entry& entry) {
   const Rows found = transaction.Query(
       "SELECT id FROM entries WHERE (track_id, at, toolkit, driver, source) = ($1, $2, $3, $4, $5)",
       {track, ToTime(entry.time()), entry.toolkit(), entry.driver(), entry.source()});
-  return {track, found.empty() ? 0 : found[0].Integer(0)};
+  return {track, found.empty() ? 0 : found[0].Integer("id")};
 }
 
 }  // namespace
@@ -124,7 +124,7 @@ absl::StatusOr<std::vector<v1::Reading>> ImportsOf(Transaction& transaction, std
   std::vector<v1::Reading> readings;
   for (const Row& row : transaction.Query(
            "SELECT reading FROM imports WHERE entry_id = $1 ORDER BY digest", {entry}))
-    RETURN_IF_ERROR(row.Parse(0, readings.emplace_back()));
+    RETURN_IF_ERROR(row.Parse("reading", readings.emplace_back()));
   return readings;
 }
 
@@ -140,7 +140,7 @@ void DropEntriesWithoutImports(Transaction& transaction, const std::set<std::int
              AND NOT EXISTS (SELECT FROM imports WHERE entry_id = id)
            RETURNING track_id, toolkit, driver)",
                                           {Texts(tracks)})) {
-    MarkLatest(transaction, row.Integer(0), row.Text(1), row.Text(2));
+    MarkLatest(transaction, row.Integer("track_id"), row.Text("toolkit"), row.Text("driver"));
   }
   transaction.Query(R"(
       DELETE FROM series WHERE track_id = ANY($1::integer[]) AND NOT EXISTS (

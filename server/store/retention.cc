@@ -4,8 +4,12 @@
 
 namespace warpwatch {
 
-absl::StatusOr<std::vector<std::int64_t>> ExpiredJobs(Database& database, absl::Duration keep) {
-  ASSIGN_OR_RETURN(const Rows rows, database.Query(R"(
+namespace {
+
+// A job stays whole while a rerun or an investigation may need its snapshot: it has the last good
+// entry of a scheduled sweep's track, or it belongs to an unfixed regression or a running
+// investigation.
+constexpr char kSelectExpiredJobs[] = R"(
       WITH needed_entries AS (
         SELECT (SELECT id FROM entries WHERE track_id = tracks.id AND broken = '' AND NOT EXISTS (
                   SELECT FROM members JOIN entries AS bad ON bad.id = bad_entry
@@ -27,9 +31,24 @@ absl::StatusOr<std::vector<std::int64_t>> ExpiredJobs(Database& database, absl::
         AND NOT EXISTS (SELECT FROM job_tasks JOIN tasks ON id = task_id WHERE job_id = jobs.id AND ended_at IS NULL)
         -- A night may need its own jobs and earlier nights' until it has ended.
         AND NOT (submitter IN (SELECT 'sweep ' || sweep FROM nights WHERE state <> 'ended'))
-      ORDER BY id LIMIT 200)",
-                                                   {keep}));
-  return Numbers(rows);
+      ORDER BY id LIMIT 200)";
+
+constexpr char kDeleteSomeUnusedBlobs[] = R"(
+      DELETE FROM blobs WHERE id IN (
+        SELECT id FROM blobs WHERE used_at < farm_now() - interval '1 day'
+          AND NOT EXISTS (SELECT FROM tree_files WHERE file = digest)
+          AND NOT EXISTS (SELECT FROM job_trees WHERE tree = digest)
+          AND NOT EXISTS (SELECT FROM sweep_trees WHERE tree = digest)
+          AND NOT EXISTS (SELECT FROM tasks WHERE artifact = digest)
+        LIMIT 500 FOR UPDATE SKIP LOCKED)
+      RETURNING id)";
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::int64_t>> ExpiredJobs(Database& database, absl::Duration keep) {
+  return database.With<std::vector<std::int64_t>>([&](Transaction& transaction) {
+    return IntegerColumn(transaction.Query(kSelectExpiredJobs, {keep}), "id");
+  });
 }
 
 absl::Status ArchiveJob(Database& database, const v1::GetReportResponse& report) {
@@ -38,11 +57,12 @@ absl::Status ArchiveJob(Database& database, const v1::GetReportResponse& report)
     transaction.Query("UPDATE jobs SET report = $2 WHERE id = $1 AND report IS NULL",
                       {report.job(), Parameter::Bytes(report.SerializeAsString())});
     transaction.Query("DELETE FROM job_trees WHERE job_id = $1", {report.job()});
-    const Strings tasks = Texts(Numbers(transaction.Query(R"(
+    const Rows unshared = transaction.Query(R"(
         WITH freed AS (DELETE FROM job_tasks WHERE job_id = $1 RETURNING task_id)
         SELECT task_id FROM freed
         WHERE NOT EXISTS (SELECT FROM job_tasks WHERE task_id = freed.task_id AND job_id <> $1))",
-                                                          {report.job()})));
+                                            {report.job()});
+    const Strings tasks = TextColumn(unshared, "task_id");
     for (const char* rows : {"run_builds WHERE run_id", "log_chunks WHERE task_id",
                              "attempts WHERE task_id", "tasks WHERE id"})
       transaction.Query(fmt::format("DELETE FROM {} = ANY($1::bigint[])", rows), {tasks});
@@ -53,22 +73,14 @@ absl::Status ArchiveJob(Database& database, const v1::GetReportResponse& report)
 absl::Status DropUnusedBlobs(Database& database) {
   // Trees go in one pass, and their files in a later one.
   while (true) {
-    ASSIGN_OR_RETURN(const Rows dropped, database.Query(R"(
-        DELETE FROM blobs WHERE id IN (
-          SELECT id FROM blobs WHERE used_at < farm_now() - interval '1 day'
-            AND NOT EXISTS (SELECT FROM tree_files WHERE file = digest)
-            AND NOT EXISTS (SELECT FROM job_trees WHERE tree = digest)
-            AND NOT EXISTS (SELECT FROM sweep_trees WHERE tree = digest)
-            AND NOT EXISTS (SELECT FROM tasks WHERE artifact = digest)
-          LIMIT 500 FOR UPDATE SKIP LOCKED)
-        RETURNING id)"));
-    if (dropped.empty()) return absl::OkStatus();
+    const absl::StatusOr<bool> deleted_any = database.With<bool>(
+        [](Transaction& transaction) { return transaction.HasRows(kDeleteSomeUnusedBlobs); });
+    if (!deleted_any.ok() || !*deleted_any) return deleted_any.status();
   }
 }
 
 absl::Status DropLostWorkers(Database& database) {
-  return database.Query("DELETE FROM workers WHERE online_until < farm_now() - interval '8 days'")
-      .status();
+  return database.Query("DELETE FROM workers WHERE online_until < farm_now() - interval '8 days'");
 }
 
 }  // namespace warpwatch

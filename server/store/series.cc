@@ -13,34 +13,35 @@ namespace {
 std::vector<v1::Entry> Entries(Transaction& transaction, const char* choice,
                                const std::vector<Parameter>& parameters) {
   std::vector<v1::Entry> entries;
-  for (const Row& row : transaction.Query(fmt::format(R"(
-           SELECT chosen.id, extract(epoch FROM at), job_id, variant, toolkit, driver, source, flags,
-                  host_compiler, workload, gpu_uuid, broken, tracks.*
-           FROM ({}) AS chosen JOIN tracks ON tracks.id = track_id)",
-                                                      choice),
-                                          parameters)) {
+  const std::string sql = fmt::format(R"(
+      SELECT chosen.id AS entry_id, extract(epoch FROM at) AS at, job_id, variant, toolkit, driver, source, flags,
+             host_compiler, workload, gpu_uuid, broken,
+             track_id, suite, sweep, benchmark, gpu, arch, lane, threshold
+      FROM ({}) AS chosen JOIN tracks ON tracks.id = track_id)",
+                                      choice);
+  for (const Row& row : transaction.Query(sql, parameters)) {
     v1::Entry& entry = entries.emplace_back();
-    entry.set_entry(row.Integer(0));
-    *entry.mutable_time() = ToTimestamp(row.Time(1));
-    entry.set_job(row.Integer(2));
-    entry.set_variant(row.Integer(3));
-    entry.set_toolkit(row.Text(4));
-    entry.set_driver(row.Text(5));
-    entry.set_source(row.Text(6));
-    entry.set_flags(row.Text(7));
-    entry.set_host_compiler(row.Text(8));
-    entry.set_workload(row.Text(9));
-    entry.set_gpu_uuid(row.Text(10));
-    entry.set_broken(row.Text(11));
+    entry.set_entry(row.Integer("entry_id"));
+    *entry.mutable_time() = ToTimestamp(row.Time("at"));
+    entry.set_job(row.Integer("job_id"));
+    entry.set_variant(row.Integer("variant"));
+    entry.set_toolkit(row.Text("toolkit"));
+    entry.set_driver(row.Text("driver"));
+    entry.set_source(row.Text("source"));
+    entry.set_flags(row.Text("flags"));
+    entry.set_host_compiler(row.Text("host_compiler"));
+    entry.set_workload(row.Text("workload"));
+    entry.set_gpu_uuid(row.Text("gpu_uuid"));
+    entry.set_broken(row.Text("broken"));
     v1::Track& track = *entry.mutable_track();
-    track.set_track(row.Integer(12));
-    track.set_suite(row.Text(13));
-    track.set_sweep(row.Text(14));
-    track.set_benchmark(row.Text(15));
-    track.set_gpu(row.Text(16));
-    track.set_arch(row.Text(17));
-    track.set_lane(row.Text(18));
-    track.set_threshold(row.Real(19));
+    track.set_track(row.Integer("track_id"));
+    track.set_suite(row.Text("suite"));
+    track.set_sweep(row.Text("sweep"));
+    track.set_benchmark(row.Text("benchmark"));
+    track.set_gpu(row.Text("gpu"));
+    track.set_arch(row.Text("arch"));
+    track.set_lane(row.Text("lane"));
+    track.set_threshold(row.Real("threshold"));
   }
   // Imports of one date must have an order that does not depend on which came first.
   std::ranges::sort(entries, [](const v1::Entry& a, const v1::Entry& b) {
@@ -52,6 +53,38 @@ std::vector<v1::Entry> Entries(Transaction& transaction, const char* choice,
     return key(a) < key(b);
   });
   return entries;
+}
+
+// Returns these series with no cells yet, or all of the track's series if `series` is empty.
+std::vector<Column> LoadEmptyColumns(Transaction& transaction, std::int64_t track,
+                                     const std::vector<std::int64_t>& series) {
+  constexpr char kSelect[] =
+      "SELECT id, name, method, unit, higher_is_better FROM series WHERE {} ORDER BY id";
+  const Rows rows =
+      series.empty()
+          ? transaction.Query(fmt::format(kSelect, "track_id = $1"), {track})
+          : transaction.Query(fmt::format(kSelect, "id = ANY($1::integer[])"), {Texts(series)});
+  std::vector<Column> columns;
+  for (const Row& row : rows) {
+    Column& column = columns.emplace_back();
+    column.series.set_series(row.Integer("id"));
+    column.series.set_name(row.Text("name"));
+    column.series.set_method(row.Text("method"));
+    column.series.set_unit(row.Text("unit"));
+    column.series.set_higher_is_better(row.Boolean("higher_is_better"));
+  }
+  return columns;
+}
+
+Cell CellFromRow(const Row& row) {
+  const auto figure = [&](std::string_view column) { return static_cast<float>(row.Real(column)); };
+  return {.value = figure("value"),
+          .error = figure("error"),
+          .launches = figure("launches"),
+          .registers = figure("registers"),
+          .stack_bytes = figure("stack_bytes"),
+          .spill_store_bytes = figure("spill_store_bytes"),
+          .occupancy = figure("occupancy")};
 }
 
 }  // namespace
@@ -82,41 +115,34 @@ Sheet LoadSheet(Transaction& transaction, std::vector<v1::Entry> entries,
                 const std::vector<std::int64_t>& series) {
   Sheet sheet{std::move(entries)};
   if (sheet.entries.empty()) return sheet;
-  std::unordered_map<std::int64_t, std::size_t> places;
-  for (const Row& row : transaction.Query(
-           fmt::format(
-               "SELECT id, name, method, unit, higher_is_better FROM series WHERE {} ORDER BY id",
-               series.empty() ? "track_id = $1" : "id = ANY($1::integer[])"),
-           {series.empty() ? Parameter(sheet.entries[0].track().track()) : Texts(series)})) {
-    places[row.Integer(0)] = sheet.columns.size();
-    Column& column = sheet.columns.emplace_back();
-    column.series.set_series(row.Integer(0));
-    column.series.set_name(row.Text(1));
-    column.series.set_method(row.Text(2));
-    column.series.set_unit(row.Text(3));
-    column.series.set_higher_is_better(row.Boolean(4));
+  sheet.columns = LoadEmptyColumns(transaction, sheet.entries[0].track().track(), series);
+  std::unordered_map<std::int64_t, Column*> column_of_series;
+  for (Column& column : sheet.columns) {
     column.cells.resize(sheet.entries.size());
+    column_of_series[column.series.series()] = &column;
   }
-  // In batches, so that a large sheet is never all text at once.
-  const std::size_t batch = std::max<std::size_t>(1, 20'000 / (sheet.columns.size() + 1));
-  for (std::size_t first = 0; first < sheet.entries.size(); first += batch) {
-    Strings numbers;
-    for (std::size_t i = first; i < std::min(first + batch, sheet.entries.size()); ++i)
-      numbers.push_back(std::to_string(sheet.entries[i].entry()));
-    // OFFSET 0 keeps the planner to one look into the index for each entry.
-    for (const Row& row :
-         transaction.Query(fmt::format(R"(
-             SELECT place - 1, found.* FROM unnest($1::integer[]) WITH ORDINALITY AS wanted (id, place),
-             LATERAL (SELECT series_id, value, error, launches, registers, stack_bytes, spill_store_bytes, occupancy
-                      FROM results WHERE entry_id = wanted.id AND {} OFFSET 0) AS found)",
-                                       series.empty() ? "$2::integer[] IS NOT NULL"
-                                                      : "series_id = ANY($2::integer[])"),
-                           {numbers, Texts(series)})) {
-      const auto place = places.find(row.Integer(1));
-      if (place == places.end()) continue;
-      const auto at = [&](std::size_t column) { return static_cast<float>(row.Real(column)); };
-      sheet.columns[place->second].cells[first + row.Integer(0)] = {at(2), at(3), at(4), at(5),
-                                                                    at(6), at(7), at(8)};
+  // OFFSET 0 keeps the planner to one index lookup for each entry. The condition for all series is
+  // always true: it mentions $2 only because PostgreSQL must know every parameter's type.
+  const std::string sql =
+      fmt::format(R"(
+      SELECT place - 1 AS index_in_batch, found.*
+      FROM unnest($1::integer[]) WITH ORDINALITY AS wanted (id, place),
+      LATERAL (SELECT series_id, value, error, launches, registers, stack_bytes, spill_store_bytes, occupancy
+               FROM results WHERE entry_id = wanted.id AND {} OFFSET 0) AS found)",
+                  series.empty() ? "$2::integer[] IS NOT NULL" : "series_id = ANY($2::integer[])");
+  // Results arrive as text, so a large sheet is read in batches to bound the memory.
+  constexpr std::size_t kCellsPerBatch = 20'000;
+  const std::size_t entries_per_batch =
+      std::max<std::size_t>(1, kCellsPerBatch / (sheet.columns.size() + 1));
+  for (std::size_t first = 0; first < sheet.entries.size(); first += entries_per_batch) {
+    const std::size_t end = std::min(first + entries_per_batch, sheet.entries.size());
+    Strings entry_ids;
+    for (std::size_t i = first; i < end; ++i)
+      entry_ids.push_back(std::to_string(sheet.entries[i].entry()));
+    for (const Row& row : transaction.Query(sql, {entry_ids, Texts(series)})) {
+      const auto column = column_of_series.find(row.Integer("series_id"));
+      if (column == column_of_series.end()) continue;
+      column->second->cells[first + row.Integer("index_in_batch")] = CellFromRow(row);
     }
   }
   return sheet;
@@ -154,12 +180,11 @@ std::vector<v1::Entry> LatestEntries(Transaction& transaction, const std::string
 }
 
 Strings ToolkitsBefore(Transaction& transaction, const std::string& sweep, absl::Time time) {
-  return transaction
-      .Query(R"(
-      SELECT string_agg(DISTINCT toolkit, E'\n') FROM tracks JOIN entries ON track_id = tracks.id
+  const Row row = transaction.QueryRow(R"(
+      SELECT string_agg(DISTINCT toolkit, E'\n') AS toolkits FROM tracks JOIN entries ON track_id = tracks.id
       WHERE sweep = $1 AND at < $2)",
-             {sweep, time})[0]
-      .Lines(0);
+                                       {sweep, time});
+  return row.Lines("toolkits");
 }
 
 std::map<std::int64_t, std::int64_t> FindSeries(Transaction& transaction,
@@ -178,15 +203,12 @@ std::map<std::int64_t, std::int64_t> FindSeries(Transaction& transaction,
                               {request.suite(), request.kernel(), request.gpu(), request.lane(),
                                request.benchmark(), request.cursor(), most});
   std::map<std::int64_t, std::int64_t> tracks;
-  for (const Row& row : rows) tracks[row.Integer(0)] = row.Integer(1);
+  for (const Row& row : rows) tracks[row.Integer("id")] = row.Integer("track_id");
   return tracks;
 }
 
 Strings SuiteNames(Transaction& transaction) {
-  Strings names;
-  for (const Row& row : transaction.Query("SELECT DISTINCT suite FROM tracks ORDER BY suite"))
-    names.push_back(row.Text(0));
-  return names;
+  return TextColumn(transaction.Query("SELECT DISTINCT suite FROM tracks ORDER BY suite"), "suite");
 }
 
 std::vector<v1::TimeSeries> NewestOfSeries(Transaction& transaction,
@@ -200,14 +222,15 @@ std::vector<v1::TimeSeries> NewestOfSeries(Transaction& transaction,
            WHERE series.id = ANY($1::integer[]) ORDER BY series.id)",
                                           {Texts(numbers)})) {
     v1::TimeSeries& series = found.emplace_back();
-    series.set_series(row.Integer(0));
-    series.set_name(row.Text(1));
-    series.set_unit(row.Text(2));
-    series.mutable_track()->set_benchmark(row.Text(3));
-    series.mutable_track()->set_gpu(row.Text(4));
-    series.mutable_track()->set_lane(row.Text(5));
+    series.set_series(row.Integer("id"));
+    series.set_name(row.Text("name"));
+    series.set_unit(row.Text("unit"));
+    series.mutable_track()->set_benchmark(row.Text("benchmark"));
+    series.mutable_track()->set_gpu(row.Text("gpu"));
+    series.mutable_track()->set_lane(row.Text("lane"));
     *series.add_points()->mutable_figures() =
-        Cell{.value = static_cast<float>(row.Real(6)), .registers = static_cast<float>(row.Real(7))}
+        Cell{.value = static_cast<float>(row.Real("value")),
+             .registers = static_cast<float>(row.Real("registers"))}
             .ToFigures();
   }
   return found;
@@ -215,12 +238,13 @@ std::vector<v1::TimeSeries> NewestOfSeries(Transaction& transaction,
 
 std::vector<std::int64_t> SeriesLike(Transaction& transaction, std::int64_t series,
                                      std::int64_t most) {
-  return Numbers(transaction.Query(R"(
+  const Rows rows = transaction.Query(R"(
       SELECT other.id FROM series AS own JOIN tracks AS its ON its.id = own.track_id
       JOIN tracks ON (tracks.suite, tracks.benchmark) = (its.suite, its.benchmark), LATERAL (
         SELECT id FROM series WHERE (track_id, md5(name), method) = (tracks.id, md5(own.name), own.method) OFFSET 0) AS other
       WHERE own.id = $1::bigint ORDER BY tracks.gpu <> its.gpu, other.id LIMIT $2)",
-                                   {series, most}));
+                                      {series, most});
+  return IntegerColumn(rows, "id");
 }
 
 }  // namespace warpwatch

@@ -11,29 +11,42 @@ std::string StateName(v1::NightState state) {
   return Lower(Split(v1::NightState_Name(state), "_").back());
 }
 
-absl::StatusOr<std::vector<StoredNight>> Nights(Database& database, const char* condition,
-                                                const std::vector<Parameter>& parameters) {
-  ASSIGN_OR_RETURN(const Rows rows, database.Query(fmt::format(R"(
-      SELECT report, definition, id, state, extract(epoch FROM started_at),
-             extract(epoch FROM farm_now() - held_since)
+absl::StatusOr<StoredNight> NightFromRow(const Row& row) {
+  StoredNight stored;
+  RETURN_IF_ERROR(row.Parse("report", stored.night));
+  RETURN_IF_ERROR(row.Parse("definition", stored.sweep));
+  v1::NightState state = v1::NIGHT_STATE_UNSPECIFIED;
+  v1::NightState_Parse("NIGHT_STATE_" + absl::AsciiStrToUpper(row.Text("state")), &state);
+  stored.night.set_night(row.Integer("id"));
+  stored.night.set_state(state);
+  stored.night.set_sweep(stored.sweep.name());
+  if (stored.night.suite().empty()) stored.night.set_suite(stored.sweep.request().suite().name());
+  *stored.night.mutable_start_time() = ToTimestamp(row.Time("started_at"));
+  if (!row.IsNull("held_seconds")) stored.held = absl::Seconds(row.Integer("held_seconds"));
+  return stored;
+}
+
+// `condition` is the SQL of a WHERE clause.
+absl::StatusOr<std::vector<StoredNight>> SelectNights(
+    Transaction& transaction, const char* condition,
+    const std::vector<Parameter>& parameters = {}) {
+  const std::string sql = fmt::format(R"(
+      SELECT report, definition, id, state, extract(epoch FROM started_at) AS started_at,
+             extract(epoch FROM farm_now() - held_since) AS held_seconds
       FROM nights WHERE {} ORDER BY id)",
-                                                               condition),
-                                                   parameters));
+                                      condition);
   std::vector<StoredNight> nights;
-  for (const Row& row : rows) {
-    StoredNight& stored = nights.emplace_back();
-    RETURN_IF_ERROR(row.Parse(0, stored.night));
-    RETURN_IF_ERROR(row.Parse(1, stored.sweep));
-    v1::NightState state = v1::NIGHT_STATE_UNSPECIFIED;
-    v1::NightState_Parse("NIGHT_STATE_" + absl::AsciiStrToUpper(row.Text(3)), &state);
-    stored.night.set_night(row.Integer(2));
-    stored.night.set_state(state);
-    stored.night.set_sweep(stored.sweep.name());
-    if (stored.night.suite().empty()) stored.night.set_suite(stored.sweep.request().suite().name());
-    *stored.night.mutable_start_time() = ToTimestamp(row.Time(4));
-    if (!row.IsNull(5)) stored.held = absl::Seconds(row.Integer(5));
+  for (const Row& row : transaction.Query(sql, parameters)) {
+    ASSIGN_OR_RETURN(StoredNight night, NightFromRow(row));
+    nights.push_back(std::move(night));
   }
   return nights;
+}
+
+absl::StatusOr<StoredNight> SelectNight(Transaction& transaction, std::int64_t night) {
+  ASSIGN_OR_RETURN(const auto nights, SelectNights(transaction, "id = $1", {night}));
+  if (nights.empty()) return Error(absl::StatusCode::kNotFound, "there is no night {}", night);
+  return nights[0];
 }
 
 constexpr char kBeginNight[] = R"(
@@ -65,21 +78,27 @@ absl::Status StoreSweep(Database& database, const v1::Sweep& sweep,
 }
 
 absl::StatusOr<std::vector<v1::Sweep>> ListSweeps(Database& database, const std::string& name) {
-  ASSIGN_OR_RETURN(const Rows rows, database.Query(R"(
-      SELECT definition, extract(epoch FROM next_at), (SELECT max(id) FROM nights WHERE sweep = name)
-      FROM sweeps WHERE $1 IN ('', name) ORDER BY name)",
-                                                   {name}));
-  std::vector<v1::Sweep> sweeps;
-  for (const Row& row : rows) {
-    v1::Sweep& sweep = sweeps.emplace_back();
-    RETURN_IF_ERROR(row.Parse(0, sweep));
-    sweep.set_paused(row.IsNull(1));
-    if (!sweep.paused()) *sweep.mutable_next_time() = ToTimestamp(row.Time(1));
-    if (row.IsNull(2)) continue;
-    ASSIGN_OR_RETURN(const StoredNight latest, LoadNight(database, row.Integer(2)));
-    (*sweep.mutable_latest_night() = latest.night).clear_reruns();
-  }
-  return sweeps;
+  using SweepList = std::vector<v1::Sweep>;
+  return database.With<SweepList>([&](Transaction& transaction) -> absl::StatusOr<SweepList> {
+    const Rows rows = transaction.Query(R"(
+        SELECT definition, extract(epoch FROM next_at) AS next_at,
+               (SELECT max(id) FROM nights WHERE sweep = name) AS latest_night
+        FROM sweeps WHERE $1 IN ('', name) ORDER BY name)",
+                                        {name});
+    SweepList sweeps;
+    for (const Row& row : rows) {
+      v1::Sweep& sweep = sweeps.emplace_back();
+      RETURN_IF_ERROR(row.Parse("definition", sweep));
+      sweep.set_paused(row.IsNull("next_at"));
+      if (!sweep.paused()) *sweep.mutable_next_time() = ToTimestamp(row.Time("next_at"));
+      if (row.IsNull("latest_night")) continue;
+      ASSIGN_OR_RETURN(const StoredNight latest,
+                       SelectNight(transaction, row.Integer("latest_night")));
+      *sweep.mutable_latest_night() = latest.night;
+      sweep.mutable_latest_night()->clear_reruns();
+    }
+    return sweeps;
+  });
 }
 
 absl::StatusOr<v1::Sweep> LoadSweep(Database& database, const std::string& name) {
@@ -91,18 +110,16 @@ absl::StatusOr<v1::Sweep> LoadSweep(Database& database, const std::string& name)
 
 absl::Status ScheduleSweep(Database& database, const std::string& name,
                            std::optional<absl::Time> next) {
-  return database
-      .Query("UPDATE sweeps SET next_at = $2 WHERE name = $1",
-             {name, next ? Parameter(*next) : std::nullopt})
-      .status();
+  return database.Query("UPDATE sweeps SET next_at = $2 WHERE name = $1",
+                        {name, next ? Parameter(*next) : std::nullopt});
 }
 
 absl::Status RemoveSweep(Database& database, const std::string& name) {
-  return database.Query("DELETE FROM sweeps WHERE name = $1", {name}).status();
+  return database.Query("DELETE FROM sweeps WHERE name = $1", {name});
 }
 
 absl::Status BeginNight(Database& database, const std::string& sweep) {
-  return database.Query(kBeginNight, {sweep}).status();
+  return database.Query(kBeginNight, {sweep});
 }
 
 absl::Status BeginDueNights(
@@ -111,11 +128,11 @@ absl::Status BeginDueNights(
   absl::Status trouble;
   RETURN_IF_ERROR(database.Transact([&](Transaction& transaction) {
     for (const Row& row : transaction.Query(R"(
-             SELECT definition, extract(epoch FROM farm_now()) FROM sweeps
+             SELECT definition, extract(epoch FROM farm_now()) AS now FROM sweeps
              WHERE next_at <= farm_now() FOR NO KEY UPDATE SKIP LOCKED)")) {
       v1::Sweep sweep;
-      RETURN_IF_ERROR(row.Parse(0, sweep));
-      const absl::StatusOr<absl::Time> then = next(sweep, row.Time(1));
+      RETURN_IF_ERROR(row.Parse("definition", sweep));
+      const absl::StatusOr<absl::Time> then = next(sweep, row.Time("now"));
       trouble.Update(then.status());
       if (!then.ok()) continue;
       transaction.Query("UPDATE sweeps SET next_at = $2 WHERE name = $1", {sweep.name(), *then});
@@ -127,22 +144,20 @@ absl::Status BeginDueNights(
 }
 
 absl::StatusOr<StoredNight> LoadNight(Database& database, std::int64_t night) {
-  ASSIGN_OR_RETURN(const auto nights, Nights(database, "id = $1", {night}));
-  if (nights.empty()) return Error(absl::StatusCode::kNotFound, "there is no night {}", night);
-  return nights[0];
+  return database.With<StoredNight>(
+      [&](Transaction& transaction) { return SelectNight(transaction, night); });
 }
 
 absl::StatusOr<std::vector<StoredNight>> UnendedNights(Database& database) {
-  return Nights(database, "state <> 'ended'", {});
+  return database.With<std::vector<StoredNight>>(
+      [](Transaction& transaction) { return SelectNights(transaction, "state <> 'ended'"); });
 }
 
 absl::Status HoldNight(Database& database, std::int64_t night, bool held) {
-  return database
-      .Query(R"(
+  return database.Query(R"(
       UPDATE nights SET held_since = CASE WHEN $2 THEN farm_now() END
       WHERE id = $1 AND (held_since IS NOT NULL) <> $2)",
-             {night, held})
-      .status();
+                        {night, held});
 }
 
 absl::Status MoveNight(Database& database, const v1::Night& night,

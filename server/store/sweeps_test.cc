@@ -25,7 +25,9 @@ class Sweeps : public DatabaseTest {
         server = std::jthread([&] { Must(BeginDueNights(database_, NextTimeOf)); });
     }
     if (ending) Must(database_.Query("UPDATE nights SET state = 'ended'"));
-    return Must(database_.Query("SELECT count(*) FROM nights"))[0].Integer(0);
+    return Must(database_.With<std::int64_t>([](Transaction& transaction) {
+      return transaction.QueryRow("SELECT count(*) AS nights FROM nights").Integer("nights");
+    }));
   }
 };
 

@@ -14,6 +14,11 @@ v1::Role RoleNamed(const std::string& name) {
   return role;
 }
 
+Caller CallerFromRow(const Row& row) {
+  return {
+      .name = row.Text("name"), .role = RoleNamed(row.Text("role")), .token = row.Integer("id")};
+}
+
 }  // namespace
 
 std::string RoleName(v1::Role role) {
@@ -28,50 +33,55 @@ absl::StatusOr<std::string> CreateToken(Database& database, const std::string& n
   if (role == v1::ROLE_UNSPECIFIED || !v1::Role_IsValid(role))
     return BadInput("a token needs a role");
   std::string token = "ww_" + RandomToken();
-  ASSIGN_OR_RETURN(const Rows made,
-                   database.Query("INSERT INTO tokens (name, role, digest) VALUES ($1, $2, $3) ON "
-                                  "CONFLICT DO NOTHING RETURNING id",
-                                  {name, RoleName(role), Digest(token)}));
-  if (made.empty())
+  RETURN_IF_ERROR(database.Transact([&](Transaction& transaction) {
+    const bool inserted = transaction.HasRows(
+        "INSERT INTO tokens (name, role, digest) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING "
+        "RETURNING id",
+        {name, RoleName(role), Digest(token)});
+    if (inserted) return absl::OkStatus();
     return BadInput("there is a token named {}; revoke it, or choose another name", name);
+  }));
   return token;
 }
 
 absl::Status RevokeToken(Database& database, const std::string& name) {
-  ASSIGN_OR_RETURN(const Rows revoked,
-                   database.Query("UPDATE tokens SET revoked_at = farm_now() WHERE name = $1 AND "
-                                  "revoked_at IS NULL RETURNING id",
-                                  {name}));
-  if (!revoked.empty()) return absl::OkStatus();
-  return Error(absl::StatusCode::kNotFound,
-               "there is no valid token {}; `warpwatch token list` lists them", name);
+  return database.Transact([&](Transaction& transaction) {
+    const bool revoked = transaction.HasRows(R"(
+        UPDATE tokens SET revoked_at = farm_now() WHERE name = $1 AND revoked_at IS NULL RETURNING id)",
+                                             {name});
+    if (revoked) return absl::OkStatus();
+    return Error(absl::StatusCode::kNotFound,
+                 "there is no valid token {}; `warpwatch token list` lists them", name);
+  });
 }
 
 absl::StatusOr<v1::ListTokensResponse> ListTokens(Database& database) {
-  ASSIGN_OR_RETURN(const Rows rows,
-                   database.Query("SELECT name, role, extract(epoch FROM created_at), revoked_at "
-                                  "IS NOT NULL FROM tokens ORDER BY name, id"));
-  v1::ListTokensResponse list;
-  for (const Row& row : rows) {
-    v1::Token& token = *list.add_tokens();
-    token.set_name(row.Text(0));
-    token.set_role(RoleNamed(row.Text(1)));
-    token.mutable_create_time()->set_seconds(row.Integer(2));
-    token.set_revoked(row.Boolean(3));
-  }
-  return list;
+  return database.With<v1::ListTokensResponse>([](Transaction& transaction) {
+    const Rows rows = transaction.Query(R"(
+        SELECT name, role, extract(epoch FROM created_at) AS created_at, revoked_at IS NOT NULL AS revoked
+        FROM tokens ORDER BY name, id)");
+    v1::ListTokensResponse list;
+    for (const Row& row : rows) {
+      v1::Token& token = *list.add_tokens();
+      token.set_name(row.Text("name"));
+      token.set_role(RoleNamed(row.Text("role")));
+      token.mutable_create_time()->set_seconds(row.Integer("created_at"));
+      token.set_revoked(row.Boolean("revoked"));
+    }
+    return list;
+  });
 }
 
 absl::StatusOr<std::map<std::string, Caller>> ValidTokens(Database& database,
                                                           const std::string& digest) {
-  ASSIGN_OR_RETURN(const Rows rows,
-                   database.Query("SELECT digest, name, role, id FROM tokens WHERE revoked_at IS "
-                                  "NULL AND ($1 = '' OR digest = $1)",
-                                  {digest}));
-  std::map<std::string, Caller> callers;
-  for (const Row& row : rows)
-    callers[row.Text(0)] = {row.Text(1), RoleNamed(row.Text(2)), row.Integer(3)};
-  return callers;
+  return database.With<std::map<std::string, Caller>>([&](Transaction& transaction) {
+    const Rows rows = transaction.Query(R"(
+        SELECT digest, name, role, id FROM tokens WHERE revoked_at IS NULL AND ($1 = '' OR digest = $1))",
+                                        {digest});
+    std::map<std::string, Caller> callers;
+    for (const Row& row : rows) callers[row.Text("digest")] = CallerFromRow(row);
+    return callers;
+  });
 }
 
 absl::StatusOr<std::string> CreateSignIn(Database& database, const char* kind, const Caller& caller,
@@ -86,45 +96,52 @@ absl::StatusOr<std::string> CreateSignIn(Database& database, const char* kind, c
 
 absl::StatusOr<std::optional<Caller>> FindSignIn(Database& database, const char* kind,
                                                  const std::string& secret) {
-  ASSIGN_OR_RETURN(const Rows rows, database.Query(R"(
-      WITH used AS (DELETE FROM sign_ins WHERE digest = $1 AND kind = 'ticket' AND kind = $2 RETURNING digest)
-      SELECT name, coalesce(role, 'administrator'), id FROM sign_ins LEFT JOIN tokens ON id = token_id
-      WHERE sign_ins.digest = $1 AND kind = $2 AND expires_at > farm_now() AND revoked_at IS NULL
-        AND (kind = 'session' OR EXISTS (SELECT FROM used)))",
-                                                   {Digest(secret), kind}));
-  if (rows.empty()) return std::nullopt;
-  return Caller{rows[0].Text(0), RoleNamed(rows[0].Text(1)), rows[0].Integer(2)};
+  return database.With<std::optional<Caller>>(
+      [&](Transaction& transaction) -> std::optional<Caller> {
+        // A sign-in without a token belongs to the owner of a trusted socket, who is an
+        // administrator.
+        const Rows rows = transaction.Query(R"(
+            WITH used AS (DELETE FROM sign_ins WHERE digest = $1 AND kind = 'ticket' AND kind = $2 RETURNING digest)
+            SELECT name, coalesce(role, 'administrator') AS role, id FROM sign_ins LEFT JOIN tokens ON id = token_id
+            WHERE sign_ins.digest = $1 AND kind = $2 AND expires_at > farm_now() AND revoked_at IS NULL
+              AND (kind = 'session' OR EXISTS (SELECT FROM used)))",
+                                            {Digest(secret), kind});
+        if (rows.empty()) return std::nullopt;
+        return CallerFromRow(rows[0]);
+      });
 }
 
 absl::Status AddToAudit(Database& database, const v1::AuditRecord& record) {
-  return database
-      .Query("INSERT INTO audit (caller, peer, action, detail, error) VALUES ($1, $2, $3, $4, $5)",
-             {record.caller(), record.peer(), record.action(), FirstLines(record.detail(), 1),
-              FirstLines(record.error(), 1)})
-      .status();
+  return database.Query(
+      "INSERT INTO audit (caller, peer, action, detail, error) VALUES ($1, $2, $3, $4, $5)",
+      {record.caller(), record.peer(), record.action(), FirstLines(record.detail(), 1),
+       FirstLines(record.error(), 1)});
 }
 
 absl::StatusOr<v1::ListAuditResponse> ListAudit(Database& database,
                                                 const v1::ListAuditRequest& request) {
-  ASSIGN_OR_RETURN(
-      const Rows rows,
-      database.Query(
-          R"(
-      SELECT id, extract(epoch FROM at), caller, peer, action, detail, error FROM audit
-      WHERE $1::bigint = 0 OR id < $1 ORDER BY id DESC LIMIT $2)",
-          {request.before(), request.limit() == 0 ? 100U : std::min(request.limit(), 10'000U)}));
-  v1::ListAuditResponse list;
-  for (const Row& row : rows) {
-    v1::AuditRecord& record = *list.add_records();
-    record.set_record(row.Integer(0));
-    record.mutable_time()->set_seconds(row.Integer(1));
-    record.set_caller(row.Text(2));
-    record.set_peer(row.Text(3));
-    record.set_action(row.Text(4));
-    record.set_detail(row.Text(5));
-    record.set_error(row.Text(6));
-  }
-  return list;
+  constexpr std::uint32_t kDefaultLimit = 100;
+  constexpr std::uint32_t kMaxLimit = 10'000;
+  const std::uint32_t limit =
+      request.limit() == 0 ? kDefaultLimit : std::min(request.limit(), kMaxLimit);
+  return database.With<v1::ListAuditResponse>([&](Transaction& transaction) {
+    const Rows rows = transaction.Query(R"(
+        SELECT id, extract(epoch FROM at) AS at, caller, peer, action, detail, error FROM audit
+        WHERE $1::bigint = 0 OR id < $1 ORDER BY id DESC LIMIT $2)",
+                                        {request.before(), limit});
+    v1::ListAuditResponse list;
+    for (const Row& row : rows) {
+      v1::AuditRecord& record = *list.add_records();
+      record.set_record(row.Integer("id"));
+      record.mutable_time()->set_seconds(row.Integer("at"));
+      record.set_caller(row.Text("caller"));
+      record.set_peer(row.Text("peer"));
+      record.set_action(row.Text("action"));
+      record.set_detail(row.Text("detail"));
+      record.set_error(row.Text("error"));
+    }
+    return list;
+  });
 }
 
 }  // namespace warpwatch

@@ -36,15 +36,16 @@ absl::Status RegisterWorker(Database& database, const v1::RegisterWorkerRequest&
   const v1::WorkerSession& worker = request.worker();
   return database.Transact([&](Transaction& transaction) {
     const Rows before = transaction.Query(R"(
-        SELECT session <> $2, owner <> $3 AND EXISTS (SELECT FROM tokens WHERE name = owner AND revoked_at IS NULL)
+        SELECT session <> $2 AS restarted,
+               owner <> $3 AND EXISTS (SELECT FROM tokens WHERE name = owner AND revoked_at IS NULL) AS name_taken
         FROM workers WHERE name = $1 FOR NO KEY UPDATE)",
                                           {worker.name(), worker.session(), owner});
-    if (!before.empty() && before[0].Boolean(1)) {
+    if (!before.empty() && before[0].Boolean("name_taken")) {
       return Error(absl::StatusCode::kPermissionDenied,
                    "a worker named {} has joined with another token; choose another --name",
                    worker.name());
     }
-    if (!before.empty() && before[0].Boolean(0))
+    if (!before.empty() && before[0].Boolean("restarted"))
       transaction.Query(
           "UPDATE attempts SET lease_until = '-infinity' WHERE worker = $1 AND ending IS NULL",
           {worker.name()});
@@ -72,13 +73,13 @@ absl::StatusOr<v1::HeartbeatResponse> RenewWorker(Database& database,
         const Rows found =
             transaction.Query(R"(
         UPDATE workers SET seen_at = farm_now(), online_until = farm_now() + $2, standing = $3
-        WHERE name = $1 RETURNING session, orders, set_config('synchronous_commit', 'off', true))",
+        WHERE name = $1 RETURNING session, orders, set_config('synchronous_commit', 'off', true) AS commit_mode)",
                               {name, request.leaving() ? absl::ZeroDuration() : lease,
                                Parameter::Bytes(request.standing().SerializeAsString())});
         RETURN_IF_ERROR(
-            Registration{found.empty() ? "" : found[0].Text(0)}.Check(request.worker()));
+            Registration{found.empty() ? "" : found[0].Text("session")}.Check(request.worker()));
         v1::HeartbeatResponse response;
-        RETURN_IF_ERROR(found[0].Parse(1, *response.mutable_orders()));
+        RETURN_IF_ERROR(found[0].Parse("orders", *response.mutable_orders()));
         if (request.leaving())
           transaction.Query(
               "UPDATE attempts SET lease_until = '-infinity' WHERE worker = $1 AND ending IS NULL",
@@ -93,7 +94,7 @@ absl::StatusOr<v1::HeartbeatResponse> RenewWorker(Database& database,
              SELECT held FROM unnest($3::text[]) AS held
              WHERE NOT EXISTS (SELECT FROM attempts WHERE token = held AND worker = $1 AND ending IS NULL OFFSET 0))",
                                                  {name, lease, tokens, progress})) {
-          response.add_revoked_tokens(gone.Text(0));
+          response.add_revoked_tokens(gone.Text("held"));
         }
         return response;
       });
@@ -101,51 +102,65 @@ absl::StatusOr<v1::HeartbeatResponse> RenewWorker(Database& database,
 
 absl::StatusOr<std::map<std::string, Registration>> RegistrationsOf(Database& database,
                                                                     const Strings& names) {
-  ASSIGN_OR_RETURN(
-      const Rows rows,
-      database.Query(
-          "SELECT name, session, md5(inventory) FROM workers WHERE name = ANY($1::text[])",
-          {names}));
-  std::map<std::string, Registration> found;
-  for (const Row& row : rows) found[row.Text(0)] = {row.Text(1), row.Text(2)};
-  return found;
+  return database.With<std::map<std::string, Registration>>([&](Transaction& transaction) {
+    const Rows rows = transaction.Query(R"(
+        SELECT name, session, md5(inventory) AS inventory_key FROM workers WHERE name = ANY($1::text[]))",
+                                        {names});
+    std::map<std::string, Registration> found;
+    for (const Row& row : rows) {
+      found[row.Text("name")] = {.session = row.Text("session"),
+                                 .inventory_key = row.Text("inventory_key")};
+    }
+    return found;
+  });
 }
 
 absl::StatusOr<v1::Inventory> InventoryOf(Database& database, const std::string& name) {
-  ASSIGN_OR_RETURN(const Rows found,
-                   database.Query("SELECT inventory FROM workers WHERE name = $1", {name}));
-  if (found.empty()) return NotRegistered(name);
-  v1::Inventory inventory;
-  RETURN_IF_ERROR(found[0].Parse(0, inventory));
-  return inventory;
+  return database.With<v1::Inventory>(
+      [&](Transaction& transaction) -> absl::StatusOr<v1::Inventory> {
+        const Rows found =
+            transaction.Query("SELECT inventory FROM workers WHERE name = $1", {name});
+        if (found.empty()) return NotRegistered(name);
+        v1::Inventory inventory;
+        RETURN_IF_ERROR(found[0].Parse("inventory", inventory));
+        return inventory;
+      });
 }
 
 absl::StatusOr<std::vector<v1::Worker>> ListWorkers(Database& database) {
-  ASSIGN_OR_RETURN(const Rows rows, database.Query(R"(
-      SELECT name, inventory, online_until > farm_now(), extract(epoch FROM seen_at), tasks, standing, orders FROM workers
-      LEFT JOIN (SELECT worker, count(*) AS tasks FROM attempts WHERE ending IS NULL GROUP BY worker) AS busy ON worker = name
-      ORDER BY name)"));
-  std::vector<v1::Worker> workers;
-  for (const Row& row : rows) {
-    v1::Worker& worker = workers.emplace_back();
-    worker.set_name(row.Text(0));
-    RETURN_IF_ERROR(row.Parse(1, *worker.mutable_inventory()));
-    worker.set_online(row.Boolean(2));
-    worker.mutable_seen_time()->set_seconds(row.Integer(3));
-    worker.set_running_tasks(row.Integer(4));
-    RETURN_IF_ERROR(row.Parse(5, *worker.mutable_standing()));
-    v1::Orders orders;
-    RETURN_IF_ERROR(row.Parse(6, orders));
-    worker.set_installing(orders.installation() != 0 &&
-                          orders.installation() != worker.standing().installed());
-  }
-  return workers;
+  using WorkerList = std::vector<v1::Worker>;
+  return database.With<WorkerList>([](Transaction& transaction) -> absl::StatusOr<WorkerList> {
+    const Rows rows = transaction.Query(R"(
+        SELECT name, inventory, online_until > farm_now() AS online, extract(epoch FROM seen_at) AS seen_at,
+               running_tasks, standing, orders
+        FROM workers LEFT JOIN (
+          SELECT worker, count(*) AS running_tasks FROM attempts WHERE ending IS NULL GROUP BY worker
+        ) AS busy ON worker = name
+        ORDER BY name)");
+    WorkerList workers;
+    for (const Row& row : rows) {
+      v1::Worker& worker = workers.emplace_back();
+      worker.set_name(row.Text("name"));
+      RETURN_IF_ERROR(row.Parse("inventory", *worker.mutable_inventory()));
+      worker.set_online(row.Boolean("online"));
+      worker.mutable_seen_time()->set_seconds(row.Integer("seen_at"));
+      worker.set_running_tasks(row.Integer("running_tasks"));
+      RETURN_IF_ERROR(row.Parse("standing", *worker.mutable_standing()));
+      v1::Orders orders;
+      RETURN_IF_ERROR(row.Parse("orders", orders));
+      worker.set_installing(orders.installation() != 0 &&
+                            orders.installation() != worker.standing().installed());
+    }
+    return workers;
+  });
 }
 
 absl::StatusOr<std::int64_t> CountOnlineWorkers(Database& database) {
-  ASSIGN_OR_RETURN(const Rows rows,
-                   database.Query("SELECT count(*) FROM workers WHERE online_until > farm_now()"));
-  return rows[0].Integer(0);
+  return database.With<std::int64_t>([](Transaction& transaction) {
+    const Row row = transaction.QueryRow(
+        "SELECT count(*) AS online FROM workers WHERE online_until > farm_now()");
+    return row.Integer("online");
+  });
 }
 
 absl::StatusOr<Strings> OrderWorkers(Database& database, const v1::OrderWorkersRequest& request) {
@@ -153,19 +168,19 @@ absl::StatusOr<Strings> OrderWorkers(Database& database, const v1::OrderWorkersR
   return database.With<Strings>([&](Transaction& transaction) -> absl::StatusOr<Strings> {
     Strings names;
     for (const Row& row : transaction.Query(R"(
-             SELECT name, orders, online_until > farm_now(), standing FROM workers
+             SELECT name, orders, online_until > farm_now() AS online, standing FROM workers
              WHERE $1::text[] = '{}' OR name = ANY($1) ORDER BY name FOR UPDATE)",
                                             {wanted})) {
-      const std::string& name = names.emplace_back(row.Text(0));
+      const std::string& name = names.emplace_back(row.Text("name"));
       if (request.action() == v1::WORKER_ACTION_FORGET) {
-        if (row.Boolean(2)) return BadInput("worker {} is online; stop it first", name);
+        if (row.Boolean("online")) return BadInput("worker {} is online; stop it first", name);
         transaction.Query("DELETE FROM workers WHERE name = $1", {name});
         continue;
       }
       v1::Orders orders;
-      RETURN_IF_ERROR(row.Parse(1, orders));
+      RETURN_IF_ERROR(row.Parse("orders", orders));
       v1::Standing standing;
-      RETURN_IF_ERROR(row.Parse(3, standing));
+      RETURN_IF_ERROR(row.Parse("standing", standing));
       Apply(request, standing.installed(), orders);
       transaction.Query("UPDATE workers SET orders = $2 WHERE name = $1",
                         {name, Parameter::Bytes(orders.SerializeAsString())});

@@ -69,10 +69,7 @@ void Rig::StartWorker(const std::string& name, const std::string& address, const
     Must(MakeFolder(InstallRoot() / "tests/home" / shared));
     Must(MakeLink(InstallRoot() / "tests/home" / shared, folder() / name / shared));
   }
-  const auto session = [&] {
-    const Rows rows = Must(database_.Query("SELECT session FROM workers WHERE name = $1", {name}));
-    return rows.empty() ? "" : rows[0].Text(0);
-  };
+  const auto session = [&] { return Text("SELECT session FROM workers WHERE name = $1", {name}); };
   const std::string before = session();
   Start(name, command);
   Await("worker " + name, [&] { return session() != before; });
@@ -85,6 +82,17 @@ void Rig::Signal(const std::string& name, int signal) const {
 void Rig::Revive(const std::string& name) {
   if (PidOf(name) == 0)
     Start(name, name == "postgres" ? Must(postgres_.Prepare()) : Command(parts_.at(name).command));
+}
+
+std::string Rig::Text(const std::string& sql, const std::vector<Parameter>& parameters) {
+  return Must(database_.With<std::string>([&](Transaction& transaction) {
+    return transaction.QueryRow(fmt::format("SELECT ({}) AS value", sql), parameters).Text("value");
+  }));
+}
+
+std::int64_t Rig::Number(const std::string& sql) {
+  const std::string value = Text(sql);
+  return value.empty() ? 0 : std::stoll(value);
 }
 
 void Rig::Skip(absl::Duration time) {

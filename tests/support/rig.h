@@ -50,10 +50,10 @@ class Rig {
   // Moves the farm's clock on, as if workers had gone on calling.
   void Skip(absl::Duration time);
 
-  // The first column of the first row.
-  std::int64_t Number(const std::string& sql) {
-    return Must(database_.Query(sql)).at(0).Integer(0);
-  }
+  // These run a query that has one column and at most one row, and return its value. No row gives
+  // an empty string or 0.
+  std::string Text(const std::string& sql, const std::vector<Parameter>& parameters = {});
+  std::int64_t Number(const std::string& sql);
 
  private:
   struct Part {
