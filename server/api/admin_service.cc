@@ -33,7 +33,7 @@ class AdminService : public v1::AdminService::Service {
     if (!RE2::FullMatch(request.path(), R"((/\w[\w/-]*|/)?)"))
       return BadInput("\"{}\" is not the path of a page", request.path());
     ASSIGN_OR_RETURN(const std::string ticket,
-                     CreateSignIn(database_, "ticket", visit.caller, absl::Minutes(2)));
+                     CreateSignIn(database_, SignInKind::kTicket, visit.caller, absl::Minutes(2)));
     response.set_url(
         fmt::format("{}/sign-in?ticket={}&next={}", site_.web_url, ticket, request.path()));
     return absl::OkStatus();

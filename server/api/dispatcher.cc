@@ -127,9 +127,10 @@ absl::Status Dispatcher::FindAbility(const Registration& registration, Parked& p
       std::erase_if(abilities_, [](const auto& one) { return one.second.use_count() == 1; });
     std::shared_ptr<Ability>& ability = abilities_[key];
     if (!ability) ability = std::make_shared<Ability>();
-    *ability = key.second.empty()
-                   ? Ability{registration.inventory_key, "build", BuildOffers(inventory)}
-                   : Ability{registration.inventory_key, "run", RunOffers(inventory, *gpu)};
+    *ability =
+        key.second.empty()
+            ? Ability{registration.inventory_key, TaskKind::kBuild, BuildOffers(inventory)}
+            : Ability{registration.inventory_key, TaskKind::kRun, RunOffers(inventory, *gpu)};
   }
   parked.ability = abilities_[key];
   return absl::OkStatus();
@@ -153,7 +154,7 @@ absl::Status Dispatcher::Serve(std::list<Parked>& waiting) {
           ability.offers, std::back_inserter(ability.relevant),
           [&](const std::string& offer) { return IsProgramNeed(offer) || wanted.contains(offer); });
       ability.relevant_key =
-          Digest(fmt::format("{} {}", ability.kind, fmt::join(ability.relevant, "\n")));
+          Digest(fmt::format("{} {}", StoredName(ability.kind), fmt::join(ability.relevant, "\n")));
     }
     groups[ability.relevant_key].push_back(&parked);
   }

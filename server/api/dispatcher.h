@@ -39,7 +39,7 @@ class Dispatcher {
   // What one of a worker's GPUs, or any of its build slots, can do.
   struct Ability {
     std::string inventory_key;
-    std::string kind;
+    TaskKind kind = TaskKind::kBuild;
     Strings offers;
     // Those that matter to the tasks now queued, and their digest. Empty until it is worked out.
     Strings relevant;
@@ -75,7 +75,7 @@ class Dispatcher {
   bool stopped_ = false;
   // The dispatcher thread's own. Abilities are by worker and GPU.
   std::map<std::pair<std::string, std::string>, std::shared_ptr<Ability>> abilities_;
-  std::map<std::string, std::set<std::string>> queued_needs_;
+  NeedsByKind queued_needs_;
   std::jthread listener_;
   std::jthread dispatcher_;
 };

@@ -1,6 +1,5 @@
 #include "server/daemon/init.h"
 
-#include <absl/strings/ascii.h>
 #include <sys/stat.h>
 
 #include "lib/files/locations.h"
@@ -57,8 +56,8 @@ absl::StatusOr<int> InitFarm(const Strings& arguments) {
   if (address.empty()) return BadInput("name a database with --database or WARPWATCH_DATABASE");
   if (folder.empty() && !hosts.empty())
     return BadInput("--host needs a --folder for the certificate");
-  v1::Role role = v1::ROLE_UNSPECIFIED;
-  if (!v1::Role_Parse("ROLE_" + absl::AsciiStrToUpper(role_name), &role))
+  const auto role = FromStoredName<v1::Role>(Lower(role_name));
+  if (role == v1::ROLE_UNSPECIFIED)
     return BadInput("--role is viewer, submitter, worker or administrator");
 
   Database database(address, 1);

@@ -46,8 +46,8 @@ absl::StatusOr<std::vector<std::optional<v1::Assignment>>> ClaimTasks(Database& 
     transaction.Script("SET LOCAL enable_sort = off; SET LOCAL enable_seqscan = off");
     Strings tasks, tokens, workers;
     std::vector<std::size_t> takers;
-    for (const Row& row : transaction.Query(
-             kChoose, {slots.workers, slots.kind, slots.offers, std::ssize(slots.workers)})) {
+    for (const Row& row : transaction.Query(kChoose, {slots.workers, StoredName(slots.kind),
+                                                      slots.offers, std::ssize(slots.workers)})) {
       std::size_t slot = 0;
       while (slot < assignments.size() &&
              (assignments[slot] || slots.workers[slot] == row.Text("worker_to_avoid")))
@@ -86,7 +86,8 @@ absl::StatusOr<NeedsByKind> QueuedNeeds(Database& database) {
         )
         SELECT DISTINCT kind, unnest(needs) AS need FROM found)");
     NeedsByKind needs;
-    for (const Row& row : rows) needs[row.Text("kind")].insert(row.Text("need"));
+    for (const Row& row : rows)
+      needs[FromStoredName<TaskKind>(row.Text("kind"))].insert(row.Text("need"));
     return needs;
   });
 }

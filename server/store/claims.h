@@ -5,6 +5,7 @@
 #include <set>
 
 #include "server/store/database.h"
+#include "server/store/stored_enums.h"
 #include "server/store/workers.h"
 #include "warpwatch/v1/worker_service.pb.h"
 
@@ -14,8 +15,7 @@ namespace warpwatch {
 struct Slots {
   // One name for each.
   Strings workers;
-  // "build" or "run".
-  std::string kind;
+  TaskKind kind = TaskKind::kBuild;
   Strings offers;
 };
 
@@ -24,7 +24,7 @@ struct Slots {
 absl::StatusOr<std::vector<std::optional<v1::Assignment>>> ClaimTasks(
     Database& database, const Slots& slots, absl::Duration lease = kLease);
 
-using NeedsByKind = std::map<std::string, std::set<std::string>>;
+using NeedsByKind = std::map<TaskKind, std::set<std::string>>;
 
 // Returns every capability that a queued task needs. It costs one index lookup for each distinct
 // set of needs, however long the queue is.

@@ -1,7 +1,9 @@
 #include "server/store/database.h"
 
 #include "server/store/migrate.h"
+#include "server/store/stored_enums.h"
 #include "tests/support/test_database.h"
+#include "warpwatch/v1/farm_service.pb.h"
 
 namespace warpwatch {
 namespace {
@@ -47,6 +49,13 @@ TEST_F(Sql, MigratingAgainChangesNothingAndANewerSchemaIsRefused) {
   EXPECT_EQ(ErrorOf(Migrate(database_)), "");
   Must(database_.Query("INSERT INTO migrations (version) VALUES (999)"));
   EXPECT_THAT(ErrorOf(Migrate(database_)), HasSubstr("upgrade it"));
+}
+
+TEST(StoredEnums, AProtobufValueIsStoredInLowerCaseWithoutItsPrefix) {
+  EXPECT_EQ(StoredName(v1::TASK_STATE_TIMED_OUT), "timed_out");
+  EXPECT_EQ(FromStoredName<v1::TaskState>("timed_out"), v1::TASK_STATE_TIMED_OUT);
+  EXPECT_EQ(StoredName(static_cast<v1::TaskState>(999)), "");
+  EXPECT_EQ(FromStoredName<v1::TaskState>(""), v1::TASK_STATE_UNSPECIFIED);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "lib/blobs/digest.h"
 #include "server/store/jobs.h"
+#include "server/store/stored_enums.h"
 
 namespace warpwatch {
 namespace {
@@ -30,6 +31,12 @@ std::set<std::string> MeansOf(const v1::Case& made) {
     for (const std::string& driver : inquiry.drivers()) means.insert(gpu + " " + driver);
   }
   return means;
+}
+
+v1::JobState ToJobState(InvestigationState state) {
+  if (state == InvestigationState::kRunning) return v1::JOB_STATE_RUNNING;
+  if (state == InvestigationState::kCancelled) return v1::JOB_STATE_CANCELLED;
+  return v1::JOB_STATE_FINISHED;
 }
 
 // Runs a query that has a column "id" in a transaction of its own.
@@ -91,9 +98,7 @@ absl::StatusOr<StoredInvestigation> LoadInvestigation(Database& database, std::i
         if (with_case) RETURN_IF_ERROR(row.Parse("facts", *report.mutable_case_()));
         report.set_investigation(number);
         report.set_job(row.Integer("job_id"));
-        report.set_state(row.Text("state") == "running"     ? v1::JOB_STATE_RUNNING
-                         : row.Text("state") == "cancelled" ? v1::JOB_STATE_CANCELLED
-                                                            : v1::JOB_STATE_FINISHED);
+        report.set_state(ToJobState(FromStoredName<InvestigationState>(row.Text("state"))));
         const Strings unended = row.Lines("unended_jobs");
         for (v1::InvestigationStep& step : *report.mutable_steps())
           step.set_ended(std::ranges::count(unended, std::to_string(step.job())) == 0);
@@ -118,7 +123,10 @@ absl::StatusOr<std::vector<std::int64_t>> ReadyInvestigations(Database& database
 
 absl::Status StoreTurn(Database& database, std::int64_t number, int steps_before,
                        const v1::GetInvestigationResponse& report,
-                       const std::vector<v1::JobPlan>& plans, bool whole) {
+                       const std::vector<v1::JobPlan>& plans, bool complete) {
+  InvestigationState state = InvestigationState::kRunning;
+  if (plans.empty())
+    state = complete ? InvestigationState::kFinished : InvestigationState::kIncomplete;
   return database.Transact([&](Transaction& transaction) {
     if (transaction
             .Query("SELECT FROM investigations WHERE id = $1 AND steps = $2 AND state = 'running' "
@@ -136,9 +144,7 @@ absl::Status StoreTurn(Database& database, std::int64_t number, int steps_before
     }
     transaction.Query("UPDATE investigations SET report = $2, steps = $3, state = $4 WHERE id = $1",
                       {number, Parameter::Bytes(stored.SerializeAsString()), std::int64_t{step},
-                       !plans.empty() ? "running"
-                       : whole        ? "finished"
-                                      : "incomplete"});
+                       StoredName(state)});
     return absl::OkStatus();
   });
 }

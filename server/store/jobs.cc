@@ -1,12 +1,11 @@
 #include "server/store/jobs.h"
 
-#include <absl/strings/ascii.h>
-
 #include <limits>
-
 #include <set>
+
 #include "lib/blobs/digest.h"
 #include "server/store/queue.h"
+#include "server/store/stored_enums.h"
 
 namespace warpwatch {
 namespace {
@@ -28,15 +27,16 @@ class Turns {
       : transaction_(transaction), request_(request) {}
 
   // Adds the parameters for background, turn and submitter.
-  std::vector<Parameter> Next(const char* kind, std::vector<Parameter> parameters) {
+  std::vector<Parameter> Next(TaskKind kind, std::vector<Parameter> parameters) {
     if (!last_.contains(kind)) {
-      const Row start = transaction_.QueryRow(R"(
+      const Row start =
+          transaction_.QueryRow(R"(
           SELECT greatest(
             (SELECT max(turn) FROM tasks WHERE state = 'running' AND kind = $1 AND background = $2),
             (SELECT min(turn) - 1 FROM tasks WHERE state = 'queued' AND kind = $1 AND background = $2),
             (SELECT max(turn) FROM tasks WHERE state = 'queued' AND kind = $1 AND submitter = $3 AND background = $2)
           ) AS turn)",
-                                              {kind, request_.background(), request_.user()});
+                                {StoredName(kind), request_.background(), request_.user()});
       last_[kind] = start.Integer("turn");
     }
     parameters.insert(parameters.end(), {request_.background(), ++last_[kind], request_.user()});
@@ -46,7 +46,7 @@ class Turns {
  private:
   Transaction& transaction_;
   const v1::JobRequest& request_;
-  std::map<std::string, std::int64_t> last_;
+  std::map<TaskKind, std::int64_t> last_;
 };
 
 // Returns the task, and whether it was there already.
@@ -64,14 +64,15 @@ std::pair<std::int64_t, bool> ShareBuild(Transaction& transaction, const v1::Pla
     transaction.Query(R"(
         UPDATE tasks SET (background, turn, submitter) = ($2, $3, $4)
         WHERE id = $1 AND (background, turn) > ($2, $3))",
-                      turns.Next("build", {known[0].Integer("id")}));
+                      turns.Next(TaskKind::kBuild, {known[0].Integer("id")}));
   }
   if (!known.empty()) return {known[0].Integer("id"), true};
   const Rows made = transaction.Query(
       R"(
       INSERT INTO tasks (kind, spec, build_key, needs, background, turn, submitter)
       VALUES ('build', $1, $2, $3, $4, $5, $6) RETURNING id)",
-      turns.Next("build", {Parameter::Bytes(bytes), Digest(bytes), ToStrings(build.needs())}));
+      turns.Next(TaskKind::kBuild,
+                 {Parameter::Bytes(bytes), Digest(bytes), ToStrings(build.needs())}));
   return {made[0].Integer("id"), false};
 }
 
@@ -94,8 +95,8 @@ void InsertRun(Transaction& transaction, const v1::JobPlan& plan,
       R"(
       INSERT INTO tasks (kind, spec, run_key, needs, background, turn, submitter)
       VALUES ('run', $1, $2, $3, $4, $5, $6) RETURNING id)",
-      turns.Next("run", {Parameter::Bytes(spec.SerializeAsString()), RunKey(plan, planned),
-                         ToStrings(run.needs())}));
+      turns.Next(TaskKind::kRun, {Parameter::Bytes(spec.SerializeAsString()), RunKey(plan, planned),
+                                  ToStrings(run.needs())}));
   run.set_task(made[0].Integer("id"));
   transaction.Query("INSERT INTO run_builds SELECT DISTINCT $1::bigint, unnest($2::bigint[])",
                     {run.task(), builds});
@@ -147,11 +148,9 @@ absl::Status LoadTasks(Transaction& transaction, bool with_results, StoredJob& j
                                       {job.summary.job(), with_results});
   for (const Row& row : rows) {
     StoredTask& task = job.tasks[row.Integer("id")];
-    v1::TaskState state = v1::TASK_STATE_UNSPECIFIED;
-    v1::TaskState_Parse("TASK_STATE_" + absl::AsciiStrToUpper(row.Text("state")), &state);
     task.status.set_task(row.Integer("id"));
     task.status.set_kind(row.Text("kind"));
-    task.status.set_state(state);
+    task.status.set_state(FromStoredName<v1::TaskState>(row.Text("state")));
     task.status.set_reused(row.Boolean("reused"));
     task.status.set_attempts(row.Integer("attempts"));
     task.status.set_worker(row.Text("worker"));

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "server/store/blobs.h"
+#include "server/store/stored_enums.h"
 
 namespace warpwatch {
 namespace {
@@ -26,11 +27,15 @@ constexpr char kIsLate[] = "ending = 'expired' AND state = 'queued' AND number =
 
 struct Held {
   std::int64_t task = 0;
-  std::string kind;
-  // Empty while the attempt holds the task.
-  std::string ending;
+  TaskKind kind = TaskKind::kBuild;
+  AttemptEnding ending = AttemptEnding::kNotEnded;
   bool overdue = false;
   bool late = false;
+};
+
+struct FinishedTask {
+  std::int64_t task = 0;
+  const Finish* finish = nullptr;
 };
 
 // The attempts are read after the locks are won, so that they are seen as the last holder left
@@ -48,8 +53,8 @@ std::map<std::string, Held> LockAttempts(Transaction& transaction, const Strings
                                       kIsLate);
   for (const Row& row : transaction.Query(sql, {tokens})) {
     held[row.Text("token")] = {.task = row.Integer("task_id"),
-                               .kind = row.Text("kind"),
-                               .ending = row.Text("ending"),
+                               .kind = FromStoredName<TaskKind>(row.Text("kind")),
+                               .ending = FromStoredName<AttemptEnding>(row.Text("ending")),
                                .overdue = row.Boolean("overdue"),
                                .late = row.Boolean("late")};
   }
@@ -58,11 +63,11 @@ std::map<std::string, Held> LockAttempts(Transaction& transaction, const Strings
 
 // The task is queued again, or aborted after its last attempt. One that is `excused` does not
 // count.
-void EndWithoutResult(Transaction& transaction, const std::string& token, const char* ending,
+void EndWithoutResult(Transaction& transaction, const std::string& token, AttemptEnding ending,
                       const std::string& detail, bool excused) {
   transaction.Query(
       "UPDATE attempts SET ending = $2, ended_at = farm_now(), detail = $3 WHERE token = $1",
-      {token, ending, detail});
+      {token, StoredName(ending), detail});
   transaction.Query(R"(
       UPDATE tasks SET allowed_attempts = allowed_attempts + $3::boolean::integer,
         state = CASE WHEN $3 OR attempts < allowed_attempts THEN 'queued' ELSE 'aborted' END,
@@ -85,8 +90,13 @@ void ExcuseExpired(Transaction& transaction, const std::string& token) {
                     {token, kFirstUnexcusedAttempt});
 }
 
-void StoreResults(Transaction& transaction,
-                  const std::vector<std::pair<std::int64_t, const Finish*>>& finished) {
+v1::TaskState StateAfter(const v1::TaskResult& result) {
+  const v1::BuildOutcome outcome = result.build().outcome();
+  if (result.has_run() || outcome == v1::BUILD_OUTCOME_BUILT) return v1::TASK_STATE_SUCCEEDED;
+  return outcome == v1::BUILD_OUTCOME_TIMED_OUT ? v1::TASK_STATE_TIMED_OUT : v1::TASK_STATE_FAILED;
+}
+
+void StoreResults(Transaction& transaction, const std::vector<FinishedTask>& finished) {
   Strings tokens, tasks, states, results, artifacts, needs;
   bool any_build = false;
   for (const auto& [task, finish] : finished) {
@@ -96,9 +106,7 @@ void StoreResults(Transaction& transaction,
     any_build |= result.has_build();
     tokens.push_back(finish->request->token());
     tasks.push_back(std::to_string(task));
-    states.emplace_back(built || result.has_run()                        ? "succeeded"
-                        : build.outcome() == v1::BUILD_OUTCOME_TIMED_OUT ? "timed_out"
-                                                                         : "failed");
+    states.push_back(StoredName(StateAfter(result)));
     results.push_back(*Parameter::Bytes(result.SerializeAsString()).text);
     artifacts.push_back(built ? build.artifact() : "");
     needs.push_back(built && build.runnable() ? *Parameter(finish->program_needs).text : "");
@@ -116,6 +124,38 @@ void StoreResults(Transaction& transaction,
 }
 
 absl::Status LeaseLost() { return absl::FailedPreconditionError("the attempt has ended"); }
+
+// Checks one report against its attempt. A report without a result takes effect here. A report with
+// a result is added to `finished`, so that one statement can store all of the results.
+absl::Status AcceptReport(Transaction& transaction, const Finish& finish, Held& attempt,
+                          std::vector<FinishedTask>& finished) {
+  const v1::FinishTaskRequest& request = *finish.request;
+  if (attempt.late && request.has_result()) attempt.ending = AttemptEnding::kNotEnded;
+  if (attempt.ending == AttemptEnding::kExpired) {
+    ExcuseExpired(transaction, request.token());
+    return LeaseLost();
+  }
+  if (attempt.task == 0 || attempt.ending == AttemptEnding::kCancelled) return LeaseLost();
+  // The worker is repeating a report that has already been stored.
+  if (attempt.ending != AttemptEnding::kNotEnded) return absl::OkStatus();
+
+  const bool has_result =
+      attempt.kind == TaskKind::kBuild ? request.result().has_build() : request.result().has_run();
+  if (request.released()) {
+    EndWithoutResult(transaction, request.token(), AttemptEnding::kReleased, request.farm_error(),
+                     /*excused=*/true);
+  } else if (request.has_farm_error()) {
+    EndWithoutResult(transaction, request.token(), AttemptEnding::kFarmError, request.farm_error(),
+                     /*excused=*/false);
+  } else if (has_result) {
+    finished.push_back({attempt.task, &finish});
+  } else {
+    return BadInput("task {} needs the result of a {}", attempt.task, StoredName(attempt.kind));
+  }
+  // The same report may occur again in this batch.
+  attempt = {.task = attempt.task, .ending = AttemptEnding::kReported};
+  return absl::OkStatus();
+}
 
 }  // namespace
 
@@ -145,27 +185,10 @@ std::vector<absl::Status> FinishTasks(Database& database, std::span<const Finish
     outcomes.clear();
     transaction.Script("SET LOCAL enable_seqscan = off");
     std::map<std::string, Held> attempts = LockAttempts(transaction, tokens);
-    std::vector<std::pair<std::int64_t, const Finish*>> finished;
+    std::vector<FinishedTask> finished;
     for (const Finish& finish : finishes) {
-      const v1::FinishTaskRequest& request = *finish.request;
-      absl::Status& outcome = outcomes.emplace_back();
-      Held& held = attempts[request.token()];
-      if (held.late && request.has_result()) held.ending.clear();
-      if (held.ending == "expired") ExcuseExpired(transaction, request.token());
-      if (held.task == 0 || held.ending == "expired" || held.ending == "cancelled")
-        outcome = LeaseLost();
-      if (!outcome.ok() || !held.ending.empty()) continue;
-      if (request.released() || request.has_farm_error()) {
-        EndWithoutResult(transaction, request.token(),
-                         request.released() ? "released" : "farm_error", request.farm_error(),
-                         request.released());
-      } else if (held.kind == "build" ? request.result().has_build() : request.result().has_run()) {
-        finished.emplace_back(held.task, &finish);
-      } else {
-        outcome = BadInput("task {} needs the result of a {}", held.task, held.kind);
-      }
-      // The same report may be here twice.
-      if (outcome.ok()) held = {.task = held.task, .ending = "reported"};
+      Held& attempt = attempts[finish.request->token()];
+      outcomes.push_back(AcceptReport(transaction, finish, attempt, finished));
     }
     if (!finished.empty()) StoreResults(transaction, finished);
     return absl::OkStatus();
@@ -192,12 +215,15 @@ absl::Status ExpireLeases(Database& database, bool settled, absl::Duration lease
     if (overdue.empty()) return absl::OkStatus();
     std::map<std::string, Held> attempts = LockAttempts(transaction, TextColumn(overdue, "token"));
     for (const Row& row : overdue) {
-      const Held& held = attempts[row.Text("token")];
-      if (held.ending.empty() && held.overdue)
-        EndWithoutResult(transaction, row.Text("token"), "expired",
-                         row.Boolean("never_received") ? "the worker never got it"
-                                                       : "the worker stopped answering",
-                         row.Boolean("never_received"));
+      const std::string token = row.Text("token");
+      const Held& attempt = attempts[token];
+      // The attempt may have ended, or been renewed, before the lock was acquired.
+      if (attempt.ending != AttemptEnding::kNotEnded || !attempt.overdue) continue;
+      const bool never_received = row.Boolean("never_received");
+      const char* detail =
+          never_received ? "the worker never got it" : "the worker stopped answering";
+      EndWithoutResult(transaction, token, AttemptEnding::kExpired, detail,
+                       /*excused=*/never_received);
     }
     return absl::OkStatus();
   });

@@ -44,9 +44,9 @@ class Queue : public DatabaseTest {
   }
 
   // Its token is empty if there was no task.
-  v1::Assignment Claim(const std::string& kind, const std::string& worker = "a") {
+  v1::Assignment Claim(TaskKind kind, const std::string& worker = "a") {
     const v1::Inventory& has = worker_.inventory();
-    const Strings offers = kind == "run" ? RunOffers(has, has.gpus(0)) : BuildOffers(has);
+    const Strings offers = kind == TaskKind::kRun ? RunOffers(has, has.gpus(0)) : BuildOffers(has);
     return Must(ClaimTasks(database_, {{worker}, kind, offers}))[0].value_or(v1::Assignment());
   }
 
@@ -88,7 +88,7 @@ TEST_F(Queue, ClaimsAtOnceNeverShareATask) {
     threads.reserve(claimed.size());
     for (auto& mine : claimed) {
       threads.emplace_back([this, &mine] {
-        while (const std::int64_t task = Claim("build").task()) mine.push_back(task);
+        while (const std::int64_t task = Claim(TaskKind::kBuild).task()) mine.push_back(task);
       });
     }
   }
@@ -100,13 +100,13 @@ TEST_F(Queue, ClaimsAtOnceNeverShareATask) {
 
 TEST_F(Queue, AHeartbeatKeepsALeaseAndAStaleWorkerCannotFinish) {
   const std::int64_t job = Submit(one_build_);
-  const v1::Assignment stale = Claim("build");
+  const v1::Assignment stale = Claim(TaskKind::kBuild);
   Pass(kLease / 2);
   EXPECT_THAT(Must(Beat(stale)), IsEmpty());
   Pass(kLease / 2);
   EXPECT_EQ(StateOf(job, stale.task()), v1::TASK_STATE_RUNNING);
   Pass(kLease);
-  const v1::Assignment fresh = Claim("build", "b");
+  const v1::Assignment fresh = Claim(TaskKind::kBuild, "b");
   EXPECT_EQ(fresh.task(), stale.task());
   EXPECT_THAT(Must(Beat(stale)), ElementsAre(stale.token()));
   EXPECT_TRUE(absl::IsFailedPrecondition(Finish(stale, kFailed)));
@@ -117,11 +117,11 @@ TEST_F(Queue, AHeartbeatKeepsALeaseAndAStaleWorkerCannotFinish) {
 
 TEST_F(Queue, TheFarmsFailureIsTriedThreeTimesAndFirstElsewhere) {
   const std::int64_t job = Submit(one_build_);
-  Must(Finish(Claim("build"), "released: true"));
-  Must(Finish(Claim("build"), "farm_error: 'disk full'"));
-  EXPECT_EQ(Claim("build").token(), "");
-  Must(Finish(Claim("build", "b"), "farm_error: 'disk full'"));
-  const v1::Assignment last = Claim("build");
+  Must(Finish(Claim(TaskKind::kBuild), "released: true"));
+  Must(Finish(Claim(TaskKind::kBuild), "farm_error: 'disk full'"));
+  EXPECT_EQ(Claim(TaskKind::kBuild).token(), "");
+  Must(Finish(Claim(TaskKind::kBuild, "b"), "farm_error: 'disk full'"));
+  const v1::Assignment last = Claim(TaskKind::kBuild);
   Must(Finish(last, "farm_error: 'disk full'"));
   EXPECT_EQ(StateOf(job, last.task()), v1::TASK_STATE_ABORTED);
 }
@@ -129,7 +129,7 @@ TEST_F(Queue, TheFarmsFailureIsTriedThreeTimesAndFirstElsewhere) {
 TEST_F(Queue, OnlyWorkersThatNeverComeBackCountAgainstATask) {
   const std::int64_t job = Submit(one_build_);
   const auto lose = [&] {
-    const v1::Assignment claim = Claim("build", RandomToken());
+    const v1::Assignment claim = Claim(TaskKind::kBuild, RandomToken());
     Pass(5 * kLease);
     return claim;
   };
@@ -147,8 +147,9 @@ TEST_F(Queue, OnlyWorkersThatNeverComeBackCountAgainstATask) {
 
 TEST_F(Queue, TheLastAttemptWaitsLongerForItsWorker) {
   const std::int64_t job = Submit(one_build_);
-  for (const char* worker : {"b", "c"}) Must(Finish(Claim("build", worker), "farm_error: 'full'"));
-  const v1::Assignment last = Claim("build");
+  for (const char* worker : {"b", "c"})
+    Must(Finish(Claim(TaskKind::kBuild, worker), "farm_error: 'full'"));
+  const v1::Assignment last = Claim(TaskKind::kBuild);
   Pass(3 * kLease);
   EXPECT_THAT(Must(Beat(last)), IsEmpty());
   Pass(3 * kLease);
@@ -159,10 +160,10 @@ TEST_F(Queue, TheLastAttemptWaitsLongerForItsWorker) {
 
 TEST_F(Queue, ATaskThatStallsEveryWorkerIsAbortedInTheEnd) {
   const std::int64_t job = Submit(one_build_);
-  const v1::Assignment first = Claim("build", RandomToken());
+  const v1::Assignment first = Claim(TaskKind::kBuild, RandomToken());
   int attempts = 0;
   for (v1::Assignment claim = first; claim.task() != 0 && attempts < 100;
-       claim = Claim("build", RandomToken())) {
+       claim = Claim(TaskKind::kBuild, RandomToken())) {
     ++attempts;
     Pass(5 * kLease);
     Finish(claim, "released: true").IgnoreError();
@@ -173,11 +174,11 @@ TEST_F(Queue, ATaskThatStallsEveryWorkerIsAbortedInTheEnd) {
 
 TEST_F(Queue, ARunWaitsForItsBuildsAndStartsWithTheSurvivors) {
   Submit(two_builds_);
-  Must(Finish(Claim("build"), kFailed));
-  EXPECT_EQ(Claim("run").token(), "");
-  Must(Finish(Claim("build"), kBuilt, {"glibc 2.34 or later"}));
-  EXPECT_EQ(Claim("build").token(), "");
-  const v1::RunSpec run = Claim("run").spec().run();
+  Must(Finish(Claim(TaskKind::kBuild), kFailed));
+  EXPECT_EQ(Claim(TaskKind::kRun).token(), "");
+  Must(Finish(Claim(TaskKind::kBuild), kBuilt, {"glibc 2.34 or later"}));
+  EXPECT_EQ(Claim(TaskKind::kBuild).token(), "");
+  const v1::RunSpec run = Claim(TaskKind::kRun).spec().run();
   ASSERT_EQ(run.variants_size(), 2);
   EXPECT_EQ(run.variants(0).artifact(), "");
   EXPECT_EQ(run.variants(1).artifact(), kEmptyTree);
@@ -185,15 +186,16 @@ TEST_F(Queue, ARunWaitsForItsBuildsAndStartsWithTheSurvivors) {
 
 TEST_F(Queue, AProgramDoesNotGoToAWorkerWhoseGlibcIsTooOld) {
   Submit(two_builds_);
-  for (int i = 0; i < 2; ++i) Must(Finish(Claim("build"), kBuilt, {"glibc 2.38 or later"}));
-  EXPECT_EQ(Claim("run").token(), "");
+  for (int i = 0; i < 2; ++i)
+    Must(Finish(Claim(TaskKind::kBuild), kBuilt, {"glibc 2.38 or later"}));
+  EXPECT_EQ(Claim(TaskKind::kRun).token(), "");
 }
 
 TEST_F(Queue, CancellingSparesABuildThatAnotherJobWaitsFor) {
   const std::int64_t both = Submit(two_builds_);
   const std::int64_t one = Submit(one_build_);
-  const v1::Assignment shared = Claim("build");
-  const v1::Assignment own = Claim("build");
+  const v1::Assignment shared = Claim(TaskKind::kBuild);
+  const v1::Assignment own = Claim(TaskKind::kBuild);
   EXPECT_EQ(Must(CancelJob(database_, both)), v1::JOB_STATE_CANCELLED);
   EXPECT_THAT(Must(Beat(own)), ElementsAre(own.token()));
   Must(Finish(shared, kBuilt));
@@ -202,7 +204,7 @@ TEST_F(Queue, CancellingSparesABuildThatAnotherJobWaitsFor) {
 
 TEST_F(Queue, ARestartedWorkerGivesUpItsOldLeasesAtOnce) {
   const std::int64_t job = Submit(one_build_);
-  const v1::Assignment claim = Claim("build");
+  const v1::Assignment claim = Claim(TaskKind::kBuild);
   Register("second");
   Pass(absl::ZeroDuration());
   EXPECT_EQ(StateOf(job, claim.task()), v1::TASK_STATE_QUEUED);
@@ -211,7 +213,7 @@ TEST_F(Queue, ARestartedWorkerGivesUpItsOldLeasesAtOnce) {
 
 TEST_F(Queue, ALogChunkThatIsSentTwiceIsKeptOnce) {
   Submit(one_build_);
-  const v1::Assignment claim = Claim("build");
+  const v1::Assignment claim = Claim(TaskKind::kBuild);
   for (const char* chunk : {"data: 'a\\0'", "data: 'a\\0'", "sequence: 1 data: '\\xff'"}) {
     auto request = Proto<v1::AppendLogRequest>(chunk);
     request.set_token(claim.token());
@@ -226,13 +228,13 @@ TEST_F(Queue, PeopleTakeTurnsAndSweepsComeLast) {
     Submit(fmt::format("toolkits: '12.6' no_run: true user: '{}' background: {} salt: '{}{}'", user,
                        user[0] == 's', user, RandomToken()));
   std::string order;
-  for (int i = 0; i < 6; ++i) order += Claim("build").spec().build().salt()[0];
+  for (int i = 0; i < 6; ++i) order += Claim(TaskKind::kBuild).spec().build().salt()[0];
   EXPECT_EQ(order, "ababas");
 }
 
 TEST_F(Queue, AResultThatComesLateCountsIfNoOneElseHasTheTask) {
   const std::int64_t job = Submit("toolkits: '12.6' no_run: true");
-  const v1::Assignment claim = Claim("build");
+  const v1::Assignment claim = Claim(TaskKind::kBuild);
   Pass(2 * kLease);
   EXPECT_EQ(StateOf(job, claim.task()), v1::TASK_STATE_QUEUED);
   EXPECT_EQ(ErrorOf(Finish(claim, kBuilt)), "");
@@ -241,7 +243,7 @@ TEST_F(Queue, AResultThatComesLateCountsIfNoOneElseHasTheTask) {
 
 TEST_F(Queue, NoLeaseRunsOutWhileTheFarmItselfWasAway) {
   const std::int64_t job = Submit("toolkits: '12.6' no_run: true");
-  const v1::Assignment claim = Claim("build");
+  const v1::Assignment claim = Claim(TaskKind::kBuild);
   Advance(2 * kLease);
   Must(ExpireLeases(database_, false));
   EXPECT_THAT(Must(Beat(claim)), IsEmpty());

@@ -1,24 +1,13 @@
 #include "server/store/regressions.h"
 
-#include <absl/strings/ascii.h>
-
 #include <algorithm>
 #include <map>
 
 #include "lib/schedule/dates.h"
+#include "server/store/stored_enums.h"
 
 namespace warpwatch {
 namespace {
-
-std::string StateName(v1::RegressionState state) {
-  return Lower(Split(v1::RegressionState_Name(state), "_").back());
-}
-
-v1::RegressionState StateNamed(const std::string& name) {
-  v1::RegressionState state = v1::REGRESSION_STATE_UNSPECIFIED;
-  v1::RegressionState_Parse("REGRESSION_STATE_" + absl::AsciiStrToUpper(name), &state);
-  return state;
-}
 
 absl::Status NoSuchRegression(std::int64_t number) {
   return Error(absl::StatusCode::kNotFound,
@@ -97,7 +86,7 @@ void AddDetails(Transaction& transaction, v1::ListRegressionsResponse& page) {
     v1::RegressionEvent& event = *by_number[row.Integer("regression_id")]->add_events();
     *event.mutable_time() = ToTimestamp(row.Time("at"));
     event.set_user(row.Text("author"));
-    event.set_state(StateNamed(row.Text("state")));
+    event.set_state(FromStoredName<v1::RegressionState>(row.Text("state")));
     event.set_note(row.Text("note"));
   }
 }
@@ -232,7 +221,7 @@ std::vector<std::int64_t> SumUpRegressions(Transaction& transaction,
 absl::Status AddEvent(Transaction& transaction, const v1::TriageRegressionRequest& event) {
   const Parameter state = event.state() == v1::REGRESSION_STATE_UNSPECIFIED
                               ? Parameter(std::nullopt)
-                              : StateName(event.state());
+                              : StoredName(event.state());
   const Rows found = transaction.Query(R"(
       UPDATE regressions SET state = coalesce($2, state), closed_itself = closed_itself AND $2 IS NULL
       WHERE id = $1 RETURNING id)",
@@ -283,7 +272,7 @@ v1::ListRegressionsResponse ListRegressions(Transaction& transaction,
                                             const std::string& web_url) {
   Strings states;
   for (const int state : request.states())
-    states.push_back(StateName(static_cast<v1::RegressionState>(state)));
+    states.push_back(StoredName(static_cast<v1::RegressionState>(state)));
   const std::uint32_t limit = request.limit() == 0 ? 50 : std::min(request.limit(), 1000U);
   v1::ListRegressionsResponse page;
   const std::string sql = fmt::format(R"(
@@ -314,7 +303,7 @@ v1::ListRegressionsResponse ListRegressions(Transaction& transaction,
     v1::Regression& regression = *page.add_regressions();
     regression.set_regression(row.Integer("id"));
     regression.set_suite(row.Text("suite"));
-    regression.set_state(StateNamed(row.Text("state")));
+    regression.set_state(FromStoredName<v1::RegressionState>(row.Text("state")));
     *regression.mutable_first_seen() = ToTimestamp(row.Time("first_seen_epoch"));
     regression.set_blame(row.Text("blame"));
     regression.set_confirmed(!regression.blame().empty());

@@ -1,24 +1,17 @@
 #include "server/store/sweeps.h"
 
-#include <absl/strings/ascii.h>
-
 #include "lib/schedule/dates.h"
+#include "server/store/stored_enums.h"
 
 namespace warpwatch {
 namespace {
-
-std::string StateName(v1::NightState state) {
-  return Lower(Split(v1::NightState_Name(state), "_").back());
-}
 
 absl::StatusOr<StoredNight> NightFromRow(const Row& row) {
   StoredNight stored;
   RETURN_IF_ERROR(row.Parse("report", stored.night));
   RETURN_IF_ERROR(row.Parse("definition", stored.sweep));
-  v1::NightState state = v1::NIGHT_STATE_UNSPECIFIED;
-  v1::NightState_Parse("NIGHT_STATE_" + absl::AsciiStrToUpper(row.Text("state")), &state);
   stored.night.set_night(row.Integer("id"));
-  stored.night.set_state(state);
+  stored.night.set_state(FromStoredName<v1::NightState>(row.Text("state")));
   stored.night.set_sweep(stored.sweep.name());
   if (stored.night.suite().empty()) stored.night.set_suite(stored.sweep.request().suite().name());
   *stored.night.mutable_start_time() = ToTimestamp(row.Time("started_at"));
@@ -165,7 +158,7 @@ absl::Status MoveNight(Database& database, const v1::Night& night,
   return database.Transact([&](Transaction& transaction) {
     if (transaction
             .Query("SELECT FROM nights WHERE id = $1 AND state = $2 FOR NO KEY UPDATE",
-                   {night.night(), StateName(night.state())})
+                   {night.night(), StoredName(night.state())})
             .empty()) {
       return absl::OkStatus();
     }
@@ -173,7 +166,7 @@ absl::Status MoveNight(Database& database, const v1::Night& night,
     RETURN_IF_ERROR(change(transaction, moved));
     transaction.Query(
         "UPDATE nights SET state = $2, report = $3, held_since = NULL WHERE id = $1",
-        {night.night(), StateName(moved.state()), Parameter::Bytes(moved.SerializeAsString())});
+        {night.night(), StoredName(moved.state()), Parameter::Bytes(moved.SerializeAsString())});
     return absl::OkStatus();
   });
 }

@@ -1,6 +1,5 @@
 #include "server/store/tokens.h"
 
-#include <absl/strings/ascii.h>
 #include <re2/re2.h>
 
 #include "lib/blobs/digest.h"
@@ -8,22 +7,15 @@
 namespace warpwatch {
 namespace {
 
-v1::Role RoleNamed(const std::string& name) {
-  v1::Role role = v1::ROLE_UNSPECIFIED;
-  v1::Role_Parse("ROLE_" + absl::AsciiStrToUpper(name), &role);
-  return role;
-}
-
 Caller CallerFromRow(const Row& row) {
-  return {
-      .name = row.Text("name"), .role = RoleNamed(row.Text("role")), .token = row.Integer("id")};
+  return {.name = row.Text("name"),
+          .role = FromStoredName<v1::Role>(row.Text("role")),
+          .token = row.Integer("id")};
 }
 
 }  // namespace
 
-std::string RoleName(v1::Role role) {
-  return Lower(v1::Role_Name(role)).substr(v1::Role_IsValid(role) ? 5 : 0);
-}
+std::string RoleName(v1::Role role) { return StoredName(role); }
 
 absl::StatusOr<std::string> CreateToken(Database& database, const std::string& name,
                                         v1::Role role) {
@@ -64,7 +56,7 @@ absl::StatusOr<v1::ListTokensResponse> ListTokens(Database& database) {
     for (const Row& row : rows) {
       v1::Token& token = *list.add_tokens();
       token.set_name(row.Text("name"));
-      token.set_role(RoleNamed(row.Text("role")));
+      token.set_role(FromStoredName<v1::Role>(row.Text("role")));
       token.mutable_create_time()->set_seconds(row.Integer("created_at"));
       token.set_revoked(row.Boolean("revoked"));
     }
@@ -84,17 +76,17 @@ absl::StatusOr<std::map<std::string, Caller>> ValidTokens(Database& database,
   });
 }
 
-absl::StatusOr<std::string> CreateSignIn(Database& database, const char* kind, const Caller& caller,
+absl::StatusOr<std::string> CreateSignIn(Database& database, SignInKind kind, const Caller& caller,
                                          absl::Duration life) {
   std::string secret = RandomToken();
   RETURN_IF_ERROR(database.Query(R"(
       WITH expired AS (DELETE FROM sign_ins WHERE expires_at < farm_now())
       INSERT INTO sign_ins VALUES ($1, $2, nullif($3::bigint, 0), farm_now() + $4))",
-                                 {Digest(secret), kind, caller.token, life}));
+                                 {Digest(secret), StoredName(kind), caller.token, life}));
   return secret;
 }
 
-absl::StatusOr<std::optional<Caller>> FindSignIn(Database& database, const char* kind,
+absl::StatusOr<std::optional<Caller>> FindSignIn(Database& database, SignInKind kind,
                                                  const std::string& secret) {
   return database.With<std::optional<Caller>>(
       [&](Transaction& transaction) -> std::optional<Caller> {
@@ -105,7 +97,7 @@ absl::StatusOr<std::optional<Caller>> FindSignIn(Database& database, const char*
             SELECT name, coalesce(role, 'administrator') AS role, id FROM sign_ins LEFT JOIN tokens ON id = token_id
             WHERE sign_ins.digest = $1 AND kind = $2 AND expires_at > farm_now() AND revoked_at IS NULL
               AND (kind = 'session' OR EXISTS (SELECT FROM used)))",
-                                            {Digest(secret), kind});
+                                            {Digest(secret), StoredName(kind)});
         if (rows.empty()) return std::nullopt;
         return CallerFromRow(rows[0]);
       });

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "server/store/database.h"
+#include "server/store/stored_enums.h"
 #include "warpwatch/v1/admin_service.pb.h"
 
 namespace warpwatch {
@@ -28,11 +29,11 @@ absl::StatusOr<v1::ListTokensResponse> ListTokens(Database& database);
 absl::StatusOr<std::map<std::string, Caller>> ValidTokens(Database& database,
                                                           const std::string& digest = "");
 
-// `kind` is "ticket" or "session". Returns the secret.
-absl::StatusOr<std::string> CreateSignIn(Database& database, const char* kind, const Caller& caller,
+// Returns the secret that the browser must present.
+absl::StatusOr<std::string> CreateSignIn(Database& database, SignInKind kind, const Caller& caller,
                                          absl::Duration life);
 // Empty if it has expired, or its token is revoked. A ticket is used up.
-absl::StatusOr<std::optional<Caller>> FindSignIn(Database& database, const char* kind,
+absl::StatusOr<std::optional<Caller>> FindSignIn(Database& database, SignInKind kind,
                                                  const std::string& secret);
 
 absl::Status AddToAudit(Database& database, const v1::AuditRecord& record);
