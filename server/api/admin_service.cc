@@ -3,17 +3,17 @@
 #include "lib/text/version.h"
 #include "lib/toolkit/libraries.h"
 #include "server/api/services.h"
+#include "server/api/urls.h"
 #include "server/store/webhooks.h"
 #include "warpwatch/v1/admin_service.grpc.pb.h"
 
 namespace warpwatch {
 namespace {
 
-// Its scheme and host, which are no secret. Empty if it is not a web address.
-std::string OriginOf(const std::string& url) {
-  std::string scheme, host;
-  RE2::FullMatch(url, R"((https?://)(?:[^/@\s]*@)?([^/@?#\s]+)(?:[/?]\S*)?)", &scheme, &host);
-  return scheme + host;
+// The part of a webhook's URL that is safe to show. It is empty if the URL is invalid.
+std::string OriginOf(const std::string& text) {
+  const std::optional<HttpUrl> url = ParseHttpUrl(text);
+  return url ? url->Origin() : "";
 }
 
 class AdminService : public v1::AdminService::Service {

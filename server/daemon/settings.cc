@@ -1,16 +1,20 @@
 #include "server/daemon/settings.h"
 
-#include <re2/re2.h>
-
 #include "lib/files/locations.h"
 #include "lib/options/options.h"
+#include "server/api/urls.h"
 #include "server/store/workers.h"
 
 namespace warpwatch {
 namespace {
 
-bool IsLocal(const std::string& address) {
-  return RE2::FullMatch(address, R"(unix:.*|(localhost|127[\d.]+|\[::1\]):\d+)");
+constexpr char kDefaultWebPort[] = "7448";
+
+bool IsLocalAddress(const std::string& address) {
+  if (address.starts_with("unix:")) return true;
+  const std::string host = HostOfAddress(address).value_or("");
+  const bool is_numeric = host.find_first_not_of("0123456789.") == std::string::npos;
+  return host == "localhost" || host == "[::1]" || (is_numeric && host.starts_with("127."));
 }
 
 absl::StatusOr<Identity> ReadIdentity(const std::string& certificate, const std::string& key) {
@@ -22,21 +26,40 @@ absl::StatusOr<Identity> ReadIdentity(const std::string& certificate, const std:
   return Identity{*public_part, *private_part};
 }
 
-void ChooseWeb(ServerSettings& settings) {
-  std::string host;
-  if (settings.web_address.empty() && !settings.address.starts_with("unix:") &&
-      RE2::FullMatch(settings.address, R"((.*):\d+)", &host)) {
-    settings.web_address = host + ":7448";
+// By default the web pages are served on the host that serves gRPC.
+void ChooseWebAddress(ServerSettings& settings) {
+  if (settings.web_address == "none") {
+    settings.web_address.clear();
+    return;
+  }
+  if (!settings.web_address.empty() || settings.address.starts_with("unix:")) return;
+  if (const std::optional<std::string> host = HostOfAddress(settings.address)) {
+    settings.web_address = *host + ":" + kDefaultWebPort;
     settings.web_is_optional = true;
   }
-  if (settings.web_address == "none") settings.web_address.clear();
-  if (settings.web_url.empty() && !settings.web_address.empty()) {
-    std::string place = settings.web_address;
-    RE2::Replace(&place, R"(^(0\.0\.0\.0|\[::\]))",
-                 HostFor(settings.identity.value_or(Identity()).certificate, HostName()));
-    settings.web_url = (settings.identity ? "https://" : "http://") + place;
+}
+
+std::string DefaultWebUrl(const ServerSettings& settings) {
+  std::string address = settings.web_address;
+  if (address.empty()) return "";
+  // A link cannot point to a wildcard address, so it uses the machine's name instead.
+  const std::string host = HostOfAddress(address).value_or("");
+  if (host == "0.0.0.0" || host == "[::]") {
+    const std::string certificate = settings.identity ? settings.identity->certificate : "";
+    address.replace(0, host.size(), HostFor(certificate, HostName()));
+  }
+  return (settings.identity ? "https://" : "http://") + address;
+}
+
+absl::Status ChooseWebUrl(ServerSettings& settings) {
+  if (settings.web_url.empty()) {
+    settings.web_url = DefaultWebUrl(settings);
+    return absl::OkStatus();
   }
   while (settings.web_url.ends_with('/')) settings.web_url.pop_back();
+  const std::optional<HttpUrl> url = ParseHttpUrl(settings.web_url);
+  if (settings.web_url.empty() || (url && !url->has_path)) return absl::OkStatus();
+  return BadInput("--url must be like https://farm.example.org, with no path");
 }
 
 }  // namespace
@@ -82,11 +105,10 @@ absl::StatusOr<std::optional<ServerSettings>> ReadSettings(const Strings& argume
   }
   if (settings.trusts_socket && (behind_proxy || !settings.address.starts_with("unix:")))
     return BadInput("--trust-socket is only for a unix: address that no proxy leads to");
-  ChooseWeb(settings);
-  if (!RE2::FullMatch(settings.web_url, R"((https?://[^/\s]+)?)"))
-    return BadInput("--url must be like https://farm.example.org, with no path");
+  ChooseWebAddress(settings);
+  RETURN_IF_ERROR(ChooseWebUrl(settings));
   for (const std::string& address : {settings.address, settings.web_address}) {
-    if (address.empty() || IsLocal(address) || settings.identity || behind_proxy) continue;
+    if (address.empty() || IsLocalAddress(address) || settings.identity || behind_proxy) continue;
     return BadInput(
         "{} is not a local address, so it needs TLS: give --certificate and --key, which "
         "`warpwatch-server init` makes, or --behind-proxy if a proxy provides it",
