@@ -6,6 +6,7 @@
 #include "lib/blobs/tree.h"
 #include "lib/files/locations.h"
 #include "server/web/routes.h"
+#include "tests/support/require_sandbox.h"
 #include "tests/support/test_rig.h"
 #include "warpwatch/v1/blob_service.pb.h"
 #include "warpwatch/v1/history_service.pb.h"
@@ -209,7 +210,7 @@ TEST_F(Access, OneCommandMakesTheCertificateAndATokenIsAllThatOthersNeed) {
 }
 
 TEST_F(Access, ATaskSeesNoSecretAndWritesNothingOutsideItsFolder) {
-  if (!Sandbox::Trouble().empty()) GTEST_SKIP() << Sandbox::Trouble();
+  REQUIRE_SANDBOX(Sandbox::Trouble());
   AddWorker("w");
   const std::string home = rig_.folder() / "w", secret = Write("secret", "hunter2");
   WriteSuite(fmt::format(R"sh(

@@ -4,6 +4,7 @@
 
 #include "lib/files/locations.h"
 #include "server/store/migrate.h"
+#include "tests/support/require_sandbox.h"
 #include "tests/support/switchboard.h"
 #include "tests/support/test_rig.h"
 
@@ -192,7 +193,8 @@ TEST_F(Faults, AFullDiskIsTheWorkersFailureAndNotTheProgramsAndTheTaskGoesElsewh
       rm {}/w/busy)",
                         rig_.TokenFor(v1::ROLE_WORKER),
                         (InstallRoot() / "tests/replay-worker").string(), rig_.folder().string()));
-  if (printed.err.find("bwrap: ") != std::string::npos) GTEST_SKIP() << printed.err;
+  const bool bubblewrap_failed = printed.err.find("bwrap: ") != std::string::npos;
+  REQUIRE_SANDBOX(bubblewrap_failed ? printed.err : "");
   EXPECT_THAT(printed.out, HasSubstr("The worker failed"));
   EXPECT_EQ(RunOf("2").worker(), "w");
   EXPECT_EQ(RunOf("2").state(), v1::TASK_STATE_SUCCEEDED);

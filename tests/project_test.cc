@@ -82,7 +82,7 @@ TEST_F(Projects, ARevisionHasItsOwnCommitOfASubmodule) {
 }
 
 TEST_F(Projects, AHardCodedUsrLocalCudaIsTheVariantsToolkit) {
-  if (!Sandbox::Trouble().empty()) GTEST_SKIP() << Sandbox::Trouble();
+  REQUIRE_SANDBOX(Sandbox::Trouble());
   WriteMakeProject(
       "/usr/local/cuda/bin/nvcc -c a.cu && g++ a.o -L/usr/local/cuda/lib64 -lcudart_static -o app");
   const Submitted job = Submit({"p", "--toolkit", "12.4,12.6", "--arch", "sm_80,sm_90"});
