@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <vector>
+
 #include "lib/blobs/digest.h"
 #include "lib/blobs/tree.h"
 #include "lib/suite/limits.h"
@@ -12,8 +13,12 @@ namespace warpwatch {
 namespace {
 
 constexpr std::size_t kChunkBytes = 1 << 20;
+constexpr int kCompressionLevel = 1;
+// The limit on a tree's serialized list of files, not on the files themselves.
+constexpr std::size_t kMaxTreeListingBytes = 256 << 20;
 
-// Until a blob gets its digest nothing rests on it, and that last commit flushes all before it.
+// Commits without waiting for the disk. This is safe because nothing refers to a blob until it is
+// published, and that commit flushes all earlier ones.
 absl::Status QueryWithoutFlush(Database& database, const std::string& sql,
                                const std::vector<Parameter>& parameters) {
   return database.Transact([&](Transaction& transaction) {
@@ -25,27 +30,29 @@ absl::Status QueryWithoutFlush(Database& database, const std::string& sql,
 
 absl::Status PutChunk(Database& database, std::int64_t blob, std::int64_t position,
                       std::string_view bytes) {
-  std::string packed(ZSTD_compressBound(bytes.size()), '\0');
-  const std::size_t size =
-      ZSTD_compress(packed.data(), packed.size(), bytes.data(), bytes.size(), 1);
+  std::string compressed(ZSTD_compressBound(bytes.size()), '\0');
+  const std::size_t size = ZSTD_compress(compressed.data(), compressed.size(), bytes.data(),
+                                         bytes.size(), kCompressionLevel);
   if (ZSTD_isError(size) != 0) return Failure("cannot compress: {}", ZSTD_getErrorName(size));
   return QueryWithoutFlush(database, "INSERT INTO blob_chunks VALUES ($1, $2, $3)",
-                           {blob, position, Parameter::Bytes({packed.data(), size})});
+                           {blob, position, Parameter::Bytes({compressed.data(), size})});
 }
 
-absl::Status Publish(Database& database, std::int64_t blob, const std::string& digest,
-                     std::int64_t size, std::int64_t chunks) {
+// Makes an uploaded blob visible by setting its digest, unless another upload of the same bytes
+// finished first. The chunks are counted because a crash can lose unflushed commits.
+absl::Status PublishBlob(Database& database, std::int64_t blob, const std::string& digest,
+                         std::int64_t size, std::int64_t chunks) {
   return database.Transact([&](Transaction& transaction) {
     transaction.Query("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", {digest});
     if (transaction.HasRows("SELECT FROM blobs WHERE digest = $1", {digest}))
       return absl::OkStatus();
-    const Rows published = transaction.Query(R"(
+    const bool published = transaction.HasRows(R"(
       UPDATE blobs SET digest = $2, size_bytes = $3
       WHERE id = $1 AND (SELECT count(*) FROM blob_chunks WHERE blob_id = $1) = $4
       RETURNING id)",
-                                             {blob, digest, size, chunks});
-    return published.empty() ? absl::UnavailableError("PostgreSQL restarted during the upload")
-                             : absl::OkStatus();
+                                               {blob, digest, size, chunks});
+    if (!published) return absl::UnavailableError("PostgreSQL restarted during the upload");
+    return absl::OkStatus();
   });
 }
 
@@ -113,15 +120,17 @@ absl::Status PutBlob(Database& database, const std::string& digest,
     size += std::ssize(piece);
     if (size > kMostTreeBytes)
       return BadInput("a file is past the limit of {} GiB", kMostTreeBytes >> 30);
-    for (std::size_t at = 0; at < piece.size(); at += kChunkBytes) {
-      RETURN_IF_ERROR(PutChunk(database, blob, chunks++, piece.substr(at, kChunkBytes)));
+    for (std::size_t offset = 0; offset < piece.size(); offset += kChunkBytes) {
+      RETURN_IF_ERROR(PutChunk(database, blob, chunks, piece.substr(offset, kChunkBytes)));
+      ++chunks;
     }
     return absl::OkStatus();
   });
   if (status.ok() && hasher.Finish() != digest) {
     status = BadInput("the bytes sent do not have the digest {}", digest);
   }
-  if (status.ok()) status = Publish(database, blob, digest, size, chunks);
+  if (status.ok()) status = PublishBlob(database, blob, digest, size, chunks);
+  // Remove the upload if it failed, or if it duplicates a stored blob.
   QueryWithoutFlush(database, "DELETE FROM blobs WHERE id = $1 AND digest IS NULL", {blob})
       .IgnoreError();
   return status;
@@ -132,9 +141,10 @@ absl::Status GetBlob(Database& database, const std::string& digest, const ByteSi
   std::string bytes(std::min<std::size_t>(blob.size_bytes, kChunkBytes), '\0');
   std::int64_t left = blob.size_bytes;
   for (std::int64_t position = 0; left > 0; ++position) {
-    ASSIGN_OR_RETURN(const std::string packed, LoadCompressedChunk(database, blob.id, position));
+    ASSIGN_OR_RETURN(const std::string compressed,
+                     LoadCompressedChunk(database, blob.id, position));
     const std::size_t size =
-        ZSTD_decompress(bytes.data(), bytes.size(), packed.data(), packed.size());
+        ZSTD_decompress(bytes.data(), bytes.size(), compressed.data(), compressed.size());
     if (size == 0 || ZSTD_isError(size) != 0) return Failure("blob {} is damaged", digest);
     RETURN_IF_ERROR(sink({bytes.data(), size}));
     left -= static_cast<std::int64_t>(size);
@@ -145,22 +155,24 @@ absl::Status GetBlob(Database& database, const std::string& digest, const ByteSi
 absl::Status AdoptTree(Database& database, const std::string& digest) {
   ASSIGN_OR_RETURN(const bool adopted, IsAdopted(database, digest));
   if (adopted) return absl::OkStatus();
-  const auto not_uploaded = [](const std::string& missing) {
+  const auto not_uploaded_error = [](const std::string& missing) {
     return Error(absl::StatusCode::kFailedPrecondition, "blob \"{}\" is not uploaded", missing);
   };
   std::string bytes;
   const absl::Status read = GetBlob(database, digest, [&](std::string_view piece) {
     bytes += piece;
-    return bytes.size() > 256 * kChunkBytes ? BadInput("the tree is too large") : absl::OkStatus();
+    if (bytes.size() > kMaxTreeListingBytes) return BadInput("the tree is too large");
+    return absl::OkStatus();
   });
-  RETURN_IF_ERROR(absl::IsNotFound(read) ? not_uploaded(digest) : read);
+  if (absl::IsNotFound(read)) return not_uploaded_error(digest);
+  RETURN_IF_ERROR(read);
   ASSIGN_OR_RETURN(const v1::Tree tree, ParseTree(bytes));
   if (tree.files_size() > kMostTreeFiles)
     return BadInput("{} files are past the limit of {}", tree.files_size(), kMostTreeFiles);
   Strings files;
   for (const v1::TreeFile& file : tree.files()) files.push_back(file.digest());
   ASSIGN_OR_RETURN(const Strings missing, MissingBlobs(database, files));
-  if (!missing.empty()) return not_uploaded(missing.front());
+  if (!missing.empty()) return not_uploaded_error(missing.front());
   return database.Query(
       "INSERT INTO tree_files SELECT $1, unnest($2::text[]) ON CONFLICT DO NOTHING",
       {digest, files});

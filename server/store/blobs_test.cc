@@ -9,18 +9,20 @@
 namespace warpwatch {
 namespace {
 
-class Store : public DatabaseTest {
+class Blobs : public DatabaseTest {
  protected:
   absl::Status Put(const std::string& digest, const std::string& bytes) {
     return PutBlob(database_, digest, [&](const ByteSink& sink) { return sink(bytes); });
   }
 };
 
-TEST_F(Store, ABlobOfSeveralChunksComesBackWholeAfterARestart) {
+TEST_F(Blobs, ABlobOfSeveralChunksComesBackWholeAfterARestart) {
   std::mt19937 random(1);
   std::string bytes(3'000'001, 0);
   for (char& byte : bytes) byte = static_cast<char>(random() % 7);
-  for (int time = 0; time < 2; ++time) Must(Put(Digest(bytes), bytes));
+  Must(Put(Digest(bytes), bytes));
+  // Uploading the same blob again is harmless.
+  Must(Put(Digest(bytes), bytes));
   RestartPostgres();
   Hasher read;
   Must(GetBlob(database_, Digest(bytes), [&](std::string_view piece) {
@@ -30,12 +32,12 @@ TEST_F(Store, ABlobOfSeveralChunksComesBackWholeAfterARestart) {
   EXPECT_EQ(read.Finish(), Digest(bytes));
 }
 
-TEST_F(Store, BytesWithAnotherDigestAreNotKept) {
+TEST_F(Blobs, BytesWithAnotherDigestAreNotKept) {
   EXPECT_TRUE(absl::IsInvalidArgument(Put(Digest("a"), "b")));
   EXPECT_THAT(Must(MissingBlobs(database_, {Digest("a")})), ElementsAre(Digest("a")));
 }
 
-TEST_F(Store, ATreeIsAdoptedOnlyWithAllItsFiles) {
+TEST_F(Blobs, ATreeIsAdoptedOnlyWithAllItsFiles) {
   const std::string tree =
       Proto<v1::Tree>("files { path: 'a' digest: '" + Digest("") + "' }").SerializeAsString();
   Must(Put(Digest(tree), tree));

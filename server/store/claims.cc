@@ -3,7 +3,9 @@
 namespace warpwatch {
 namespace {
 
-constexpr char kChoose[] = R"(
+// $1: the slots' workers. $2: the task kind. $3: the slots' offers. $4: the number of slots. OFFSET
+// 0 keeps the planner to one index lookup for each build.
+constexpr char kChooseTasks[] = R"(
     SELECT id, CASE WHEN avoided_until > farm_now() THEN avoided_worker END AS worker_to_avoid FROM tasks
     WHERE state = 'queued' AND kind = $2 AND needs <@ $3::text[]
       AND NOT coalesce(avoided_until > farm_now() AND avoided_worker = ALL($1::text[]), false)
@@ -13,7 +15,8 @@ constexpr char kChoose[] = R"(
         FROM run_builds, LATERAL (SELECT * FROM tasks WHERE id = build_id OFFSET 0) AS build WHERE run_id = tasks.id))
     ORDER BY background, turn, id LIMIT $4 FOR NO KEY UPDATE SKIP LOCKED)";
 
-constexpr char kLeaseChosen[] = R"(
+// $1, $2 and $3 are parallel arrays of tasks, attempt tokens and workers. $4: the lease's duration.
+constexpr char kLeaseChosenTasks[] = R"(
     WITH claimed AS (
       UPDATE tasks SET state = 'running', attempts = attempts + 1 WHERE id = ANY($1::bigint[])
       RETURNING id, attempts, spec, array_position($1::bigint[], id) AS place
@@ -26,12 +29,24 @@ constexpr char kLeaseChosen[] = R"(
       FROM run_builds WHERE run_id = claimed.id) AS artifacts
     FROM claimed)";
 
-// `pairs` are a build's number and its artifact, by turns.
-void AddArtifacts(const Strings& pairs, v1::RunSpec& spec) {
+// `builds_and_artifacts` has the form "BUILD ARTIFACT BUILD ARTIFACT ...". It omits the builds that
+// produced no runnable program.
+void AddArtifacts(const std::string& builds_and_artifacts, v1::RunSpec& spec) {
+  const Strings words = Split(builds_and_artifacts, " ");
   for (v1::RunVariant& variant : *spec.mutable_variants()) {
-    const auto found = std::ranges::find(pairs, std::to_string(variant.build_task()));
-    if (found != pairs.end()) variant.set_artifact(*(found + 1));
+    const auto build = std::ranges::find(words, std::to_string(variant.build_task()));
+    if (build != words.end()) variant.set_artifact(*std::next(build));
   }
+}
+
+// Returns the first slot that has no assignment and does not belong to `worker_to_avoid`.
+std::optional<std::size_t> FindFreeSlot(
+    const Slots& slots, const std::vector<std::optional<v1::Assignment>>& assignments,
+    const std::string& worker_to_avoid) {
+  for (std::size_t slot = 0; slot < assignments.size(); ++slot) {
+    if (!assignments[slot] && slots.workers[slot] != worker_to_avoid) return slot;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -42,29 +57,31 @@ absl::StatusOr<std::vector<std::optional<v1::Assignment>>> ClaimTasks(Database& 
   std::vector<std::optional<v1::Assignment>> assignments;
   RETURN_IF_ERROR(database.Transact([&](Transaction& transaction) {
     assignments.assign(slots.workers.size(), std::nullopt);
-    // A queue's statistics are always out of date, and must not lead to reading all of it.
+    // The planner's statistics for a queue are always stale, and must not lead it to a full scan.
     transaction.Script("SET LOCAL enable_sort = off; SET LOCAL enable_seqscan = off");
     Strings tasks, tokens, workers;
-    std::vector<std::size_t> takers;
-    for (const Row& row : transaction.Query(kChoose, {slots.workers, StoredName(slots.kind),
-                                                      slots.offers, std::ssize(slots.workers)})) {
-      std::size_t slot = 0;
-      while (slot < assignments.size() &&
-             (assignments[slot] || slots.workers[slot] == row.Text("worker_to_avoid")))
-        ++slot;
-      if (slot == assignments.size()) continue;
-      assignments[slot].emplace().set_token(tokens.emplace_back(RandomToken()));
+    std::vector<std::size_t> slot_of_claim;
+    const Rows chosen = transaction.Query(kChooseTasks, {slots.workers, StoredName(slots.kind),
+                                                         slots.offers, std::ssize(slots.workers)});
+    for (const Row& row : chosen) {
+      const std::optional<std::size_t> slot =
+          FindFreeSlot(slots, assignments, row.Text("worker_to_avoid"));
+      if (!slot) continue;
+      const std::string token = RandomToken();
+      assignments[*slot].emplace().set_token(token);
       tasks.push_back(row.Text("id"));
-      workers.push_back(slots.workers[slot]);
-      takers.push_back(slot);
+      tokens.push_back(token);
+      workers.push_back(slots.workers[*slot]);
+      slot_of_claim.push_back(*slot);
     }
     if (tasks.empty()) return absl::OkStatus();
-    for (const Row& row : transaction.Query(kLeaseChosen, {tasks, tokens, workers, lease})) {
-      v1::Assignment& assignment = *assignments[takers[row.Integer("claim_index")]];
+    for (const Row& row : transaction.Query(kLeaseChosenTasks, {tasks, tokens, workers, lease})) {
+      const std::size_t slot = slot_of_claim[row.Integer("claim_index")];
+      v1::Assignment& assignment = *assignments[slot];
       assignment.set_task(row.Integer("id"));
       RETURN_IF_ERROR(row.Parse("spec", *assignment.mutable_spec()));
       if (assignment.spec().has_run())
-        AddArtifacts(Split(row.Text("artifacts"), " "), *assignment.mutable_spec()->mutable_run());
+        AddArtifacts(row.Text("artifacts"), *assignment.mutable_spec()->mutable_run());
     }
     return absl::OkStatus();
   }));

@@ -1,6 +1,7 @@
-// Leases queued tasks to slots, many at a time. docs/architecture.md has the state diagram.
+// Leases queued tasks to workers' slots, in batches. docs/architecture.md has the state diagram.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 
@@ -13,14 +14,16 @@ namespace warpwatch {
 
 // Build slots or GPUs that can take the same tasks.
 struct Slots {
-  // One name for each.
+  // The name of each slot's worker. A worker with several slots appears several times.
   Strings workers;
   TaskKind kind = TaskKind::kBuild;
+  // The capabilities that all of these slots have. See server/jobs/matching.h.
   Strings offers;
 };
 
-// Leases the next tasks whose needs they offer, and gives each slot's in turn. A run also waits
-// until its builds have ended, and needs what their programs need.
+// Leases the next queued tasks that the slots can take. The result has one element for each slot,
+// which is empty if the slot got no task. A run is eligible only once its builds have ended, and
+// only for slots that can run the programs of those builds.
 absl::StatusOr<std::vector<std::optional<v1::Assignment>>> ClaimTasks(
     Database& database, const Slots& slots, absl::Duration lease = kLease);
 
@@ -30,8 +33,8 @@ using NeedsByKind = std::map<TaskKind, std::set<std::string>>;
 // set of needs, however long the queue is.
 absl::StatusOr<NeedsByKind> QueuedNeeds(Database& database);
 
-// The snapshots, data and artifacts of the attempt's task. FAILED_PRECONDITION unless the attempt
-// can still finish it.
+// Returns the snapshots, data and artifacts that the attempt's task uses. FAILED_PRECONDITION if
+// the attempt can no longer finish the task.
 absl::StatusOr<Strings> TreesOfAttempt(Database& database, const std::string& token);
 
 }  // namespace warpwatch

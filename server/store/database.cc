@@ -68,7 +68,8 @@ class OpenTransaction : public Transaction {
 #else
     std::vector<const char*> texts;
     texts.reserve(parameters.size());
-    for (const Parameter& one : parameters) texts.push_back(one.text ? one.text->c_str() : nullptr);
+    for (const Parameter& parameter : parameters)
+      texts.push_back(parameter.text ? parameter.text->c_str() : nullptr);
     const auto values = pqxx::prepare::make_dynamic_params(texts);
 #endif
 #if PQXX_VERSION_MAJOR * 100 + PQXX_VERSION_MINOR >= 710
@@ -83,39 +84,64 @@ class OpenTransaction : public Transaction {
 
 Session Connect(const std::string& address) {
   auto session = std::make_unique<pqxx::connection>(address);
-  // So that a network that drops everything is noticed within half a minute.
-  for (const auto& [option, value] : {std::pair(TCP_KEEPIDLE, 10), std::pair(TCP_KEEPINTVL, 5),
-                                      std::pair(TCP_USER_TIMEOUT, 30'000)})
+  const auto set_tcp_option = [&](int option, int value) {
     setsockopt(session->sock(), IPPROTO_TCP, option, &value, sizeof value);
+  };
+  // Detect within 30 seconds that the network is dropping every packet.
+  set_tcp_option(TCP_KEEPIDLE, 10);
+  set_tcp_option(TCP_KEEPINTVL, 5);
+  set_tcp_option(TCP_USER_TIMEOUT, 30'000);
   pqxx::nontransaction(*session).exec(
       "SET client_encoding = 'UTF8'; SET bytea_output = 'hex'; SET client_min_messages = 'error';"
       "SET jit = off; SET random_page_cost = 1.1;"
-      // So that a server that is frozen or cut off holds no lock for long.
+      // A server that is frozen or disconnected must not hold its locks for long.
       "SET idle_in_transaction_session_timeout = '1min'");
   return session;
 }
 
-absl::Status Unavailable(const std::exception& error) {
-  return Error(absl::StatusCode::kUnavailable, "PostgreSQL: {}", FirstLines(error.what(), 1));
+// Classifies an exception by the first two characters of its SQLSTATE. UNAVAILABLE means that a
+// retry may succeed.
+absl::Status StatusOfException(const std::exception& error) {
+  if (dynamic_cast<const ResultShapeError*>(&error) != nullptr)
+    return Failure("a database query has a bug: {}", error.what());
+  constexpr std::string_view kDataException = "22";
+  constexpr std::string_view kTransientClasses[] = {
+      "",    // No reply from PostgreSQL.
+      "08",  // Connection exception.
+      "25",  // Invalid transaction state, such as a write to a standby.
+      "40",  // Transaction rollback, such as after a deadlock.
+      "53",  // Insufficient resources.
+      "57",  // Operator intervention, such as a shutdown.
+      "58",  // System error, such as an I/O error.
+  };
+  const auto* sql_error = dynamic_cast<const pqxx::sql_error*>(&error);
+  const std::string sql_class = sql_error != nullptr ? sql_error->sqlstate().substr(0, 2) : "";
+  if (sql_class == kDataException)
+    return BadInput("a value cannot be stored: {}", FirstLines(error.what(), 1));
+  if (std::ranges::count(kTransientClasses, sql_class) > 0)
+    return Error(absl::StatusCode::kUnavailable, "PostgreSQL: {}", FirstLines(error.what(), 1));
+  return Failure("PostgreSQL: {}", FirstLines(error.what(), 2));
+}
+
+std::string TimestampText(absl::Time time) {
+  if (time == absl::InfiniteFuture()) return "infinity";
+  if (time == absl::InfinitePast()) return "-infinity";
+  return absl::FormatTime(time, absl::UTCTimeZone());
 }
 
 }  // namespace
 
-Parameter::Parameter(const Strings& values) : text("{") {
-  for (const std::string& value : values) {
-    *text += fmt::format("{}\"{}\"", text->size() > 1 ? "," : "",
-                         absl::StrReplaceAll(value, {{"\\", "\\\\"}, {"\"", "\\\""}}));
-  }
-  *text += '}';
+Parameter::Parameter(const Strings& values) {
+  Strings quoted;
+  for (const std::string& value : values)
+    quoted.push_back('"' + absl::StrReplaceAll(value, {{"\\", "\\\\"}, {"\"", "\\\""}}) + '"');
+  text = fmt::format("{{{}}}", fmt::join(quoted, ","));
 }
 
 Parameter::Parameter(absl::Duration value)
     : text(fmt::format("{} milliseconds", absl::ToInt64Milliseconds(value))) {}
 
-Parameter::Parameter(absl::Time value)
-    : text(value == absl::InfiniteFuture() ? "infinity"
-           : value == absl::InfinitePast() ? "-infinity"
-                                           : absl::FormatTime(value, absl::UTCTimeZone())) {}
+Parameter::Parameter(absl::Time value) : text(TimestampText(value)) {}
 
 Parameter Parameter::Bytes(std::string_view bytes) {
   return "\\x" + absl::BytesToHexString({bytes.data(), bytes.size()});
@@ -170,32 +196,33 @@ Row Transaction::QueryRow(const std::string& sql, const std::vector<Parameter>& 
 
 struct Database::Pool {
   std::string address;
-  int free;
+  // How many more transactions may start before one has to wait.
+  int available;
   std::mutex mutex;
   std::condition_variable freed;
   std::vector<Session> idle;
   Session listener;
 };
 
-Database::Database(std::string address, int most_connections)
-    : pool_(new Pool{std::move(address), most_connections}) {}
+Database::Database(std::string address, int max_connections)
+    : pool_(new Pool{std::move(address), max_connections}) {}
 
 Database::~Database() = default;
 
 absl::Status Database::Transact(const std::function<absl::Status(Transaction&)>& work) {
-  constexpr int kTries = 3;
+  constexpr int kMaxAttempts = 3;
   {
     std::unique_lock lock(pool_->mutex);
-    pool_->freed.wait(lock, [&] { return pool_->free > 0; });
-    --pool_->free;
+    pool_->freed.wait(lock, [&] { return pool_->available > 0; });
+    --pool_->available;
   }
   const absl::Cleanup release = [&] {
     const std::lock_guard lock(pool_->mutex);
-    ++pool_->free;
+    ++pool_->available;
     pool_->freed.notify_one();
   };
   absl::Status failure;
-  for (int attempt = 0; attempt < kTries; ++attempt) {
+  for (int attempt = 0; attempt < kMaxAttempts; ++attempt) {
     Session session;
     if (const std::lock_guard lock(pool_->mutex); !pool_->idle.empty()) {
       session = std::move(pool_->idle.back());
@@ -214,20 +241,12 @@ absl::Status Database::Transact(const std::function<absl::Status(Transaction&)>&
       const std::lock_guard lock(pool_->mutex);
       pool_->idle.push_back(std::move(session));
       return status;
-    } catch (const ResultShapeError& error) {
-      return Failure("a database query has a bug: {}", error.what());
     } catch (const std::exception& error) {
-      const auto* sql = dynamic_cast<const pqxx::sql_error*>(&error);
-      const std::string sql_class = sql != nullptr ? sql->sqlstate().substr(0, 2) : "";
-      if (sql_class == "22") return BadInput("cannot be stored: {}", FirstLines(error.what(), 1));
-      // Classes of passing trouble: connection, a standby, rollback, resources, operator, disk.
-      if (std::ranges::count(Strings{"", "08", "25", "40", "53", "57", "58"}, sql_class) == 0) {
-        return Failure("PostgreSQL: {}", FirstLines(error.what(), 2));
-      }
-      failure = Unavailable(error);
-      // A commit that was cut off may have happened.
+      failure = StatusOfException(error);
+      if (!absl::IsUnavailable(failure)) break;
+      // An interrupted commit may have succeeded, so the work must not be repeated.
       if (committing) break;
-      // When one connection has gone stale, so have the others.
+      // The idle connections have probably been lost as well.
       const std::lock_guard lock(pool_->mutex);
       pool_->idle.clear();
     }
@@ -253,7 +272,7 @@ bool Database::AwaitNotification(absl::Duration limit) {
     if (!pool_->listener) {
       pool_->listener = Connect(pool_->address);
       pqxx::nontransaction(*pool_->listener).exec("LISTEN warpwatch");
-      return true;  // One may have been missed.
+      return true;  // A notification may have been missed while nothing was listening.
     }
     const timeval wait = absl::ToTimeval(limit);
     return pool_->listener->await_notification(wait.tv_sec, wait.tv_usec) > 0;

@@ -1,4 +1,5 @@
-// A pool of PostgreSQL connections. This is the only unit that sees libpqxx.
+// A pool of PostgreSQL connections, and the types for queries and their results. This is the only
+// unit that uses libpqxx.
 #pragma once
 
 #include <absl/time/time.h>
@@ -15,7 +16,7 @@
 
 namespace warpwatch {
 
-// A query's parameter, in PostgreSQL's text form. It is never pasted into SQL.
+// A query parameter in PostgreSQL's text format. It is sent separately, and never pasted into SQL.
 struct Parameter {
   Parameter(std::nullopt_t) {}
   Parameter(std::string value) : text(std::move(value)) {}
@@ -31,8 +32,10 @@ struct Parameter {
   Parameter(const Strings& values);
   // An interval.
   Parameter(absl::Duration value);
+  // A bytea.
   static Parameter Bytes(std::string_view bytes);
 
+  // No value means NULL.
   std::optional<std::string> text;
 };
 
@@ -78,7 +81,7 @@ using Rows = std::vector<Row>;
 std::vector<std::int64_t> IntegerColumn(const Rows& rows, std::string_view column);
 Strings TextColumn(const Rows& rows, std::string_view column);
 
-// For a parameter that is cast to an array of numbers.
+// Formats numbers for a parameter that the query casts to a numeric array, as in $1::bigint[].
 template <class Range>
 Strings Texts(const Range& numbers) {
   Strings texts;
@@ -104,34 +107,37 @@ class Transaction {
   virtual void Script(const std::string& sql) = 0;
 };
 
-// Safe to share between threads. Connections are made as they are needed.
+// Thread-safe. Connections are opened on demand.
 class Database {
  public:
   // `address` is a libpq connection string or URL.
-  Database(std::string address, int most_connections);
+  Database(std::string address, int max_connections);
   ~Database();
 
-  // Commits if `work` succeeds. After a deadlock or a stale connection `work` is run again, so it
-  // must set its outputs afresh. UNAVAILABLE while PostgreSQL cannot be reached.
+  // Runs `work` in a transaction, and commits if `work` succeeds. After a deadlock or a lost
+  // connection `work` is run again, so it must reset its outputs each time. Returns UNAVAILABLE
+  // while PostgreSQL cannot be reached.
   absl::Status Transact(const std::function<absl::Status(Transaction&)>& work);
 
-  // The same, for work that gives a value.
+  // Like Transact, for work that returns a value.
   template <class Value>
   absl::StatusOr<Value> With(const std::function<absl::StatusOr<Value>(Transaction&)>& work) {
     absl::StatusOr<Value> value;
-    RETURN_IF_ERROR(
-        Transact([&](Transaction& transaction) { return (value = work(transaction)).status(); }));
+    RETURN_IF_ERROR(Transact([&](Transaction& transaction) {
+      value = work(transaction);
+      return value.status();
+    }));
     return value;
   }
 
-  // The farm's one clock.
+  // Reads the database's clock, which all servers use so that they agree on the time.
   absl::StatusOr<absl::Time> Now();
 
   // Runs one statement in a transaction of its own, and discards any rows. Use With to read rows.
   absl::Status Query(const std::string& sql, const std::vector<Parameter>& parameters = {});
 
-  // Waits for any server's NOTIFY on the channel "warpwatch", and says whether one came.
-  // For one thread only.
+  // Waits up to `limit` for a NOTIFY on the channel "warpwatch" from any server, and returns
+  // whether one arrived. Only one thread may call this.
   bool AwaitNotification(absl::Duration limit);
 
  private:

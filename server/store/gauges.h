@@ -1,4 +1,4 @@
-// The farm's state in numbers, for monitoring.
+// The metrics that describe the farm's current state, for monitoring.
 #pragma once
 
 #include "server/store/database.h"
@@ -7,13 +7,13 @@ namespace warpwatch {
 
 struct Gauge {
   std::string name;
-  // It has one label or none.
+  // Both are empty for a gauge without a label.
   std::string label;
   std::string label_value;
   double value = 0;
 };
 
-// By name.
+// Returns the gauges sorted by name.
 absl::StatusOr<std::vector<Gauge>> ReadGauges(Database& database);
 
 }  // namespace warpwatch

@@ -10,27 +10,30 @@
 namespace warpwatch {
 namespace {
 
-constexpr char kUnendedSteps[] = R"(
+// A subquery for the step jobs that are still in progress. The outer query supplies
+// `investigations`.
+constexpr char kSelectUnendedSteps[] = R"(
     SELECT jobs.id FROM jobs JOIN job_tasks ON job_id = jobs.id JOIN tasks ON tasks.id = task_id
     WHERE investigation_id = investigations.id AND jobs.cancelled_at IS NULL AND tasks.ended_at IS NULL)";
 
-std::string QuestionKey(v1::StartInvestigationRequest request) {
+// The key is equal for requests that ask the same question, whoever asks.
+std::string RequestKey(v1::StartInvestigationRequest request) {
   request.clear_compile_only_without_gpu();
   request.clear_again();
   request.clear_user();
   return Digest(request.SerializeAsString());
 }
 
-// What the fleet gave it to work with.
-std::set<std::string> MeansOf(const v1::Case& made) {
-  std::set<std::string> means(made.toolkits().begin(), made.toolkits().end());
-  for (const v1::Inquiry& inquiry : made.inquiries()) {
+// The toolkits, GPUs and drivers that the fleet had when the case was made.
+std::set<std::string> ResourcesOf(const v1::Case& facts) {
+  std::set<std::string> resources(facts.toolkits().begin(), facts.toolkits().end());
+  for (const v1::Inquiry& inquiry : facts.inquiries()) {
     if (!inquiry.has_benchmark()) continue;
     const std::string gpu = inquiry.comparison().gpu();
-    means.insert(gpu);
-    for (const std::string& driver : inquiry.drivers()) means.insert(gpu + " " + driver);
+    resources.insert(gpu);
+    for (const std::string& driver : inquiry.drivers()) resources.insert(gpu + " " + driver);
   }
-  return means;
+  return resources;
 }
 
 v1::JobState ToJobState(InvestigationState state) {
@@ -51,32 +54,28 @@ absl::StatusOr<std::vector<std::int64_t>> SelectIds(Database& database, const st
 
 absl::StatusOr<std::int64_t> InsertInvestigation(Database& database,
                                                  const v1::StartInvestigationRequest& request,
-                                                 const v1::Case& made) {
-  const std::string key = QuestionKey(request);
-  const std::string bytes = made.SerializeAsString();
-  std::int64_t number = 0;
-  RETURN_IF_ERROR(database.Transact([&](Transaction& transaction) {
+                                                 const v1::Case& new_case) {
+  const std::string key = RequestKey(request);
+  return database.With<std::int64_t>([&](Transaction& transaction) -> absl::StatusOr<std::int64_t> {
+    // Locking the job keeps two simultaneous requests from each starting an investigation.
     transaction.Query("SELECT FROM jobs WHERE id = $1 FOR NO KEY UPDATE", {request.job()});
-    Rows found;
-    if (!request.again()) {
-      found = transaction.Query(R"(
-          SELECT id, facts FROM investigations WHERE job_id = $1 AND case_key = $2 AND state IN ('running', 'finished')
-          ORDER BY id DESC LIMIT 1)",
-                                {request.job(), key});
+    const Rows earlier = transaction.Query(R"(
+        SELECT id, facts FROM investigations WHERE job_id = $1 AND case_key = $2 AND state IN ('running', 'finished')
+        ORDER BY id DESC LIMIT 1)",
+                                           {request.job(), key});
+    if (!request.again() && !earlier.empty()) {
+      v1::Case earlier_case;
+      RETURN_IF_ERROR(earlier[0].Parse("facts", earlier_case));
+      if (std::ranges::includes(ResourcesOf(earlier_case), ResourcesOf(new_case)))
+        return earlier[0].Integer("id");
     }
-    v1::Case earlier;
-    if (!found.empty()) RETURN_IF_ERROR(found[0].Parse("facts", earlier));
-    if (found.empty() || !std::ranges::includes(MeansOf(earlier), MeansOf(made))) {
-      found = transaction.Query(
-          R"(
-          INSERT INTO investigations (job_id, case_key, facts, submitter) VALUES ($1, $2, $3, $4)
-          RETURNING id)",
-          {request.job(), key, Parameter::Bytes(bytes), request.user()});
-    }
-    number = found[0].Integer("id");
-    return absl::OkStatus();
-  }));
-  return number;
+    const Row inserted = transaction.QueryRow(
+        R"(
+        INSERT INTO investigations (job_id, case_key, facts, submitter) VALUES ($1, $2, $3, $4)
+        RETURNING id)",
+        {request.job(), key, Parameter::Bytes(new_case.SerializeAsString()), request.user()});
+    return inserted.Integer("id");
+  });
 }
 
 absl::StatusOr<StoredInvestigation> LoadInvestigation(Database& database, std::int64_t number,
@@ -85,7 +84,7 @@ absl::StatusOr<StoredInvestigation> LoadInvestigation(Database& database, std::i
       SELECT report, CASE WHEN $2 THEN facts END AS facts, job_id, state, submitter,
              array_to_string(ARRAY({}), E'\n') AS unended_jobs
       FROM investigations WHERE id = $1)",
-                                      kUnendedSteps);
+                                      kSelectUnendedSteps);
   return database.With<StoredInvestigation>(
       [&](Transaction& transaction) -> absl::StatusOr<StoredInvestigation> {
         const Rows rows = transaction.Query(sql, {number, with_case});
@@ -117,7 +116,7 @@ absl::StatusOr<std::vector<std::int64_t>> FinishedInvestigations(Database& datab
 absl::StatusOr<std::vector<std::int64_t>> ReadyInvestigations(Database& database) {
   const std::string sql = fmt::format(
       "SELECT id FROM investigations WHERE state = 'running' AND NOT EXISTS ({}) ORDER BY id",
-      kUnendedSteps);
+      kSelectUnendedSteps);
   return SelectIds(database, sql);
 }
 
@@ -128,19 +127,17 @@ absl::Status StoreTurn(Database& database, std::int64_t number, int steps_before
   if (plans.empty())
     state = complete ? InvestigationState::kFinished : InvestigationState::kIncomplete;
   return database.Transact([&](Transaction& transaction) {
-    if (transaction
-            .Query("SELECT FROM investigations WHERE id = $1 AND steps = $2 AND state = 'running' "
-                   "FOR NO KEY UPDATE",
-                   {number, std::int64_t{steps_before}})
-            .empty()) {
-      return absl::OkStatus();
-    }
+    const bool unchanged = transaction.HasRows(R"(
+        SELECT FROM investigations WHERE id = $1 AND steps = $2 AND state = 'running' FOR NO KEY UPDATE)",
+                                               {number, std::int64_t{steps_before}});
+    if (!unchanged) return absl::OkStatus();
     v1::GetInvestigationResponse stored = report;
     int step = steps_before;
     for (const v1::JobPlan& plan : plans) {
       const std::int64_t job = InsertJob(transaction, plan);
       transaction.Query("UPDATE jobs SET investigation_id = $2 WHERE id = $1", {job, number});
-      stored.mutable_steps(step++)->set_job(job);
+      stored.mutable_steps(step)->set_job(job);
+      ++step;
     }
     transaction.Query("UPDATE investigations SET report = $2, steps = $3, state = $4 WHERE id = $1",
                       {number, Parameter::Bytes(stored.SerializeAsString()), std::int64_t{step},
@@ -151,7 +148,7 @@ absl::Status StoreTurn(Database& database, std::int64_t number, int steps_before
 
 absl::StatusOr<std::vector<std::int64_t>> CancelInvestigations(Database& database,
                                                                std::int64_t job) {
-  // In two statements, so that the second sees the steps of a turn that the first waited for.
+  // The UPDATE may have to wait for a StoreTurn. A separate SELECT sees the steps that it added.
   RETURN_IF_ERROR(database.Query(
       "UPDATE investigations SET state = 'cancelled' WHERE job_id = $1 AND state = 'running'",
       {job}));

@@ -1,4 +1,5 @@
-// Investigations: their cases, their steps, and what they have found.
+// Stores the investigations that `warpwatch explain` starts. An investigation has a case (its
+// inputs), steps (the jobs that it runs) and a report (what it has found so far).
 #pragma once
 
 #include <vector>
@@ -13,37 +14,41 @@ struct StoredInvestigation {
   std::string user;
 };
 
-// Unless the request is to start again, one that asked the same and is running or went well stands
-// for it, if the fleet has gained nothing since. Returns the number.
+// Returns the number of an investigation for this request. An earlier investigation of the same
+// request is reused if it is running or has finished without trouble, unless the request has
+// `again` set or the fleet has since gained a toolkit, GPU or driver.
 absl::StatusOr<std::int64_t> InsertInvestigation(Database& database,
                                                  const v1::StartInvestigationRequest& request,
-                                                 const v1::Case& made);
+                                                 const v1::Case& new_case);
 
 absl::StatusOr<StoredInvestigation> LoadInvestigation(Database& database, std::int64_t number,
                                                       bool with_case);
 
-// Of one job, newest first.
+// Returns the job's finished and incomplete investigations, newest first.
 absl::StatusOr<std::vector<std::int64_t>> FinishedInvestigations(Database& database,
                                                                  std::int64_t job);
 
-// Those that have not ended, though all their steps have.
+// Returns the running investigations whose steps have all ended, and which can therefore advance.
 absl::StatusOr<std::vector<std::int64_t>> ReadyInvestigations(Database& database);
 
-// Stores the report, with a job for each of its last steps; with no `plans` it has ended. It does
-// nothing if the investigation no longer has `steps_before` steps, or was cancelled. `whole` says
-// that no step was cut short.
+// Stores the report, and submits `plans` as the jobs of the report's newest steps. With no `plans`
+// the investigation ends, and `complete` says that none of its steps was cut short. Does nothing if
+// the investigation was cancelled or no longer has `steps_before` steps, which means that another
+// server has advanced it.
 absl::Status StoreTurn(Database& database, std::int64_t number, int steps_before,
                        const v1::GetInvestigationResponse& report,
-                       const std::vector<v1::JobPlan>& plans, bool whole);
+                       const std::vector<v1::JobPlan>& plans, bool complete);
 
-// Ends those of a job, and returns the jobs of their steps.
+// Cancels the job's running investigations. Returns the jobs of their steps, for the caller to
+// cancel.
 absl::StatusOr<std::vector<std::int64_t>> CancelInvestigations(Database& database,
                                                                std::int64_t job);
 
-// The one that the farm started for a regression that this job confirmed; 0 if there is none.
+// Returns the investigation that the farm started for a regression that this job confirmed, or 0 if
+// there is none.
 absl::StatusOr<std::int64_t> InvestigationOfRerun(Database& database, std::int64_t job);
 
-// Of one job, in any state, oldest first.
+// Returns the job's investigations in any state, oldest first.
 absl::StatusOr<std::vector<std::int64_t>> InvestigationsOf(Database& database, std::int64_t job);
 
 }  // namespace warpwatch

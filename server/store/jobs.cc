@@ -19,70 +19,81 @@ Strings ToStrings(const Repeated& field) {
   return {field.begin(), field.end()};
 }
 
-// Gives a job's tasks their places in the queue. A submitter's come after their own earlier ones,
-// and from the task that was last taken on they alternate with everyone else's.
-class Turns {
+// Gives each new task of a job its turn, which is its position in the queue. A submitter's tasks
+// come after that submitter's earlier ones, and otherwise start at the head of the queue, so that
+// different submitters' tasks alternate.
+class TurnAllocator {
  public:
-  Turns(Transaction& transaction, const v1::JobRequest& request)
+  TurnAllocator(Transaction& transaction, const v1::JobRequest& request)
       : transaction_(transaction), request_(request) {}
 
-  // Adds the parameters for background, turn and submitter.
-  std::vector<Parameter> Next(TaskKind kind, std::vector<Parameter> parameters) {
-    if (!last_.contains(kind)) {
-      const Row start =
-          transaction_.QueryRow(R"(
-          SELECT greatest(
-            (SELECT max(turn) FROM tasks WHERE state = 'running' AND kind = $1 AND background = $2),
-            (SELECT min(turn) - 1 FROM tasks WHERE state = 'queued' AND kind = $1 AND background = $2),
-            (SELECT max(turn) FROM tasks WHERE state = 'queued' AND kind = $1 AND submitter = $3 AND background = $2)
-          ) AS turn)",
-                                {StoredName(kind), request_.background(), request_.user()});
-      last_[kind] = start.Integer("turn");
-    }
-    parameters.insert(parameters.end(), {request_.background(), ++last_[kind], request_.user()});
-    return parameters;
+  std::int64_t Next(TaskKind kind) {
+    if (!last_turn_.contains(kind)) last_turn_[kind] = LastTurnTaken(kind);
+    return ++last_turn_[kind];
   }
 
  private:
+  std::int64_t LastTurnTaken(TaskKind kind) {
+    const Row row =
+        transaction_.QueryRow(R"(
+        SELECT greatest(
+          (SELECT max(turn) FROM tasks WHERE state = 'running' AND kind = $1 AND background = $2),
+          (SELECT min(turn) - 1 FROM tasks WHERE state = 'queued' AND kind = $1 AND background = $2),
+          (SELECT max(turn) FROM tasks WHERE state = 'queued' AND kind = $1 AND submitter = $3 AND background = $2)
+        ) AS turn)",
+                              {StoredName(kind), request_.background(), request_.user()});
+    return row.Integer("turn");
+  }
   Transaction& transaction_;
   const v1::JobRequest& request_;
-  std::map<TaskKind, std::int64_t> last_;
+  std::map<TaskKind, std::int64_t> last_turn_;
 };
 
-// Returns the task, and whether it was there already.
-std::pair<std::int64_t, bool> ShareBuild(Transaction& transaction, const v1::PlannedBuild& build,
-                                         Turns& turns) {
+struct BuildTask {
+  std::int64_t task = 0;
+  // Whether the task already existed.
+  bool reused = false;
+};
+
+BuildTask FindOrInsertBuild(Transaction& transaction, const v1::JobRequest& request,
+                            const v1::PlannedBuild& build, TurnAllocator& turns) {
   v1::TaskSpec spec;
   *spec.mutable_build() = build.spec();
   const std::string bytes = spec.SerializeAsString();
-  const Rows known = transaction.Query(
-      R"(
+  const std::string build_key = Digest(bytes);
+  const Rows existing = transaction.Query(R"(
       SELECT id, state = 'queued' AS queued FROM tasks
       WHERE build_key = $1 AND state IN ('queued', 'running', 'succeeded'))",
-      {Digest(bytes)});
-  if (!known.empty() && known[0].Boolean("queued")) {
+                                          {build_key});
+  if (existing.empty()) {
+    const Row inserted =
+        transaction.QueryRow(R"(
+        INSERT INTO tasks (kind, spec, build_key, needs, background, turn, submitter)
+        VALUES ('build', $1, $2, $3, $4, $5, $6) RETURNING id)",
+                             {Parameter::Bytes(bytes), build_key, ToStrings(build.needs()),
+                              request.background(), turns.Next(TaskKind::kBuild), request.user()});
+    return {.task = inserted.Integer("id"), .reused = false};
+  }
+  const std::int64_t task = existing[0].Integer("id");
+  if (existing[0].Boolean("queued")) {
+    // A shared build moves forward in the queue if this job would have reached it sooner.
     transaction.Query(R"(
         UPDATE tasks SET (background, turn, submitter) = ($2, $3, $4)
         WHERE id = $1 AND (background, turn) > ($2, $3))",
-                      turns.Next(TaskKind::kBuild, {known[0].Integer("id")}));
+                      {task, request.background(), turns.Next(TaskKind::kBuild), request.user()});
   }
-  if (!known.empty()) return {known[0].Integer("id"), true};
-  const Rows made = transaction.Query(
-      R"(
-      INSERT INTO tasks (kind, spec, build_key, needs, background, turn, submitter)
-      VALUES ('build', $1, $2, $3, $4, $5, $6) RETURNING id)",
-      turns.Next(TaskKind::kBuild,
-                 {Parameter::Bytes(bytes), Digest(bytes), ToStrings(build.needs())}));
-  return {made[0].Integer("id"), false};
+  return {.task = task, .reused = true};
 }
 
+// The key is equal for all runs of one benchmark on one GPU model.
 std::string RunKey(const v1::JobPlan& plan, const v1::PlannedComparison& planned) {
   return Digest(ShellJoin({plan.request().suite().name(), planned.benchmark(),
                            planned.runs(0).spec().benchmark().command(), planned.gpu()}));
 }
 
+// Also stores the numbers of the new task and of its builds in `run`.
 void InsertRun(Transaction& transaction, const v1::JobPlan& plan,
-               const v1::PlannedComparison& planned, v1::PlannedRun& run, Turns& turns) {
+               const v1::PlannedComparison& planned, v1::PlannedRun& run, TurnAllocator& turns) {
   Strings builds;
   for (v1::RunVariant& variant : *run.mutable_spec()->mutable_variants()) {
     const auto position = planned.builds(static_cast<int>(variant.index()));
@@ -91,19 +102,25 @@ void InsertRun(Transaction& transaction, const v1::JobPlan& plan,
   }
   v1::TaskSpec spec;
   *spec.mutable_run() = run.spec();
-  const Rows made = transaction.Query(
+  const Row inserted = transaction.QueryRow(
       R"(
       INSERT INTO tasks (kind, spec, run_key, needs, background, turn, submitter)
       VALUES ('run', $1, $2, $3, $4, $5, $6) RETURNING id)",
-      turns.Next(TaskKind::kRun, {Parameter::Bytes(spec.SerializeAsString()), RunKey(plan, planned),
-                                  ToStrings(run.needs())}));
-  run.set_task(made[0].Integer("id"));
+      {Parameter::Bytes(spec.SerializeAsString()), RunKey(plan, planned), ToStrings(run.needs()),
+       plan.request().background(), turns.Next(TaskKind::kRun), plan.request().user()});
+  run.set_task(inserted.Integer("id"));
   transaction.Query("INSERT INTO run_builds SELECT DISTINCT $1::bigint, unnest($2::bigint[])",
                     {run.task(), builds});
 }
 
-std::vector<v1::JobSummary> Summaries(Transaction& transaction, std::int64_t newest,
-                                      std::int64_t limit, bool all) {
+v1::JobState JobStateFromRow(const Row& row) {
+  if (row.Boolean("cancelled")) return v1::JOB_STATE_CANCELLED;
+  if (row.Integer("ended_count") == row.Integer("task_count")) return v1::JOB_STATE_FINISHED;
+  return row.Boolean("started") ? v1::JOB_STATE_RUNNING : v1::JOB_STATE_QUEUED;
+}
+
+std::vector<v1::JobSummary> SelectSummaries(Transaction& transaction, std::int64_t newest,
+                                            std::int64_t limit, bool all) {
   std::vector<v1::JobSummary> summaries;
   const Rows rows = transaction.Query(R"(
       SELECT id, suite, array_to_string(variants, E'\n') AS variants, submitter,
@@ -124,16 +141,14 @@ std::vector<v1::JobSummary> Summaries(Transaction& transaction, std::int64_t new
     summary.mutable_submit_time()->set_seconds(row.Integer("submitted_at"));
     summary.set_tasks(row.Integer("task_count"));
     summary.set_ended_tasks(row.Integer("ended_count"));
-    summary.set_state(row.Boolean("cancelled")                   ? v1::JOB_STATE_CANCELLED
-                      : summary.ended_tasks() == summary.tasks() ? v1::JOB_STATE_FINISHED
-                      : row.Boolean("started")                   ? v1::JOB_STATE_RUNNING
-                                                                 : v1::JOB_STATE_QUEUED);
+    summary.set_state(JobStateFromRow(row));
   }
   return summaries;
 }
 
 absl::StatusOr<v1::JobSummary> SummaryOf(Transaction& transaction, std::int64_t job) {
-  const std::vector<v1::JobSummary> found = Summaries(transaction, job, 1, true);
+  const std::vector<v1::JobSummary> found =
+      SelectSummaries(transaction, job, /*limit=*/1, /*all=*/true);
   if (found.empty() || found[0].job() != job) return NoSuchJob(job);
   return found[0];
 }
@@ -199,16 +214,19 @@ absl::StatusOr<std::vector<v1::RunResult>> EarlierRuns(Database& database, const
 std::int64_t InsertJob(Transaction& transaction, const v1::JobPlan& plan) {
   LockSharedBuilds(transaction);
   v1::JobPlan stored = plan;
-  Turns turns(transaction, plan.request());
-  std::map<std::int64_t, bool> reused;
+  TurnAllocator turns(transaction, plan.request());
+  std::map<std::int64_t, bool> reused_by_task;
   for (v1::PlannedBuild& build : *stored.mutable_builds()) {
     if (!build.unsupported_reason().empty()) continue;
-    build.set_task(reused.insert(ShareBuild(transaction, build, turns)).first->first);
+    const BuildTask found = FindOrInsertBuild(transaction, plan.request(), build, turns);
+    build.set_task(found.task);
+    // A build that occurs twice in one plan does not count as reused the second time.
+    reused_by_task.try_emplace(found.task, found.reused);
   }
   for (v1::PlannedComparison& comparison : *stored.mutable_comparisons()) {
     for (v1::PlannedRun& run : *comparison.mutable_runs()) {
       InsertRun(transaction, stored, comparison, run, turns);
-      reused[run.task()] = false;
+      reused_by_task[run.task()] = false;
     }
   }
   Strings labels;
@@ -224,25 +242,21 @@ std::int64_t InsertJob(Transaction& transaction, const v1::JobPlan& plan) {
   for (const std::string& tree : TreesOf(request)) {
     transaction.Query("INSERT INTO job_trees VALUES ($1, $2)", {job, tree});
   }
-  Strings tasks, shared;
-  for (const auto& [task, was_there] : reused) {
+  Strings tasks, reused_flags;
+  for (const auto& [task, reused] : reused_by_task) {
     tasks.push_back(std::to_string(task));
-    shared.push_back(fmt::to_string(was_there));
+    reused_flags.push_back(fmt::to_string(reused));
   }
   transaction.Query("INSERT INTO job_tasks SELECT $1, * FROM unnest($2::bigint[], $3::boolean[])",
-                    {job, tasks, shared});
+                    {job, tasks, reused_flags});
   SkipEmptyRuns(transaction, tasks);
   transaction.Script("NOTIFY warpwatch");
   return job;
 }
 
 absl::StatusOr<std::int64_t> InsertJob(Database& database, const v1::JobPlan& plan) {
-  std::int64_t job = 0;
-  RETURN_IF_ERROR(database.Transact([&](Transaction& transaction) {
-    job = InsertJob(transaction, plan);
-    return absl::OkStatus();
-  }));
-  return job;
+  return database.With<std::int64_t>(
+      [&](Transaction& transaction) { return InsertJob(transaction, plan); });
 }
 
 absl::StatusOr<StoredJob> LoadJob(Database& database, std::int64_t job, bool with_results) {
@@ -260,14 +274,9 @@ absl::StatusOr<StoredJob> LoadJob(Database& database, std::int64_t job, bool wit
 
 absl::StatusOr<std::vector<v1::JobSummary>> ListJobs(Database& database, std::int64_t before,
                                                      std::int64_t limit, bool all) {
-  std::vector<v1::JobSummary> summaries;
-  RETURN_IF_ERROR(database.Transact([&](Transaction& transaction) {
-    summaries =
-        Summaries(transaction, before > 0 ? before - 1 : std::numeric_limits<std::int64_t>::max(),
-                  limit, all);
-    return absl::OkStatus();
-  }));
-  return summaries;
+  const std::int64_t newest = before > 0 ? before - 1 : std::numeric_limits<std::int64_t>::max();
+  return database.With<std::vector<v1::JobSummary>>(
+      [&](Transaction& transaction) { return SelectSummaries(transaction, newest, limit, all); });
 }
 
 absl::StatusOr<v1::JobState> CancelJob(Database& database, std::int64_t job) {

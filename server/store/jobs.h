@@ -1,12 +1,12 @@
-// Jobs and their tasks. A job's state is not stored: it follows from its tasks'.
+// Stores jobs and their tasks. A job's state is not stored: it is derived from its tasks' states.
 #pragma once
 
 #include <cstdint>
 #include <map>
-#include <vector>
-
 #include <optional>
 #include <set>
+#include <vector>
+
 #include "server/store/database.h"
 #include "warpwatch/v1/farm_service.pb.h"
 #include "warpwatch/v1/job.pb.h"
@@ -14,11 +14,11 @@
 namespace warpwatch {
 
 struct StoredTask {
-  // Without its title; `detail` is the latest attempt's.
+  // The title is not set. `detail` comes from the latest attempt.
   v1::TaskStatus status;
-  // What running a build's program needs.
+  // For a build: the capabilities that a worker needs to run its program.
   Strings program_needs;
-  // Only when asked for.
+  // Set only if the job was loaded `with_results`.
   v1::TaskResult result;
 };
 
@@ -26,34 +26,39 @@ struct StoredJob {
   v1::JobSummary summary;
   v1::JobPlan plan;
   std::map<std::int64_t, StoredTask> tasks;
-  // Set once its tasks have expired, and then there are none.
+  // The final report of a job whose tasks have expired. `tasks` is then empty.
   std::optional<v1::GetReportResponse> archived;
 };
 
-// The snapshots and data that a request names.
+// Returns the digests of the source snapshots and benchmark data that a request refers to.
 std::set<std::string> TreesOf(const v1::JobRequest& request);
 
-// The latest few results of this benchmark of this suite, on the same GPU model.
+// Returns the last three results of this benchmark of this suite on the same GPU model.
 absl::StatusOr<std::vector<v1::RunResult>> EarlierRuns(Database& database, const v1::JobPlan& plan,
                                                        const v1::PlannedComparison& planned);
 
-// Makes the plan's tasks, sharing each build that is queued, running or done, and stores the plan
-// with their numbers. Its trees must have been adopted.
+// Queues the plan's tasks and stores the plan with their numbers. A build that is already queued,
+// running or succeeded is shared instead of repeated. The plan's trees must have been adopted.
+// Returns the job's number.
 absl::StatusOr<std::int64_t> InsertJob(Database& database, const v1::JobPlan& plan);
 std::int64_t InsertJob(Transaction& transaction, const v1::JobPlan& plan);
 
 absl::StatusOr<StoredJob> LoadJob(Database& database, std::int64_t job, bool with_results);
 
-// Newest first. `before` is 0 for no bound. `all` adds those that the farm made for a purpose.
+// Returns jobs newest first, with numbers below `before` unless that is 0. `all` includes the jobs
+// that the farm submitted itself, such as reruns and investigation steps.
 absl::StatusOr<std::vector<v1::JobSummary>> ListJobs(Database& database, std::int64_t before,
                                                      std::int64_t limit, bool all);
 
+// Cancels the job's unended tasks, except builds that another job still needs. Returns the job's
+// state afterwards.
 absl::StatusOr<v1::JobState> CancelJob(Database& database, std::int64_t job);
 
-// Cancels those of them that are queued, and that only background jobs wait for.
+// Cancels the listed tasks that are still queued and that only background jobs are waiting for.
 absl::Status GiveUpTasks(Database& database, const std::vector<std::int64_t>& tasks);
 
-// Whatever adopts, cancels or drops builds takes turns, so that no job adopts one that is going.
+// Serializes the transactions that share, cancel or delete builds, so that a job cannot share a
+// build that is being removed.
 void LockSharedBuilds(Transaction& transaction);
 
 }  // namespace warpwatch

@@ -5,7 +5,7 @@
 namespace warpwatch {
 namespace {
 
-// The files' text in order, put here by the build. A released one is never edited.
+// The text of migrations/*.sql in order, which CMake generates. Never edit a released migration.
 constexpr const char* kMigrations[] = {
 #include "migrations.inc"
 };
@@ -19,14 +19,15 @@ absl::Status Migrate(Database& database) {
       CREATE TABLE IF NOT EXISTS migrations (
         version integer PRIMARY KEY,
         applied_at timestamptz NOT NULL DEFAULT now()))");
-    const std::int64_t stored =
+    const std::int64_t current_version =
         transaction.QueryRow("SELECT max(version) AS version FROM migrations").Integer("version");
-    if (stored > std::ssize(kMigrations)) {
+    if (current_version > std::ssize(kMigrations)) {
       return Error(absl::StatusCode::kFailedPrecondition,
                    "the database has schema {}, and this server knows only up to {}; upgrade it",
-                   stored, std::size(kMigrations));
+                   current_version, std::size(kMigrations));
     }
-    for (std::int64_t version = stored + 1; version <= std::ssize(kMigrations); ++version) {
+    for (std::int64_t version = current_version + 1; version <= std::ssize(kMigrations);
+         ++version) {
       transaction.Script(kMigrations[version - 1]);
       transaction.Query("INSERT INTO migrations (version) VALUES ($1)", {version});
     }

@@ -8,12 +8,16 @@
 namespace warpwatch {
 namespace {
 
-constexpr absl::Duration kAvoidance = absl::Seconds(3);
-// From this attempt on, every lost lease counts: the task may be what stalls its workers.
+// After a worker fails at a task, other workers have this long to claim the task first.
+constexpr absl::Duration kAvoidFailedWorkerFor = absl::Seconds(3);
+// An excused attempt does not count towards its task's limit. From this attempt on, a lost lease is
+// never excused, because the task itself may be stalling its workers.
 constexpr std::int64_t kFirstUnexcusedAttempt = 10;
-// An abort cannot be undone, so the last attempt's worker has this many more leases to come back.
-constexpr int kLastChance = 3;
+// Aborting a task cannot be undone, so the worker of its last attempt gets this many extra lease
+// periods to reconnect.
+constexpr int kExtraLeasesForLastAttempt = 3;
 
+// {} is an SQL array of the runs to check.
 constexpr char kSkipEmptyRuns[] = R"(
     UPDATE tasks SET state = 'skipped', ended_at = farm_now() WHERE id IN (
       SELECT id FROM tasks AS run WHERE id = ANY({}) AND state = 'queued' AND kind = 'run' AND NOT EXISTS (
@@ -21,48 +25,51 @@ constexpr char kSkipEmptyRuns[] = R"(
         WHERE run_id = run.id AND (build.ended_at IS NULL OR build.program_needs IS NOT NULL) OFFSET 0)
       FOR NO KEY UPDATE SKIP LOCKED))";
 
-// Of an attempt joined to its task. It has expired, but no other attempt has begun, so its result
-// is as good as any.
+// A condition on an attempt joined to its task. A late attempt has expired, but no other attempt
+// has started since, so its result is still accepted.
 constexpr char kIsLate[] = "ending = 'expired' AND state = 'queued' AND number = attempts";
 
-struct Held {
+struct LockedAttempt {
+  // 0 if there is no such attempt.
   std::int64_t task = 0;
   TaskKind kind = TaskKind::kBuild;
   AttemptEnding ending = AttemptEnding::kNotEnded;
+  // Whether the lease has run out.
   bool overdue = false;
+  // See kIsLate.
   bool late = false;
 };
 
 struct FinishedTask {
   std::int64_t task = 0;
-  const Finish* finish = nullptr;
+  const TaskReport* report = nullptr;
 };
 
-// The attempts are read after the locks are won, so that they are seen as the last holder left
-// them.
-std::map<std::string, Held> LockAttempts(Transaction& transaction, const Strings& tokens) {
+// Returns the attempts by token. They are read in a second statement, after the tasks are locked,
+// so that the changes of the lock's previous holder are visible.
+std::map<std::string, LockedAttempt> LockAttempts(Transaction& transaction, const Strings& tokens) {
   transaction.Query(R"(
       SELECT FROM tasks WHERE id = ANY(ARRAY(SELECT task_id FROM attempts WHERE token = ANY($1::text[])))
       ORDER BY id FOR NO KEY UPDATE)",
                     {tokens});
-  std::map<std::string, Held> held;
+  std::map<std::string, LockedAttempt> attempts;
   const std::string sql = fmt::format(R"(
       SELECT token, task_id, kind, ending, lease_until <= farm_now() AS overdue, {} AS late
       FROM attempts, LATERAL (SELECT kind, state, attempts FROM tasks WHERE id = task_id OFFSET 0) AS task
       WHERE token = ANY($1::text[]) ORDER BY token FOR NO KEY UPDATE OF attempts)",
                                       kIsLate);
   for (const Row& row : transaction.Query(sql, {tokens})) {
-    held[row.Text("token")] = {.task = row.Integer("task_id"),
-                               .kind = FromStoredName<TaskKind>(row.Text("kind")),
-                               .ending = FromStoredName<AttemptEnding>(row.Text("ending")),
-                               .overdue = row.Boolean("overdue"),
-                               .late = row.Boolean("late")};
+    attempts[row.Text("token")] = {.task = row.Integer("task_id"),
+                                   .kind = FromStoredName<TaskKind>(row.Text("kind")),
+                                   .ending = FromStoredName<AttemptEnding>(row.Text("ending")),
+                                   .overdue = row.Boolean("overdue"),
+                                   .late = row.Boolean("late")};
   }
-  return held;
+  return attempts;
 }
 
-// The task is queued again, or aborted after its last attempt. One that is `excused` does not
-// count.
+// Queues the task again, or aborts it if this was its last allowed attempt. An `excused` attempt
+// does not count towards that limit.
 void EndWithoutResult(Transaction& transaction, const std::string& token, AttemptEnding ending,
                       const std::string& detail, bool excused) {
   transaction.Query(
@@ -74,11 +81,12 @@ void EndWithoutResult(Transaction& transaction, const std::string& token, Attemp
         ended_at = CASE WHEN $3 OR attempts < allowed_attempts THEN NULL ELSE farm_now() END,
         avoided_worker = CASE WHEN NOT $3 THEN worker END, avoided_until = farm_now() + $2
       FROM attempts AS attempt WHERE token = $1 AND id = task_id)",
-                    {token, kAvoidance, excused});
+                    {token, kAvoidFailedWorkerFor, excused});
   transaction.Script("NOTIFY warpwatch");
 }
 
-// Its worker has outlived the lease, so it was cut off or frozen, and the task did not kill it.
+// The worker has reported after its lease expired. So it was only disconnected or frozen, the task
+// did not crash it, and the attempt should not count against the task.
 void ExcuseExpired(Transaction& transaction, const std::string& token) {
   transaction.Query(R"(
       WITH excused AS (
@@ -97,19 +105,21 @@ v1::TaskState StateAfter(const v1::TaskResult& result) {
 }
 
 void StoreResults(Transaction& transaction, const std::vector<FinishedTask>& finished) {
+  // These are parallel arrays, in which an empty string stands for NULL.
   Strings tokens, tasks, states, results, artifacts, needs;
   bool any_build = false;
-  for (const auto& [task, finish] : finished) {
-    const v1::TaskResult& result = finish->request->result();
+  for (const auto& [task, report] : finished) {
+    const v1::TaskResult& result = report->request->result();
     const v1::BuildResult& build = result.build();
     const bool built = build.outcome() == v1::BUILD_OUTCOME_BUILT;
-    any_build |= result.has_build();
-    tokens.push_back(finish->request->token());
+    if (result.has_build()) any_build = true;
+    tokens.push_back(report->request->token());
     tasks.push_back(std::to_string(task));
     states.push_back(StoredName(StateAfter(result)));
     results.push_back(*Parameter::Bytes(result.SerializeAsString()).text);
     artifacts.push_back(built ? build.artifact() : "");
-    needs.push_back(built && build.runnable() ? *Parameter(finish->program_needs).text : "");
+    const bool has_program = built && build.runnable();
+    needs.push_back(has_program ? *Parameter(report->program_needs).text : "");
   }
   transaction.Query(R"(
       WITH ended AS (
@@ -120,6 +130,7 @@ void StoreResults(Transaction& transaction, const std::vector<FinishedTask>& fin
         FROM array_position($2::bigint[], id) AS place)
       WHERE id = ANY($2::bigint[]))",
                     {tokens, tasks, states, results, artifacts, needs});
+  // A finished build may have made runs eligible.
   if (any_build) transaction.Script("NOTIFY warpwatch");
 }
 
@@ -127,9 +138,9 @@ absl::Status LeaseLost() { return absl::FailedPreconditionError("the attempt has
 
 // Checks one report against its attempt. A report without a result takes effect here. A report with
 // a result is added to `finished`, so that one statement can store all of the results.
-absl::Status AcceptReport(Transaction& transaction, const Finish& finish, Held& attempt,
-                          std::vector<FinishedTask>& finished) {
-  const v1::FinishTaskRequest& request = *finish.request;
+absl::Status AcceptReport(Transaction& transaction, const TaskReport& report,
+                          LockedAttempt& attempt, std::vector<FinishedTask>& finished) {
+  const v1::FinishTaskRequest& request = *report.request;
   if (attempt.late && request.has_result()) attempt.ending = AttemptEnding::kNotEnded;
   if (attempt.ending == AttemptEnding::kExpired) {
     ExcuseExpired(transaction, request.token());
@@ -148,7 +159,7 @@ absl::Status AcceptReport(Transaction& transaction, const Finish& finish, Held& 
     EndWithoutResult(transaction, request.token(), AttemptEnding::kFarmError, request.farm_error(),
                      /*excused=*/false);
   } else if (has_result) {
-    finished.push_back({attempt.task, &finish});
+    finished.push_back({attempt.task, &report});
   } else {
     return BadInput("task {} needs the result of a {}", attempt.task, StoredName(attempt.kind));
   }
@@ -177,46 +188,49 @@ absl::Status AdoptArtifact(Database& database, const v1::FinishTaskRequest& requ
   return AdoptTree(database, build.artifact());
 }
 
-std::vector<absl::Status> FinishTasks(Database& database, std::span<const Finish> finishes) {
+std::vector<absl::Status> FinishTasks(Database& database, std::span<const TaskReport> reports) {
   Strings tokens;
-  for (const Finish& finish : finishes) tokens.push_back(finish.request->token());
+  for (const TaskReport& report : reports) tokens.push_back(report.request->token());
   std::vector<absl::Status> outcomes;
   const absl::Status status = database.Transact([&](Transaction& transaction) {
     outcomes.clear();
     transaction.Script("SET LOCAL enable_seqscan = off");
-    std::map<std::string, Held> attempts = LockAttempts(transaction, tokens);
+    std::map<std::string, LockedAttempt> attempts = LockAttempts(transaction, tokens);
     std::vector<FinishedTask> finished;
-    for (const Finish& finish : finishes) {
-      Held& attempt = attempts[finish.request->token()];
-      outcomes.push_back(AcceptReport(transaction, finish, attempt, finished));
+    for (const TaskReport& report : reports) {
+      LockedAttempt& attempt = attempts[report.request->token()];
+      outcomes.push_back(AcceptReport(transaction, report, attempt, finished));
     }
     if (!finished.empty()) StoreResults(transaction, finished);
     return absl::OkStatus();
   });
   if (status.ok()) return outcomes;
-  outcomes.assign(finishes.size(), status);
-  // One that cannot be stored must not take the others with it.
-  for (std::size_t i = 0;
-       !absl::IsUnavailable(status) && finishes.size() > 1 && i < finishes.size(); ++i)
-    outcomes[i] = FinishTasks(database, finishes.subspan(i, 1))[0];
+  outcomes.assign(reports.size(), status);
+  if (absl::IsUnavailable(status) || reports.size() == 1) return outcomes;
+  // Retry the reports separately, so that one that cannot be stored does not fail the others.
+  for (std::size_t i = 0; i < reports.size(); ++i)
+    outcomes[i] = FinishTasks(database, reports.subspan(i, 1))[0];
   return outcomes;
 }
 
-absl::Status ExpireLeases(Database& database, bool settled, absl::Duration lease) {
+absl::Status ExpireLeases(Database& database, bool after_grace_period, absl::Duration lease) {
   return database.Transact([&](Transaction& transaction) {
-    // A worker that is there, and does not renew a lease, has never heard of the task.
-    const Rows overdue = transaction.Query(R"(
+    // If a worker is online but does not renew a lease, it never received the assignment. A lease
+    // that ends at -infinity belongs to a worker that has restarted or left.
+    const Rows overdue = transaction.Query(
+        R"(
         SELECT token, isfinite(lease_until) AND online_until > farm_now() AND number < $2 AS never_received
         FROM attempts LEFT JOIN workers ON name = worker
         WHERE ending IS NULL AND lease_until <= farm_now() AND ($1 OR NOT isfinite(lease_until))
           AND (online_until > farm_now() OR lease_until + $3 <= farm_now()
                OR (SELECT attempts < allowed_attempts FROM tasks WHERE id = task_id)))",
-                                           {settled, kFirstUnexcusedAttempt, kLastChance * lease});
+        {after_grace_period, kFirstUnexcusedAttempt, kExtraLeasesForLastAttempt * lease});
     if (overdue.empty()) return absl::OkStatus();
-    std::map<std::string, Held> attempts = LockAttempts(transaction, TextColumn(overdue, "token"));
+    std::map<std::string, LockedAttempt> attempts =
+        LockAttempts(transaction, TextColumn(overdue, "token"));
     for (const Row& row : overdue) {
       const std::string token = row.Text("token");
-      const Held& attempt = attempts[token];
+      const LockedAttempt& attempt = attempts[token];
       // The attempt may have ended, or been renewed, before the lock was acquired.
       if (attempt.ending != AttemptEnding::kNotEnded || !attempt.overdue) continue;
       const bool never_received = row.Boolean("never_received");
@@ -230,10 +244,10 @@ absl::Status ExpireLeases(Database& database, bool settled, absl::Duration lease
 }
 
 absl::Status SkipEmptyRuns(Database& database, absl::Duration within) {
-  return database.Query(fmt::format(kSkipEmptyRuns, R"(ARRAY(
+  constexpr char kRunsOfBuildsWithoutProgram[] = R"(ARRAY(
       SELECT run_id FROM tasks, LATERAL (SELECT run_id FROM run_builds WHERE build_id = id OFFSET 0) AS runs
-      WHERE kind = 'build' AND program_needs IS NULL AND ended_at > farm_now() - $1::interval))"),
-                        {within});
+      WHERE kind = 'build' AND program_needs IS NULL AND ended_at > farm_now() - $1::interval))";
+  return database.Query(fmt::format(kSkipEmptyRuns, kRunsOfBuildsWithoutProgram), {within});
 }
 
 void SkipEmptyRuns(Transaction& transaction, const Strings& runs) {

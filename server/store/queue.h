@@ -1,6 +1,6 @@
-// Ends attempts, and keeps their logs. docs/architecture.md has the state diagram.
+// Ends attempts and stores their logs. docs/architecture.md has the state diagram.
 //
-// Whatever ends an attempt locks the task's row first, and then the attempt's.
+// To avoid deadlocks, code that ends an attempt locks the task's row before the attempt's row.
 #pragma once
 
 #include <span>
@@ -12,25 +12,30 @@
 
 namespace warpwatch {
 
-struct Finish {
-  // AdoptArtifact must have accepted it.
+// A worker's report of how an attempt ended.
+struct TaskReport {
+  // The request must have passed AdoptArtifact.
   const v1::FinishTaskRequest* request;
-  // For a build that left a program.
+  // For a build that produced a program: the capabilities that a worker needs to run it.
   Strings program_needs;
 };
 
-// Adopts what a build has left, if anything, and only for an attempt that may still report it.
+// Adopts the tree that a successful build produced (see AdoptTree). FAILED_PRECONDITION if the
+// attempt can no longer report a result.
 absl::Status AdoptArtifact(Database& database, const v1::FinishTaskRequest& request);
 
-// In one transaction. Each has its own outcome, as worker_service.proto describes.
-std::vector<absl::Status> FinishTasks(Database& database, std::span<const Finish> finishes);
+// Stores the reports in one transaction. Returns one status for each report, as
+// worker_service.proto specifies for FinishTask.
+std::vector<absl::Status> FinishTasks(Database& database, std::span<const TaskReport> reports);
 
-// Takes tasks back from workers whose leases have run out. While the farm is not `settled`, workers
-// may not have had a chance to renew, and only those that have restarted lose theirs.
-absl::Status ExpireLeases(Database& database, bool settled, absl::Duration lease = kLease);
+// Takes tasks back from workers whose leases have expired. Workers cannot renew their leases while
+// the server or database is down, so until `after_grace_period` is true only workers that have
+// restarted or left lose their tasks.
+absl::Status ExpireLeases(Database& database, bool after_grace_period,
+                          absl::Duration lease = kLease);
 
-// Skips runs that have nothing to run: of those with a build that has left no program within this
-// time, or of these.
+// These skip queued runs whose builds have all ended without producing a program. The first checks
+// the runs of builds that ended at most `within` ago, and the second checks the listed runs.
 absl::Status SkipEmptyRuns(Database& database, absl::Duration within);
 void SkipEmptyRuns(Transaction& transaction, const Strings& runs);
 

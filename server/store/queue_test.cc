@@ -5,6 +5,7 @@
 #include <set>
 #include <thread>
 #include <vector>
+
 #include "lib/blobs/digest.h"
 #include "server/jobs/plan.h"
 #include "server/store/blobs.h"
@@ -37,16 +38,18 @@ class Queue : public DatabaseTest {
     Must(RegisterWorker(database_, request));
   }
 
-  std::int64_t Submit(const std::string& more) {
-    v1::JobRequest request = TestRequest(more);
+  // `fields` are fields of a JobRequest in Protobuf's text format.
+  std::int64_t Submit(const std::string& fields) {
+    v1::JobRequest request = TestRequest(fields);
     request.set_snapshot(kEmptyTree);
     return Must(InsertJob(database_, Must(PlanJob(request, {worker_}))));
   }
 
-  // Its token is empty if there was no task.
+  // Returns an empty assignment if there was no task to claim.
   v1::Assignment Claim(TaskKind kind, const std::string& worker = "a") {
-    const v1::Inventory& has = worker_.inventory();
-    const Strings offers = kind == TaskKind::kRun ? RunOffers(has, has.gpus(0)) : BuildOffers(has);
+    const v1::Inventory& inventory = worker_.inventory();
+    const Strings offers =
+        kind == TaskKind::kRun ? RunOffers(inventory, inventory.gpus(0)) : BuildOffers(inventory);
     return Must(ClaimTasks(database_, {{worker}, kind, offers}))[0].value_or(v1::Assignment());
   }
 
@@ -54,24 +57,25 @@ class Queue : public DatabaseTest {
                       const Strings& needs = {}) {
     auto request = Proto<v1::FinishTaskRequest>(ending);
     request.set_token(claim.token());
-    return FinishTasks(database_, std::vector<warpwatch::Finish>{{&request, needs}})[0];
+    return FinishTasks(database_, std::vector<TaskReport>{{&request, needs}})[0];
   }
 
-  absl::StatusOr<Strings> Beat(const v1::Assignment& claim) {
+  // Returns the tokens that the server revoked.
+  absl::StatusOr<Strings> Heartbeat(const v1::Assignment& claim) {
     auto request = Proto<v1::HeartbeatRequest>("worker { name: 'a' session: 'first' }");
     request.add_attempts()->set_token(claim.token());
     ASSIGN_OR_RETURN(const auto response, RenewWorker(database_, request));
     return Strings(response.revoked_tokens().begin(), response.revoked_tokens().end());
   }
 
-  void Pass(absl::Duration time) {
+  void AdvanceAndExpire(absl::Duration time) {
     Advance(time);
-    Must(ExpireLeases(database_, true));
+    Must(ExpireLeases(database_, /*after_grace_period=*/true));
     Must(SkipEmptyRuns(database_, absl::Hours(1)));
   }
 
   v1::TaskState StateOf(std::int64_t job, std::int64_t task) {
-    return Must(LoadJob(database_, job, false)).tasks.at(task).status.state();
+    return Must(LoadJob(database_, job, /*with_results=*/false)).tasks.at(task).status.state();
   }
 
   const v1::Worker worker_ = TestWorker("a", {"12.4.131", "12.6.85"}, kH200);
@@ -79,16 +83,20 @@ class Queue : public DatabaseTest {
   const std::string two_builds_ = "toolkits: ['12.4', '12.6']";
 };
 
-TEST_F(Queue, ClaimsAtOnceNeverShareATask) {
+TEST_F(Queue, ConcurrentClaimsNeverShareATask) {
   for (int i = 0; i < 40; ++i)
     Submit(one_build_ + fmt::format(" flag_sets {{ flags: '-D{}' }}", i));
   std::array<std::vector<std::int64_t>, 6> claimed;
   {
     std::vector<std::jthread> threads;
     threads.reserve(claimed.size());
-    for (auto& mine : claimed) {
-      threads.emplace_back([this, &mine] {
-        while (const std::int64_t task = Claim(TaskKind::kBuild).task()) mine.push_back(task);
+    for (auto& claimed_by_thread : claimed) {
+      threads.emplace_back([this, &claimed_by_thread] {
+        while (true) {
+          const std::int64_t task = Claim(TaskKind::kBuild).task();
+          if (task == 0) break;
+          claimed_by_thread.push_back(task);
+        }
       });
     }
   }
@@ -101,21 +109,21 @@ TEST_F(Queue, ClaimsAtOnceNeverShareATask) {
 TEST_F(Queue, AHeartbeatKeepsALeaseAndAStaleWorkerCannotFinish) {
   const std::int64_t job = Submit(one_build_);
   const v1::Assignment stale = Claim(TaskKind::kBuild);
-  Pass(kLease / 2);
-  EXPECT_THAT(Must(Beat(stale)), IsEmpty());
-  Pass(kLease / 2);
+  AdvanceAndExpire(kLease / 2);
+  EXPECT_THAT(Must(Heartbeat(stale)), IsEmpty());
+  AdvanceAndExpire(kLease / 2);
   EXPECT_EQ(StateOf(job, stale.task()), v1::TASK_STATE_RUNNING);
-  Pass(kLease);
+  AdvanceAndExpire(kLease);
   const v1::Assignment fresh = Claim(TaskKind::kBuild, "b");
   EXPECT_EQ(fresh.task(), stale.task());
-  EXPECT_THAT(Must(Beat(stale)), ElementsAre(stale.token()));
+  EXPECT_THAT(Must(Heartbeat(stale)), ElementsAre(stale.token()));
   EXPECT_TRUE(absl::IsFailedPrecondition(Finish(stale, kFailed)));
   Must(Finish(fresh, kBuilt));
   Must(Finish(fresh, kFailed));
   EXPECT_EQ(StateOf(job, fresh.task()), v1::TASK_STATE_SUCCEEDED);
 }
 
-TEST_F(Queue, TheFarmsFailureIsTriedThreeTimesAndFirstElsewhere) {
+TEST_F(Queue, AFarmErrorIsTriedThreeTimesAndOnAnotherWorkerFirst) {
   const std::int64_t job = Submit(one_build_);
   Must(Finish(Claim(TaskKind::kBuild), "released: true"));
   Must(Finish(Claim(TaskKind::kBuild), "farm_error: 'disk full'"));
@@ -128,19 +136,20 @@ TEST_F(Queue, TheFarmsFailureIsTriedThreeTimesAndFirstElsewhere) {
 
 TEST_F(Queue, OnlyWorkersThatNeverComeBackCountAgainstATask) {
   const std::int64_t job = Submit(one_build_);
-  const auto lose = [&] {
+  const auto lose_an_attempt = [&] {
     const v1::Assignment claim = Claim(TaskKind::kBuild, RandomToken());
-    Pass(5 * kLease);
+    AdvanceAndExpire(5 * kLease);
     return claim;
   };
-  const v1::Assignment cut_off = lose(), frozen = lose();
-  EXPECT_TRUE(absl::IsFailedPrecondition(Finish(cut_off, kFailed)));
+  const v1::Assignment disconnected = lose_an_attempt();
+  const v1::Assignment frozen = lose_an_attempt();
+  EXPECT_TRUE(absl::IsFailedPrecondition(Finish(disconnected, kFailed)));
   EXPECT_TRUE(absl::IsFailedPrecondition(Finish(frozen, "released: true")));
   Must(Finish(frozen, "released: true"));
-  lose();
-  lose();
+  lose_an_attempt();
+  lose_an_attempt();
   EXPECT_EQ(StateOf(job, frozen.task()), v1::TASK_STATE_QUEUED);
-  const v1::Assignment last = lose();
+  const v1::Assignment last = lose_an_attempt();
   EXPECT_TRUE(absl::IsFailedPrecondition(Finish(last, "released: true")));
   EXPECT_EQ(StateOf(job, last.task()), v1::TASK_STATE_ABORTED);
 }
@@ -150,11 +159,11 @@ TEST_F(Queue, TheLastAttemptWaitsLongerForItsWorker) {
   for (const char* worker : {"b", "c"})
     Must(Finish(Claim(TaskKind::kBuild, worker), "farm_error: 'full'"));
   const v1::Assignment last = Claim(TaskKind::kBuild);
-  Pass(3 * kLease);
-  EXPECT_THAT(Must(Beat(last)), IsEmpty());
-  Pass(3 * kLease);
+  AdvanceAndExpire(3 * kLease);
+  EXPECT_THAT(Must(Heartbeat(last)), IsEmpty());
+  AdvanceAndExpire(3 * kLease);
   EXPECT_EQ(StateOf(job, last.task()), v1::TASK_STATE_RUNNING);
-  Pass(2 * kLease);
+  AdvanceAndExpire(2 * kLease);
   EXPECT_EQ(StateOf(job, last.task()), v1::TASK_STATE_ABORTED);
 }
 
@@ -165,14 +174,14 @@ TEST_F(Queue, ATaskThatStallsEveryWorkerIsAbortedInTheEnd) {
   for (v1::Assignment claim = first; claim.task() != 0 && attempts < 100;
        claim = Claim(TaskKind::kBuild, RandomToken())) {
     ++attempts;
-    Pass(5 * kLease);
+    AdvanceAndExpire(5 * kLease);
     Finish(claim, "released: true").IgnoreError();
   }
   EXPECT_EQ(attempts, 12);
   EXPECT_EQ(StateOf(job, first.task()), v1::TASK_STATE_ABORTED);
 }
 
-TEST_F(Queue, ARunWaitsForItsBuildsAndStartsWithTheSurvivors) {
+TEST_F(Queue, ARunWaitsForItsBuildsAndUsesThoseThatSucceeded) {
   Submit(two_builds_);
   Must(Finish(Claim(TaskKind::kBuild), kFailed));
   EXPECT_EQ(Claim(TaskKind::kRun).token(), "");
@@ -197,7 +206,7 @@ TEST_F(Queue, CancellingSparesABuildThatAnotherJobWaitsFor) {
   const v1::Assignment shared = Claim(TaskKind::kBuild);
   const v1::Assignment own = Claim(TaskKind::kBuild);
   EXPECT_EQ(Must(CancelJob(database_, both)), v1::JOB_STATE_CANCELLED);
-  EXPECT_THAT(Must(Beat(own)), ElementsAre(own.token()));
+  EXPECT_THAT(Must(Heartbeat(own)), ElementsAre(own.token()));
   Must(Finish(shared, kBuilt));
   EXPECT_EQ(Must(CancelJob(database_, one)), v1::JOB_STATE_FINISHED);
 }
@@ -206,9 +215,9 @@ TEST_F(Queue, ARestartedWorkerGivesUpItsOldLeasesAtOnce) {
   const std::int64_t job = Submit(one_build_);
   const v1::Assignment claim = Claim(TaskKind::kBuild);
   Register("second");
-  Pass(absl::ZeroDuration());
+  AdvanceAndExpire(absl::ZeroDuration());
   EXPECT_EQ(StateOf(job, claim.task()), v1::TASK_STATE_QUEUED);
-  EXPECT_TRUE(absl::IsAborted(Beat(claim).status()));
+  EXPECT_TRUE(absl::IsAborted(Heartbeat(claim).status()));
 }
 
 TEST_F(Queue, ALogChunkThatIsSentTwiceIsKeptOnce) {
@@ -223,10 +232,13 @@ TEST_F(Queue, ALogChunkThatIsSentTwiceIsKeptOnce) {
   EXPECT_EQ(Must(ReadLog(database_, read)).data(), std::string("a\0\xff", 3));
 }
 
-TEST_F(Queue, PeopleTakeTurnsAndSweepsComeLast) {
-  for (const char* user : {"sweep", "ada", "ada", "ada", "bob", "bob"})
+TEST_F(Queue, SubmittersTakeTurnsAndSweepsComeLast) {
+  for (const std::string user : {"sweep", "ada", "ada", "ada", "bob", "bob"}) {
+    const bool background = user == "sweep";
     Submit(fmt::format("toolkits: '12.6' no_run: true user: '{}' background: {} salt: '{}{}'", user,
-                       user[0] == 's', user, RandomToken()));
+                       background, user, RandomToken()));
+  }
+  // Each build's salt starts with the initial of its submitter.
   std::string order;
   for (int i = 0; i < 6; ++i) order += Claim(TaskKind::kBuild).spec().build().salt()[0];
   EXPECT_EQ(order, "ababas");
@@ -235,19 +247,19 @@ TEST_F(Queue, PeopleTakeTurnsAndSweepsComeLast) {
 TEST_F(Queue, AResultThatComesLateCountsIfNoOneElseHasTheTask) {
   const std::int64_t job = Submit("toolkits: '12.6' no_run: true");
   const v1::Assignment claim = Claim(TaskKind::kBuild);
-  Pass(2 * kLease);
+  AdvanceAndExpire(2 * kLease);
   EXPECT_EQ(StateOf(job, claim.task()), v1::TASK_STATE_QUEUED);
   EXPECT_EQ(ErrorOf(Finish(claim, kBuilt)), "");
   EXPECT_EQ(StateOf(job, claim.task()), v1::TASK_STATE_SUCCEEDED);
 }
 
-TEST_F(Queue, NoLeaseRunsOutWhileTheFarmItselfWasAway) {
+TEST_F(Queue, NoLeaseExpiresBecauseTheServerWasDown) {
   const std::int64_t job = Submit("toolkits: '12.6' no_run: true");
   const v1::Assignment claim = Claim(TaskKind::kBuild);
   Advance(2 * kLease);
-  Must(ExpireLeases(database_, false));
-  EXPECT_THAT(Must(Beat(claim)), IsEmpty());
-  Pass(kLease / 2);
+  Must(ExpireLeases(database_, /*after_grace_period=*/false));
+  EXPECT_THAT(Must(Heartbeat(claim)), IsEmpty());
+  AdvanceAndExpire(kLease / 2);
   EXPECT_EQ(StateOf(job, claim.task()), v1::TASK_STATE_RUNNING);
 }
 

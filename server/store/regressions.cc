@@ -14,9 +14,9 @@ absl::Status NoSuchRegression(std::int64_t number) {
                "there is no regression {}; `warpwatch regressions` lists them", number);
 }
 
-// Worst first.
-std::vector<Member> Members(Transaction& transaction, const char* condition,
-                            const Parameter& parameter) {
+// `condition` is the SQL of a WHERE clause, with `parameter` as $1. The most severe come first.
+std::vector<Member> SelectMembers(Transaction& transaction, const char* condition,
+                                  const Parameter& parameter) {
   std::vector<Member> members;
   const std::string sql = fmt::format(R"(
       SELECT series_id, name, measure, before, after, members.ratio, members.seconds_lost, drift, unit,
@@ -58,14 +58,14 @@ std::vector<Member> Members(Transaction& transaction, const char* condition,
   return members;
 }
 
-void AddDetails(Transaction& transaction, v1::ListRegressionsResponse& page) {
+void AddKernelsChangesAndEvents(Transaction& transaction, v1::ListRegressionsResponse& page) {
   std::map<std::int64_t, v1::Regression*> by_number;
   Strings numbers;
   for (v1::Regression& regression : *page.mutable_regressions()) {
     by_number[regression.regression()] = &regression;
     numbers.push_back(std::to_string(regression.regression()));
   }
-  for (Member& member : Members(transaction, "regression_id = ANY($1::bigint[])", numbers))
+  for (Member& member : SelectMembers(transaction, "regression_id = ANY($1::bigint[])", numbers))
     *by_number[member.regression]->add_kernels() = std::move(member.suspect);
   const Rows changes = transaction.Query(R"(
       SELECT id, what, old_value, new_value
@@ -94,15 +94,15 @@ void AddDetails(Transaction& transaction, v1::ListRegressionsResponse& page) {
 }  // namespace
 
 std::vector<Member> MembersOfTrack(Transaction& transaction, std::int64_t track) {
-  return Members(transaction, "tracks.id = $1", track);
+  return SelectMembers(transaction, "tracks.id = $1", track);
 }
 
 std::vector<Member> MembersOfSeries(Transaction& transaction, std::int64_t series) {
-  return Members(transaction, "series_id = $1::bigint", series);
+  return SelectMembers(transaction, "series_id = $1::bigint", series);
 }
 
 std::vector<Member> LastingMembers(Transaction& transaction, const std::string& suite) {
-  return Members(
+  return SelectMembers(
       transaction,
       "regressions.suite = $1 AND state <> 'fixed' AND NOT imported AND recovered_at IS NULL",
       suite);
@@ -163,15 +163,15 @@ void DropMembers(Transaction& transaction, const std::set<std::int64_t>& tracks)
       {Texts(tracks)});
 }
 
-bool MoveIntoEmpty(Transaction& transaction, std::int64_t regression, std::int64_t heir) {
-  if (!transaction.Query("SELECT FROM members WHERE regression_id = $1 LIMIT 1", {heir}).empty())
+bool MoveIntoEmpty(Transaction& transaction, std::int64_t regression, std::int64_t destination) {
+  if (transaction.HasRows("SELECT FROM members WHERE regression_id = $1 LIMIT 1", {destination}))
     return false;
   transaction.Query(R"(
       WITH moved AS (UPDATE members SET regression_id = $2 WHERE regression_id = $1)
       UPDATE regressions SET (cause, changed_what, changed_from, changed_to) =
         (SELECT cause, changed_what, changed_from, changed_to FROM regressions WHERE id = $1)
       WHERE id = $2)",
-                    {regression, heir});
+                    {regression, destination});
   return true;
 }
 
@@ -183,7 +183,7 @@ std::vector<std::int64_t> SumUpRegressions(Transaction& transaction,
         AND NOT EXISTS (SELECT FROM members WHERE regression_id = regressions.id)
         AND NOT EXISTS (SELECT FROM regression_events WHERE regression_id = regressions.id AND author <> ''))",
                     {numbers});
-  // A kernel that is slow in several lanes loses its time once.
+  // The time that a kernel loses counts once, even if the kernel is slower in several lanes.
   transaction.Query(R"(
       UPDATE regressions SET (ratio, seconds_lost, first_seen) = (
         SELECT max(ratio), coalesce(sum(lost), 0), coalesce(min(seen), regressions.first_seen) FROM (
@@ -193,6 +193,8 @@ std::vector<std::int64_t> SumUpRegressions(Transaction& transaction,
           WHERE regression_id = regressions.id GROUP BY benchmark, name) AS kernels)
       WHERE id = ANY($1::bigint[]))",
                     {numbers});
+  // Only a regression that was closed automatically is reopened, and it returns to the last state
+  // that a person gave it.
   const Rows closed = transaction.Query(R"(
       WITH judged AS (
         SELECT regressions.id, count(series_id) AS kernels, count(series_id) = count(recovered_at) AS recovered,
@@ -222,11 +224,11 @@ absl::Status AddEvent(Transaction& transaction, const v1::TriageRegressionReques
   const Parameter state = event.state() == v1::REGRESSION_STATE_UNSPECIFIED
                               ? Parameter(std::nullopt)
                               : StoredName(event.state());
-  const Rows found = transaction.Query(R"(
+  const bool found = transaction.HasRows(R"(
       UPDATE regressions SET state = coalesce($2, state), closed_itself = closed_itself AND $2 IS NULL
       WHERE id = $1 RETURNING id)",
-                                       {event.regression(), state});
-  if (found.empty()) return NoSuchRegression(event.regression());
+                                         {event.regression(), state});
+  if (!found) return NoSuchRegression(event.regression());
   transaction.Query(
       "INSERT INTO regression_events (regression_id, author, state, note) VALUES ($1, $2, $3, $4)",
       {event.regression(), event.user(), state, event.note()});
@@ -273,8 +275,12 @@ v1::ListRegressionsResponse ListRegressions(Transaction& transaction,
   Strings states;
   for (const int state : request.states())
     states.push_back(StoredName(static_cast<v1::RegressionState>(state)));
-  const std::uint32_t limit = request.limit() == 0 ? 50 : std::min(request.limit(), 1000U);
-  v1::ListRegressionsResponse page;
+  constexpr std::uint32_t kDefaultLimit = 50;
+  constexpr std::uint32_t kMaxLimit = 1000;
+  const std::uint32_t limit =
+      request.limit() == 0 ? kDefaultLimit : std::min(request.limit(), kMaxLimit);
+  // An empty or zero parameter filters nothing. The alias first_seen_epoch differs from its
+  // column's name so that ORDER BY refers to the indexed column.
   const std::string sql = fmt::format(R"(
       SELECT id, suite, state, extract(epoch FROM first_seen) AS first_seen_epoch, blame, imported, ratio,
              seconds_lost, job_id, investigation_id, explanation
@@ -297,9 +303,10 @@ v1::ListRegressionsResponse ListRegressions(Transaction& transaction,
       transaction.Query(sql, {request.suite(), states, request.least_ratio(), since, until,
                               Texts(request.regressions()), request.kernel(), request.gpu(),
                               request.toolkit(), request.driver(), limit + 1, request.offset()});
+  v1::ListRegressionsResponse page;
+  page.set_more(rows.size() > limit);
   for (const Row& row : rows) {
-    page.set_more(std::cmp_equal(page.regressions_size(), limit));
-    if (page.more()) break;
+    if (std::cmp_equal(page.regressions_size(), limit)) break;
     v1::Regression& regression = *page.add_regressions();
     regression.set_regression(row.Integer("id"));
     regression.set_suite(row.Text("suite"));
@@ -316,7 +323,7 @@ v1::ListRegressionsResponse ListRegressions(Transaction& transaction,
     if (!web_url.empty())
       regression.set_url(fmt::format("{}/regressions/{}", web_url, regression.regression()));
   }
-  AddDetails(transaction, page);
+  AddKernelsChangesAndEvents(transaction, page);
   return page;
 }
 
@@ -339,12 +346,14 @@ std::int64_t CountUnfixed(Transaction& transaction, const std::string& suite) {
 
 absl::StatusOr<v1::Regression> Triage(Database& database, v1::TriageRegressionRequest event,
                                       const std::string& web_url) {
-  constexpr std::size_t kLongestNote = 10'000;
-  if (!v1::RegressionState_IsValid(event.state()) ||
-      (event.state() == v1::REGRESSION_STATE_UNSPECIFIED && Trim(event.note()).empty()))
+  constexpr std::size_t kMaxNoteBytes = 10'000;
+  const bool is_empty =
+      event.state() == v1::REGRESSION_STATE_UNSPECIFIED && Trim(event.note()).empty();
+  if (is_empty || !v1::RegressionState_IsValid(event.state()))
     return BadInput("give the regression a state, a note, or both");
-  if (event.note().size() > kLongestNote)
-    return BadInput("a note may have up to {} bytes", kLongestNote);
+  if (event.note().size() > kMaxNoteBytes)
+    return BadInput("a note may have up to {} bytes", kMaxNoteBytes);
+  // The owner of a trusted socket may give no name, but an empty author would mean the farm.
   if (event.user().empty()) event.set_user("owner");
   return database.With<v1::Regression>(
       [&](Transaction& transaction) -> absl::StatusOr<v1::Regression> {

@@ -1,4 +1,4 @@
-// Regressions, their kernels and their events.
+// Stores regressions, the kernels that each one affects, and their triage events.
 #pragma once
 
 #include <optional>
@@ -9,83 +9,92 @@
 
 namespace warpwatch {
 
-// A regression's kernel, as detection needs it.
+// One kernel of a regression, with the details that detection needs.
 struct Member {
   v1::Suspect suspect;
   std::int64_t regression = 0;
   std::int64_t track = 0;
+  // The time of the kernel's first bad result.
   absl::Time since;
-  // Infinite if it has not recovered.
+  // When the kernel recovered, or the infinite future if it has not.
   absl::Time until;
   std::string blame;
-  // Of its first bad result.
+  // The GPU that gave the first bad result.
   std::string gpu_uuid;
-  // Neither has it recovered, nor has a person called its regression fixed.
+  // True if the kernel has not recovered and the regression is not marked as fixed.
   bool lasts = false;
 };
 
+// These return the most severe first. LastingMembers omits imported regressions, and the kernels
+// for which `lasts` is false.
 std::vector<Member> MembersOfTrack(Transaction& transaction, std::int64_t track);
 std::vector<Member> MembersOfSeries(Transaction& transaction, std::int64_t series);
 std::vector<Member> LastingMembers(Transaction& transaction, const std::string& suite);
 
 struct KnownCause {
   std::int64_t regression = 0;
-  // Sorted.
+  // Sorted phrases. Regressions that have the same phrases have the same cause.
   Strings cause;
   absl::Time first_seen;
 };
 
-// Of the suite's imported regressions, or of its others that are not fixed.
+// Returns the causes of all the suite's imported regressions if `imported` is true, and otherwise
+// those of its unfixed regressions from sweeps.
 std::vector<KnownCause> KnownCauses(Transaction& transaction, const std::string& suite,
                                     bool imported);
 
-// Without its kernels. Returns its number.
+// Inserts the regression without its kernels, and returns its number.
 std::int64_t InsertRegression(Transaction& transaction, const v1::Regression& regression,
                               const Strings& cause);
 void InsertMember(Transaction& transaction, std::int64_t regression, const v1::Suspect& suspect);
 void MarkRecovered(Transaction& transaction, const v1::Suspect& member, absl::Time time);
 void DropMembers(Transaction& transaction, const std::set<std::int64_t>& tracks);
 
-// Gives its kernels and cause to `heir`, and says so, if that has no kernels.
-bool MoveIntoEmpty(Transaction& transaction, std::int64_t regression, std::int64_t heir);
+// If the regression `destination` has no kernels, moves the kernels and cause of `regression` to it
+// and returns true.
+bool MoveIntoEmpty(Transaction& transaction, std::int64_t regression, std::int64_t destination);
 
-// Sums up each one's kernels, and closes or reopens it as they have recovered. One that has none
-// left is dropped, unless a person has written on it. Returns those that it closed.
+// Recomputes each regression's totals from its kernels. Closes a regression if all of its kernels
+// have recovered, and reopens it if that no longer holds. A regression with no kernels is deleted,
+// unless a person has triaged it. Returns the regressions that were closed.
 std::vector<std::int64_t> SumUpRegressions(Transaction& transaction,
                                            const std::set<std::int64_t>& regressions);
 
-// An empty user is the farm. NOT_FOUND: no such regression.
+// An empty user means the farm itself. NOT_FOUND if there is no such regression.
 absl::Status AddEvent(Transaction& transaction, const v1::TriageRegressionRequest& event);
 
-// Has an investigation started for it, by whichever server looks next.
+// Requests an investigation of the regression. The next server that polls starts it.
 void WantInvestigation(Transaction& transaction, std::int64_t regression, double budget_seconds);
 
+// A regression whose investigation has yet to start, or has ended and has yet to be summarized.
 struct Unexplained {
   std::int64_t regression = 0;
   std::int64_t job = 0;
-  // 0: it is to be started, with this budget. Otherwise it has ended.
+  // 0 if the investigation has yet to start, in which case it gets `budget_seconds`.
   std::int64_t investigation = 0;
   double budget_seconds = 0;
-  // Whether any of its kernels is slower or broken.
+  // True if any kernel is slower or broken, which compiling alone cannot explain.
   bool needs_runs = false;
 };
 
 absl::StatusOr<std::vector<Unexplained>> UnexplainedRegressions(Database& database);
+// Clears the request for an investigation, and records the investigation (0 for none) and any
+// explanation.
 absl::Status SetInvestigation(Database& database, std::int64_t regression,
                               std::int64_t investigation,
                               const std::optional<std::string>& explanation);
 
-// `web_url` may be empty.
+// If `web_url` is empty, the regressions get no links.
 v1::ListRegressionsResponse ListRegressions(Transaction& transaction,
                                             const v1::ListRegressionsRequest& request,
                                             const std::string& web_url);
 absl::StatusOr<v1::Regression> LoadRegression(Transaction& transaction, std::int64_t regression,
                                               const std::string& web_url);
 
-// An empty suite means all.
+// Counts the open and acknowledged regressions. An empty `suite` means all suites.
 std::int64_t CountUnfixed(Transaction& transaction, const std::string& suite);
 
-// A person's event, which must have a state or a note.
+// Records a person's triage, which must have a state or a note. Returns the updated regression.
 absl::StatusOr<v1::Regression> Triage(Database& database, v1::TriageRegressionRequest event,
                                       const std::string& web_url);
 

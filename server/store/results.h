@@ -1,4 +1,6 @@
-// Writes the history: tracks, entries, series and results.
+// Writes the history of results. A track is one benchmark on one GPU model in one lane. An entry is
+// one night or import of a track, a series is one kernel or metric of a track, and a result is one
+// series' figures in one entry.
 #pragma once
 
 #include <set>
@@ -8,10 +10,11 @@
 
 namespace warpwatch {
 
-// Whatever writes a suite's history or regressions holds this until its transaction ends.
+// Every transaction that writes a suite's history or regressions must take this lock first. It is
+// released when the transaction ends.
 void LockSuite(Transaction& transaction, const std::string& suite);
 
-// Makes its track and series as need be.
+// Stores the reading as a new entry, and creates its track and series if they do not exist.
 void InsertReading(Transaction& transaction, const v1::Reading& reading);
 
 struct ImportedEntry {
@@ -19,18 +22,20 @@ struct ImportedEntry {
   std::int64_t entry = 0;
 };
 
-// Keeps the reading beside others of its place. The entry is 0 if that changes nothing.
+// These add or remove one imported file's reading. Readings with the same track, time, toolkit,
+// driver and source share an entry. The returned `entry` is 0 if nothing changed.
 ImportedEntry AddImport(Transaction& transaction, const v1::Reading& reading);
 ImportedEntry RemoveImport(Transaction& transaction, const v1::Reading& reading);
 
-// In the order of their digests.
+// Returns the entry's imported readings, sorted by digest.
 absl::StatusOr<std::vector<v1::Reading>> ImportsOf(Transaction& transaction, std::int64_t entry);
 
-// Gives the entry these results and no others.
-void ReplaceResults(Transaction& transaction, const ImportedEntry& place,
+// Replaces all of the entry's results with those of `reading`.
+void ReplaceResults(Transaction& transaction, const ImportedEntry& target,
                     const v1::Reading& reading);
 
-// With the series and tracks that this leaves empty. No regression may rest on them.
+// Deletes the tracks' entries that have no imports left, and any series and tracks that become
+// empty. No regression may refer to those entries.
 void DropEntriesWithoutImports(Transaction& transaction, const std::set<std::int64_t>& tracks);
 
 }  // namespace warpwatch

@@ -6,8 +6,8 @@ namespace warpwatch {
 
 namespace {
 
-// A job stays whole while a rerun or an investigation may need its snapshot: it has the last good
-// entry of a scheduled sweep's track, or it belongs to an unfixed regression or a running
+// A job is kept while a rerun or an investigation may need it. That is so if it produced the last
+// good entry of a sweep's track, or belongs to an open or acknowledged regression or to a running
 // investigation.
 constexpr char kSelectExpiredJobs[] = R"(
       WITH needed_entries AS (
@@ -29,7 +29,7 @@ constexpr char kSelectExpiredJobs[] = R"(
         AND NOT EXISTS (SELECT FROM needed WHERE job_id = jobs.id)
         AND NOT EXISTS (SELECT FROM investigations JOIN needed USING (job_id) WHERE id = investigation_id)
         AND NOT EXISTS (SELECT FROM job_tasks JOIN tasks ON id = task_id WHERE job_id = jobs.id AND ended_at IS NULL)
-        -- A night may need its own jobs and earlier nights' until it has ended.
+        -- A night in progress may need any job of its sweep.
         AND NOT (submitter IN (SELECT 'sweep ' || sweep FROM nights WHERE state <> 'ended'))
       ORDER BY id LIMIT 200)";
 
@@ -63,15 +63,16 @@ absl::Status ArchiveJob(Database& database, const v1::GetReportResponse& report)
         WHERE NOT EXISTS (SELECT FROM job_tasks WHERE task_id = freed.task_id AND job_id <> $1))",
                                             {report.job()});
     const Strings tasks = TextColumn(unshared, "task_id");
-    for (const char* rows : {"run_builds WHERE run_id", "log_chunks WHERE task_id",
-                             "attempts WHERE task_id", "tasks WHERE id"})
-      transaction.Query(fmt::format("DELETE FROM {} = ANY($1::bigint[])", rows), {tasks});
+    transaction.Query("DELETE FROM run_builds WHERE run_id = ANY($1::bigint[])", {tasks});
+    transaction.Query("DELETE FROM log_chunks WHERE task_id = ANY($1::bigint[])", {tasks});
+    transaction.Query("DELETE FROM attempts WHERE task_id = ANY($1::bigint[])", {tasks});
+    transaction.Query("DELETE FROM tasks WHERE id = ANY($1::bigint[])", {tasks});
     return absl::OkStatus();
   });
 }
 
 absl::Status DropUnusedBlobs(Database& database) {
-  // Trees go in one pass, and their files in a later one.
+  // Deleting a tree releases its files, which a later pass deletes.
   while (true) {
     const absl::StatusOr<bool> deleted_any = database.With<bool>(
         [](Transaction& transaction) { return transaction.HasRows(kDeleteSomeUnusedBlobs); });

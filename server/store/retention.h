@@ -1,4 +1,4 @@
-// What expires, and when. docs/history.md states the policy.
+// Deletes expired data. docs/history.md states the retention policy.
 #pragma once
 
 #include "server/store/database.h"
@@ -6,16 +6,19 @@
 
 namespace warpwatch {
 
-// Some of the jobs older than `keep` that have ended, and that nothing needs whole.
+// Returns a batch of ended jobs that are older than `keep`, and that no sweep, regression or
+// investigation still needs.
 absl::StatusOr<std::vector<std::int64_t>> ExpiredJobs(Database& database, absl::Duration keep);
 
-// Leaves only the report. Tasks, with their samples and logs, go unless another job shares them.
+// Replaces the job's tasks with its final report. The tasks are deleted with their samples and
+// logs, unless another job shares them.
 absl::Status ArchiveJob(Database& database, const v1::GetReportResponse& report);
 
-// Removes the blobs that nothing holds, and that no one has asked about for a day.
+// Deletes the blobs that nothing refers to and that no client has asked about for a day.
 absl::Status DropUnusedBlobs(Database& database);
 
-// Forgets the workers that have been gone for long, as those of a scheduler's jobs will be.
+// Deletes the workers that have been offline for eight days. Workers that a batch scheduler starts
+// would otherwise accumulate.
 absl::Status DropLostWorkers(Database& database);
 
 }  // namespace warpwatch

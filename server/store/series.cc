@@ -9,16 +9,16 @@
 namespace warpwatch {
 namespace {
 
-// `choice` is a query for rows of the table of entries.
-std::vector<v1::Entry> Entries(Transaction& transaction, const char* choice,
-                               const std::vector<Parameter>& parameters) {
+// `subquery` is SQL that selects whole rows of the table `entries`.
+std::vector<v1::Entry> SelectEntries(Transaction& transaction, const char* subquery,
+                                     const std::vector<Parameter>& parameters) {
   std::vector<v1::Entry> entries;
   const std::string sql = fmt::format(R"(
       SELECT chosen.id AS entry_id, extract(epoch FROM at) AS at, job_id, variant, toolkit, driver, source, flags,
              host_compiler, workload, gpu_uuid, broken,
              track_id, suite, sweep, benchmark, gpu, arch, lane, threshold
       FROM ({}) AS chosen JOIN tracks ON tracks.id = track_id)",
-                                      choice);
+                                      subquery);
   for (const Row& row : transaction.Query(sql, parameters)) {
     v1::Entry& entry = entries.emplace_back();
     entry.set_entry(row.Integer("entry_id"));
@@ -43,12 +43,12 @@ std::vector<v1::Entry> Entries(Transaction& transaction, const char* choice,
     track.set_lane(row.Text("lane"));
     track.set_threshold(row.Real("threshold"));
   }
-  // Imports of one date must have an order that does not depend on which came first.
+  // The order of imports that have the same date must not depend on which was imported first.
   std::ranges::sort(entries, [](const v1::Entry& a, const v1::Entry& b) {
     if (a.time().seconds() != b.time().seconds()) return a.time().seconds() < b.time().seconds();
-    const auto key = [](const v1::Entry& one) {
-      return std::tuple(one.job(), VersionNumbers(one.toolkit()), VersionNumbers(one.driver()),
-                        one.source(), one.entry());
+    const auto key = [](const v1::Entry& entry) {
+      return std::tuple(entry.job(), VersionNumbers(entry.toolkit()),
+                        VersionNumbers(entry.driver()), entry.source(), entry.entry());
     };
     return key(a) < key(b);
   });
@@ -90,25 +90,25 @@ Cell CellFromRow(const Row& row) {
 }  // namespace
 
 v1::Figures Cell::ToFigures() const {
-  // The shortest decimal that the stored figure stands for.
-  const auto plain = [](float figure) { return std::stod(fmt::to_string(figure)); };
+  // Converting through the shortest decimal text gives 0.1 for 0.1f, not 0.10000000149.
+  const auto to_double = [](float figure) { return std::stod(fmt::to_string(figure)); };
   v1::Figures figures;
-  if (!std::isnan(value)) figures.set_value(plain(value));
-  if (!std::isnan(error)) figures.set_error(plain(error));
-  if (!std::isnan(launches)) figures.set_launches(plain(launches));
+  if (!std::isnan(value)) figures.set_value(to_double(value));
+  if (!std::isnan(error)) figures.set_error(to_double(error));
+  if (!std::isnan(launches)) figures.set_launches(to_double(launches));
   if (!std::isnan(registers)) figures.set_registers(std::lround(registers));
   if (!std::isnan(stack_bytes)) figures.set_stack_bytes(std::lround(stack_bytes));
   if (!std::isnan(spill_store_bytes)) figures.set_spill_store_bytes(std::lround(spill_store_bytes));
-  if (!std::isnan(occupancy)) figures.set_occupancy(plain(occupancy));
+  if (!std::isnan(occupancy)) figures.set_occupancy(to_double(occupancy));
   return figures;
 }
 
-Sheet LoadSheet(Transaction& transaction, std::int64_t track, std::int64_t most) {
+Sheet LoadSheet(Transaction& transaction, std::int64_t track, std::int64_t limit) {
   return LoadSheet(
       transaction,
-      Entries(transaction,
-              "SELECT * FROM entries WHERE track_id = $1 ORDER BY at DESC, id DESC LIMIT $2",
-              {track, most}));
+      SelectEntries(transaction,
+                    "SELECT * FROM entries WHERE track_id = $1 ORDER BY at DESC, id DESC LIMIT $2",
+                    {track, limit}));
 }
 
 Sheet LoadSheet(Transaction& transaction, std::vector<v1::Entry> entries,
@@ -121,8 +121,8 @@ Sheet LoadSheet(Transaction& transaction, std::vector<v1::Entry> entries,
     column.cells.resize(sheet.entries.size());
     column_of_series[column.series.series()] = &column;
   }
-  // OFFSET 0 keeps the planner to one index lookup for each entry. The condition for all series is
-  // always true: it mentions $2 only because PostgreSQL must know every parameter's type.
+  // OFFSET 0 keeps the planner to entry index lookup for each entry. The condition for all series
+  // is always true: it mentions $2 only because PostgreSQL must know every parameter's type.
   const std::string sql =
       fmt::format(R"(
       SELECT place - 1 AS index_in_batch, found.*
@@ -150,33 +150,34 @@ Sheet LoadSheet(Transaction& transaction, std::vector<v1::Entry> entries,
 
 std::vector<v1::Entry> EntriesOfJobs(Transaction& transaction,
                                      const std::vector<std::int64_t>& jobs) {
-  return Entries(transaction, "SELECT * FROM entries WHERE job_id = ANY($1::bigint[])",
-                 {Texts(jobs)});
+  return SelectEntries(transaction, "SELECT * FROM entries WHERE job_id = ANY($1::bigint[])",
+                       {Texts(jobs)});
 }
 
 std::vector<v1::Entry> EntriesNumbered(Transaction& transaction,
                                        const std::vector<std::int64_t>& numbers) {
-  return Entries(transaction, "SELECT * FROM entries WHERE id = ANY($1::bigint[])",
-                 {Texts(numbers)});
+  return SelectEntries(transaction, "SELECT * FROM entries WHERE id = ANY($1::bigint[])",
+                       {Texts(numbers)});
 }
 
 std::vector<v1::Entry> EntriesOfTrack(Transaction& transaction, std::int64_t track,
                                       absl::Time since, absl::Time until) {
-  return Entries(transaction, "SELECT * FROM entries WHERE track_id = $1 AND at BETWEEN $2 AND $3",
-                 {track, since, until});
+  return SelectEntries(transaction,
+                       "SELECT * FROM entries WHERE track_id = $1 AND at BETWEEN $2 AND $3",
+                       {track, since, until});
 }
 
 std::vector<v1::Entry> LatestEntries(Transaction& transaction, const std::string& suite,
                                      absl::Time until) {
   if (until == absl::InfiniteFuture()) {
-    return Entries(transaction, R"(
+    return SelectEntries(transaction, R"(
         SELECT entries.* FROM tracks JOIN entries ON track_id = tracks.id WHERE latest AND $1 IN ('', suite))",
-                   {suite});
+                         {suite});
   }
-  return Entries(transaction, R"(
+  return SelectEntries(transaction, R"(
       SELECT DISTINCT ON (track_id, toolkit, driver) entries.* FROM tracks JOIN entries ON track_id = tracks.id
       WHERE $1 IN ('', suite) AND at <= $2 ORDER BY track_id, toolkit, driver, at DESC, entries.id DESC)",
-                 {suite, until});
+                       {suite, until});
 }
 
 Strings ToolkitsBefore(Transaction& transaction, const std::string& sweep, absl::Time time) {
@@ -189,19 +190,21 @@ Strings ToolkitsBefore(Transaction& transaction, const std::string& sweep, absl:
 
 std::map<std::int64_t, std::int64_t> FindSeries(Transaction& transaction,
                                                 const v1::GetHistoryRequest& request,
-                                                std::int64_t most) {
-  const Rows rows =
-      request.series() != 0
-          ? transaction.Query("SELECT id, track_id FROM series WHERE id = $1::bigint",
-                              {request.series()})
-          : transaction.Query(R"(
-            SELECT found.* FROM tracks, LATERAL (
-              SELECT id, track_id FROM series WHERE track_id = tracks.id AND id > $6::bigint
-                AND strpos(lower(name), lower($2)) > 0 OFFSET 0) AS found
-            WHERE suite = $1 AND strpos(lower(gpu), lower($3)) > 0 AND $4 IN ('', lane) AND $5 IN ('', benchmark)
-            ORDER BY found.id LIMIT $7)",
-                              {request.suite(), request.kernel(), request.gpu(), request.lane(),
-                               request.benchmark(), request.cursor(), most});
+                                                std::int64_t limit) {
+  Rows rows;
+  if (request.series() != 0) {
+    rows = transaction.Query("SELECT id, track_id FROM series WHERE id = $1::bigint",
+                             {request.series()});
+  } else {
+    rows = transaction.Query(R"(
+        SELECT found.id, found.track_id FROM tracks, LATERAL (
+          SELECT id, track_id FROM series WHERE track_id = tracks.id AND id > $6::bigint
+            AND strpos(lower(name), lower($2)) > 0 OFFSET 0) AS found
+        WHERE suite = $1 AND strpos(lower(gpu), lower($3)) > 0 AND $4 IN ('', lane) AND $5 IN ('', benchmark)
+        ORDER BY found.id LIMIT $7)",
+                             {request.suite(), request.kernel(), request.gpu(), request.lane(),
+                              request.benchmark(), request.cursor(), limit});
+  }
   std::map<std::int64_t, std::int64_t> tracks;
   for (const Row& row : rows) tracks[row.Integer("id")] = row.Integer("track_id");
   return tracks;
@@ -214,13 +217,14 @@ Strings SuiteNames(Transaction& transaction) {
 std::vector<v1::TimeSeries> NewestOfSeries(Transaction& transaction,
                                            const std::vector<std::int64_t>& numbers) {
   std::vector<v1::TimeSeries> found;
-  for (const Row& row : transaction.Query(R"(
-           SELECT series.id, name, unit, benchmark, gpu, lane, value, registers
-           FROM series JOIN tracks ON tracks.id = track_id LEFT JOIN LATERAL (
-             SELECT value, registers FROM results WHERE series_id = series.id AND entry_id = (
-               SELECT id FROM entries WHERE track_id = tracks.id ORDER BY at DESC, id DESC LIMIT 1) OFFSET 0) AS newest ON true
-           WHERE series.id = ANY($1::integer[]) ORDER BY series.id)",
-                                          {Texts(numbers)})) {
+  const Rows rows = transaction.Query(R"(
+      SELECT series.id, name, unit, benchmark, gpu, lane, value, registers
+      FROM series JOIN tracks ON tracks.id = track_id LEFT JOIN LATERAL (
+        SELECT value, registers FROM results WHERE series_id = series.id AND entry_id = (
+          SELECT id FROM entries WHERE track_id = tracks.id ORDER BY at DESC, id DESC LIMIT 1) OFFSET 0) AS newest ON true
+      WHERE series.id = ANY($1::integer[]) ORDER BY series.id)",
+                                      {Texts(numbers)});
+  for (const Row& row : rows) {
     v1::TimeSeries& series = found.emplace_back();
     series.set_series(row.Integer("id"));
     series.set_name(row.Text("name"));
@@ -228,22 +232,21 @@ std::vector<v1::TimeSeries> NewestOfSeries(Transaction& transaction,
     series.mutable_track()->set_benchmark(row.Text("benchmark"));
     series.mutable_track()->set_gpu(row.Text("gpu"));
     series.mutable_track()->set_lane(row.Text("lane"));
-    *series.add_points()->mutable_figures() =
-        Cell{.value = static_cast<float>(row.Real("value")),
-             .registers = static_cast<float>(row.Real("registers"))}
-            .ToFigures();
+    const Cell newest{.value = static_cast<float>(row.Real("value")),
+                      .registers = static_cast<float>(row.Real("registers"))};
+    *series.add_points()->mutable_figures() = newest.ToFigures();
   }
   return found;
 }
 
 std::vector<std::int64_t> SeriesLike(Transaction& transaction, std::int64_t series,
-                                     std::int64_t most) {
+                                     std::int64_t limit) {
   const Rows rows = transaction.Query(R"(
-      SELECT other.id FROM series AS own JOIN tracks AS its ON its.id = own.track_id
-      JOIN tracks ON (tracks.suite, tracks.benchmark) = (its.suite, its.benchmark), LATERAL (
+      SELECT other.id FROM series AS own JOIN tracks AS own_track ON own_track.id = own.track_id
+      JOIN tracks ON (tracks.suite, tracks.benchmark) = (own_track.suite, own_track.benchmark), LATERAL (
         SELECT id FROM series WHERE (track_id, md5(name), method) = (tracks.id, md5(own.name), own.method) OFFSET 0) AS other
-      WHERE own.id = $1::bigint ORDER BY tracks.gpu <> its.gpu, other.id LIMIT $2)",
-                                      {series, most});
+      WHERE own.id = $1::bigint ORDER BY tracks.gpu <> own_track.gpu, other.id LIMIT $2)",
+                                      {series, limit});
   return IntegerColumn(rows, "id");
 }
 

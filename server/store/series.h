@@ -1,4 +1,5 @@
-// Reads the history. Entries are in the order of their times, and then of their toolkits.
+// Reads the history of results; results.h defines the terms. Entries are always returned in order
+// of time, and then of job and toolkit.
 #pragma once
 
 #include <cmath>
@@ -9,7 +10,7 @@
 
 namespace warpwatch {
 
-// Figures, in a form of which millions fit. An unknown one is NaN.
+// A compact form of v1::Figures, because millions may be in memory. An unknown figure is NaN.
 struct Cell {
   float value = NAN;
   float error = NAN;
@@ -26,26 +27,26 @@ struct Cell {
 };
 
 struct Column {
-  // Without its track and points.
+  // The track and the points are not set.
   v1::TimeSeries series;
-  // In step with the sheet's entries.
+  // One cell for each of the sheet's entries, in the same order.
   std::vector<Cell> cells;
 };
 
-// Entries × series, of one track.
+// A table of one track's results, with a row for each entry and a column for each series.
 struct Sheet {
   std::vector<v1::Entry> entries;
   std::vector<Column> columns;
 };
 
-// The track's newest `most` entries, with all its series.
-Sheet LoadSheet(Transaction& transaction, std::int64_t track, std::int64_t most);
+// Loads the track's newest `limit` entries, with all of its series.
+Sheet LoadSheet(Transaction& transaction, std::int64_t track, std::int64_t limit);
 
-// These entries of one track, with these series of it, or all if there are none.
+// Loads these entries, which must belong to one track. An empty `series` means all of its series.
 Sheet LoadSheet(Transaction& transaction, std::vector<v1::Entry> entries,
                 const std::vector<std::int64_t>& series = {});
 
-// Each of these gives entries with their tracks.
+// These return entries with their `track` field set.
 std::vector<v1::Entry> EntriesOfJobs(Transaction& transaction,
                                      const std::vector<std::int64_t>& jobs);
 std::vector<v1::Entry> EntriesNumbered(Transaction& transaction,
@@ -53,27 +54,31 @@ std::vector<v1::Entry> EntriesNumbered(Transaction& transaction,
 std::vector<v1::Entry> EntriesOfTrack(Transaction& transaction, std::int64_t track,
                                       absl::Time since, absl::Time until);
 
-// For each track, toolkit and driver, the newest up to `until`. An empty suite means all.
+// Returns the newest entry up to `until` for each track, toolkit and driver. An empty `suite` means
+// all suites.
 std::vector<v1::Entry> LatestEntries(Transaction& transaction, const std::string& suite,
                                      absl::Time until = absl::InfiniteFuture());
 
-// Those that the sweep had covered before `time`.
+// Returns the toolkits for which the sweep has entries from before `time`.
 Strings ToolkitsBefore(Transaction& transaction, const std::string& sweep, absl::Time time);
 
-// The numbers of the first `most` series after the cursor, and their tracks'.
+// Finds the first `limit` matching series after the request's cursor. Returns a map from each
+// series' number to its track's number.
 std::map<std::int64_t, std::int64_t> FindSeries(Transaction& transaction,
                                                 const v1::GetHistoryRequest& request,
-                                                std::int64_t most);
+                                                std::int64_t limit);
 
-// Those that have a history.
+// Returns the suites that have any history.
 Strings SuiteNames(Transaction& transaction);
 
-// Each with its track, and with one point that has only the figures of the track's newest entry.
+// Returns each series with its track's benchmark, GPU and lane, and with one point. That point has
+// only the value and register count from the track's newest entry.
 std::vector<v1::TimeSeries> NewestOfSeries(Transaction& transaction,
                                            const std::vector<std::int64_t>& numbers);
 
-// Those of the same kernel of the same benchmark, in any lane and on any GPU.
+// Returns the series for the same kernel of the same benchmark in every lane and on every GPU.
+// Those on the same GPU model come first.
 std::vector<std::int64_t> SeriesLike(Transaction& transaction, std::int64_t series,
-                                     std::int64_t most);
+                                     std::int64_t limit);
 
 }  // namespace warpwatch

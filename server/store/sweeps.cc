@@ -52,14 +52,14 @@ constexpr char kBeginNight[] = R"(
 absl::Status StoreSweep(Database& database, const v1::Sweep& sweep,
                         const std::set<std::string>& trees, absl::Time next, bool replace) {
   return database.Transact([&](Transaction& transaction) {
-    const Rows stored = transaction.Query(
+    const bool stored = transaction.HasRows(
         R"(
         INSERT INTO sweeps VALUES ($1, $2, $3)
         ON CONFLICT (name) DO UPDATE SET definition = $2,
           next_at = CASE WHEN sweeps.next_at IS NOT NULL THEN $3::timestamptz END WHERE $4
         RETURNING name)",
         {sweep.name(), Parameter::Bytes(sweep.SerializeAsString()), next, replace});
-    if (stored.empty()) {
+    if (!stored) {
       return BadInput("there is a sweep named {}; --replace changes it, and --name makes another",
                       sweep.name());
     }
@@ -118,22 +118,25 @@ absl::Status BeginNight(Database& database, const std::string& sweep) {
 absl::Status BeginDueNights(
     Database& database,
     const std::function<absl::StatusOr<absl::Time>(const v1::Sweep&, absl::Time now)>& next) {
-  absl::Status trouble;
+  // A sweep whose schedule is invalid must not keep the other sweeps from running.
+  absl::Status first_error;
   RETURN_IF_ERROR(database.Transact([&](Transaction& transaction) {
-    for (const Row& row : transaction.Query(R"(
-             SELECT definition, extract(epoch FROM farm_now()) AS now FROM sweeps
-             WHERE next_at <= farm_now() FOR NO KEY UPDATE SKIP LOCKED)")) {
+    const Rows due = transaction.Query(R"(
+        SELECT definition, extract(epoch FROM farm_now()) AS now FROM sweeps
+        WHERE next_at <= farm_now() FOR NO KEY UPDATE SKIP LOCKED)");
+    for (const Row& row : due) {
       v1::Sweep sweep;
       RETURN_IF_ERROR(row.Parse("definition", sweep));
-      const absl::StatusOr<absl::Time> then = next(sweep, row.Time("now"));
-      trouble.Update(then.status());
-      if (!then.ok()) continue;
-      transaction.Query("UPDATE sweeps SET next_at = $2 WHERE name = $1", {sweep.name(), *then});
+      const absl::StatusOr<absl::Time> next_time = next(sweep, row.Time("now"));
+      first_error.Update(next_time.status());
+      if (!next_time.ok()) continue;
+      transaction.Query("UPDATE sweeps SET next_at = $2 WHERE name = $1",
+                        {sweep.name(), *next_time});
       transaction.Query(kBeginNight, {sweep.name()});
     }
     return absl::OkStatus();
   }));
-  return trouble;
+  return first_error;
 }
 
 absl::StatusOr<StoredNight> LoadNight(Database& database, std::int64_t night) {
@@ -156,12 +159,10 @@ absl::Status HoldNight(Database& database, std::int64_t night, bool held) {
 absl::Status MoveNight(Database& database, const v1::Night& night,
                        const std::function<absl::Status(Transaction&, v1::Night&)>& change) {
   return database.Transact([&](Transaction& transaction) {
-    if (transaction
-            .Query("SELECT FROM nights WHERE id = $1 AND state = $2 FOR NO KEY UPDATE",
-                   {night.night(), StoredName(night.state())})
-            .empty()) {
-      return absl::OkStatus();
-    }
+    const bool unchanged =
+        transaction.HasRows("SELECT FROM nights WHERE id = $1 AND state = $2 FOR NO KEY UPDATE",
+                            {night.night(), StoredName(night.state())});
+    if (!unchanged) return absl::OkStatus();
     v1::Night moved = night;
     RETURN_IF_ERROR(change(transaction, moved));
     transaction.Query(

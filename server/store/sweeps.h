@@ -1,4 +1,4 @@
-// Sweeps and their nights.
+// Stores sweeps and their nights. A night is one scheduled execution of a sweep.
 #pragma once
 
 #include <functional>
@@ -10,23 +10,25 @@
 
 namespace warpwatch {
 
-// It holds `trees` from now on. A paused one stays so.
+// Adds the sweep, or replaces one of the same name if `replace` is true. Its `trees` are protected
+// from deletion. Replacing a paused sweep does not resume it.
 absl::Status StoreSweep(Database& database, const v1::Sweep& sweep,
                         const std::set<std::string>& trees, absl::Time next, bool replace);
 
-// By name. An empty name means all.
+// Returns the sweeps sorted by name. A non-empty `name` selects one sweep.
 absl::StatusOr<std::vector<v1::Sweep>> ListSweeps(Database& database, const std::string& name = "");
 absl::StatusOr<v1::Sweep> LoadSweep(Database& database, const std::string& name);
 
-// No time pauses it.
+// Sets the time of the sweep's next night. No value pauses the sweep.
 absl::Status ScheduleSweep(Database& database, const std::string& name,
                            std::optional<absl::Time> next);
 absl::Status RemoveSweep(Database& database, const std::string& name);
 
-// Begins a night, unless one is under way.
+// Begins a night, unless the sweep has one in progress.
 absl::Status BeginNight(Database& database, const std::string& sweep);
 
-// Does so for each sweep that is due, and gives it its next time. Servers may do this at once.
+// Begins a night for each sweep that is due, and schedules the following one for the time that
+// `next` returns. Several servers may call this at the same time.
 absl::Status BeginDueNights(
     Database& database,
     const std::function<absl::StatusOr<absl::Time>(const v1::Sweep&, absl::Time now)>& next);
@@ -34,18 +36,19 @@ absl::Status BeginDueNights(
 struct StoredNight {
   v1::Night night;
   v1::Sweep sweep;
-  // How long it has waited for a worker; empty if it is not waiting.
+  // How long the night has been waiting for an unavailable worker. Empty if it is not waiting.
   std::optional<absl::Duration> held;
 };
 
 absl::StatusOr<StoredNight> LoadNight(Database& database, std::int64_t night);
 absl::StatusOr<std::vector<StoredNight>> UnendedNights(Database& database);
 
-// Notes that it waits for a worker, or no longer does.
+// Records whether the night is waiting for an unavailable worker.
 absl::Status HoldNight(Database& database, std::int64_t night, bool held);
 
-// Stores the night as `change` leaves it, in the same transaction, unless another server has
-// already moved it out of the state that it has here.
+// Calls `change` on a copy of the night and stores the result, in one transaction. Does nothing if
+// the stored state is no longer `night.state()`, which means that another server has advanced the
+// night.
 absl::Status MoveNight(Database& database, const v1::Night& night,
                        const std::function<absl::Status(Transaction&, v1::Night&)>& change);
 

@@ -19,9 +19,11 @@ std::string RoleName(v1::Role role) { return StoredName(role); }
 
 absl::StatusOr<std::string> CreateToken(Database& database, const std::string& name,
                                         v1::Role role) {
-  // No space, so that none can pass for a sweep.
-  if (name.size() > 100 || !RE2::FullMatch(name, R"([\pL\pN_.@+-]+)"))
-    return BadInput("a token's name has up to 100 letters, digits and _.@+-");
+  constexpr std::size_t kMaxNameBytes = 100;
+  // Sweeps submit jobs as "sweep NAME". Forbidding spaces keeps a token from impersonating one.
+  if (name.size() > kMaxNameBytes || !RE2::FullMatch(name, R"([\pL\pN_.@+-]+)"))
+    return BadInput("a token's name must be 1 to {} letters, digits or characters from _.@+-",
+                    kMaxNameBytes);
   if (role == v1::ROLE_UNSPECIFIED || !v1::Role_IsValid(role))
     return BadInput("a token needs a role");
   std::string token = "ww_" + RandomToken();
@@ -77,12 +79,12 @@ absl::StatusOr<std::map<std::string, Caller>> ValidTokens(Database& database,
 }
 
 absl::StatusOr<std::string> CreateSignIn(Database& database, SignInKind kind, const Caller& caller,
-                                         absl::Duration life) {
+                                         absl::Duration lifetime) {
   std::string secret = RandomToken();
   RETURN_IF_ERROR(database.Query(R"(
       WITH expired AS (DELETE FROM sign_ins WHERE expires_at < farm_now())
       INSERT INTO sign_ins VALUES ($1, $2, nullif($3::bigint, 0), farm_now() + $4))",
-                                 {Digest(secret), StoredName(kind), caller.token, life}));
+                                 {Digest(secret), StoredName(kind), caller.token, lifetime}));
   return secret;
 }
 

@@ -9,17 +9,52 @@ absl::Status NotRegistered(const std::string& name) {
   return Error(absl::StatusCode::kNotFound, "worker {} is not registered", name);
 }
 
-void Apply(const v1::OrderWorkersRequest& request, std::uint32_t done, v1::Orders& orders) {
+// Installations are numbered. `last_installed` is the last one that the worker has carried out.
+void AddToOrders(const v1::OrderWorkersRequest& request, std::uint32_t last_installed,
+                 v1::Orders& orders) {
   if (request.action() == v1::WORKER_ACTION_INSTALL) {
-    // What it has still to do stays wanted.
-    if (orders.installation() == done) orders.clear_toolkits(), orders.clear_libraries();
-    orders.set_installation(std::max(orders.installation(), done) + 1);
+    // The new installation includes any that the worker has not carried out yet.
+    if (orders.installation() == last_installed) {
+      orders.clear_toolkits();
+      orders.clear_libraries();
+    }
+    orders.set_installation(std::max(orders.installation(), last_installed) + 1);
     orders.mutable_toolkits()->MergeFrom(request.toolkits());
     orders.mutable_libraries()->MergeFrom(request.libraries());
     return;
   }
   orders.set_drain(request.action() == v1::WORKER_ACTION_DRAIN);
+  // Resuming a worker also puts its GPUs back into service.
   if (!orders.drain()) orders.set_revival(orders.revival() + 1);
+}
+
+// Makes the next ExpireLeases take back the worker's tasks, even during its grace period.
+void RevokeLeases(Transaction& transaction, const std::string& worker) {
+  transaction.Query(
+      "UPDATE attempts SET lease_until = '-infinity' WHERE worker = $1 AND ending IS NULL",
+      {worker});
+}
+
+// Renews the worker's leases and records their progress. Returns the tokens of the attempts that
+// the worker no longer holds. A locked attempt is skipped: another transaction is ending it, and
+// the next heartbeat will report that.
+Strings RenewLeases(Transaction& transaction, const v1::HeartbeatRequest& request,
+                    absl::Duration lease) {
+  if (request.attempts().empty()) return {};
+  Strings tokens, progress;
+  for (const v1::HeldAttempt& attempt : request.attempts()) {
+    tokens.push_back(attempt.token());
+    progress.push_back(attempt.progress());
+  }
+  const Rows lost = transaction.Query(R"(
+      WITH renewed AS (
+        UPDATE attempts SET lease_until = farm_now() + $2, detail = ($4::text[])[array_position($3::text[], token)]
+        WHERE token = ANY(ARRAY(SELECT token FROM attempts WHERE token = ANY($3::text[]) AND worker = $1
+                                AND ending IS NULL FOR NO KEY UPDATE SKIP LOCKED)))
+      SELECT held FROM unnest($3::text[]) AS held
+      WHERE NOT EXISTS (SELECT FROM attempts WHERE token = held AND worker = $1 AND ending IS NULL OFFSET 0))",
+                                      {request.worker().name(), lease, tokens, progress});
+  return TextColumn(lost, "held");
 }
 
 }  // namespace
@@ -45,10 +80,7 @@ absl::Status RegisterWorker(Database& database, const v1::RegisterWorkerRequest&
                    "a worker named {} has joined with another token; choose another --name",
                    worker.name());
     }
-    if (!before.empty() && before[0].Boolean("restarted"))
-      transaction.Query(
-          "UPDATE attempts SET lease_until = '-infinity' WHERE worker = $1 AND ending IS NULL",
-          {worker.name()});
+    if (!before.empty() && before[0].Boolean("restarted")) RevokeLeases(transaction, worker.name());
     transaction.Query(R"(
         INSERT INTO workers VALUES ($1, $2, $3, farm_now(), farm_now() + $4, $5)
         ON CONFLICT (name) DO UPDATE SET (session, inventory, seen_at, online_until, owner) =
@@ -62,40 +94,24 @@ absl::Status RegisterWorker(Database& database, const v1::RegisterWorkerRequest&
 absl::StatusOr<v1::HeartbeatResponse> RenewWorker(Database& database,
                                                   const v1::HeartbeatRequest& request,
                                                   absl::Duration lease) {
-  Strings tokens, progress;
-  for (const v1::HeldAttempt& attempt : request.attempts()) {
-    tokens.push_back(attempt.token());
-    progress.push_back(attempt.progress());
-  }
   const std::string& name = request.worker().name();
   return database.With<v1::HeartbeatResponse>(
       [&](Transaction& transaction) -> absl::StatusOr<v1::HeartbeatResponse> {
+        // Losing a heartbeat in a crash is harmless, so set_config makes the commit asynchronous.
         const Rows found =
             transaction.Query(R"(
         UPDATE workers SET seen_at = farm_now(), online_until = farm_now() + $2, standing = $3
         WHERE name = $1 RETURNING session, orders, set_config('synchronous_commit', 'off', true) AS commit_mode)",
                               {name, request.leaving() ? absl::ZeroDuration() : lease,
                                Parameter::Bytes(request.standing().SerializeAsString())});
-        RETURN_IF_ERROR(
-            Registration{found.empty() ? "" : found[0].Text("session")}.Check(request.worker()));
+        if (found.empty()) return NotRegistered(name);
+        const Registration registration{.session = found[0].Text("session")};
+        RETURN_IF_ERROR(registration.Check(request.worker()));
         v1::HeartbeatResponse response;
         RETURN_IF_ERROR(found[0].Parse("orders", *response.mutable_orders()));
-        if (request.leaving())
-          transaction.Query(
-              "UPDATE attempts SET lease_until = '-infinity' WHERE worker = $1 AND ending IS NULL",
-              {name});
-        if (tokens.empty()) return response;
-        // One that is locked is being ended, and the next heartbeat will tell.
-        for (const Row& gone : transaction.Query(R"(
-             WITH renewed AS (
-               UPDATE attempts SET lease_until = farm_now() + $2, detail = ($4::text[])[array_position($3::text[], token)]
-               WHERE token = ANY(ARRAY(SELECT token FROM attempts WHERE token = ANY($3::text[]) AND worker = $1
-                                       AND ending IS NULL FOR NO KEY UPDATE SKIP LOCKED)))
-             SELECT held FROM unnest($3::text[]) AS held
-             WHERE NOT EXISTS (SELECT FROM attempts WHERE token = held AND worker = $1 AND ending IS NULL OFFSET 0))",
-                                                 {name, lease, tokens, progress})) {
-          response.add_revoked_tokens(gone.Text("held"));
-        }
+        if (request.leaving()) RevokeLeases(transaction, name);
+        for (const std::string& token : RenewLeases(transaction, request, lease))
+          response.add_revoked_tokens(token);
         return response;
       });
 }
@@ -167,11 +183,13 @@ absl::StatusOr<Strings> OrderWorkers(Database& database, const v1::OrderWorkersR
   const Strings wanted(request.workers().begin(), request.workers().end());
   return database.With<Strings>([&](Transaction& transaction) -> absl::StatusOr<Strings> {
     Strings names;
-    for (const Row& row : transaction.Query(R"(
-             SELECT name, orders, online_until > farm_now() AS online, standing FROM workers
-             WHERE $1::text[] = '{}' OR name = ANY($1) ORDER BY name FOR UPDATE)",
-                                            {wanted})) {
-      const std::string& name = names.emplace_back(row.Text("name"));
+    const Rows rows = transaction.Query(R"(
+        SELECT name, orders, online_until > farm_now() AS online, standing FROM workers
+        WHERE $1::text[] = '{}' OR name = ANY($1) ORDER BY name FOR UPDATE)",
+                                        {wanted});
+    for (const Row& row : rows) {
+      const std::string name = row.Text("name");
+      names.push_back(name);
       if (request.action() == v1::WORKER_ACTION_FORGET) {
         if (row.Boolean("online")) return BadInput("worker {} is online; stop it first", name);
         transaction.Query("DELETE FROM workers WHERE name = $1", {name});
@@ -181,7 +199,7 @@ absl::StatusOr<Strings> OrderWorkers(Database& database, const v1::OrderWorkersR
       RETURN_IF_ERROR(row.Parse("orders", orders));
       v1::Standing standing;
       RETURN_IF_ERROR(row.Parse("standing", standing));
-      Apply(request, standing.installed(), orders);
+      AddToOrders(request, standing.installed(), orders);
       transaction.Query("UPDATE workers SET orders = $2 WHERE name = $1",
                         {name, Parameter::Bytes(orders.SerializeAsString())});
     }
