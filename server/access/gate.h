@@ -1,4 +1,4 @@
-// Who may do what. Calls and web pages both pass through here.
+// Authentication, authorization and auditing, for both RPCs and web pages.
 #pragma once
 
 #include <mutex>
@@ -7,31 +7,35 @@
 
 namespace warpwatch {
 
-// Safe to share between threads.
+// Thread-safe.
 class Gate {
  public:
   explicit Gate(Database& database) : database_(database) {}
 
-  // UNAUTHENTICATED unless the token is valid.
+  // Returns the token's owner, or UNAUTHENTICATED if the token is not valid.
   absl::StatusOr<Caller> Identify(std::string_view token);
 
-  // `action` is a call's name. One that is not listed is allowed to no one.
+  // `action` is the name of an RPC, or "SignIn". An action that gate.cc does not list is denied to
+  // everyone.
   static absl::Status Allow(const Caller& caller, const std::string& action);
 
-  // Records what changes something, and what was refused. `detail` must hold no secret.
+  // Adds the action to the audit log if it was refused, or if its rule says that it is audited.
+  // `detail` must not contain a secret.
   void Audit(const Caller& caller, const std::string& peer, const std::string& action,
              const std::string& detail, const absl::Status& outcome);
 
  private:
   Database& database_;
   std::mutex mutex_;
+  // A cache of the valid tokens, keyed by digest.
   std::map<std::string, Caller> tokens_;
-  absl::Time loaded_ = absl::InfinitePast();
-  absl::Time refusals_since_ = absl::InfinitePast();
-  int refusals_ = 0;
+  absl::Time tokens_loaded_at_ = absl::InfinitePast();
+  absl::Time refusal_window_start_ = absl::InfinitePast();
+  int refusals_in_window_ = 0;
 };
 
-// For what only its owner or an administrator may do.
+// PERMISSION_DENIED unless the caller is `owner` or an administrator. `what` names the owned
+// object, such as "job 12".
 absl::Status RequireOwner(const Caller& caller, const std::string& owner, const std::string& what);
 
 }  // namespace warpwatch

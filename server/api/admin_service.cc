@@ -21,8 +21,8 @@ class AdminService : public v1::AdminService::Service {
   explicit AdminService(Site& site) : site_(site), database_(site.database) {}
 
   WARPWATCH_CALL(GetCaller) {
-    response.set_name(visit.caller.name);
-    response.set_role(visit.caller.role);
+    response.set_name(call.caller.name);
+    response.set_role(call.caller.role);
     response.set_web_url(site_.web_url);
     return absl::OkStatus();
   }
@@ -30,17 +30,19 @@ class AdminService : public v1::AdminService::Service {
   WARPWATCH_CALL(CreateTicket) {
     if (site_.web_url.empty())
       return absl::FailedPreconditionError("this server has no web pages; start it with --web");
+    // The path goes into the link unescaped, and must not be able to redirect to another site.
     if (!RE2::FullMatch(request.path(), R"((/\w[\w/-]*|/)?)"))
       return BadInput("\"{}\" is not the path of a page", request.path());
+    constexpr absl::Duration kTicketLifetime = absl::Minutes(2);
     ASSIGN_OR_RETURN(const std::string ticket,
-                     CreateSignIn(database_, SignInKind::kTicket, visit.caller, absl::Minutes(2)));
+                     CreateSignIn(database_, SignInKind::kTicket, call.caller, kTicketLifetime));
     response.set_url(
         fmt::format("{}/sign-in?ticket={}&next={}", site_.web_url, ticket, request.path()));
     return absl::OkStatus();
   }
 
   WARPWATCH_CALL(CreateToken) {
-    visit.detail = fmt::format("{} as {}", request.name(), RoleName(request.role()));
+    call.audit_detail = fmt::format("{} as {}", request.name(), RoleName(request.role()));
     ASSIGN_OR_RETURN(const std::string token,
                      warpwatch::CreateToken(database_, request.name(), request.role()));
     response.set_token(token + site_.token_suffix);
@@ -53,7 +55,7 @@ class AdminService : public v1::AdminService::Service {
   }
 
   WARPWATCH_CALL(RevokeToken) {
-    visit.detail = request.name();
+    call.audit_detail = request.name();
     return warpwatch::RevokeToken(database_, request.name());
   }
 
@@ -63,8 +65,9 @@ class AdminService : public v1::AdminService::Service {
   }
 
   WARPWATCH_CALL(AddWebhook) {
-    visit.detail = OriginOf(request.webhook().url());
-    if (visit.detail.empty()) return BadInput("a webhook's address must be an http or https URL");
+    const std::string origin = OriginOf(request.webhook().url());
+    call.audit_detail = origin;
+    if (origin.empty()) return BadInput("a webhook's address must be an http or https URL");
     response.set_secret(RandomToken());
     ASSIGN_OR_RETURN(const std::int64_t number,
                      InsertWebhook(database_, request.webhook(), response.secret()));
@@ -74,21 +77,24 @@ class AdminService : public v1::AdminService::Service {
 
   WARPWATCH_CALL(ListWebhooks) {
     ASSIGN_OR_RETURN(const auto webhooks, warpwatch::ListWebhooks(database_));
-    for (const v1::Webhook& webhook : webhooks)
-      (*response.add_webhooks() = webhook).set_url(OriginOf(webhook.url()));
+    for (const v1::Webhook& webhook : webhooks) {
+      v1::Webhook& shown = *response.add_webhooks();
+      shown = webhook;
+      shown.set_url(OriginOf(webhook.url()));
+    }
     return absl::OkStatus();
   }
 
   WARPWATCH_CALL(RemoveWebhook) {
-    visit.detail = fmt::format("webhook {}", request.webhook());
+    call.audit_detail = fmt::format("webhook {}", request.webhook());
     return warpwatch::RemoveWebhook(database_, request.webhook());
   }
 
   WARPWATCH_CALL(OrderWorkers) {
-    visit.detail = request.ShortDebugString();
+    call.audit_detail = request.ShortDebugString();
     if (request.action() == v1::WORKER_ACTION_UNSPECIFIED ||
         !v1::WorkerAction_IsValid(request.action()))
-      return BadInput("name what the workers are to do");
+      return BadInput("the request has no valid action for the workers");
     for (const std::string& version : request.toolkits()) {
       if (VersionNumbers(version).empty())
         return BadInput("\"{}\" is not a toolkit version", version);

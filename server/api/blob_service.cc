@@ -14,10 +14,10 @@ class BlobService : public v1::BlobService::Service {
   grpc::Status FindMissingBlobs(grpc::ServerContext* context,
                                 const v1::FindMissingBlobsRequest* request,
                                 v1::FindMissingBlobsResponse* response) override {
-    return Serve(site_, *context, "FindMissingBlobs", [&](const Visit& visit) {
-      RETURN_IF_ERROR(HoldToTask(visit, *context, nullptr));
-      ASSIGN_OR_RETURN(const Strings missing, MissingBlobs(database_, {request->digests().begin(),
-                                                                       request->digests().end()}));
+    return ServeCall(site_, *context, "FindMissingBlobs", [&](const CallContext& call) {
+      RETURN_IF_ERROR(CheckWorkerAccess(call, *context));
+      const Strings digests(request->digests().begin(), request->digests().end());
+      ASSIGN_OR_RETURN(const Strings missing, MissingBlobs(database_, digests));
       response->mutable_digests()->Add(missing.begin(), missing.end());
       return absl::OkStatus();
     });
@@ -26,9 +26,10 @@ class BlobService : public v1::BlobService::Service {
   grpc::Status UploadBlob(grpc::ServerContext* context,
                           grpc::ServerReader<v1::UploadBlobRequest>* stream,
                           v1::UploadBlobResponse*) override {
-    return Serve(site_, *context, "UploadBlob", [&](const Visit& visit) {
-      RETURN_IF_ERROR(HoldToTask(visit, *context, nullptr));
+    return ServeCall(site_, *context, "UploadBlob", [&](const CallContext& call) {
+      RETURN_IF_ERROR(CheckWorkerAccess(call, *context));
       v1::UploadBlobRequest request;
+      // The first message has the digest.
       stream->Read(&request);
       const std::string digest = request.digest();
       return PutBlob(database_, digest, [&](const ByteSink& sink) {
@@ -42,8 +43,8 @@ class BlobService : public v1::BlobService::Service {
 
   grpc::Status DownloadBlob(grpc::ServerContext* context, const v1::DownloadBlobRequest* request,
                             grpc::ServerWriter<v1::DownloadBlobResponse>* stream) override {
-    return Serve(site_, *context, "DownloadBlob", [&](const Visit& visit) {
-      RETURN_IF_ERROR(HoldToTask(visit, *context, &request->digest()));
+    return ServeCall(site_, *context, "DownloadBlob", [&](const CallContext& call) {
+      RETURN_IF_ERROR(CheckWorkerAccess(call, *context, request->digest()));
       return GetBlob(database_, request->digest(), [&](std::string_view piece) {
         v1::DownloadBlobResponse response;
         response.set_data(piece.data(), piece.size());
@@ -53,16 +54,17 @@ class BlobService : public v1::BlobService::Service {
   }
 
  private:
-  // A worker must hold a task, and what it reads must be of that task.
-  absl::Status HoldToTask(const Visit& visit, const grpc::ServerContext& context,
-                          const std::string* read) {
-    if (visit.caller.role != v1::ROLE_WORKER) return absl::OkStatus();
+  // A worker may use blobs only while it holds a task, and may download only that task's blobs.
+  // Callers with other roles are not restricted.
+  absl::Status CheckWorkerAccess(const CallContext& call, const grpc::ServerContext& context,
+                                 const std::optional<std::string>& download = std::nullopt) {
+    if (call.caller.role != v1::ROLE_WORKER) return absl::OkStatus();
     ASSIGN_OR_RETURN(const Strings trees,
                      TreesOfAttempt(database_, HeaderOf(context, kAttemptHeader)));
-    if (read == nullptr) return absl::OkStatus();
-    ASSIGN_OR_RETURN(const bool is_its_own, IsInTrees(database_, *read, trees));
-    return is_its_own ? absl::OkStatus()
-                      : absl::PermissionDeniedError("the blob is not of the attempt's task");
+    if (!download) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const bool belongs_to_task, IsInTrees(database_, *download, trees));
+    if (belongs_to_task) return absl::OkStatus();
+    return absl::PermissionDeniedError("the blob does not belong to the attempt's task");
   }
 
   Site& site_;

@@ -16,11 +16,12 @@ class FarmService : public v1::FarmService::Service {
 
   WARPWATCH_CALL(SubmitJob) {
     v1::JobRequest job = request.request();
-    job.set_user(visit.User(job.user()));
+    job.set_user(call.EffectiveUser(job.user()));
+    // Only the jobs that the farm submits itself have a purpose.
     job.clear_purpose();
     ASSIGN_OR_RETURN(const v1::JobPlan plan, PrepareJob(database_, job));
     ASSIGN_OR_RETURN(const std::int64_t number, InsertJob(database_, plan));
-    visit.detail = fmt::format("job {} of {}", number, job.suite().name());
+    call.audit_detail = fmt::format("job {} of {}", number, job.suite().name());
     response.set_job(number);
     response.set_url(site_.UrlOfJob(number));
     *response.mutable_notes() = plan.notes();
@@ -28,14 +29,15 @@ class FarmService : public v1::FarmService::Service {
   }
 
   WARPWATCH_CALL(GetJob) {
-    ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database_, request.job(), false));
+    ASSIGN_OR_RETURN(const StoredJob job,
+                     LoadJob(database_, request.job(), /*with_results=*/false));
     ASSIGN_OR_RETURN(const Fleet fleet, FleetFor(database_, job));
     response = DescribeProgress(job, fleet);
     return absl::OkStatus();
   }
 
   WARPWATCH_CALL(GetReport) {
-    ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database_, request.job(), true));
+    ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database_, request.job(), /*with_results=*/true));
     ASSIGN_OR_RETURN(const Fleet fleet, FleetFor(database_, job));
     response = MakeReport(job, fleet, request.with_samples());
     response.set_url(site_.UrlOfJob(request.job()));
@@ -43,7 +45,10 @@ class FarmService : public v1::FarmService::Service {
   }
 
   WARPWATCH_CALL(ListJobs) {
-    const std::uint32_t limit = request.limit() == 0 ? 20 : std::min(request.limit(), 10'000U);
+    constexpr std::uint32_t kDefaultLimit = 20;
+    constexpr std::uint32_t kMaxLimit = 10'000;
+    const std::uint32_t limit =
+        request.limit() == 0 ? kDefaultLimit : std::min(request.limit(), kMaxLimit);
     ASSIGN_OR_RETURN(const auto jobs,
                      warpwatch::ListJobs(database_, request.before(), limit, request.all()));
     response.mutable_jobs()->Add(jobs.begin(), jobs.end());
@@ -51,15 +56,17 @@ class FarmService : public v1::FarmService::Service {
   }
 
   WARPWATCH_CALL(CancelJob) {
-    visit.detail = fmt::format("job {}", request.job());
-    ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database_, request.job(), false));
-    RETURN_IF_ERROR(RequireOwner(visit.caller, job.summary.user(), visit.detail));
+    call.audit_detail = fmt::format("job {}", request.job());
+    ASSIGN_OR_RETURN(const StoredJob job,
+                     LoadJob(database_, request.job(), /*with_results=*/false));
+    RETURN_IF_ERROR(RequireOwner(call.caller, job.summary.user(), call.audit_detail));
     ASSIGN_OR_RETURN(const v1::JobState state, warpwatch::CancelJob(database_, request.job()));
-    ASSIGN_OR_RETURN(const auto steps, CancelInvestigations(database_, request.job()));
-    for (const std::int64_t step : steps) RETURN_IF_ERROR(warpwatch::CancelJob(database_, step));
+    ASSIGN_OR_RETURN(const auto step_jobs, CancelInvestigations(database_, request.job()));
+    for (const std::int64_t step_job : step_jobs)
+      RETURN_IF_ERROR(warpwatch::CancelJob(database_, step_job));
     response.set_job(request.job());
     response.set_state(state);
-    response.set_investigation_cancelled(!steps.empty());
+    response.set_investigation_cancelled(!step_jobs.empty());
     return absl::OkStatus();
   }
 

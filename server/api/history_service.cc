@@ -1,9 +1,8 @@
 #include "server/api/services.h"
-#include "warpwatch/v1/history_service.grpc.pb.h"
-
 #include "server/history/imports.h"
 #include "server/history/past.h"
 #include "server/store/regressions.h"
+#include "warpwatch/v1/history_service.grpc.pb.h"
 
 namespace warpwatch {
 namespace {
@@ -14,9 +13,9 @@ class HistoryService : public v1::HistoryService::Service {
 
   WARPWATCH_CALL(ImportResults) {
     if (!request.readings().empty()) {
-      visit.detail = fmt::format("{} {} of {}", request.remove() ? "remove" : "add",
-                                 Count(request.readings_size(), "reading"),
-                                 request.readings(0).entry().track().suite());
+      call.audit_detail = fmt::format("{} {} of {}", request.remove() ? "remove" : "add",
+                                      Count(request.readings_size(), "reading"),
+                                      request.readings(0).entry().track().suite());
     }
     ASSIGN_OR_RETURN(response, warpwatch::ImportResults(database_, request, site_.web_url));
     return absl::OkStatus();
@@ -34,19 +33,19 @@ class HistoryService : public v1::HistoryService::Service {
 
   WARPWATCH_CALL(ListRegressions) {
     if (!std::ranges::all_of(request.states(), v1::RegressionState_IsValid))
-      return BadInput("a state is unknown");
+      return BadInput("the request has an unknown regression state");
     return database_.Transact([&](Transaction& transaction) {
       response = warpwatch::ListRegressions(transaction, request, site_.web_url);
-      return response.regressions().empty() && !request.suite().empty()
-                 ? CheckSuite(transaction, request.suite())
-                 : absl::OkStatus();
+      if (!response.regressions().empty() || request.suite().empty()) return absl::OkStatus();
+      // The list may be empty because the suite's name is misspelled.
+      return CheckSuite(transaction, request.suite());
     });
   }
 
   WARPWATCH_CALL(TriageRegression) {
     v1::TriageRegressionRequest event = request;
-    event.set_user(visit.User(request.user()));
-    visit.detail = fmt::format("regression {}", request.regression());
+    event.set_user(call.EffectiveUser(request.user()));
+    call.audit_detail = fmt::format("regression {}", request.regression());
     ASSIGN_OR_RETURN(*response.mutable_regression(), Triage(database_, event, site_.web_url));
     return absl::OkStatus();
   }

@@ -11,10 +11,11 @@ class InvestigationService : public v1::InvestigationService::Service {
   explicit InvestigationService(Site& site) : site_(site), database_(site.database) {}
 
   WARPWATCH_CALL(StartInvestigation) {
-    visit.detail = fmt::format("job {}", request.job());
-    v1::StartInvestigationRequest own = request;
-    own.set_user(visit.User(request.user()));
-    ASSIGN_OR_RETURN(const std::int64_t number, warpwatch::StartInvestigation(database_, own));
+    call.audit_detail = fmt::format("job {}", request.job());
+    v1::StartInvestigationRequest with_user = request;
+    with_user.set_user(call.EffectiveUser(request.user()));
+    ASSIGN_OR_RETURN(const std::int64_t number,
+                     warpwatch::StartInvestigation(database_, with_user));
     response.set_investigation(number);
     return absl::OkStatus();
   }

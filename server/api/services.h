@@ -1,11 +1,12 @@
-// The gRPC services: each admits, validates and calls inward. The protos are their specification.
+// The gRPC services, which the .proto files specify. Each handler authorizes the caller, validates
+// the request, and calls the rest of the server.
 #pragma once
 
 #include <grpcpp/grpcpp.h>
+#include <grpcpp/impl/codegen/service_type.h>
 
 #include <memory>
 
-#include <grpcpp/impl/codegen/service_type.h>
 #include "server/api/site.h"
 
 namespace warpwatch {
@@ -24,38 +25,41 @@ inline grpc::Status ToGrpc(const absl::Status& status) {
   return {static_cast<grpc::StatusCode>(status.code()), Message(status)};
 }
 
-// Empty if the call has none.
+// Returns an empty string if the call has no such header.
 std::string HeaderOf(const grpc::ServerContextBase& context, const char* name);
 
-// The caller, if it may make the call. A refusal is audited.
-absl::StatusOr<Caller> Admit(Site& site, const grpc::ServerContextBase& context,
-                             const std::string& call);
+// Returns the caller if it may call `method`. A refusal is recorded in the audit log.
+absl::StatusOr<Caller> Authorize(Site& site, const grpc::ServerContextBase& context,
+                                 const std::string& method);
 
-// What a call's handler is given besides its request.
-struct Visit {
+// What a handler gets besides its request and response.
+struct CallContext {
   Caller caller;
-  // The handler may say here what the call was about, for the audit log.
-  std::string detail;
+  // The handler may describe the subject of the call here, for the audit log.
+  std::string audit_detail;
 
-  // Only the owner of a trusted socket is taken at its word.
-  std::string User(const std::string& claimed) const {
+  // Returns the user to record for the call. The name in the request is believed only from the
+  // owner of a trusted socket, who has no token.
+  std::string EffectiveUser(const std::string& claimed) const {
     return caller.token == 0 ? claimed : caller.name;
   }
 };
 
-grpc::Status Serve(Site& site, const grpc::ServerContextBase& context, const char* call,
-                   const std::function<absl::Status(Visit&)>& handle);
+// Authorizes the caller, runs `handle`, and audits the outcome.
+grpc::Status ServeCall(Site& site, const grpc::ServerContextBase& context, const char* method,
+                       const std::function<absl::Status(CallContext&)>& handle);
 
-// In a service with a member `site_`, starts the handler of a unary call. Its body follows, and has
-// `visit`, `request` and `response`.
-#define WARPWATCH_CALL(Name)                                                        \
-  grpc::Status Name(grpc::ServerContext* context, const v1::Name##Request* request, \
-                    v1::Name##Response* response) override {                        \
-    return Serve(site_, *context, #Name,                                            \
-                 [&](Visit& visit) { return Handle(visit, *request, *response); }); \
-  }                                                                                 \
-  absl::Status Handle([[maybe_unused]] Visit& visit,                                \
-                      [[maybe_unused]] const v1::Name##Request& request,            \
+// Defines the handler of a unary RPC, in a service class that has a member `site_`. The function
+// body that follows the macro can use `call`, `request` and `response`, and returns an
+// absl::Status.
+#define WARPWATCH_CALL(Name)                                                                \
+  grpc::Status Name(grpc::ServerContext* context, const v1::Name##Request* request,         \
+                    v1::Name##Response* response) override {                                \
+    return ServeCall(site_, *context, #Name,                                                \
+                     [&](CallContext& call) { return Handle(call, *request, *response); }); \
+  }                                                                                         \
+  absl::Status Handle([[maybe_unused]] CallContext& call,                                   \
+                      [[maybe_unused]] const v1::Name##Request& request,                    \
                       [[maybe_unused]] v1::Name##Response& response)
 
 }  // namespace warpwatch

@@ -1,3 +1,4 @@
+// The state and settings of one server process that its RPC handlers and web pages share.
 #pragma once
 
 #include <atomic>
@@ -7,14 +8,14 @@
 
 namespace warpwatch {
 
-// One server, as its calls and pages see it.
 struct Site {
   Database& database;
   Gate gate{database};
-  // Whoever reaches its Unix socket, and shows no token, is its owner.
+  // If true, a caller on the Unix socket that presents no token is the farm's owner.
   bool trusts_socket = false;
-  // With no slash at its end. Empty: it has no pages.
+  // The base URL of the web pages, without a trailing slash. Empty if the server has no pages.
   std::string web_url;
+  // Appended to new tokens. It carries the server's certificate, so that clients can verify TLS.
   std::string token_suffix;
   absl::Duration lease = kLease;
 

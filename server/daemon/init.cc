@@ -11,22 +11,26 @@
 namespace warpwatch {
 namespace {
 
+// Returns the certificate in `folder`, in PEM. If there is none, creates one for `hosts`.
 absl::StatusOr<std::string> EnsureCertificate(const fs::path& folder, Strings hosts) {
-  const fs::path certificate = folder / "certificate.pem", key = folder / "key.pem";
+  const fs::path certificate = folder / "certificate.pem";
+  const fs::path key = folder / "key.pem";
   if (IsFile(certificate)) {
-    fmt::print(stderr, "{} is there, and is kept.\n", certificate.string());
+    fmt::print(stderr, "Keeping the existing certificate {}.\n", certificate.string());
     return ReadFile(certificate);
   }
-  if (IsFile(key)) return BadInput("{} has no certificate beside it; move it away", key.string());
+  if (IsFile(key))
+    return BadInput("{} exists without a certificate; move or delete it", key.string());
   if (hosts.empty()) hosts = {HostName()};
   for (const char* local : {"localhost", "127.0.0.1"}) {
     if (std::ranges::count(hosts, local) == 0) hosts.emplace_back(local);
   }
   ASSIGN_OR_RETURN(const Identity identity, MakeIdentity(hosts));
   RETURN_IF_ERROR(MakeFolder(folder));
-  const mode_t mask = umask(0077);
+  // Only the owner may read the private key.
+  const mode_t old_mask = umask(0077);
   const absl::Status written = WriteFile(key, identity.key);
-  umask(mask);
+  umask(old_mask);
   RETURN_IF_ERROR(written);
   RETURN_IF_ERROR(WriteFile(certificate, identity.certificate));
   fmt::print(stderr,
@@ -39,18 +43,21 @@ absl::StatusOr<std::string> EnsureCertificate(const fs::path& folder, Strings ho
 }  // namespace
 
 absl::StatusOr<int> InitFarm(const Strings& arguments) {
-  std::string address = Variable("WARPWATCH_DATABASE"), folder, name = "admin",
-              role_name = "administrator";
+  std::string address = Variable("WARPWATCH_DATABASE");
+  std::string folder;
+  std::string name = "admin";
+  std::string role_name = "administrator";
   Strings hosts;
   Options options("warpwatch-server init",
-                  "Makes the farm's tables, its certificate, and a token.");
+                  "Creates the farm's tables, a TLS certificate and a token.");
   options.Add("--database", "URL", address,
               "A libpq connection string (default $WARPWATCH_DATABASE)");
-  options.Add("--folder", "FOLDER", folder, "For certificate.pem and key.pem (default: no TLS)");
+  options.Add("--folder", "FOLDER", folder,
+              "Where to put certificate.pem and key.pem (default: no TLS)");
   options.Add("--host", "NAMES", hosts, ',',
-              "By which the server is reached (default: this host's)");
-  options.Add("--name", "NAME", name, "Of the token (default admin)");
-  options.Add("--role", "ROLE", role_name, "Of the token (default administrator)");
+              "The server's host names (default: this machine's name)");
+  options.Add("--name", "NAME", name, "The token's name (default admin)");
+  options.Add("--role", "ROLE", role_name, "The token's role (default administrator)");
   options.SetExamples("  warpwatch-server init --host farm.example.org --folder /etc/warpwatch");
   if (const auto status = options.Parse(arguments)) return *status;
   if (address.empty()) return BadInput("name a database with --database or WARPWATCH_DATABASE");
@@ -58,7 +65,7 @@ absl::StatusOr<int> InitFarm(const Strings& arguments) {
     return BadInput("--host needs a --folder for the certificate");
   const auto role = FromStoredName<v1::Role>(Lower(role_name));
   if (role == v1::ROLE_UNSPECIFIED)
-    return BadInput("--role is viewer, submitter, worker or administrator");
+    return BadInput("--role must be viewer, submitter, worker or administrator");
 
   Database database(address, 1);
   RETURN_IF_ERROR(Migrate(database));
@@ -73,7 +80,8 @@ absl::StatusOr<int> InitFarm(const Strings& arguments) {
   record.set_action("init");
   record.set_detail(fmt::format("{} as {}", name, RoleName(role)));
   RETURN_IF_ERROR(AddToAudit(database, record));
-  fmt::print(stderr, "The token {}, for WARPWATCH_TOKEN, is shown only now:\n", name);
+  fmt::print(stderr, "Created the token {}. Put it in WARPWATCH_TOKEN; it is shown only now:\n",
+             name);
   fmt::print("{}{}\n", token, suffix);
   return 0;
 }

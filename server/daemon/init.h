@@ -1,3 +1,4 @@
+// The `warpwatch-server init` command.
 #pragma once
 
 #include "lib/status/status.h"
@@ -5,8 +6,8 @@
 
 namespace warpwatch {
 
-// `warpwatch-server init`: makes a certificate unless there is one, and prints a new token.
-// Returns the exit status.
+// Migrates the database, creates a certificate if one is requested and missing, and prints a new
+// token. Returns the exit status.
 absl::StatusOr<int> InitFarm(const Strings& arguments);
 
 }  // namespace warpwatch

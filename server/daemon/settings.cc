@@ -9,6 +9,7 @@ namespace warpwatch {
 namespace {
 
 constexpr char kDefaultWebPort[] = "7448";
+constexpr std::int64_t kMaxKeepDays = 100'000;
 
 bool IsLocalAddress(const std::string& address) {
   if (address.starts_with("unix:")) return true;
@@ -18,12 +19,13 @@ bool IsLocalAddress(const std::string& address) {
 }
 
 absl::StatusOr<Identity> ReadIdentity(const std::string& certificate, const std::string& key) {
-  if (certificate.empty() || key.empty()) return BadInput("--certificate and --key go together");
-  const auto public_part = ReadFile(certificate), private_part = ReadFile(key);
-  for (const auto* part : {&public_part, &private_part}) {
-    if (!part->ok()) return BadInput("{}", Message(part->status()));
-  }
-  return Identity{*public_part, *private_part};
+  if (certificate.empty() || key.empty())
+    return BadInput("--certificate and --key must be given together");
+  const absl::StatusOr<std::string> certificate_pem = ReadFile(certificate);
+  if (!certificate_pem.ok()) return BadInput("{}", Message(certificate_pem.status()));
+  const absl::StatusOr<std::string> key_pem = ReadFile(key);
+  if (!key_pem.ok()) return BadInput("{}", Message(key_pem.status()));
+  return Identity{*certificate_pem, *key_pem};
 }
 
 // By default the web pages are served on the host that serves gRPC.
@@ -64,10 +66,13 @@ absl::Status ChooseWebUrl(ServerSettings& settings) {
 
 }  // namespace
 
-absl::StatusOr<std::optional<ServerSettings>> ReadSettings(const Strings& arguments, int& status) {
+absl::StatusOr<std::optional<ServerSettings>> ReadSettings(const Strings& arguments,
+                                                           int& exit_status) {
   ServerSettings settings{.database = Variable("WARPWATCH_DATABASE"),
                           .web_url = Variable("WARPWATCH_URL")};
-  std::string certificate, key, lease = absl::FormatDuration(kLease);
+  std::string certificate;
+  std::string key;
+  std::string lease = absl::FormatDuration(kLease);
   std::int64_t keep_days = 90;
   bool behind_proxy = false;
   Options options("warpwatch-server", "The farm's server. All its state is in PostgreSQL.");
@@ -76,26 +81,29 @@ absl::StatusOr<std::optional<ServerSettings>> ReadSettings(const Strings& argume
   options.Add("--database", "URL", settings.database,
               "A libpq connection string (default $WARPWATCH_DATABASE)");
   options.Add("--web", "ADDRESS", settings.web_address,
-              "HOST:PORT of the pages, or none (default: port 7448)");
+              "HOST:PORT of the web pages, or none (default: port 7448)");
   options.Add("--url", "URL", settings.web_url,
-              "Where people reach the pages (default $WARPWATCH_URL)");
-  options.Add("--certificate", "FILE", certificate, "For TLS, in PEM");
-  options.Add("--key", "FILE", key, "Its private key");
+              "The public URL of the web pages (default $WARPWATCH_URL)");
+  options.Add("--certificate", "FILE", certificate, "The TLS certificate, in PEM format");
+  options.Add("--key", "FILE", key, "The certificate's private key, in PEM format");
   options.Add("--behind-proxy", behind_proxy,
               "Allow a non-local address without TLS, which a proxy provides");
   options.Add("--trust-socket", settings.trusts_socket,
-              "Whoever reaches a unix: address needs no token");
+              "Require no token from callers on a unix: address");
   options.Add("--keep", "DAYS", keep_days,
               "How long builds, samples and logs are kept (default 90)");
   options.Add("--lease", "TIME", lease, "How long a silent worker keeps its tasks (default 30s)");
   options.SetExamples(
       "  warpwatch-server init --host farm.example.org --folder /etc/warpwatch   # once\n"
       "  warpwatch-server --listen 0.0.0.0:7447 --certificate certificate.pem --key key.pem");
-  if (const auto stop = options.Parse(arguments)) return status = *stop, std::nullopt;
+  if (const auto stop = options.Parse(arguments)) {
+    exit_status = *stop;
+    return std::nullopt;
+  }
 
   if (settings.database.empty())
     return BadInput("name a database with --database or WARPWATCH_DATABASE");
-  if (keep_days < 1 || keep_days > 100'000)
+  if (keep_days < 1 || keep_days > kMaxKeepDays)
     return BadInput("--keep must be a positive number of days");
   settings.keep = absl::Hours(24 * keep_days);
   ASSIGN_OR_RETURN(const double lease_seconds, ParseSeconds(lease));
@@ -104,7 +112,7 @@ absl::StatusOr<std::optional<ServerSettings>> ReadSettings(const Strings& argume
     ASSIGN_OR_RETURN(settings.identity, ReadIdentity(certificate, key));
   }
   if (settings.trusts_socket && (behind_proxy || !settings.address.starts_with("unix:")))
-    return BadInput("--trust-socket is only for a unix: address that no proxy leads to");
+    return BadInput("--trust-socket needs a unix: address, and cannot be used with --behind-proxy");
   ChooseWebAddress(settings);
   RETURN_IF_ERROR(ChooseWebUrl(settings));
   for (const std::string& address : {settings.address, settings.web_address}) {

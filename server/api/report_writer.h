@@ -1,4 +1,5 @@
-// Stores workers' reports. Those that arrive while one transaction runs share the next.
+// Stores workers' FinishTask reports in batches: the reports that arrive during one transaction are
+// stored together in the next.
 #pragma once
 
 #include <condition_variable>
@@ -10,23 +11,23 @@
 
 namespace warpwatch {
 
-class Finisher {
+class ReportWriter {
  public:
   struct Report {
-    // It lives until it is answered.
+    // The request must stay valid until `answer` is called.
     const v1::FinishTaskRequest* request;
-    std::function<absl::Status()> admit;
-    // Called once, after the commit.
+    std::function<absl::Status()> authorize;
+    // Called exactly once: after the commit, or with the reason for rejecting the report.
     std::function<void(const absl::Status&)> answer;
   };
 
-  explicit Finisher(Database& database);
+  explicit ReportWriter(Database& database);
 
   void Add(Report report);
 
  private:
-  void Work(const std::stop_token& stop);
-  void Store(const std::vector<Report>& reports);
+  void WriteBatches(const std::stop_token& stop);
+  void WriteBatch(const std::vector<Report>& reports);
 
   Database& database_;
   std::mutex mutex_;

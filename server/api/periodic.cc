@@ -1,4 +1,4 @@
-#include "server/api/chore.h"
+#include "server/api/periodic.h"
 
 #include <spdlog/spdlog.h>
 
@@ -6,14 +6,16 @@
 
 namespace warpwatch {
 
-std::jthread StartChore(absl::Duration pause, std::function<absl::Status()> work) {
+std::jthread StartPeriodic(absl::Duration pause, std::function<absl::Status()> work) {
   return std::jthread([pause, work = std::move(work)](const std::stop_token& stop) {
     std::mutex mutex;
     std::unique_lock lock(mutex);
-    for (absl::Status last; !stop.stop_requested();) {
+    absl::Status last_status;
+    while (!stop.stop_requested()) {
       const absl::Status status = work();
-      if (!status.ok() && status != last) spdlog::warn("{}", Message(status));
-      last = status;
+      if (!status.ok() && status != last_status) spdlog::warn("{}", Message(status));
+      last_status = status;
+      // This is a sleep that a stop request interrupts.
       std::condition_variable_any().wait_for(lock, stop, absl::ToChronoMilliseconds(pause),
                                              [] { return false; });
     }
