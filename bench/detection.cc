@@ -1,8 +1,8 @@
-// detection [SERIES [SEED]]
+// Usage: detection [SERIES [SEED]]
 //
-// A simulated year of nights, made of recorded real noise with planted steps, spikes and drift.
-// Each rule sees it night by night. Nothing is rerun, so a sweep raises fewer false alerts than
-// this.
+// Scores warpwatch's regression detector against the rules of Conbench and Perfherder. Each series
+// is a simulated year of nightly results, made of recorded GPU noise with injected steps, spikes
+// and drift. Suspects are not confirmed by reruns here, so a real sweep raises fewer false alerts.
 #include <random>
 
 #include "lib/files/files.h"
@@ -14,54 +14,69 @@ namespace warpwatch {
 namespace {
 
 constexpr int kNights = 365;
-// Every rule gets some history first, and a change this long to be noticed.
-constexpr int kWarmUp = 30;
-constexpr int kPatience = 15;
+// No change is injected during the first nights, so that every rule has some history.
+constexpr int kWarmUpNights = 30;
+// An alert counts as a detection up to this many nights after a change is complete.
+constexpr int kNightsToDetect = 15;
+constexpr int kNightsAfterStep = 4;
+constexpr int kDriftNights = 60;
+constexpr double kSpikeProbability = 0.01;
 
-struct Planted {
+struct InjectedChange {
   int start = 0;
-  // An alert up to this night is about it.
+  // The last night on which an alert is attributed to this change.
   int end = 0;
   bool drift = false;
 };
 
 struct Year {
   std::vector<double> values, errors;
-  std::vector<Planted> changes;
+  std::vector<InjectedChange> changes;
 };
 
+// `recorded` holds one kernel's times in real processes. Each night averages `processes` of them.
 Year Simulate(const std::vector<double>& recorded, int processes, std::mt19937& random) {
   const auto uniform = [&](double low, double high) {
     return std::uniform_real_distribution(low, high)(random);
   };
-  // As many from 3% to 12% as from there to 50%.
+  // The factor of a step or spike: log-uniform from 3% to 50%.
   const auto size = [&] { return 1 + std::exp(uniform(std::log(0.03), std::log(0.5))); };
   Year year;
-  double level = 1, slope = 1;
-  for (int night = 0, calm_from = kWarmUp; night < kNights; ++night) {
-    if (night >= calm_from) {
-      slope = 1;
-      const double luck = night + 60 + kPatience < kNights ? uniform(0, kNights) : kNights;
-      if (luck < 3) level = luck < 2 ? level * size() : level / size();
-      if (luck < 2) year.changes.push_back({night, night + kPatience});
-      if (luck < 3) calm_from = night + 4;
-      if (luck >= 3 && luck < 3.3) {
+  double level = 1;
+  double slope = 1;
+  int next_change_from = kWarmUpNights;
+  for (int night = 0; night < kNights; ++night) {
+    if (night >= next_change_from) slope = 1;
+    const bool leaves_time_to_detect = night + kDriftNights + kNightsToDetect < kNights;
+    if (night >= next_change_from && leaves_time_to_detect) {
+      // The yearly rates are 2 slowdowns, 1 speedup and 0.3 drifts.
+      const double draw = uniform(0, kNights);
+      if (draw < 2) {
+        level *= size();
+        next_change_from = night + kNightsAfterStep;
+        year.changes.push_back({.start = night, .end = night + kNightsToDetect});
+      } else if (draw < 3) {
+        level /= size();
+        next_change_from = night + kNightsAfterStep;
+      } else if (draw < 3.3) {
         slope = 1 + uniform(0.0005, 0.002);
-        calm_from = night + 60;
-        year.changes.push_back({night, calm_from + kPatience, true});
+        next_change_from = night + kDriftNights;
+        year.changes.push_back(
+            {.start = night, .end = next_change_from + kNightsToDetect, .drift = true});
       }
     }
     level *= slope;
     std::vector<double> draws(processes);
     for (double& draw : draws) draw = recorded[random() % recorded.size()];
-    year.values.push_back(Mean(draws) * level * (uniform(0, 1) < 0.01 ? size() : 1));
+    const double spike = uniform(0, 1) < kSpikeProbability ? size() : 1;
+    year.values.push_back(Mean(draws) * level * spike);
     year.errors.push_back(processes == 1 ? NAN : std::sqrt(NoiseOf(draws).variance / processes));
   }
   return year;
 }
 
-// Each rule gives the nights on which it alerts.
-std::vector<int> Warpwatch(const Year& year) {
+// Each of the three rules returns the nights on which it raises an alert.
+std::vector<int> WarpwatchAlerts(const Year& year) {
   std::vector<int> alerts;
   std::vector<Member> known;
   Sheet sheet{.columns = {Column()}};
@@ -74,8 +89,10 @@ std::vector<int> Warpwatch(const Year& year) {
     std::vector<Cell>& cells = sheet.columns[0].cells;
     cells.push_back(
         {static_cast<float>(year.values[night]), static_cast<float>(year.errors[night])});
-    if (std::ssize(cells) > kWindow)
-      sheet.entries.erase(sheet.entries.begin()), cells.erase(cells.begin());
+    if (std::ssize(cells) > kWindow) {
+      sheet.entries.erase(sheet.entries.begin());
+      cells.erase(cells.begin());
+    }
     const Detector detector(sheet, known);
     for (Member& member : known)
       member.lasts = member.lasts && !detector.RecoveryOf(member.suspect, member.since);
@@ -89,70 +106,126 @@ std::vector<int> Warpwatch(const Year& year) {
   return alerts;
 }
 
-// Five standard deviations above the mean of up to 100 before. A run of such nights is one alert.
-std::vector<int> Conbench(const Year& year) {
+// Alerts when a result is five standard deviations above the mean of up to 100 earlier results.
+// Consecutive such nights count as one alert.
+std::vector<int> ConbenchAlerts(const Year& year) {
+  constexpr int kMaxHistory = 100;
+  constexpr double kMinZScore = 5;
   std::vector<int> alerts;
-  for (int night = kWarmUp, last = 0; night < kNights; ++night) {
-    const std::span before =
-        std::span(year.values).subspan(std::max(0, night - 100), std::min(night, 100));
+  int last_outlier = 0;
+  for (int night = kWarmUpNights; night < kNights; ++night) {
+    const int count = std::min(night, kMaxHistory);
+    const std::span before = std::span(year.values).subspan(night - count, count);
     const double mean = Mean(before);
-    if (year.values[night] - mean <= 5 * mean * std::sqrt(NoiseOf(before).variance)) continue;
-    if (std::exchange(last, night) != night - 1) alerts.push_back(night);
+    const double deviation = mean * std::sqrt(NoiseOf(before).variance);
+    if (year.values[night] - mean <= kMinZScore * deviation) continue;
+    if (last_outlier != night - 1) alerts.push_back(night);
+    last_outlier = night;
   }
   return alerts;
 }
 
-// Welch's t of the 12 nights from a place against the 12 to 24 before it, with the nearer weighing
-// more: above 7, not below its neighbours', and at least 2% slower. It alerts when it has the 12.
-std::vector<int> Perfherder(const Year& year) {
-  const auto side = [&](int from, int step, int count) {
-    double weighted = 0, squares = 0;
-    for (int i = 0; i < count; ++i)
-      weighted += year.values[from + step * i] * (count - i) / (count * (count + 1) / 2.0);
-    for (int i = 0; i < count; ++i) squares += std::pow(year.values[from + step * i] - weighted, 2);
-    return std::pair(weighted, squares / (count - 1) / count);
-  };
+struct WeightedWindow {
+  double mean = 0;
+  double variance_of_mean = 0;
+};
+
+// Summarizes `count` values, starting at `first` and moving in `direction` (1 or -1). The weights
+// fall linearly with the distance from `first`.
+WeightedWindow WeighWindow(const std::vector<double>& values, int first, int direction, int count) {
+  const double total_weight = count * (count + 1) / 2.0;
+  double mean = 0;
+  for (int i = 0; i < count; ++i)
+    mean += values[first + direction * i] * (count - i) / total_weight;
+  double squares = 0;
+  for (int i = 0; i < count; ++i) squares += std::pow(values[first + direction * i] - mean, 2);
+  return {.mean = mean, .variance_of_mean = squares / (count - 1) / count};
+}
+
+// For each night, computes Welch's t between the 12 nights that start there and the 12 to 24 nights
+// before. A night is a regression if its t is above 7 and a local maximum, and the slowdown is at
+// least 2%. The alert comes when the last of the 12 nights is available.
+std::vector<int> PerfherderAlerts(const Year& year) {
+  constexpr int kNightsAfter = 12;
+  constexpr int kMinNightsBefore = 12;
+  constexpr int kMaxNightsBefore = 24;
+  constexpr double kMinT = 7;
+  constexpr double kMinRatio = 1.02;
+  const std::span values(year.values);
   std::vector<double> t(kNights), ratios(kNights);
-  for (int place = 12, calm = 12; place + 12 <= kNights; ++place) {
-    const int back = std::clamp(calm, 12, 24);
-    const auto [before, before_variance] = side(place - 1, -1, back);
-    const auto [after, after_variance] = side(place, 1, 12);
-    t[place] = std::abs(after - before) / std::sqrt(before_variance + after_variance);
-    ratios[place] = Mean(std::span(year.values).subspan(place, 12)) /
-                    Mean(std::span(year.values).subspan(place - back, back));
-    calm = t[place] > 7 ? 0 : calm + 1;
+  int nights_since_change = kMinNightsBefore;
+  for (int night = kMinNightsBefore; night + kNightsAfter <= kNights; ++night) {
+    const int nights_before = std::clamp(nights_since_change, kMinNightsBefore, kMaxNightsBefore);
+    const WeightedWindow before = WeighWindow(year.values, night - 1, -1, nights_before);
+    const WeightedWindow after = WeighWindow(year.values, night, 1, kNightsAfter);
+    t[night] = std::abs(after.mean - before.mean) /
+               std::sqrt(before.variance_of_mean + after.variance_of_mean);
+    ratios[night] = Mean(values.subspan(night, kNightsAfter)) /
+                    Mean(values.subspan(night - nights_before, nights_before));
+    nights_since_change = t[night] > kMinT ? 0 : nights_since_change + 1;
   }
   std::vector<int> alerts;
-  for (int place = kWarmUp; place + 12 < kNights; ++place) {
-    if (t[place] > 7 && t[place] >= t[place - 1] && t[place] >= t[place + 1] &&
-        ratios[place] >= 1.02)
-      alerts.push_back(place + 11);
+  for (int night = kWarmUpNights; night + kNightsAfter < kNights; ++night) {
+    const bool is_peak = t[night] >= t[night - 1] && t[night] >= t[night + 1];
+    if (t[night] > kMinT && is_peak && ratios[night] >= kMinRatio)
+      alerts.push_back(night + kNightsAfter - 1);
   }
   return alerts;
+}
+
+// Returns the change that an alert on `night` is attributed to, or null for a false alert. Where
+// changes overlap, one that is not yet `found` is preferred, and then a step over a drift.
+const InjectedChange* AttributeAlert(const Year& year, int night,
+                                     const std::set<const InjectedChange*>& found) {
+  const InjectedChange* best = nullptr;
+  for (const InjectedChange& change : year.changes) {
+    if (night < change.start || night > change.end) continue;
+    if (best == nullptr || found.contains(best) || (best->drift && !found.contains(&change)))
+      best = &change;
+  }
+  return best;
 }
 
 struct Score {
-  double steps = 0, drifts = 0, steps_in_time = 0, steps_found = 0, drifts_found = 0, repeated = 0,
-         wrong = 0;
+  double steps = 0;
+  double drifts = 0;
+  double steps_found_within_3_nights = 0;
+  double steps_found = 0;
+  double drifts_found = 0;
+  double repeated_alerts = 0;
+  double false_alerts = 0;
 
   void Add(const Year& year, const std::vector<int>& alerts) {
-    std::set<const Planted*> found;
-    for (const Planted& change : year.changes) ++(change.drift ? drifts : steps);
-    for (const int night : alerts) {
-      const Planted* about = nullptr;
-      for (const Planted& change : year.changes) {
-        if (change.start <= night && night <= change.end &&
-            (about == nullptr || found.contains(about) ||
-             (about->drift && !found.contains(&change))))
-          about = &change;
+    for (const InjectedChange& change : year.changes) {
+      if (change.drift) {
+        ++drifts;
+      } else {
+        ++steps;
       }
-      if (about == nullptr || !found.insert(about).second) {
-        ++(about == nullptr ? wrong : repeated);
+    }
+    std::set<const InjectedChange*> found;
+    for (const int night : alerts) {
+      const InjectedChange* change = AttributeAlert(year, night, found);
+      if (change == nullptr) {
+        ++false_alerts;
         continue;
       }
-      ++(about->drift ? drifts_found : steps_found);
-      steps_in_time += !about->drift && night < about->start + 3 ? 1 : 0;
+      if (found.contains(change)) {
+        ++repeated_alerts;
+      } else if (change->drift) {
+        ++drifts_found;
+      } else {
+        ++steps_found;
+        if (night < change->start + 3) ++steps_found_within_3_nights;
+      }
+      found.insert(change);
     }
+  }
+
+  double F1() const {
+    const double true_alerts = steps_found + drifts_found;
+    const double all_alerts = true_alerts + false_alerts + repeated_alerts;
+    return 2 * true_alerts / (all_alerts + steps + drifts);
   }
 };
 
@@ -163,29 +236,32 @@ int Main(const Strings& arguments) {
        Split(ReadFile(WARPWATCH_SOURCE "/bench/noise.txt").value(), "\n")) {
     const Strings words = Split(line, " ");
     if (words[0] == "#") continue;
-    std::transform(words.begin() + 3, words.end(), std::back_inserter(recordings.emplace_back()),
-                   [](const std::string& word) { return std::stod(word); });
+    // A line has a toolkit, a kernel and a grid size, and then one time for each process.
+    constexpr std::size_t kLabelWords = 3;
+    std::vector<double>& times = recordings.emplace_back();
+    for (std::size_t i = kLabelWords; i < words.size(); ++i) times.push_back(std::stod(words[i]));
   }
   for (const int processes : {6, 1}) {
     std::mt19937 random(arguments.size() > 1 ? std::stoi(arguments[1]) : 1);
     std::map<std::string, Score> scores;
     for (int i = 0; i < series; ++i) {
       const Year year = Simulate(recordings[i % recordings.size()], processes, random);
-      scores["warpwatch"].Add(year, Warpwatch(year));
-      scores["Conbench"].Add(year, Conbench(year));
-      scores["Perfherder"].Add(year, Perfherder(year));
+      scores["warpwatch"].Add(year, WarpwatchAlerts(year));
+      scores["Conbench"].Add(year, ConbenchAlerts(year));
+      scores["Perfherder"].Add(year, PerfherderAlerts(year));
     }
     fmt::print("{} series, {} a night, {} steps, {} drifts\n", series, Count(processes, "process"),
                scores["warpwatch"].steps, scores["warpwatch"].drifts);
     for (const auto& [name, score] : scores) {
-      const double right = score.steps_found + score.drifts_found,
-                   monthly = 1000.0 / series * 30.4 / (kNights - kWarmUp);
+      constexpr double kNightsPerMonth = 30.4;
+      // This scales a count of alerts to one month of 1,000 series.
+      const double monthly = 1000.0 / series * kNightsPerMonth / (kNights - kWarmUpNights);
       fmt::print(
           "  {:10}  steps within 3 nights {:5.1f}%, at all {:5.1f}%; drifts {:5.1f}%; a month for "
           "1,000 series: {:.2f} false, {:.2f} repeated; F1 {:.3f}\n",
-          name, 100 * score.steps_in_time / score.steps, 100 * score.steps_found / score.steps,
-          100 * score.drifts_found / score.drifts, score.wrong * monthly, score.repeated * monthly,
-          2 * right / (right + score.wrong + score.repeated + score.steps + score.drifts));
+          name, 100 * score.steps_found_within_3_nights / score.steps,
+          100 * score.steps_found / score.steps, 100 * score.drifts_found / score.drifts,
+          score.false_alerts * monthly, score.repeated_alerts * monthly, score.F1());
     }
   }
   return 0;

@@ -1,7 +1,8 @@
-// history MILLIONS
+// Usage: history MILLIONS
 //
-// Fills a real farm with a year of made-up results, night by night, and times its calls and pages.
-// From 4 million on, one suite has 2,000 kernels with 300-character names, in five lanes.
+// Fills a real farm with a year of synthetic results, MILLIONS million in all, and times its RPCs
+// and web pages. From 4 million up, the farm includes a suite named "wide", which has 2,000 kernels
+// with 300-character names in five lanes.
 #include <csignal>
 #include <fstream>
 #include <random>
@@ -19,9 +20,12 @@ namespace warpwatch {
 namespace {
 
 constexpr int kNights = 365;
-constexpr int kSeriesInASuite = 500;
+constexpr int kSeriesPerSuite = 500;
+constexpr int kSeriesInWideSuite = 10'000;
 
-void Fill(Database& database, int suites, bool wide) {
+// Every benchmark has five lanes and 100 kernels. An ordinary suite has one benchmark, and the wide
+// suite has 20. One series in 50 becomes 10% slower for the last two nights.
+void FillHistory(Database& database, int suites, bool wide) {
   Must(database.Transact([&](Transaction& transaction) {
     transaction.Query(R"(
         INSERT INTO tracks (suite, sweep, benchmark, gpu, arch, lane, threshold)
@@ -50,7 +54,7 @@ void Fill(Database& database, int suites, bool wide) {
                         {night}));
   }
   Must(database.Transact([&](Transaction& transaction) {
-    // One regression of five kernels for every 2,000 results.
+    // Add one regression, of five kernels, for every 2,000 results.
     transaction.Script(R"(
         CREATE TEMPORARY TABLE chosen AS SELECT id, track_id, at, row_number() OVER (ORDER BY id) AS number FROM entries
         WHERE hashint4(id) % 20 = 0 AND job_id < 360;
@@ -63,23 +67,26 @@ void Fill(Database& database, int suites, bool wide) {
   }));
 }
 
-// PostgreSQL forgets its pages, and so does the system if this may tell it to.
-bool GoCold(Rig& rig) {
+// Empties PostgreSQL's cache by restarting it. Also tries to empty the kernel's page cache, which
+// needs root, and returns whether that worked.
+bool DropCaches(Rig& rig) {
   rig.Signal("postgres", SIGINT);
-  Await("its end", [&] { return rig.PidOf("postgres") == 0; });
+  Await("PostgreSQL to exit", [&] { return rig.PidOf("postgres") == 0; });
   sync();
-  const bool dropped =
-      static_cast<bool>(std::ofstream("/proc/sys/vm/drop_caches") << "1" << std::flush);
+  std::ofstream drop_caches("/proc/sys/vm/drop_caches");
+  drop_caches << "1" << std::flush;
+  const bool dropped = drop_caches.good();
   rig.Revive("postgres");
   Await("the server", [&] { return rig.Connect("one").Call(v1::ListJobsRequest()).ok(); });
   return dropped;
 }
 
-void TimeANight(Rig& rig) {
+void TimeDetection(Rig& rig) {
   v1::Night night;
   night.set_suite("wide");
   night.set_sweep("wide");
   night.add_jobs(kNights);
+  // Leave only the wide suite in the last night's job.
   Must(
       rig.database().Query("UPDATE entries SET job_id = 364 WHERE job_id = 365 AND track_id IN "
                            "(SELECT id FROM tracks WHERE suite <> 'wide')"));
@@ -93,59 +100,71 @@ void TimeANight(Rig& rig) {
       seconds, suspects);
 }
 
-int Main(const Strings& arguments) {
-  const int series = static_cast<int>(std::stod(arguments.at(0)) * 1e6 / kNights);
-  const bool wide = series > 10'500;
-  const int suites = (series - (wide ? 10'000 : 0) + kSeriesInASuite - 1) / kSeriesInASuite;
-  Rig rig;
-  Fill(rig.database(), suites, wide);
+void PrintDatabaseSize(Rig& rig) {
   const std::int64_t results = rig.Number("SELECT count(*) FROM results");
+  const std::int64_t regressions = rig.Number("SELECT count(*) FROM regressions");
+  const std::int64_t bytes = rig.Number(R"(
+      SELECT sum(pg_total_relation_size(name)) FROM unnest('{results,entries,series,tracks}'::regclass[]) AS name)");
   fmt::print(
       "{} results and {} regressions; {:.0f} bytes a result, with indexes, entries and names\n",
-      results, rig.Number("SELECT count(*) FROM regressions"),
-      static_cast<double>(
-          rig.Number("SELECT sum(pg_total_relation_size(name)) FROM "
-                     "unnest('{results,entries,series,tracks}'::regclass[]) AS name")) /
-          static_cast<double>(results));
+      results, regressions, static_cast<double>(bytes) / static_cast<double>(results));
+}
+
+void TimePage(Rig& rig, const std::string& web_address, const std::string& path) {
+  constexpr int kWarmFetches = 20;
+  const Command curl{{"curl", "--noproxy", "*", "-fsS", "-o", "/dev/null", "-w", "%{time_total}",
+                      "-H", "Authorization: Bearer " + rig.TokenFor(v1::ROLE_VIEWER),
+                      "http://" + web_address + path}};
+  const auto fetch_milliseconds = [&] { return 1000 * std::stod(Must(OutputOf(curl))); };
+  const double first = fetch_milliseconds();
+  std::vector<double> warm(kWarmFetches);
+  std::ranges::generate(warm, fetch_milliseconds);
+  std::ranges::sort(warm);
+  const double p95 = warm[kWarmFetches * 95 / 100 - 1];
+  fmt::print("{}: p95 {:.0f} ms; first {:.0f} ms\n", path, p95, first);
+}
+
+int Main(const Strings& arguments) {
+  const int series = static_cast<int>(std::stod(arguments.at(0)) * 1e6 / kNights);
+  const bool wide = series > kSeriesInWideSuite + kSeriesPerSuite;
+  const int ordinary_series = wide ? series - kSeriesInWideSuite : series;
+  const int suites = (ordinary_series + kSeriesPerSuite - 1) / kSeriesPerSuite;
+  Rig rig;
+  FillHistory(rig.database(), suites, wide);
+  PrintDatabaseSize(rig);
   const std::string web = fmt::format("127.0.0.1:{}", FreePort());
   rig.StartServer("one", {"--web", web});
   const Connection farm = rig.Connect("one");
   std::mt19937 random(1);
-  const auto year = [&] {
+  const auto get_a_year = [&] {
     const auto request = Proto<v1::GetHistoryRequest>(
         fmt::format("suite: 's{}' kernel: 'kernel_{}_' lane: '12.{}'", 1 + random() % suites,
                     1 + random() % 100, 1 + random() % 5));
     if (Must(farm.Call(request)).series(0).points_size() != kNights)
-      throw std::logic_error("a year is not whole");
+      throw std::logic_error("the series does not have a point for every night");
   };
-  const auto page = [&] {
+  const auto list_regressions = [&] {
     const std::array filters = {std::string(), fmt::format("suite: 's{}'", 1 + random() % suites),
                                 std::string("states: REGRESSION_STATE_OPEN"),
                                 std::string("kernel: 'kernel_3_' toolkit: '12.2'")};
     Must(farm.Call(Proto<v1::ListRegressionsRequest>(filters[random() % filters.size()])));
   };
   for (const auto& [name, work] : std::map<std::string, std::function<void()>>{
-           {"a year of one series", year}, {"a page of regressions", page}}) {
-    const bool dropped = GoCold(rig);
+           {"a year of one series", get_a_year}, {"a page of regressions", list_regressions}}) {
+    const bool dropped = DropCaches(rig);
     const double cold = 1000 * SecondsOf(work);
-    P95(300, work);
+    P95Milliseconds(300, work);  // Warm the caches.
     fmt::print("{}: p95 {:.1f} ms warm; {:.0f} ms for the first call with {} caches empty\n", name,
-               P95(500, work), cold, dropped ? "all" : "PostgreSQL's");
+               P95Milliseconds(500, work), cold, dropped ? "all" : "PostgreSQL's");
   }
   for (const std::string path :
        {"/", "/regressions", "/regressions/7", "/matrix?suite=s1",
         wide ? "/matrix?suite=wide" : "/matrix", "/compare?suite=s1&from=12.1&to=12.5",
         wide ? "/compare?suite=wide&from=12.1&to=12.5" : "/compare",
         wide ? "/kernels?suite=wide" : "/kernels", "/series/7", "/jobs", "/workers", "/metrics"}) {
-    const Command fetch{{"curl", "--noproxy", "*", "-fsS", "-o", "/dev/null", "-w", "%{time_total}",
-                         "-H", "Authorization: Bearer " + rig.TokenFor(v1::ROLE_VIEWER),
-                         "http://" + web + path}};
-    std::vector<double> seconds(21);
-    for (double& one : seconds) one = std::stod(Must(OutputOf(fetch)));
-    std::sort(seconds.begin() + 1, seconds.end());
-    fmt::print("{}: p95 {:.0f} ms; first {:.0f} ms\n", path, 1000 * seconds[19], 1000 * seconds[0]);
+    TimePage(rig, web, path);
   }
-  if (wide) TimeANight(rig);
+  if (wide) TimeDetection(rig);
   return 0;
 }
 

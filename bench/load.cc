@@ -1,7 +1,8 @@
-// load [TASKS]
+// Usage: load [TASKS]
 //
-// 1,000 simulated workers, each with its own connection and GPU, claim runs from a real server and
-// report them at once. It needs pgbench, and twice as many open files as workers.
+// Measures the queue's throughput. 1,000 simulated workers, each with its channel_arguments
+// connection and GPU, claim runs from a real server and report a result immediately. The benchmark
+// needs pgbench, and a limit on open files of at least twice the number of workers.
 #include <absl/synchronization/mutex.h>
 #include <grpcpp/grpcpp.h>
 #include <re2/re2.h>
@@ -25,66 +26,59 @@ namespace warpwatch {
 namespace {
 
 constexpr int kWorkers = 1000;
-constexpr int kRunsInAJob = 500;
+constexpr int kRunsPerJob = 500;
 
 using Stub = v1::WorkerService::Stub;
 
-class Crowd {
+class SimulatedFleet {
  public:
-  Crowd(const std::string& address, std::string token) : token_(std::move(token)) {
+  SimulatedFleet(const std::string& address, std::string token) : token_(std::move(token)) {
     *result_.mutable_run() = TestRun({{256, 20, 300}}, {{256, 20, 300}});
-    grpc::ChannelArguments own;
-    own.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+    // Without this, all of the channels would share one connection.
+    grpc::ChannelArguments channel_arguments;
+    channel_arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
     for (int i = 0; i < kWorkers; ++i) {
-      Member& member = members_.emplace_back(Member{v1::WorkerService::NewStub(
-          grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), own))});
-      member.claim = Proto<v1::ClaimTaskRequest>(
+      Worker& worker =
+          workers_.emplace_back(Worker{v1::WorkerService::NewStub(grpc::CreateCustomChannel(
+              address, grpc::InsecureChannelCredentials(), channel_arguments))});
+      worker.claim = Proto<v1::ClaimTaskRequest>(
           fmt::format("worker {{ name: 'w{0}' session: 's' }} gpu_uuid: 'GPU-{0}'", i));
       v1::RegisterWorkerRequest request;
-      *request.mutable_worker() = member.claim.worker();
+      *request.mutable_worker() = worker.claim.worker();
       *request.mutable_inventory() = TestWorker("", {"12.4.131", "12.6.85"}, kH200).inventory();
-      request.mutable_inventory()->mutable_gpus(0)->set_uuid(member.claim.gpu_uuid());
+      request.mutable_inventory()->mutable_gpus(0)->set_uuid(worker.claim.gpu_uuid());
       Must(Connection(address, token_).Call(request));
     }
-    heart_ = std::jthread([this](const std::stop_token& stop) {
-      for (std::size_t i = 0; !stop.stop_requested();
-           ++i, absl::SleepFor(absl::Seconds(interval_.load()) / kWorkers)) {
-        v1::HeartbeatRequest request;
-        *request.mutable_worker() = members_[i % kWorkers].claim.worker();
-        Send<v1::HeartbeatResponse>(
-            members_[i % kWorkers], request,
-            [](auto* stub, const auto&... rest) { stub->Heartbeat(rest...); },
-            [this](const auto& response) {
-              interval_ = std::max(1.0, response.interval_seconds());
-            });
-      }
-    });
+    heartbeat_thread_ = std::jthread(std::bind_front(&SimulatedFleet::SendHeartbeats, this));
   }
 
-  // Slots that are not yet claiming begin to. After Rest, each stops at its next answer.
-  void Work() {
-    working_ = true;
-    for (Member& member : members_) Claim(member);
+  // Every worker claims and finishes tasks in a loop, until StopClaiming.
+  void StartClaiming() {
+    keep_claiming_ = true;
+    for (Worker& worker : workers_) Claim(worker);
   }
 
-  void Rest() {
-    working_ = false;
-    Await("the slots", [&] { return claiming_ == 0; });
+  // Returns when every worker's current claim has been answered.
+  void StopClaiming() {
+    keep_claiming_ = false;
+    Await("the slots", [&] { return busy_workers_ == 0; });
   }
 
-  void Leave() { heart_ = {}; }
+  void StopHeartbeats() { heartbeat_thread_ = {}; }
 
   std::atomic<std::int64_t> finished = 0;
+  // Released once for each task that a worker receives.
   std::counting_semaphore<> started{0};
 
  private:
-  struct Member {
+  struct Worker {
     std::unique_ptr<Stub> stub;
     v1::ClaimTaskRequest claim;
   };
 
-  template <class Response, class Request, class Start, class Then>
-  void Send(Member& member, Request request, Start start, Then then) {
+  // Makes an asynchronous call. `start` invokes the RPC's method on the stub.
+  template <class Response, class Request, class Start, class OnResponse>
+  void Send(Worker& worker, Request request, Start start, OnResponse on_response) {
     struct Call {
       grpc::ClientContext context;
       Request request;
@@ -93,40 +87,69 @@ class Crowd {
     const auto call = std::make_shared<Call>();
     call->request = std::move(request);
     call->context.AddMetadata("authorization", "Bearer " + token_);
-    start(member.stub->async(), &call->context, &call->request, &call->response,
-          std::function<void(grpc::Status)>([call, then](const grpc::Status& status) {
+    start(worker.stub->async(), &call->context, &call->request, &call->response,
+          std::function<void(grpc::Status)>([call, on_response](const grpc::Status& status) {
             if (!status.ok()) fmt::print(stderr, "{}\n", status.error_message());
-            then(call->response);
+            on_response(call->response);
           }));
   }
 
-  void Claim(Member& member) {
-    if (!working_) return;
-    ++claiming_;
+  // The workers' heartbeats are spread evenly over the interval that the server asks for.
+  void SendHeartbeats(const std::stop_token& stop) {
+    for (std::size_t i = 0; !stop.stop_requested(); ++i) {
+      Worker& worker = workers_[i % kWorkers];
+      v1::HeartbeatRequest request;
+      *request.mutable_worker() = worker.claim.worker();
+      Send<v1::HeartbeatResponse>(
+          worker, request, [](auto* stub, const auto&... rest) { stub->Heartbeat(rest...); },
+          [this](const auto& response) {
+            heartbeat_seconds_ = std::max(1.0, response.interval_seconds());
+          });
+      absl::SleepFor(absl::Seconds(heartbeat_seconds_.load()) / kWorkers);
+    }
+  }
+
+  // The next claim starts before this one is counted as over, so that `busy_workers_` stays
+  // positive.
+  void ClaimAgain(Worker& worker) {
+    Claim(worker);
+    --busy_workers_;
+  }
+
+  void Claim(Worker& worker) {
+    if (!keep_claiming_) return;
+    ++busy_workers_;
     Send<v1::ClaimTaskResponse>(
-        member, member.claim, [](auto* stub, const auto&... rest) { stub->ClaimTask(rest...); },
-        [this, &member](const auto& response) {
-          if (!response.has_assignment()) return Claim(member), void(--claiming_);
+        worker, worker.claim, [](auto* stub, const auto&... rest) { stub->ClaimTask(rest...); },
+        [this, &worker](const auto& response) {
+          if (!response.has_assignment()) {
+            ClaimAgain(worker);
+            return;
+          }
           started.release();
           v1::FinishTaskRequest report;
           report.set_token(response.assignment().token());
           *report.mutable_result() = result_;
           Send<v1::FinishTaskResponse>(
-              member, report, [](auto* stub, const auto&... rest) { stub->FinishTask(rest...); },
-              [this, &member](const auto&) { ++finished, Claim(member), --claiming_; });
+              worker, report, [](auto* stub, const auto&... rest) { stub->FinishTask(rest...); },
+              [this, &worker](const auto&) {
+                ++finished;
+                ClaimAgain(worker);
+              });
         });
   }
 
   const std::string token_;
   v1::TaskResult result_;
-  std::deque<Member> members_;
-  std::atomic<bool> working_ = false;
-  std::atomic<int> claiming_ = 0;
-  std::atomic<double> interval_ = 5;
-  std::jthread heart_;
+  std::deque<Worker> workers_;
+  std::atomic<bool> keep_claiming_ = false;
+  std::atomic<int> busy_workers_ = 0;
+  std::atomic<double> heartbeat_seconds_ = 5;
+  std::jthread heartbeat_thread_;
 };
 
-// The best of several numbers of clients, on a table with nothing but a state.
+// Returns the tasks per second that pgbench reaches on a minimal queue table, with the best of
+// several client counts. This is the baseline for the server's rate.
 double BareQueueRate(Rig& rig) {
   const fs::path script = rig.folder() / "queue.sql";
   Must(WriteFile(script,
@@ -153,25 +176,29 @@ double BareQueueRate(Rig& rig) {
 }
 
 std::string MemoryOf(pid_t pid) {
-  double now = 0, peak = 0;
+  double current_kb = 0;
+  double peak_kb = 0;
   RE2::PartialMatch(Must(ReadFile(fmt::format("/proc/{}/status", pid))),
-                    R"((?s)VmHWM:\s*(\d+).*VmRSS:\s*(\d+))", &peak, &now);
-  return fmt::format("{:.0f} MB, at most {:.0f} MB", now / 1000, peak / 1000);
+                    R"((?s)VmHWM:\s*(\d+).*VmRSS:\s*(\d+))", &peak_kb, &current_kb);
+  return fmt::format("{:.0f} MB, at most {:.0f} MB", current_kb / 1000, peak_kb / 1000);
 }
 
 void Submit(const Connection& farm, int runs) {
   v1::SubmitJobRequest request;
-  v1::JobRequest& job = *request.mutable_request() = TestRequest("toolkits: ['12.4', '12.6']");
+  v1::JobRequest& job = *request.mutable_request();
+  job = TestRequest("toolkits: ['12.4', '12.6']");
   job.set_snapshot(Digest(""));
   job.set_samples_only(runs > 1);
-  for (int i = 1; i < runs; ++i)
-    (*job.mutable_suite()->add_benchmarks() = job.suite().benchmarks(0))
-        .set_name(std::to_string(i));
+  for (int i = 1; i < runs; ++i) {
+    v1::Benchmark& benchmark = *job.mutable_suite()->add_benchmarks();
+    benchmark = job.suite().benchmarks(0);
+    benchmark.set_name(std::to_string(i));
+  }
   Must(farm.Call(request));
 }
 
-// The two builds that all jobs share.
-void Build(Rig& rig) {
+// Completes the two builds that all jobs share, so that every later task is a run.
+void FinishSharedBuilds(Rig& rig) {
   const Connection worker = rig.Connect("one", v1::ROLE_WORKER);
   Must(rig.Connect("one").UploadBlob(Digest(""), [](const ByteSink&) { return absl::OkStatus(); },
                                      {}));
@@ -186,18 +213,22 @@ void Build(Rig& rig) {
   }
 }
 
-void MoveAGigabyte(Rig& rig) {
+void TimeGigabyteTransfer(Rig& rig) {
   const auto produce = [](const ByteSink& sink) {
     std::mt19937_64 random(1);
-    std::vector<std::uint64_t> words(1 << 17);
+    constexpr std::size_t kMebibyte = 1 << 20;
+    std::vector<std::uint64_t> words(kMebibyte / sizeof(std::uint64_t));
     for (int piece = 0; piece < 1024; ++piece) {
       std::ranges::generate(words, std::ref(random));
-      RETURN_IF_ERROR(sink({reinterpret_cast<const char*>(words.data()), 1 << 20}));
+      RETURN_IF_ERROR(sink({reinterpret_cast<const char*>(words.data()), kMebibyte}));
     }
     return absl::OkStatus();
   };
   Hasher hasher;
-  Must(produce([&](std::string_view piece) { return hasher.Add(piece), absl::OkStatus(); }));
+  Must(produce([&](std::string_view piece) {
+    hasher.Add(piece);
+    return absl::OkStatus();
+  }));
   const std::string digest = hasher.Finish();
   rig.StartServer("two");
   const double up = SecondsOf([&] { Must(rig.Connect("two").UploadBlob(digest, produce, {})); });
@@ -208,6 +239,12 @@ void MoveAGigabyte(Rig& rig) {
              down, MemoryOf(rig.PidOf("two")));
 }
 
+void BackUpRepeatedly(const Rig& rig, const std::stop_token& stop) {
+  const Command dump{{"pg_dump", "--format=custom", "--compress=0", "--file=/dev/null",
+                      rig.postgres().ConnectionString()}};
+  while (Run(dump, stop).ok()) continue;
+}
+
 int Main(const Strings& arguments) {
   const int tasks = arguments.empty() ? 10'000 : std::stoi(arguments[0]);
   setvbuf(stdout, nullptr, _IOLBF, 0);
@@ -215,47 +252,49 @@ int Main(const Strings& arguments) {
   const rlimit files{8192, 8192};
   setrlimit(RLIMIT_NOFILE, &files);
   Rig rig;
-  const double bare = BareQueueRate(rig);
-  fmt::print("pgbench: {:.0f} claims and finishes a second\n", bare);
+  const double bare_rate = BareQueueRate(rig);
+  fmt::print("pgbench: {:.0f} claims and finishes a second\n", bare_rate);
   rig.StartServer("one");
-  // Its calls outlive this function.
-  static Crowd& crowd = *new Crowd(rig.AddressOf("one"), rig.TokenFor(v1::ROLE_WORKER));
+  // The fleet is never destroyed, because its asynchronous calls outlive this function.
+  static SimulatedFleet& fleet =
+      *new SimulatedFleet(rig.AddressOf("one"), rig.TokenFor(v1::ROLE_WORKER));
   const Connection farm = rig.Connect("one");
-  Build(rig);
+  FinishSharedBuilds(rig);
   for (const auto& [count, backing_up] :
        {std::pair(tasks, false), std::pair(10 * tasks, false), std::pair(tasks, true)}) {
-    for (int i = 0; i < count / kRunsInAJob; ++i) Submit(farm, kRunsInAJob);
+    for (int i = 0; i < count / kRunsPerJob; ++i) Submit(farm, kRunsPerJob);
     const std::int64_t goal =
-        crowd.finished + rig.Number("SELECT count(*) FROM tasks WHERE state = 'queued'");
-    std::jthread backup([&](const std::stop_token& stop) {
-      while (backing_up && Run({{"pg_dump", "--format=custom", "--compress=0", "--file=/dev/null",
-                                 rig.postgres().ConnectionString()}},
-                               stop)
-                               .ok())
-        continue;
+        fleet.finished + rig.Number("SELECT count(*) FROM tasks WHERE state = 'queued'");
+    std::jthread backup;
+    if (backing_up)
+      backup = std::jthread([&](const std::stop_token& stop) { BackUpRepeatedly(rig, stop); });
+    const double seconds = SecondsOf([&] {
+      fleet.StartClaiming();
+      while (fleet.finished < goal) absl::SleepFor(absl::Milliseconds(10));
     });
-    const double rate = count / SecondsOf([&] {
-                          for (crowd.Work(); crowd.finished < goal;)
-                            absl::SleepFor(absl::Milliseconds(10));
-                        });
+    const double rate = count / seconds;
     backup = {};
     fmt::print("{} tasks{}: {:.0f} a second, {:.2f} of pgbench's; the server has {}\n", count,
-               backing_up ? " during a backup" : "", rate, rate / bare, MemoryOf(rig.PidOf("one")));
-    while (crowd.started.try_acquire()) continue;
+               backing_up ? " during a backup" : "", rate, rate / bare_rate,
+               MemoryOf(rig.PidOf("one")));
+    // Reset the semaphore to zero.
+    while (fleet.started.try_acquire()) continue;
     if (backing_up) {
+      // This is the last round, so measure the latency while the idle workers are still claiming.
       std::jthread submitter;
-      fmt::print("from submit to a task's start, on the idle farm: p95 {:.0f} ms\n", P95(100, [&] {
-                   submitter = std::jthread([&] { Submit(farm, 1); });
-                   crowd.started.acquire();
-                 }));
+      const double latency = P95Milliseconds(100, [&] {
+        submitter = std::jthread([&] { Submit(farm, 1); });
+        fleet.started.acquire();
+      });
+      fmt::print("from submit to a task's start, on the idle farm: p95 {:.0f} ms\n", latency);
     }
-    crowd.Rest();
+    fleet.StopClaiming();
   }
   fmt::print("{} tasks succeeded in {} attempts\n",
              rig.Number("SELECT count(*) FROM tasks WHERE state = 'succeeded'"),
              rig.Number("SELECT count(*) FROM attempts"));
-  crowd.Leave();
-  MoveAGigabyte(rig);
+  fleet.StopHeartbeats();
+  TimeGigabyteTransfer(rig);
   return 0;
 }
 

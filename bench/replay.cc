@@ -1,14 +1,15 @@
-// Sends recorded processes through the real stopping rule, to count how often its verdicts are
-// wrong. Each replay draws both sides, without replacement, from the processes of one variant.
+// Measures how often verdicts are wrong, by replaying recorded processes through the real stopping
+// rule and comparison. Each replay draws both sides, without replacement, from the processes of one
+// variant, so any difference between the sides is either noise or injected.
 
 #include <google/protobuf/util/json_util.h>
-
-#include <random>
 
 #include <algorithm>
 #include <array>
 #include <map>
+#include <random>
 #include <vector>
+
 #include "lib/codegen/kernel_name.h"
 #include "lib/compare/compare.h"
 #include "lib/compare/rounds.h"
@@ -20,7 +21,7 @@
 namespace warpwatch {
 namespace {
 
-struct Replayed {
+struct ReplayResult {
   v1::Comparison comparison;
   double seconds = 0;
 };
@@ -38,34 +39,37 @@ class Replayer {
   const v1::RunResult& recording() const { return recording_; }
   std::size_t processes() const { return pool_.size(); }
 
-  // The candidate's launches of the kernel take `factor` times as long.
-  Replayed Replay(std::uint32_t kernel, double factor) {
+  // Replays one comparison in which the candidate's launches of `kernel` take `factor` times as
+  // long.
+  ReplayResult Replay(std::uint32_t kernel, double factor) {
     std::ranges::shuffle(pool_, random_);
     v1::RunResult run;
     *run.mutable_kernel_names() = recording_.kernel_names();
     std::array<Evidence, 2> sides;
     for (const std::uint32_t index : {0, 1}) {
-      run.add_variants()->set_index(index);
-      run.mutable_variants()->rbegin()->set_outcome(v1::RUN_OUTCOME_MEASURED);
+      auto& variant = *run.add_variants();
+      variant.set_index(index);
+      variant.set_outcome(v1::RUN_OUTCOME_MEASURED);
       sides[index] = {.run = &run, .index = index};
       sides[index].side.set_state(v1::SIDE_STATE_TIMED);
     }
     const std::array<v1::BuildResult, 2> builds;
-    double spent = 0;
-    for (int round = 0;
-         2U * round + 2 <= pool_.size() && WantsAnotherRound(spec_, run, builds, round, spent);
-         ++round) {
+    double spent_seconds = 0;
+    const int max_rounds = static_cast<int>(pool_.size() / 2);
+    for (int round = 0; round < max_rounds; ++round) {
+      if (!WantsAnotherRound(spec_, run, builds, round, spent_seconds)) break;
       for (const int variant : OrderOfRound(round, 2)) {
         const v1::ProcessRecord* next = pool_[run.processes_size()];
-        v1::ProcessRecord& process = *run.add_processes() = *next;
+        v1::ProcessRecord& process = *run.add_processes();
+        process = *next;
         process.set_variant(variant);
-        spent += process.wall_seconds();
+        spent_seconds += process.wall_seconds();
         for (v1::Sample& sample : *process.mutable_samples()) {
           if (variant == 1 && sample.kernel() == kernel) Scale(factor, sample);
         }
       }
     }
-    return {Compare(sides[0], &sides[1], spec_), spent};
+    return {Compare(sides[0], &sides[1], spec_), spent_seconds};
   }
 
  private:
@@ -88,38 +92,46 @@ bool IsChange(v1::Verdict verdict) {
   return verdict == v1::VERDICT_SLOWER || verdict == v1::VERDICT_FASTER;
 }
 
-// Shares of replays.
+constexpr std::array kInjectedFactors = {1.02, 1.10};
+
+// For one kernel, the fractions of replays that had each outcome.
 struct Rates {
   double false_alarms = 0;
   double undecided = 0;
-  std::array<double, 2> caught{};
+  // One for each of kInjectedFactors.
+  std::array<double, kInjectedFactors.size()> caught{};
 };
 
 void Report(Replayer& replayer, std::int64_t replays) {
   std::map<std::string, Rates> rates;
-  const double each = 1.0 / static_cast<double>(replays);
-  int alarmed = 0;
+  const double weight = 1.0 / static_cast<double>(replays);
+  int replays_with_alarm = 0;
   double seconds = 0;
   for (std::int64_t i = 0; i < replays; ++i) {
-    const Replayed replayed = replayer.Replay(0, 1);
+    const ReplayResult replayed = replayer.Replay(/*kernel=*/0, /*factor=*/1);
     bool alarm = IsChange(replayed.comparison.gpu_time().verdict());
     for (const v1::KernelComparison& kernel : replayed.comparison.kernels()) {
-      alarm |= IsChange(kernel.verdict());
-      rates[kernel.name()].false_alarms += IsChange(kernel.verdict()) ? each : 0;
-      rates[kernel.name()].undecided += kernel.verdict() == v1::VERDICT_INCONCLUSIVE ? each : 0;
+      Rates& rate = rates[kernel.name()];
+      if (IsChange(kernel.verdict())) {
+        alarm = true;
+        rate.false_alarms += weight;
+      }
+      if (kernel.verdict() == v1::VERDICT_INCONCLUSIVE) rate.undecided += weight;
     }
-    alarmed += alarm ? 1 : 0;
-    seconds += each * replayed.seconds;
+    if (alarm) ++replays_with_alarm;
+    seconds += weight * replayed.seconds;
   }
-  const std::int64_t planted = std::max<std::int64_t>(replays / 20, 1);
+  const std::int64_t injections = std::max<std::int64_t>(replays / 20, 1);
   for (int kernel = 0; kernel < replayer.recording().kernel_names_size(); ++kernel) {
     const std::string name = ReadableName(replayer.recording().kernel_names(kernel));
-    for (std::int64_t i = 0; i < 2 * planted; ++i) {
-      const Replayed replayed = replayer.Replay(kernel, i % 2 == 0 ? 1.02 : 1.10);
-      const auto row =
-          std::ranges::find(replayed.comparison.kernels(), name, &v1::KernelComparison::name);
-      rates[name].caught[i % 2] +=
-          row->verdict() == v1::VERDICT_SLOWER ? 1.0 / static_cast<double>(planted) : 0;
+    for (std::int64_t i = 0; i < injections; ++i) {
+      for (std::size_t factor = 0; factor < kInjectedFactors.size(); ++factor) {
+        const ReplayResult replayed = replayer.Replay(kernel, kInjectedFactors[factor]);
+        const auto row =
+            std::ranges::find(replayed.comparison.kernels(), name, &v1::KernelComparison::name);
+        if (row->verdict() == v1::VERDICT_SLOWER)
+          rates[name].caught[factor] += 1.0 / static_cast<double>(injections);
+      }
     }
   }
   Table table({"KERNEL", ">FALSE ALARM", ">UNDECIDED", ">2% CAUGHT", ">10% CAUGHT"});
@@ -131,7 +143,7 @@ void Report(Replayer& replayer, std::int64_t replays) {
   fmt::print(
       "{}\nFrom {} processes. With nothing changed, {} of {} replays had any false alarm, and "
       "they took {:.1f} s on average.\nEach slowdown was planted {} times in each kernel.\n",
-      table.Render(), replayer.processes(), alarmed, replays, seconds, planted);
+      table.Render(), replayer.processes(), replays_with_alarm, replays, seconds, injections);
 }
 
 int Main(const Strings& arguments) {
@@ -139,15 +151,17 @@ int Main(const Strings& arguments) {
   std::string budget = "2m";
   std::int64_t replays = 10'000;
   Options options("replay", "Counts wrong verdicts on a recording.");
-  options.Add("RECORDING", "", path, "What `warpwatch show JOB --samples --format json` printed");
+  options.Add("RECORDING", "", path,
+              "A file with the output of `warpwatch show JOB --samples --format json`");
   options.Add("--budget", "TIME", budget, "GPU time for each replay (default 2m)");
-  options.Add("--replays", "N", replays, "With nothing changed (default 10000)");
+  options.Add("--replays", "N", replays,
+              "How many replays have no injected slowdown (default 10000)");
   if (const auto status = options.Parse(arguments)) return *status;
   const auto text = ReadFile(path);
   const auto seconds = ParseSeconds(budget);
   v1::GetReportResponse report;
-  if (!text.ok() || !seconds.ok() ||
-      !google::protobuf::util::JsonStringToMessage(*text, &report).ok() || report.runs().empty()) {
+  const bool parsed = text.ok() && google::protobuf::util::JsonStringToMessage(*text, &report).ok();
+  if (!parsed || report.runs().empty() || !seconds.ok()) {
     fmt::print(stderr, "replay: needs a recording that has samples, and a budget such as 14s\n");
     return 2;
   }

@@ -1,3 +1,4 @@
+// Wall-clock timing for the benchmarks.
 #pragma once
 
 #include <absl/time/clock.h>
@@ -14,10 +15,10 @@ inline double SecondsOf(const std::function<void()>& work) {
   return absl::ToDoubleSeconds(absl::Now() - start);
 }
 
-// The 95th percentile of so many calls, in milliseconds.
-inline double P95(int times, const std::function<void()>& work) {
-  std::vector<double> seconds(times);
-  for (double& one : seconds) one = SecondsOf(work);
+// Calls `work` repeatedly, and returns the 95th percentile of its duration in milliseconds.
+inline double P95Milliseconds(int calls, const std::function<void()>& work) {
+  std::vector<double> seconds(calls);
+  for (double& duration : seconds) duration = SecondsOf(work);
   std::ranges::sort(seconds);
   return 1000 * seconds[seconds.size() * 95 / 100];
 }

@@ -1,4 +1,4 @@
-// Tokens, roles, TLS, the sandbox and limits.
+// End-to-end tests of tokens, roles, TLS, the sandbox and resource limits.
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/grpcpp.h>
 
@@ -17,10 +17,21 @@
 namespace warpwatch {
 namespace {
 
+constexpr int kHttpOk = 200;
+constexpr int kHttpUnauthorized = 401;
+constexpr int kHttpForbidden = 403;
+
+// Any code other than the two refusals means that the caller was let in.
+int AsHttpStatus(grpc::StatusCode code) {
+  if (code == grpc::UNAUTHENTICATED) return kHttpUnauthorized;
+  if (code == grpc::PERMISSION_DENIED) return kHttpForbidden;
+  return kHttpOk;
+}
+
 class Access : public RigTest {
  protected:
-  // With an empty request, as any gRPC tool could.
-  grpc::StatusCode CodeOf(const std::string& method, const std::string& token) const {
+  // Calls the method without warpwatch's client code, as any gRPC tool could.
+  grpc::StatusCode CallWithEmptyRequest(const std::string& method, const std::string& token) const {
     grpc::GenericStub stub(
         grpc::CreateChannel(rig_.AddressOf("one"), grpc::InsecureChannelCredentials()));
     grpc::ClientContext context;
@@ -30,36 +41,48 @@ class Access : public RigTest {
     grpc::ByteBuffer reply;
     grpc::Status status;
     const auto call = stub.PrepareCall(&context, method, &queue);
-    void* tag = nullptr;
-    bool ok = false;
-    call->StartCall(&queue), queue.Next(&tag, &ok);
-    call->WriteLast(grpc::ByteBuffer(&nothing, 1), {}, &queue), queue.Next(&tag, &ok);
-    call->Read(&reply, &queue), queue.Next(&tag, &ok);
-    call->Finish(&status, &queue), queue.Next(&tag, &ok);
+    const auto await_completion = [&] {
+      void* tag = nullptr;
+      bool ok = false;
+      queue.Next(&tag, &ok);
+    };
+    void* const any_tag = &queue;
+    call->StartCall(any_tag);
+    await_completion();
+    call->WriteLast(grpc::ByteBuffer(&nothing, 1), {}, any_tag);
+    await_completion();
+    call->Read(&reply, any_tag);
+    await_completion();
+    call->Finish(&status, any_tag);
+    await_completion();
     return status.error_code();
   }
 
-  std::string StatusOfPage(const std::string& options, const std::string& path) const {
-    return Shell(fmt::format("curl --noproxy '*' -s -o /dev/null -w '%{{http_code}}' {} {}",
-                             options, ShellJoin({path.starts_with('/') ? web_ + path : path})))
-        .out;
+  // `page` is a path on the rig's server, or a whole URL.
+  std::string HttpStatusOf(const std::string& curl_options, const std::string& page) const {
+    const std::string url = page.starts_with('/') ? web_ + page : page;
+    const std::string command =
+        fmt::format("curl --noproxy '*' -s -o /dev/null -w '%{{http_code}}' {} {}", curl_options,
+                    ShellJoin({url}));
+    return Shell(command).out;
   }
 
-  // The initials of the roles that are let in. It checks that no one is without a valid token.
-  std::string Admitted(const std::string& what,
-                       const std::function<int(const std::string& token)>& status_of) {
-    for (const std::string& token : {std::string(), std::string("ww_0123"), revoked_})
-      EXPECT_EQ(status_of(token), 401) << what;
+  // Returns the initials of the roles that are let in: viewer, submitter, worker, administrator.
+  // Also checks that a missing, unknown or revoked token is refused.
+  std::string AllowedRoles(const std::string& what,
+                           const std::function<int(const std::string& token)>& status_of) {
+    for (const std::string& token : {std::string(), std::string("ww_0123"), revoked_token_})
+      EXPECT_EQ(status_of(token), kHttpUnauthorized) << what;
     std::string initials;
     for (const v1::Role role :
          {v1::ROLE_VIEWER, v1::ROLE_SUBMITTER, v1::ROLE_WORKER, v1::ROLE_ADMINISTRATOR}) {
       const int status = status_of(rig_.TokenFor(role));
-      if (status != 401 && status != 403) initials += RoleName(role)[0];
+      if (status != kHttpUnauthorized && status != kHttpForbidden) initials += RoleName(role)[0];
     }
     return initials;
   }
 
-  const std::string revoked_ = [&] {
+  const std::string revoked_token_ = [&] {
     std::string token = Must(CreateToken(rig_.database(), "gone", v1::ROLE_ADMINISTRATOR));
     Must(RevokeToken(rig_.database(), "gone"));
     return token;
@@ -67,7 +90,8 @@ class Access : public RigTest {
 };
 
 TEST_F(Access, EveryCallAdmitsExactlyItsRoles) {
-  std::map<std::string, std::set<std::string>> calls;
+  std::map<std::string, std::set<std::string>> calls_by_roles;
+  // One message from each .proto file that defines a service.
   for (const auto* message :
        {v1::Tree::descriptor(), v1::GetJobRequest::descriptor(), v1::Assignment::descriptor(),
         v1::Case::descriptor(), v1::Moment::descriptor(), v1::Sweep::descriptor(),
@@ -75,16 +99,17 @@ TEST_F(Access, EveryCallAdmitsExactlyItsRoles) {
     const auto* service = message->file()->service(0);
     for (int i = 0; i < service->method_count(); ++i) {
       const std::string name = service->method(i)->name();
-      calls[Admitted(name, [&](const std::string& token) {
-        const grpc::StatusCode code =
-            CodeOf(fmt::format("/{}/{}", service->full_name(), name), token);
-        return code == grpc::UNAUTHENTICATED ? 401 : code == grpc::PERMISSION_DENIED ? 403 : 200;
-      })].insert(name);
+      const std::string method = fmt::format("/{}/{}", service->full_name(), name);
+      const std::string roles = AllowedRoles(name, [&](const std::string& token) {
+        return AsHttpStatus(CallWithEmptyRequest(method, token));
+      });
+      calls_by_roles[roles].insert(name);
     }
   }
+  // If this fails, a service has been added and must be listed above.
   EXPECT_EQ(Shell("grep -l '^service ' " WARPWATCH_SOURCE "/proto/warpwatch/v1/* | wc -l").out,
             "7\n");
-  EXPECT_EQ(calls,
+  EXPECT_EQ(calls_by_roles,
             (std::map<std::string, std::set<std::string>>{
                 {"vswa", {"GetCaller"}},
                 {"vsa",
@@ -104,37 +129,40 @@ TEST_F(Access, EveryCallAdmitsExactlyItsRoles) {
 TEST_F(Access, EveryRouteAdmitsExactlyItsRoles) {
   for (const RouteName& route : RouteNames()) {
     std::string path = route.path;
+    // In a route's path, N stands for a number.
     std::ranges::replace(path, 'N', '1');
     if (path == "/healthz" || path.starts_with("/static/") || path == "/sign-in") {
-      EXPECT_EQ(StatusOfPage("-X " + route.method, path), path == "/sign-in" ? "401" : "200")
+      EXPECT_EQ(HttpStatusOf("-X " + route.method, path), path == "/sign-in" ? "401" : "200")
           << path;
       continue;
     }
-    const std::string admitted = Admitted(path, [&](const std::string& token) {
-      return std::stoi(StatusOfPage(
+    const std::string allowed = AllowedRoles(path, [&](const std::string& token) {
+      return std::stoi(HttpStatusOf(
           fmt::format("-X {} -H 'Authorization: Bearer {}'", route.method, token), path));
     });
-    EXPECT_EQ(admitted, route.method == "POST" || path.ends_with("bundle") ? "sa" : "vsa") << path;
+    const bool needs_submitter = route.method == "POST" || path.ends_with("bundle");
+    EXPECT_EQ(allowed, needs_submitter ? "sa" : "vsa") << path;
   }
 }
 
 TEST_F(Access, ALinkSignsInOnceAndRevokingItsTokenSignsOut) {
   const std::string token(Trim(Warpwatch({"token", "create", "ada", "--role", "submitter"}).out));
   const std::string link(Trim(Shell("WARPWATCH_TOKEN=" + token + " warpwatch open --print").out));
-  EXPECT_EQ(StatusOfPage("-c jar", link), "303");
-  EXPECT_EQ(StatusOfPage("", link), "401");
-  EXPECT_EQ(StatusOfPage("-b jar", "/workers"), "200");
-  EXPECT_EQ(StatusOfPage("-b jar -d state=fixed -H 'Origin: http://elsewhere.invalid'",
+  EXPECT_EQ(HttpStatusOf("-c jar", link), "303");
+  EXPECT_EQ(HttpStatusOf("", link), "401");
+  EXPECT_EQ(HttpStatusOf("-b jar", "/workers"), "200");
+  EXPECT_EQ(HttpStatusOf("-b jar -d state=fixed -H 'Origin: http://elsewhere.invalid'",
                          "/regressions/1/triage"),
             "403");
   EXPECT_EQ(Warpwatch({"token", "revoke", "ada"}).status, 0);
-  EXPECT_EQ(StatusOfPage("-b jar", "/workers"), "401");
+  EXPECT_EQ(HttpStatusOf("-b jar", "/workers"), "401");
   Await("refusal",
         [&] { return Shell("WARPWATCH_TOKEN=" + token + " warpwatch jobs").status == 2; });
   EXPECT_THAT(Warpwatch({"audit"}).out,
               testing::ContainsRegex("RevokeToken +ada.*SignIn.*CreateToken +ada as submitter"));
-  EXPECT_EQ(rig_.Number("SELECT count(*) FROM tokens WHERE tokens::text LIKE '%" + token.substr(3) +
-                        "%'"),
+  // The database must not hold the token's secret.
+  const std::string secret = token.substr(std::string("ww_").size());
+  EXPECT_EQ(rig_.Number("SELECT count(*) FROM tokens WHERE tokens::text LIKE '%" + secret + "%'"),
             0);
 }
 
@@ -142,19 +170,20 @@ TEST_F(Access, AWorkerReachesOnlyItsOwnTaskAndAPersonCancelsOnlyTheirOwnJob) {
   AddWorker("w");
   WriteSuite("sleep 600");
   ASSERT_EQ(Warpwatch({"submit", "s", "--toolkit", "12.6", "--detach"}).status, 0);
-  const std::string held =
+  const std::string from_running_attempt =
       "FROM attempts JOIN tasks ON id = task_id WHERE kind = 'run' AND ending IS NULL";
-  Await("the run", [&] { return rig_.Number("SELECT count(*) " + held) == 1; });
+  Await("the run", [&] { return rig_.Number("SELECT count(*) " + from_running_attempt) == 1; });
   Must(rig_.Connect("one").UploadBlob(Digest("secret"),
                                       [](const ByteSink& sink) { return sink("secret"); }, {}));
   const Connection worker = rig_.Connect("one", v1::ROLE_WORKER);
-  const Connection holder = worker.ForAttempt(rig_.Text("SELECT token " + held));
-  const auto read = [](const Connection& farm, const std::string& text) {
+  const Connection holder = worker.ForAttempt(rig_.Text("SELECT token " + from_running_attempt));
+  const auto download = [](const Connection& farm, const std::string& text) {
     return farm.DownloadBlob(Digest(text), [](auto) { return absl::OkStatus(); }, {});
   };
-  EXPECT_EQ(ErrorOf(read(holder, "__global__ void k() {}")), "");
-  EXPECT_THAT(ErrorOf(read(holder, "secret")), HasSubstr("not of the attempt's task"));
-  EXPECT_FALSE(read(worker, "__global__ void k() {}").ok());
+  EXPECT_EQ(ErrorOf(download(holder, "__global__ void k() {}")), "");
+  EXPECT_THAT(ErrorOf(download(holder, "secret")),
+              HasSubstr("does not belong to the attempt's task"));
+  EXPECT_FALSE(download(worker, "__global__ void k() {}").ok());
   const Connection other(rig_.AddressOf("one"),
                          Must(CreateToken(rig_.database(), "other", v1::ROLE_WORKER)));
   EXPECT_THAT(
@@ -162,9 +191,9 @@ TEST_F(Access, AWorkerReachesOnlyItsOwnTaskAndAPersonCancelsOnlyTheirOwnJob) {
       HasSubstr("another token"));
   EXPECT_THAT(
       Shell("WARPWATCH_TOKEN=" + rig_.TokenFor(v1::ROLE_SUBMITTER) + " warpwatch cancel 1").err,
-      HasSubstr("job 1 is administrator's"));
+      HasSubstr("job 1 belongs to administrator"));
   EXPECT_EQ(Warpwatch({"cancel", "1"}).status, 0);
-  EXPECT_FALSE(read(holder, "__global__ void k() {}").ok());
+  EXPECT_FALSE(download(holder, "__global__ void k() {}").ok());
 }
 
 TEST_F(Access, AWorkerRecordsNoArtifactForATaskThatItDoesNotHold) {
@@ -183,17 +212,18 @@ TEST_F(Access, AWorkerRecordsNoArtifactForATaskThatItDoesNotHold) {
         Digest(tree)))));
   };
   EXPECT_THAT(report("made-up"), HasSubstr("the attempt has ended"));
-  // A second report is answered, and changes nothing.
+  // A repeated report succeeds, but changes nothing.
   EXPECT_EQ(report(rig_.Text("SELECT token FROM attempts LIMIT 1")), "");
   EXPECT_EQ(rig_.Number("SELECT count(*) FROM tree_files WHERE tree = '" + Digest(tree) + "'"), 0);
 }
 
-TEST_F(Access, OneCommandMakesTheCertificateAndATokenIsAllThatOthersNeed) {
+TEST_F(Access, InitCreatesACertificateAndClientsNeedOnlyAToken) {
   environment_["WARPWATCH_DATABASE"] = rig_.postgres().ConnectionString();
   EXPECT_THAT(Shell("warpwatch-server --listen 0.0.0.0:1").err, HasSubstr("so it needs TLS"));
   environment_["WARPWATCH_TOKEN"] =
       Trim(Shell("warpwatch-server init --folder tls --host farm.invalid").out);
   environment_["WARPWATCH_SERVER"] = fmt::format("localhost:{}", FreePort());
+  // The last two commands use the token without its certificate, and with a truncated certificate.
   const Printed printed = Shell(fmt::format(R"(set -e
       warpwatch-server --listen $WARPWATCH_SERVER --web localhost:{0} --certificate tls/certificate.pem --key tls/key.pem & server=$!
       trap 'kill $server' EXIT
@@ -212,7 +242,8 @@ TEST_F(Access, OneCommandMakesTheCertificateAndATokenIsAllThatOthersNeed) {
 TEST_F(Access, ATaskSeesNoSecretAndWritesNothingOutsideItsFolder) {
   REQUIRE_SANDBOX(Sandbox::Trouble());
   AddWorker("w");
-  const std::string home = rig_.folder() / "w", secret = Write("secret", "hunter2");
+  const std::string home = rig_.folder() / "w";
+  const std::string secret = Write("secret", "hunter2");
   WriteSuite(fmt::format(R"sh(
       echo "user $(id -u) $(grep CapEff /proc/self/status | tr -d '\t') nets $(grep -c : /proc/net/dev) ls $(ls {0}/work/* | wc -l)"
       cat {1} /proc/*/environ | grep -ac 'hunter2\|WARPWATCH_TOKEN' | sed 's/^/secrets /'
@@ -230,7 +261,7 @@ TEST_F(Access, ATaskSeesNoSecretAndWritesNothingOutsideItsFolder) {
   EXPECT_THAT(submitted.out, AllOf(HasSubstr("result.json"), Not(HasSubstr("is not JSON"))));
 }
 
-TEST_F(Access, AWorkerWithoutASandboxRefusesToStartUnlessAllowedAndIsShownSo) {
+TEST_F(Access, AWorkerWithoutASandboxStartsOnlyIfAllowedAndReportsTheProblem) {
   Write("fake/bwrap", "#!/bin/sh\necho 'bwrap: No permissions to create a new namespace'; exit 1");
   environment_["WARPWATCH_TOKEN"] = rig_.TokenFor(v1::ROLE_WORKER);
   const std::string worker =
@@ -244,7 +275,7 @@ TEST_F(Access, AWorkerWithoutASandboxRefusesToStartUnlessAllowedAndIsShownSo) {
               testing::ContainsRegex("PROBLEM +sandbox.*Install bubblewrap.*ok +connection"));
 }
 
-TEST_F(Access, WhatPassesALimitIsRefusedByName) {
+TEST_F(Access, ExceedingALimitFailsWithAMessageThatNamesTheLimit) {
   AddWorker("w", {"--max-memory", "400M", "--max-disk", "30M", "--max-processes", "40"});
   for (const auto& [command, limit] :
        {std::pair("head -c 40M /dev/zero >/tmp/a >b; sleep 60", "30 MiB of disk"),

@@ -1,4 +1,4 @@
-// What becomes of jobs when parts of the farm fail.
+// End-to-end tests of what happens to jobs when processes of the farm fail.
 #include <csignal>
 #include <random>
 
@@ -25,56 +25,69 @@ class Faults : public RigTest {
     });
   }
 
-  v1::TaskStatus RunOf(const std::string& job) const {
+  // Waits for the job to end, and returns its last task, which is its run.
+  v1::TaskStatus AwaitLastTask(const std::string& job) const {
     return *Json<v1::GetReportResponse>({"show", job, "--wait"}).tasks().rbegin();
   }
 
-  void AwaitText(const Strings& command, const std::string& text) const {
+  void AwaitOutput(const Strings& command, const std::string& text) const {
     Await(text, [&] { return Warpwatch(command).out.find(text) != std::string::npos; });
   }
 };
 
-// WARPWATCH_FAULTS and WARPWATCH_SEED make it longer, or another.
+// The environment variables WARPWATCH_FAULTS and WARPWATCH_SEED set the number of injected faults
+// and the random seed.
 TEST_F(Faults, EveryJobFinishesExactlyOnceThroughKillsFreezesAndCuts) {
   const int faults = std::stoi(Variable("WARPWATCH_FAULTS", "25"));
   std::mt19937 random(std::stoi(Variable("WARPWATCH_SEED", "1")));
   rig_.StartServer("two", {"--lease", "2s"});
   const fs::path sockets = rig_.postgres().sockets;
   Switchboard network(sockets / "network", {sockets / "one", sockets / "two"});
-  const Strings parts = {"postgres", "one", "two", "a", "b", "c"};
+  const Strings processes = {"postgres", "one", "two", "a", "b", "c"};
   for (const char* name : {"a", "b", "c"})
     rig_.StartWorker(name, rig_.AddressOf("network"), {"--build-slots", "1"},
                      {{"WARPWATCH_TOOLKITS", TestToolkit("12.6")}});
   WriteSuite("sleep 0.2 # {n}", "parameters.n = [1, 2]");
 
   std::set<std::string> accepted;
-  std::map<std::string, absl::Time> frozen;
-  const auto heal = [&](absl::Time now) {
-    std::erase_if(frozen, [&](const auto& one) {
-      return one.second < now && (rig_.Signal(one.first, SIGCONT), true);
-    });
-    for (const std::string& part : parts) rig_.Revive(part);
+  std::map<std::string, absl::Time> frozen_until;
+  // Resumes the processes whose freeze has ended, and restarts those that were killed.
+  const auto recover = [&](absl::Time now) {
+    for (const std::string& process : processes) {
+      const auto frozen = frozen_until.find(process);
+      if (frozen != frozen_until.end() && frozen->second < now) {
+        rig_.Signal(process, SIGCONT);
+        frozen_until.erase(frozen);
+      }
+      rig_.Revive(process);
+    }
   };
   for (int fault = 0; fault < faults; ++fault) {
-    // Every fifth has a build of its own.
+    // The flag changes with every fifth job, so most jobs share an earlier job's build.
     const Printed submitted =
         Shell(fmt::format("timeout 1 warpwatch submit s --toolkit 12.6 --rounds 1 --detach "
                           "--flags=-DN={} --server {}",
                           fault / 5, rig_.AddressOf(fault % 2 == 0 ? "one" : "two")));
     if (submitted.status == 0) accepted.emplace(Trim(submitted.out));
     absl::SleepFor(absl::Milliseconds(random() % 400));
-    const std::string& victim = parts[random() % parts.size()];
+    const std::string& victim = processes[random() % processes.size()];
     const absl::Duration length = absl::Milliseconds(random() % 3500);
-    const auto kind = random() % 8;
-    if (kind == 0) network.Cut(length);
-    if (kind > 0 && kind < 3) frozen[victim] = absl::Now() + length;
-    if (kind > 0) rig_.Signal(victim, kind < 3 ? SIGSTOP : SIGKILL);
+    // Of every eight faults, one cuts the network, two freeze a process and five kill one.
+    const auto draw = random() % 8;
+    if (draw == 0) {
+      network.Cut(length);
+    } else if (draw < 3) {
+      frozen_until[victim] = absl::Now() + length;
+      rig_.Signal(victim, SIGSTOP);
+    } else {
+      rig_.Signal(victim, SIGKILL);
+    }
     absl::SleepFor(absl::Milliseconds(random() % 300));
-    heal(absl::Now());
+    recover(absl::Now());
     absl::SleepFor(absl::Milliseconds(random() % 700));
   }
   Await("all tasks", [&] {
-    heal(absl::InfiniteFuture());
+    recover(absl::InfiniteFuture());
     // This fails for as long as PostgreSQL is restarting.
     const auto any_left = rig_.database().With<bool>([](Transaction& transaction) {
       return transaction.HasRows("SELECT FROM tasks WHERE ended_at IS NULL");
@@ -86,13 +99,15 @@ TEST_F(Faults, EveryJobFinishesExactlyOnceThroughKillsFreezesAndCuts) {
   EXPECT_EQ(rig_.Number(fmt::format("SELECT count(*) FROM jobs WHERE id IN ({})",
                                     fmt::join(accepted, ","))),
             std::ssize(accepted));
+  // A succeeded task has exactly one reported attempt, and any other task has none.
   EXPECT_EQ(rig_.Number(R"(
       SELECT count(*) FROM tasks WHERE (state = 'succeeded')::int <> (SELECT count(*) FROM attempts WHERE task_id = id AND ending = 'reported'))"),
             0);
   EXPECT_EQ(
       rig_.Number("SELECT count(*) FROM attempts WHERE ending IS NULL OR ending = 'farm_error'"),
       0);
-  // The only other end is that of a task that has lost three workers, as if it had killed them.
+  // A task may also be aborted, but only after losing three workers, since the farm cannot tell
+  // that the task did not crash them.
   const std::int64_t aborted =
       rig_.Number("SELECT count(*) FROM tasks WHERE state = 'aborted' AND attempts >= 3");
   EXPECT_EQ(rig_.Number("SELECT count(*) FROM tasks WHERE state NOT IN ('succeeded', 'skipped')"),
@@ -103,7 +118,7 @@ TEST_F(Faults, EveryJobFinishesExactlyOnceThroughKillsFreezesAndCuts) {
              rig_.Number("SELECT count(*) FROM attempts"), aborted);
 }
 
-TEST_F(Faults, AResultOutlivesItsWorkerWhileTheServerIsAway) {
+TEST_F(Faults, AResultSurvivesAWorkerCrashWhileTheServerIsDown) {
   AddWorker("w");
   WriteSuite("sleep 1");
   SubmitAndAwaitRun();
@@ -113,10 +128,10 @@ TEST_F(Faults, AResultOutlivesItsWorkerWhileTheServerIsAway) {
   });
   rig_.Signal("w", SIGKILL);
   rig_.StartServer("one", {"--lease", "2s"});
-  AwaitText({"show", "1"}, "could take it, but is offline");
+  AwaitOutput({"show", "1"}, "could take it, but is offline");
   AddWorker("w");
-  EXPECT_EQ(RunOf("1").attempts(), 1U);
-  EXPECT_EQ(RunOf("1").state(), v1::TASK_STATE_SUCCEEDED);
+  EXPECT_EQ(AwaitLastTask("1").attempts(), 1U);
+  EXPECT_EQ(AwaitLastTask("1").state(), v1::TASK_STATE_SUCCEEDED);
 }
 
 TEST_F(Faults, AWorkerThatHasBeenSilentForALeaseIsGivenNoTask) {
@@ -126,10 +141,10 @@ TEST_F(Faults, AWorkerThatHasBeenSilentForALeaseIsGivenNoTask) {
   rig_.Signal("w", SIGSTOP);
   absl::SleepFor(absl::Seconds(2));
   Warpwatch({"submit", "s", "--toolkit", "12.6", "--rounds", "1", "--detach"});
-  AwaitText({"show", "2"}, "could take it, but is offline");
+  AwaitOutput({"show", "2"}, "could take it, but is offline");
   rig_.Signal("w", SIGCONT);
-  EXPECT_EQ(RunOf("2").state(), v1::TASK_STATE_SUCCEEDED);
-  EXPECT_EQ(RunOf("2").attempts(), 1U);
+  EXPECT_EQ(AwaitLastTask("2").state(), v1::TASK_STATE_SUCCEEDED);
+  EXPECT_EQ(AwaitLastTask("2").attempts(), 1U);
 }
 
 TEST_F(Faults, AWorkerDrainsOnSigtermOrByCommand) {
@@ -137,18 +152,18 @@ TEST_F(Faults, AWorkerDrainsOnSigtermOrByCommand) {
   WriteSuite("sleep 1");
   SubmitAndAwaitRun();
   rig_.Signal("w", SIGTERM);
-  Await("its end", [&] { return rig_.PidOf("w") == 0; });
-  EXPECT_EQ(RunOf("1").attempts(), 1U);
+  Await("the worker to exit", [&] { return rig_.PidOf("w") == 0; });
+  EXPECT_EQ(AwaitLastTask("1").attempts(), 1U);
   AddWorker("w");
   ASSERT_EQ(Warpwatch({"worker", "drain", "w"}).status, 0);
-  AwaitText({"workers"}, "drained");
+  AwaitOutput({"workers"}, "drained");
   Warpwatch({"submit", "s", "--toolkit", "12.6", "--rounds", "1", "--detach"});
-  AwaitText({"show", "2"}, "worker w could take it, but is drained");
+  AwaitOutput({"show", "2"}, "worker w could take it, but is drained");
   Warpwatch({"worker", "resume", "w"});
-  EXPECT_EQ(RunOf("2").state(), v1::TASK_STATE_SUCCEEDED);
+  EXPECT_EQ(AwaitLastTask("2").state(), v1::TASK_STATE_SUCCEEDED);
 }
 
-TEST_F(Faults, AWorkerWhoseNameIsTakenOverLeavesForGood) {
+TEST_F(Faults, AWorkerExitsWhenAnotherTakesItsName) {
   const Printed printed = Shell(fmt::format(R"(
       start() {{ WARPWATCH_HOME=$PWD/$1 WARPWATCH_TOKEN={} exec timeout 100 {} --name twin --allow-unsandboxed >&2; }}
       start first & first=$!
@@ -164,24 +179,28 @@ TEST_F(Faults, AWorkerWhoseNameIsTakenOverLeavesForGood) {
 TEST_F(Faults, AGpuThatHangsIsTakenOutOfServiceAndABusyOneIsLeftAlone) {
   AddWorker("w");
   WriteSuite("true");
-  const fs::path hung = rig_.folder() / "w/hung", busy = rig_.folder() / "w/busy";
+  // The replay worker's GPU hangs, or is busy, while these files exist.
+  const fs::path hung = rig_.folder() / "w/hung";
+  const fs::path busy = rig_.folder() / "w/busy";
   Must(WriteFile(hung, ""));
   Warpwatch({"submit", "s", "--toolkit", "12.6", "--rounds", "1", "--detach"});
-  AwaitText({"workers"}, "GPU-w is out of service: it stopped working");
-  AwaitText({"show", "1"}, "its GPU is out of service");
+  AwaitOutput({"workers"}, "GPU-w is out of service: it stopped working");
+  AwaitOutput({"show", "1"}, "its GPU is out of service");
   fs::rename(hung, busy);
   Warpwatch({"worker", "resume", "w"});
-  AwaitText({"workers"}, "GPU-w is in use by another program");
+  AwaitOutput({"workers"}, "GPU-w is in use by another program");
   RemoveAll(busy);
-  EXPECT_EQ(RunOf("1").state(), v1::TASK_STATE_SUCCEEDED);
+  EXPECT_EQ(AwaitLastTask("1").state(), v1::TASK_STATE_SUCCEEDED);
   EXPECT_EQ(Show("1").comparisons(0).base().state(), v1::SIDE_STATE_TIMED);
 }
 
-TEST_F(Faults, AFullDiskIsTheWorkersFailureAndNotTheProgramsAndTheTaskGoesElsewhere) {
+TEST_F(Faults, AFullDiskIsBlamedOnTheWorkerAndTheTaskMovesToAnother) {
   AddWorker("w");
   WriteSuite("true");
   Write("s/large", std::string(8 << 20, 'x'));
   ASSERT_EQ(Warpwatch({"submit", "s", "--toolkit", "12.6", "--no-run"}).status, 0);
+  // Keep w's GPU busy, so that the run goes first to a worker whose 4 MB disk cannot hold the
+  // suite.
   Must(WriteFile(rig_.folder() / "w/busy", ""));
   const Printed printed =
       Shell(fmt::format(R"(set -e; mkdir small
@@ -196,8 +215,8 @@ TEST_F(Faults, AFullDiskIsTheWorkersFailureAndNotTheProgramsAndTheTaskGoesElsewh
   const bool bubblewrap_failed = printed.err.find("bwrap: ") != std::string::npos;
   REQUIRE_SANDBOX(bubblewrap_failed ? printed.err : "");
   EXPECT_THAT(printed.out, HasSubstr("The worker failed"));
-  EXPECT_EQ(RunOf("2").worker(), "w");
-  EXPECT_EQ(RunOf("2").state(), v1::TASK_STATE_SUCCEEDED);
+  EXPECT_EQ(AwaitLastTask("2").worker(), "w");
+  EXPECT_EQ(AwaitLastTask("2").state(), v1::TASK_STATE_SUCCEEDED);
 }
 
 TEST_F(Faults, ABackupRestoresAndANewerDatabaseIsRefused) {

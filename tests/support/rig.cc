@@ -28,10 +28,10 @@ Rig::Rig() {
 }
 
 Rig::~Rig() {
-  for (const auto& [name, part] : parts_) {
+  for (const auto& [name, process] : processes_) {
     if (name != "postgres") Signal(name, SIGKILL);
   }
-  for (const auto& [name, part] : parts_) part.service.Stop().IgnoreError();
+  for (const auto& [name, process] : processes_) process.service.Stop().IgnoreError();
 }
 
 const std::string& Rig::TokenFor(v1::Role role) {
@@ -40,10 +40,11 @@ const std::string& Rig::TokenFor(v1::Role role) {
 }
 
 void Rig::Start(const std::string& name, const Command& command) {
-  Part& part = parts_.try_emplace(name, Part{{folder(), name, SIGINT}}).first->second;
-  Must(part.service.Stop());
-  part.command = command;
-  Must(part.service.Start(command, ""));
+  processes_.try_emplace(name, ManagedProcess{.service = {folder(), name, SIGINT}});
+  ManagedProcess& process = processes_.at(name);
+  Must(process.service.Stop());
+  process.command = command;
+  Must(process.service.Start(command, ""));
 }
 
 void Rig::StartServer(const std::string& name, const Strings& arguments) {
@@ -55,21 +56,24 @@ void Rig::StartServer(const std::string& name, const Strings& arguments) {
 }
 
 void Rig::StartWorker(const std::string& name, const std::string& address, const Strings& arguments,
-                      const Environment& changes) {
+                      const Environment& environment) {
   Command command{.arguments = {InstallRoot() / "tests/replay-worker", "--server", address,
                                 "--name", name, "--allow-unsandboxed"},
-                  .environment = changes};
+                  .environment = environment};
   command.arguments.insert(command.arguments.end(), arguments.begin(), arguments.end());
-  // No program from a CUDA 13 that the machine may have is run, since none has a recording.
+  // Hide any CUDA 13 that the machine has, because there are no recordings of its programs.
+  // Variables that the caller set take precedence.
   command.environment.insert({{"WARPWATCH_HOME", folder() / name},
                               {"PATH", "/usr/bin:/bin"},
                               {"REPLAY_CUDA", "12.9"},
                               {"WARPWATCH_TOKEN", TokenFor(v1::ROLE_WORKER)}});
+  // All test workers share these folders, which are slow to fill.
   for (const fs::path shared : {"compilers", "cache/accepted"}) {
     Must(MakeFolder(InstallRoot() / "tests/home" / shared));
     Must(MakeLink(InstallRoot() / "tests/home" / shared, folder() / name / shared));
   }
   const auto session = [&] { return Text("SELECT session FROM workers WHERE name = $1", {name}); };
+  // The worker is ready when it has registered with a new session.
   const std::string before = session();
   Start(name, command);
   Await("worker " + name, [&] { return session() != before; });
@@ -80,8 +84,11 @@ void Rig::Signal(const std::string& name, int signal) const {
 }
 
 void Rig::Revive(const std::string& name) {
-  if (PidOf(name) == 0)
-    Start(name, name == "postgres" ? Must(postgres_.Prepare()) : Command(parts_.at(name).command));
+  if (PidOf(name) != 0) return;
+  // Preparing PostgreSQL removes the lock files that a crash leaves behind.
+  const Command command =
+      name == "postgres" ? Must(postgres_.Prepare()) : processes_.at(name).command;
+  Start(name, command);
 }
 
 std::string Rig::Text(const std::string& sql, const std::vector<Parameter>& parameters) {

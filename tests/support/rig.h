@@ -1,5 +1,5 @@
-// A fleet as an administrator would set it up, on one machine: PostgreSQL, servers that want
-// tokens, and workers with replayed GPUs. Tests and benchmarks both use it.
+// Runs a whole farm on one machine, set up as an administrator would: PostgreSQL, servers that
+// require tokens, and workers that replay recorded GPU runs. Tests and benchmarks both use it.
 #pragma once
 
 #include <map>
@@ -12,7 +12,7 @@
 
 namespace warpwatch {
 
-// One that is free on loopback.
+// Returns a TCP port that is currently free on the loopback interface.
 int FreePort();
 
 class Rig {
@@ -27,27 +27,27 @@ class Rig {
   std::string AddressOf(const std::string& server) const {
     return "unix:" + (postgres_.sockets / server).string();
   }
-  // Made at its first use.
+  // Creates the token on first use. The token's name is the role's name.
   const std::string& TokenFor(v1::Role role);
   Connection Connect(const std::string& server, v1::Role role = v1::ROLE_ADMINISTRATOR) {
     return {AddressOf(server), TokenFor(role)};
   }
 
-  // Each starts it, in place of any of that name, and returns when it is ready. A worker's home is
-  // the folder of its name.
+  // These start a process, replacing any that has the same name, and return when it is ready. A
+  // worker's home is folder() / name.
   void StartServer(const std::string& name, const Strings& arguments = {});
   void StartWorker(const std::string& name, const std::string& address, const Strings& arguments,
-                   const Environment& changes = {});
+                   const Environment& environment = {});
 
-  // 0 if it is not running. PostgreSQL's name is "postgres".
+  // Returns 0 if the process is not running. PostgreSQL has the name "postgres".
   pid_t PidOf(const std::string& name) const {
-    return Must(parts_.at(name).service.Pid()).value_or(0);
+    return Must(processes_.at(name).service.Pid()).value_or(0);
   }
   void Signal(const std::string& name, int signal) const;
-  // Starts it again if it has died, and does not wait.
+  // Restarts the process if it has died, without waiting for it to be ready.
   void Revive(const std::string& name);
 
-  // Moves the farm's clock on, as if workers had gone on calling.
+  // Advances the farm's clock. Leases move with it, as if the workers had kept sending heartbeats.
   void Skip(absl::Duration time);
 
   // These run a query that has one column and at most one row, and return its value. No row gives
@@ -56,7 +56,7 @@ class Rig {
   std::int64_t Number(const std::string& sql);
 
  private:
-  struct Part {
+  struct ManagedProcess {
     Service service;
     Command command;
   };
@@ -66,7 +66,7 @@ class Rig {
   const ScratchFolder folder_ = FolderWith();
   const Postgres postgres_{folder() / "database", folder() / "sockets"};
   Database database_{postgres_.ConnectionString(), 4};
-  std::map<std::string, Part> parts_;
+  std::map<std::string, ManagedProcess> processes_;
   std::map<v1::Role, std::string> tokens_;
   absl::Duration skipped_;
 };

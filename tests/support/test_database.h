@@ -1,4 +1,4 @@
-// A real PostgreSQL of the test's own, with a clock that it can move.
+// A test fixture that runs a private PostgreSQL server, with a clock that the test controls.
 #pragma once
 
 #include "client/local/postgres.h"
@@ -13,6 +13,7 @@ class DatabaseTest : public testing::Test {
   DatabaseTest();
   ~DatabaseTest() override;
 
+  // The clock starts at Unix time 1e9 (2001-09-09), and moves only when this is called.
   void Advance(absl::Duration time);
   void RestartPostgres();
 
