@@ -1,8 +1,8 @@
 // Usage: load [TASKS]
 //
-// Measures the queue's throughput. 1,000 simulated workers, each with its channel_arguments
-// connection and GPU, claim runs from a real server and report a result immediately. The benchmark
-// needs pgbench, and a limit on open files of at least twice the number of workers.
+// Measures the queue's throughput. 1,000 simulated workers, each with its own connection and GPU,
+// claim runs from a real server and report a result immediately. The benchmark needs pgbench, and
+// a limit on open files of at least twice the number of workers.
 #include <absl/synchronization/mutex.h>
 #include <grpcpp/grpcpp.h>
 #include <re2/re2.h>
@@ -38,9 +38,10 @@ class SimulatedFleet {
     grpc::ChannelArguments channel_arguments;
     channel_arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
     for (int i = 0; i < kWorkers; ++i) {
-      Worker& worker =
-          workers_.emplace_back(Worker{v1::WorkerService::NewStub(grpc::CreateCustomChannel(
-              address, grpc::InsecureChannelCredentials(), channel_arguments))});
+      const auto channel =
+          grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), channel_arguments);
+      Worker& worker = workers_.emplace_back();
+      worker.stub = v1::WorkerService::NewStub(channel);
       worker.claim = Proto<v1::ClaimTaskRequest>(
           fmt::format("worker {{ name: 'w{0}' session: 's' }} gpu_uuid: 'GPU-{0}'", i));
       v1::RegisterWorkerRequest request;

@@ -1,4 +1,4 @@
-// End-to-end tests of what happens to jobs when processes of the farm fail.
+// End-to-end tests of what happens to jobs when parts of the farm fail.
 #include <csignal>
 #include <random>
 

@@ -58,7 +58,7 @@ std::vector<v1::Entry> SelectEntries(Transaction& transaction, const char* subqu
 // Returns these series with no cells yet, or all of the track's series if `series` is empty.
 std::vector<Column> LoadEmptyColumns(Transaction& transaction, std::int64_t track,
                                      const std::vector<std::int64_t>& series) {
-  constexpr char kSelect[] =
+  static constexpr char kSelect[] =
       "SELECT id, name, method, unit, higher_is_better FROM series WHERE {} ORDER BY id";
   const Rows rows =
       series.empty()
