@@ -82,7 +82,7 @@ TEST_F(Projects, ARevisionHasItsOwnCommitOfASubmodule) {
 }
 
 TEST_F(Projects, AHardCodedUsrLocalCudaIsTheVariantsToolkit) {
-  if (!Sandbox::UnavailableReason().empty()) GTEST_SKIP() << Sandbox::UnavailableReason();
+  REQUIRE_SANDBOX(Sandbox::UnavailableReason());
   WriteMakeProject(
       "/usr/local/cuda/bin/nvcc -c a.cu && g++ a.o -L/usr/local/cuda/lib64 -lcudart_static -o app");
   const Submitted job = Submit({"p", "--toolkit", "12.4,12.6", "--arch", "sm_80,sm_90"});

@@ -1,4 +1,5 @@
-// A pool of PostgreSQL connections. This is the only unit that sees libpqxx.
+// A pool of PostgreSQL connections, and the types for queries and their results. This is the only
+// unit that uses libpqxx.
 #pragma once
 
 #include <absl/time/time.h>
@@ -15,7 +16,7 @@
 
 namespace warpwatch {
 
-// A query's parameter, in PostgreSQL's text form. It is never pasted into SQL.
+// A query parameter in PostgreSQL's text format. It is sent separately, and never pasted into SQL.
 struct Parameter {
   Parameter(std::nullopt_t) {}
   Parameter(std::string value) : text(std::move(value)) {}
@@ -31,44 +32,56 @@ struct Parameter {
   Parameter(const Strings& values);
   // An interval.
   Parameter(absl::Duration value);
+  // A bytea.
   static Parameter Bytes(std::string_view bytes);
 
+  // No value means NULL.
   std::optional<std::string> text;
 };
 
+// One row of a query's result. Columns are read by name, so every selected expression needs an
+// alias. Read rows only inside Database::Transact: an unknown name throws an exception, which
+// Transact turns into an INTERNAL status.
 class Row {
  public:
-  explicit Row(std::vector<std::optional<std::string>> fields) : fields_(std::move(fields)) {}
+  // All rows of a result share one list of column names, which has no duplicates.
+  Row(std::shared_ptr<const Strings> names, std::vector<std::optional<std::string>> fields)
+      : names_(std::move(names)), fields_(std::move(fields)) {}
 
-  bool IsNull(std::size_t column) const { return !fields_.at(column); }
-  // These give an empty value for null.
-  std::string Text(std::size_t column) const { return fields_.at(column).value_or(""); }
-  std::int64_t Integer(std::size_t column) const;
-  // NaN for null.
-  double Real(std::size_t column) const;
+  bool IsNull(std::string_view column) const { return !Field(column); }
+
+  // A null value reads as empty text, 0, NaN or false.
+  std::string Text(std::string_view column) const { return Field(column).value_or(""); }
+  std::int64_t Integer(std::string_view column) const;
+  double Real(std::string_view column) const;
+  bool Boolean(std::string_view column) const { return Text(column) == "t"; }
+  std::string Bytes(std::string_view column) const;
   // For a column selected as extract(epoch FROM …).
-  absl::Time Time(std::size_t column) const { return absl::FromUnixSeconds(Integer(column)); }
-  bool Boolean(std::size_t column) const { return Text(column) == "t"; }
-  std::string Bytes(std::size_t column) const;
+  absl::Time Time(std::string_view column) const { return absl::FromUnixSeconds(Integer(column)); }
   // For a column selected as array_to_string(…, E'\n').
-  Strings Lines(std::size_t column) const { return Split(Text(column), "\n"); }
+  Strings Lines(std::string_view column) const { return Split(Text(column), "\n"); }
 
+  // For a bytea column that holds a serialized Protobuf message.
   template <class Message>
-  absl::Status Parse(std::size_t column, Message& message) const {
+  absl::Status Parse(std::string_view column, Message& message) const {
     if (message.ParseFromString(Bytes(column))) return absl::OkStatus();
     return Failure("a stored {} is damaged", message.GetTypeName());
   }
 
  private:
+  const std::optional<std::string>& Field(std::string_view column) const;
+
+  std::shared_ptr<const Strings> names_;
   std::vector<std::optional<std::string>> fields_;
 };
 
 using Rows = std::vector<Row>;
 
-// Their first column.
-std::vector<std::int64_t> Numbers(const Rows& rows);
+// The values of one column, in the order of the rows.
+std::vector<std::int64_t> IntegerColumn(const Rows& rows, std::string_view column);
+Strings TextColumn(const Rows& rows, std::string_view column);
 
-// For a parameter that is cast to an array of numbers.
+// Formats numbers for a parameter that the query casts to a numeric array, as in $1::bigint[].
 template <class Range>
 Strings Texts(const Range& numbers) {
   Strings texts;
@@ -76,43 +89,55 @@ Strings Texts(const Range& numbers) {
   return texts;
 }
 
-// Errors leave through Database::Transact, as its status.
+// An open transaction. Its methods throw on failure, and Database::Transact returns the failure as
+// a status.
 class Transaction {
  public:
   virtual ~Transaction() = default;
+
+  // Runs one statement. It is an error for two columns of the result to have the same name.
   virtual Rows Query(const std::string& sql, const std::vector<Parameter>& parameters = {}) = 0;
-  // Several statements, with no parameters.
+  // Runs a statement that must return exactly one row.
+  Row QueryRow(const std::string& sql, const std::vector<Parameter>& parameters = {});
+  // Runs a statement, and returns whether it gave any row.
+  bool HasRows(const std::string& sql, const std::vector<Parameter>& parameters = {}) {
+    return !Query(sql, parameters).empty();
+  }
+  // Runs several statements that have no parameters.
   virtual void Script(const std::string& sql) = 0;
 };
 
-// Safe to share between threads. Connections are made as they are needed.
+// Thread-safe. Connections are opened on demand.
 class Database {
  public:
   // `address` is a libpq connection string or URL.
-  Database(std::string address, int most_connections);
+  Database(std::string address, int max_connections);
   ~Database();
 
-  // Commits if `work` succeeds. After a deadlock or a stale connection `work` is run again, so it
-  // must set its outputs afresh. UNAVAILABLE while PostgreSQL cannot be reached.
+  // Runs `work` in a transaction, and commits if `work` succeeds. After a deadlock or a lost
+  // connection `work` is run again, so it must reset its outputs each time. Returns UNAVAILABLE
+  // while PostgreSQL cannot be reached.
   absl::Status Transact(const std::function<absl::Status(Transaction&)>& work);
 
-  // The same, for work that gives a value.
+  // Like Transact, for work that returns a value.
   template <class Value>
   absl::StatusOr<Value> With(const std::function<absl::StatusOr<Value>(Transaction&)>& work) {
     absl::StatusOr<Value> value;
-    RETURN_IF_ERROR(
-        Transact([&](Transaction& transaction) { return (value = work(transaction)).status(); }));
+    RETURN_IF_ERROR(Transact([&](Transaction& transaction) {
+      value = work(transaction);
+      return value.status();
+    }));
     return value;
   }
 
-  // The farm's one clock.
+  // Reads the database's clock, which all servers use so that they agree on the time.
   absl::StatusOr<absl::Time> Now();
 
-  // One statement in a transaction of its own.
-  absl::StatusOr<Rows> Query(const std::string& sql, const std::vector<Parameter>& parameters = {});
+  // Runs one statement in a transaction of its own, and discards any rows. Use With to read rows.
+  absl::Status Query(const std::string& sql, const std::vector<Parameter>& parameters = {});
 
-  // Waits for any server's NOTIFY on the channel "warpwatch", and says whether one came.
-  // For one thread only.
+  // Waits up to `limit` for a NOTIFY on the channel "warpwatch" from any server, and returns
+  // whether one arrived. Only one thread may call this.
   bool AwaitNotification(absl::Duration limit);
 
  private:
