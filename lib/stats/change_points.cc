@@ -4,73 +4,103 @@
 #include <cmath>
 #include <limits>
 #include <map>
-#include <numbers>
+#include <optional>
 
 #include "lib/stats/interval.h"
 
 namespace warpwatch {
 namespace {
 
-// What a change point costs, in variances: a step must be about 5 standard errors, or 3.5 at a
-// mark.
+// PELT's penalty for a change point, in units of the noise variance. A step must be about 5
+// standard errors high, or 3.5 at a marked observation.
 constexpr double kPenalty = 25;
 constexpr double kMarkedPenalty = 12;
-constexpr double kLeastNoise = 0.001;
-constexpr double kLeastUnmarkedRise = 0.02;
-// Neighbours that are this many deviations apart disagree.
-constexpr double kDisagreement = 4;
+constexpr double kMinNoise = 0.001;
+constexpr double kMinUnmarkedRise = 0.02;
+// A difference between neighbours of more than this many standard deviations is a jump.
+constexpr double kJumpDeviations = 4;
 
-// From the differences between neighbours, which steps and spikes hardly touch.
-double NightlyNoise(std::span<const Observation> series) {
-  std::vector<double> any, own, errors;
-  std::map<int, double> last;
-  for (std::size_t i = 0; i < series.size(); ++i) {
-    const Observation& one = series[i];
-    if (i > 0) any.push_back(std::abs(one.value - series[i - 1].value));
-    if (last.contains(one.machine)) own.push_back(std::abs(one.value - last[one.machine]));
-    last[one.machine] = one.value;
-    errors.push_back(one.error);
-  }
-  // A slow machine among good ones is no noise.
-  std::vector<double>& gaps = 2 * own.size() >= any.size() ? own : any;
-  std::ranges::sort(gaps);
-  const auto count = static_cast<double>(gaps.size());
-  // The divisors are the same quantiles of a normal difference. Few gaps tend to flatter.
-  const double seen = gaps.size() < 3    ? 0
-                      : gaps.size() < 40 ? gaps[(gaps.size() - 1) / 2] / 0.954
-                                         : gaps[gaps.size() * 7 / 10] / 1.466;
-  return std::max({seen * (1 + 2 / (count + 1)), Median(errors), kLeastNoise});
+// Estimates the standard deviation of normal noise from a quantile of the absolute differences
+// between pairs of observations. Each divisor is that quantile of |X - Y| for independent standard
+// normal X and Y. The median is the more robust choice, and the 70th percentile the more efficient.
+double DeviationFromDifferences(std::vector<double> differences) {
+  constexpr std::size_t kMinCount = 3;
+  constexpr std::size_t kMinCountFor70thPercentile = 40;
+  constexpr double kNormalMedian = 0.954;
+  constexpr double kNormal70thPercentile = 1.466;
+  const std::size_t count = differences.size();
+  if (count < kMinCount) return 0;
+  std::ranges::sort(differences);
+  const double deviation = count < kMinCountFor70thPercentile
+                               ? differences[(count - 1) / 2] / kNormalMedian
+                               : differences[count * 7 / 10] / kNormal70thPercentile;
+  // Small samples underestimate the noise.
+  const double correction = 1 + 2 / (static_cast<double>(count) + 1);
+  return deviation * correction;
 }
 
-// A spike disagrees with its neighbours. Three such in a row are how the series now is.
-std::vector<std::size_t> WithoutSpikes(std::span<const Observation> series, double noise) {
-  const auto rise = [&](std::size_t i) { return (series[i].value - series[i - 1].value) / noise; };
-  const auto odd = [&](std::size_t i) {
-    if (i == 0) return series.size() > 1 && rise(1) < -kDisagreement;
-    if (std::abs(rise(i)) <= kDisagreement || i + 1 == series.size())
-      return std::abs(rise(i)) > kDisagreement;
-    // One on the way up to a level that lasts is a step of its own.
-    const bool stair = rise(i) > 0 && rise(i + 1) > 0 && i + 2 < series.size() &&
-                       std::abs(rise(i + 2)) <= kDisagreement;
-    return std::abs(rise(i + 1)) > kDisagreement && !stair;
+// A robust estimate of the series' standard deviation. It uses first differences, which steps and
+// outliers hardly affect.
+double EstimateNoise(std::span<const Observation> series) {
+  std::vector<double> consecutive, same_machine, standard_errors;
+  std::map<int, double> last_by_machine;
+  for (std::size_t i = 0; i < series.size(); ++i) {
+    const Observation& observation = series[i];
+    if (i > 0) consecutive.push_back(std::abs(observation.value - series[i - 1].value));
+    if (last_by_machine.contains(observation.machine))
+      same_machine.push_back(std::abs(observation.value - last_by_machine[observation.machine]));
+    last_by_machine[observation.machine] = observation.value;
+    standard_errors.push_back(observation.error);
+  }
+  // A constant offset between machines is not noise, so differences on one machine are preferred
+  // when there are enough of them.
+  const bool use_same_machine = 2 * same_machine.size() >= consecutive.size();
+  const double deviation = DeviationFromDifferences(use_same_machine ? same_machine : consecutive);
+  return std::max({deviation, Median(standard_errors), kMinNoise});
+}
+
+// Whether observation `i` jumps away from both of its neighbours. The newest observation has only
+// one neighbour. So has the oldest, which is an outlier only if it is the higher of the two.
+bool IsOutlier(std::span<const Observation> series, std::size_t i, double noise) {
+  const auto rise_to = [&](std::size_t k) {
+    return (series[k].value - series[k - 1].value) / noise;
   };
+  const auto jumps_to = [&](std::size_t k) { return std::abs(rise_to(k)) > kJumpDeviations; };
+  if (i == 0) return series.size() > 1 && rise_to(1) < -kJumpDeviations;
+  if (!jumps_to(i)) return false;
+  if (i + 1 == series.size()) return true;
+  // An observation partway up to a lasting level is a step of its own.
+  const bool is_intermediate_step =
+      rise_to(i) > 0 && rise_to(i + 1) > 0 && i + 2 < series.size() && !jumps_to(i + 2);
+  return jumps_to(i + 1) && !is_intermediate_step;
+}
+
+// The positions that remain after dropping spikes, which are short runs of outliers. A longer run
+// is kept, because it means that the series has become erratic.
+std::vector<std::size_t> WithoutSpikes(std::span<const Observation> series, double noise) {
+  constexpr std::size_t kMaxSpikeLength = 2;
   std::vector<std::size_t> kept;
-  for (std::size_t i = 0; i < series.size();) {
-    std::size_t end = i;
-    while (end < series.size() && odd(end)) ++end;
-    if (end > i && end - i < 3 && end - i < series.size()) {
-      i = end;
-      continue;
+  std::size_t start = 0;
+  while (start < series.size()) {
+    std::size_t outliers = 0;
+    while (start + outliers < series.size() && IsOutlier(series, start + outliers, noise))
+      ++outliers;
+    const bool is_spike = outliers > 0 && outliers <= kMaxSpikeLength && outliers < series.size();
+    const std::size_t end = start + std::max<std::size_t>(outliers, 1);
+    if (!is_spike) {
+      for (std::size_t i = start; i < end; ++i) kept.push_back(i);
     }
-    for (end = std::max(end, i + 1); i < end; ++i) kept.push_back(i);
+    start = end;
   }
   return kept;
 }
 
-// Where the last stretch starts, in the best division of each prefix.
+// PELT with a squared-error cost. `penalties[i]` is the cost of starting a segment at `i`. Element
+// `n` of the result is the start of the last segment in the best segmentation of `n` values.
 std::vector<std::size_t> Pelt(const std::vector<double>& values,
                               const std::vector<double>& penalties) {
   const std::size_t size = values.size();
+  // Prefix sums, and the optimal cost of each prefix.
   std::vector<double> sums(size + 1), squares(size + 1), best(size + 1);
   std::vector<std::size_t> starts(size + 1), candidates;
   for (std::size_t end = 1; end <= size; ++end) {
@@ -85,121 +115,165 @@ std::vector<std::size_t> Pelt(const std::vector<double>& values,
     best[end] = std::numeric_limits<double>::infinity();
     for (const std::size_t start : candidates) {
       const double total = cost(start);
-      if (total < best[end]) std::tie(best[end], starts[end]) = std::pair(total, start);
+      if (total < best[end]) {
+        best[end] = total;
+        starts[end] = start;
+      }
     }
+    // Pruning: a start that is worse by more than the largest penalty can never become optimal.
     std::erase_if(candidates,
                   [&](std::size_t start) { return cost(start) > best[end] + kPenalty; });
   }
   return starts;
 }
 
-// How far each is from the median of those around it.
-std::vector<double> Excursions(std::span<const Observation> series) {
-  constexpr std::size_t kReach = 7;
-  std::vector<double> excursions;
+// Each observation's residual from a centred running median.
+std::vector<double> MedianResiduals(std::span<const Observation> series) {
+  constexpr std::size_t kHalfWindow = 7;
+  std::vector<double> residuals;
   for (std::size_t i = 0; i < series.size(); ++i) {
-    std::vector<double> around;
-    for (std::size_t k = i - std::min(i, kReach); k < std::min(i + kReach + 1, series.size()); ++k)
-      around.push_back(series[k].value);
-    excursions.push_back(series[i].value - Median(around));
+    const std::size_t begin = i - std::min(i, kHalfWindow);
+    const std::size_t end = std::min(i + kHalfWindow + 1, series.size());
+    std::vector<double> window;
+    for (std::size_t k = begin; k < end; ++k) window.push_back(series[k].value);
+    residuals.push_back(series[i].value - Median(window));
   }
-  return excursions;
+  return residuals;
 }
 
-// Whether so many nights in a row, this far off, are too rare among this series' own strays to be
-// chance. A kernel with two speeds strays often.
-bool IsNoChance(const std::vector<double>& excursions, const Stretch& stretch, double step) {
-  constexpr double kChance = 1e-4;
-  const auto earlier = std::span(excursions).first(stretch.members.front());
-  const auto strays = std::ranges::count_if(earlier, [&](double one) { return one / step > 0.5; });
-  return strays < 2 || std::pow(static_cast<double>(strays) / static_cast<double>(earlier.size()),
-                                stretch.members.size()) < kChance;
+// Tests a step against the series' own empirical distribution, since a bimodal kernel often departs
+// from its level by chance. If a fraction p of the earlier residuals exceed half the step, then a
+// segment of n such observations has the p-value p^n.
+bool IsSignificant(const std::vector<double>& residuals, const Stretch& segment, double step) {
+  constexpr double kSignificanceLevel = 1e-4;
+  const auto earlier = std::span(residuals).first(segment.members.front());
+  const auto exceedances =
+      std::ranges::count_if(earlier, [&](double residual) { return residual / step > 0.5; });
+  if (exceedances < 2) return true;
+  const double rate = static_cast<double>(exceedances) / static_cast<double>(earlier.size());
+  return std::pow(rate, segment.members.size()) < kSignificanceLevel;
 }
 
-bool MarkedAfter(std::span<const Observation> series, std::size_t earlier, std::size_t later) {
+// Whether any observation in (earlier, later] is marked.
+bool HasMarkBetween(std::span<const Observation> series, std::size_t earlier, std::size_t later) {
   return std::ranges::any_of(series.subspan(earlier + 1, later - earlier), &Observation::marked);
+}
+
+// Whether segment `i` is a lasting level. A segment of one observation is lasting only if it is
+// above `baseline`, and the next two observations keep at least half of that rise.
+bool Persists(const std::vector<Stretch>& segments, std::size_t i, double baseline) {
+  if (segments[i].members.size() > 1) return true;
+  const double rise = segments[i].level - baseline;
+  const auto stays_up = [&](std::size_t later) {
+    return later < segments.size() && segments[later].level - baseline > rise / 2;
+  };
+  return rise > 0 && stays_up(i + 1) && (segments[i + 1].members.size() > 1 || stays_up(i + 2));
+}
+
+// Whether `segment` is a short drop after a long segment, with no mark to explain it. Such a dip is
+// taken for chance, so that the return from it does not count as a regression.
+bool IsUnexplainedDip(std::span<const Observation> series, const Stretch& previous,
+                      const Stretch& segment, double baseline) {
+  constexpr std::size_t kLongSegment = 4;
+  return segment.level < baseline && segment.members.size() < kLongSegment &&
+         previous.members.size() >= kLongSegment &&
+         !HasMarkBetween(series, previous.members.back(), segment.members.front());
+}
+
+// The position at which the change from `previous` to `segment` began. That can be before the
+// segment's first member, because the first observations of a change may look like a spike.
+std::size_t ChangeStart(std::span<const Observation> series, const Stretch& previous,
+                        const Stretch& segment, std::size_t from) {
+  const std::size_t earliest = std::max(previous.members.back(), from) + 1;
+  const double midpoint = (previous.level + segment.level) / 2;
+  std::size_t start = segment.members.front();
+  while (start > earliest && series[start - 1].value > midpoint && !series[start].marked) --start;
+  return start;
+}
+
+// A jump in the newest observation alone, above the last lasting segment.
+std::optional<Worsening> FindJumpAtEnd(std::span<const Observation> series, const Stretch& segment,
+                                       double noise, double threshold) {
+  const std::size_t last = series.size() - 1;
+  const double rise = series[last].value - segment.level;
+  const double min_rise =
+      std::max(LeastRise(threshold, series[last].marked), kJumpDeviations * noise);
+  const bool is_jump = segment.members.back() < last && rise > min_rise &&
+                       series[last - 1].value < segment.level + rise / 2;
+  if (!is_jump) return std::nullopt;
+  return Worsening{.last_good = last - 1,
+                   .first_bad = last,
+                   .before = segment.level,
+                   .after = series[last].value,
+                   .lone = true};
 }
 
 }  // namespace
 
 Segmentation Segment(std::span<const Observation> series) {
-  Segmentation found{.noise = NightlyNoise(series)};
+  Segmentation found{.noise = EstimateNoise(series)};
   const std::vector<std::size_t> kept = WithoutSpikes(series, found.noise);
-  std::vector<double> values, penalties;
+  std::vector<double> standardized, penalties;
   for (std::size_t i = 0; i < kept.size(); ++i) {
-    values.push_back((series[kept[i]].value - series[0].value) / found.noise);
-    penalties.push_back(i > 0 && MarkedAfter(series, kept[i - 1], kept[i]) ? kMarkedPenalty
-                                                                           : kPenalty);
+    standardized.push_back((series[kept[i]].value - series[0].value) / found.noise);
+    const bool marked = i > 0 && HasMarkBetween(series, kept[i - 1], kept[i]);
+    penalties.push_back(marked ? kMarkedPenalty : kPenalty);
   }
-  const std::vector<std::size_t> starts = Pelt(values, penalties);
+  const std::vector<std::size_t> starts = Pelt(standardized, penalties);
   for (std::size_t end = kept.size(); end > 0; end = starts[end]) {
-    Stretch& stretch = found.stretches.emplace_back();
-    std::vector<double> own;
+    Stretch& segment = found.stretches.emplace_back();
+    std::vector<double> values;
     for (std::size_t i = starts[end]; i < end; ++i) {
-      stretch.members.push_back(kept[i]);
-      own.push_back(series[kept[i]].value);
+      segment.members.push_back(kept[i]);
+      values.push_back(series[kept[i]].value);
     }
-    stretch.level = Median(own);
+    segment.level = Median(values);
   }
   std::ranges::reverse(found.stretches);
   return found;
 }
 
 double LeastRise(double threshold, bool marked) {
-  return std::log1p(marked ? threshold : std::max(threshold, kLeastUnmarkedRise));
+  return std::log1p(marked ? threshold : std::max(threshold, kMinUnmarkedRise));
 }
 
-// Each stretch is held against the best since the last worsening, so that small steps add up.
+// Each segment is compared with the previous segment, to find steps, and with a baseline, to find
+// small steps that add up. The baseline is the best segment since the last regression.
 std::vector<Worsening> FindWorsenings(std::span<const Observation> series, double threshold,
                                       std::size_t from) {
   if (series.size() < 2) return {};
-  const auto [noise, stretches] = Segment(series);
-  const std::vector<double> excursions =
-      stretches.size() > 1 ? Excursions(series) : std::vector<double>();
+  const auto [noise, segments] = Segment(series);
+  const std::vector<double> residuals =
+      segments.size() > 1 ? MedianResiduals(series) : std::vector<double>();
   std::vector<Worsening> found;
-  const Stretch* anchor = &stretches.front();
-  const Stretch* previous = anchor;
-  for (std::size_t i = 1; i < stretches.size(); ++i) {
-    const Stretch& stretch = stretches[i];
-    const double rise = stretch.level - anchor->level;
-    const auto stays_up = [&](std::size_t later) {
-      return later < stretches.size() && stretches[later].level - anchor->level > rise / 2;
-    };
-    const bool lasts =
-        stretch.members.size() > 1 ||
-        (rise > 0 && stays_up(i + 1) && (stretches[i + 1].members.size() > 1 || stays_up(i + 2)));
-    if (!lasts || (stretch.members.size() > 1 &&
-                   !IsNoChance(excursions, stretch, stretch.level - previous->level)))
-      continue;
-    // A short dip for no known reason is luck, and coming back from it is no rise.
-    const bool is_dip = rise < 0 && stretch.members.size() < 4 && previous->members.size() >= 4 &&
-                        i + 1 < stretches.size();
-    if (is_dip && !MarkedAfter(series, previous->members.back(), stretch.members.front())) continue;
-    const std::size_t earlier = previous->members.back();
-    std::size_t start = stretch.members.front();
-    // What was set aside as a spike may be the change's first night.
-    while (start > std::max(earlier, from) + 1 &&
-           series[start - 1].value > (previous->level + stretch.level) / 2 && !series[start].marked)
-      --start;
-    const double step = stretch.level - previous->level;
-    const bool is_step = step > LeastRise(threshold, MarkedAfter(series, earlier, start));
-    const bool crept = rise > LeastRise(threshold, false);
-    if (start > from && (is_step || crept)) {
+  const Stretch* baseline = &segments.front();
+  const Stretch* previous = baseline;
+  for (std::size_t i = 1; i < segments.size(); ++i) {
+    const Stretch& segment = segments[i];
+    const double step = segment.level - previous->level;
+    const double rise = segment.level - baseline->level;
+    if (!Persists(segments, i, baseline->level)) continue;
+    if (segment.members.size() > 1 && !IsSignificant(residuals, segment, step)) continue;
+    const bool is_last = i + 1 == segments.size();
+    if (!is_last && IsUnexplainedDip(series, *previous, segment, baseline->level)) continue;
+
+    const std::size_t previous_end = previous->members.back();
+    const std::size_t start = ChangeStart(series, *previous, segment, from);
+    const bool is_step = step > LeastRise(threshold, HasMarkBetween(series, previous_end, start));
+    const bool regressed = is_step || rise > LeastRise(threshold, /*marked=*/false);
+    if (start > from && regressed) {
       const bool drift = !is_step && step < 2 * rise / 3;
-      const Stretch* good = is_step ? previous : anchor;
-      found.push_back(
-          {drift ? good->members.back() : earlier, start, good->level, stretch.level, drift});
+      found.push_back({.last_good = drift ? baseline->members.back() : previous_end,
+                       .first_bad = start,
+                       .before = is_step ? previous->level : baseline->level,
+                       .after = segment.level,
+                       .drift = drift});
     }
-    if (start <= from || is_step || crept || rise < 0) anchor = &stretch;
-    previous = &stretch;
+    if (start <= from || regressed || rise < 0) baseline = &segment;
+    previous = &segment;
   }
-  const std::size_t last = series.size() - 1;
-  const double rise = series[last].value - previous->level;
-  if (last > from && previous->members.back() < last &&
-      rise > std::max(LeastRise(threshold, series[last].marked), kDisagreement * noise) &&
-      series[last - 1].value < previous->level + rise / 2) {
-    found.push_back({last - 1, last, previous->level, series[last].value, false, true});
-  }
+  const std::optional<Worsening> jump = FindJumpAtEnd(series, *previous, noise, threshold);
+  if (jump && jump->first_bad > from) found.push_back(*jump);
   return found;
 }
 

@@ -1,5 +1,5 @@
-// Steps and drift in a series, by PELT (Killick, Fearnhead and Eckley, 2012). docs/history.md has
-// the rule.
+// Change point detection: finds steps and drift in a time series with PELT (Killick, Fearnhead and
+// Eckley, 2012). docs/history.md describes the rule.
 #pragma once
 
 #include <cstddef>
@@ -9,46 +9,52 @@
 namespace warpwatch {
 
 struct Observation {
-  // A logarithm; larger is worse.
+  // The logarithm of the measurement, oriented so that larger is worse.
   double value = 0;
-  // Its standard error; 0 if that is unknown.
+  // The standard error of `value`; 0 if it is unknown.
   double error = 0;
-  // Something that often matters, such as the toolkit, has changed since the one before.
+  // Whether a likely cause of change, such as the toolkit, differs from the previous observation.
+  // A change point at a marked observation needs less evidence.
   bool marked = false;
-  // Equal for those from one machine.
+  // Identifies the machine that took the measurement.
   int machine = 0;
 };
 
-// Observations that have one level.
+// A segment: the observations between two change points.
 struct Stretch {
-  // Their positions, less those of spikes.
+  // The positions of the observations in the series, excluding spikes.
   std::vector<std::size_t> members;
+  // The median of their values.
   double level = 0;
 };
 
 struct Segmentation {
-  // The standard deviation from one observation to the next.
+  // The estimated standard deviation of an observation around its segment's level.
   double noise = 0;
   std::vector<Stretch> stretches;
 };
 
 Segmentation Segment(std::span<const Observation> series);
 
+// A change for the worse, and so a suspected regression.
 struct Worsening {
+  // Positions in the series.
   std::size_t last_good = 0;
   std::size_t first_bad = 0;
+  // Levels, in the units of Observation::value.
   double before = 0;
   double after = 0;
-  // No one step makes half of it.
+  // The rise was gradual: its last step is less than two thirds of the whole.
   bool drift = false;
-  // Only the newest observation shows it, so it may be a spike.
+  // Only the newest observation shows the rise, so it may be a spike.
   bool lone = false;
 };
 
-// The smallest rise that counts, given the smallest change that matters.
+// The smallest rise in Observation::value that is reported. `threshold` is the smallest relative
+// change that matters, such as 0.01.
 double LeastRise(double threshold, bool marked);
 
-// Those that begin after position `from`, oldest first.
+// Returns the changes for the worse that begin after position `from`, oldest first.
 std::vector<Worsening> FindWorsenings(std::span<const Observation> series, double threshold,
                                       std::size_t from = 0);
 

@@ -8,31 +8,33 @@
 namespace warpwatch {
 namespace {
 
-// Stretches of so many nights at such a level, with noise of 0.2%.
-std::vector<Observation> Nights(const std::vector<std::pair<int, double>>& stretches,
+// A series with 0.2% noise, from segments that are given as {number of nights, level}.
+std::vector<Observation> Nights(const std::vector<std::pair<int, double>>& segments,
                                 unsigned seed = 1) {
   std::mt19937 random(seed);
   std::normal_distribution<double> noise(0, 0.002);
   std::vector<Observation> series;
-  for (const auto& [count, level] : stretches) {
+  for (const auto& [count, level] : segments) {
     for (int i = 0; i < count; ++i) series.push_back({std::log(level) + noise(random), 0.002});
   }
   return series;
 }
 
+// The starts of the regressions that more than one observation shows.
 std::vector<std::size_t> SureStarts(const std::vector<Observation>& series, std::size_t from = 0) {
   std::vector<std::size_t> starts;
-  for (const Worsening& one : FindWorsenings(series, 0.01, from)) {
-    if (!one.lone) starts.push_back(one.first_bad);
+  for (const Worsening& change : FindWorsenings(series, 0.01, from)) {
+    if (!change.lone) starts.push_back(change.first_bad);
   }
   return starts;
 }
 
 TEST(ChangePoints, AStepIsFoundWhereItIsAndASpikeIsNot) {
   ExpectAlways([] {
-    const int before = *rc::gen::inRange(3, 60), between = *rc::gen::inRange(3, 60);
-    const double step = 1 + *rc::gen::inRange(4, 300) / 100.0,
-                 spike = 1 + *rc::gen::inRange(3, 300) / 100.0;
+    const int before = *rc::gen::inRange(3, 60);
+    const int between = *rc::gen::inRange(3, 60);
+    const double step = 1 + *rc::gen::inRange(4, 300) / 100.0;
+    const double spike = 1 + *rc::gen::inRange(3, 300) / 100.0;
     const auto series =
         Nights({{before, 1}, {1, spike}, {between, 1}, {*rc::gen::inRange(3, 30), step}},
                *rc::gen::arbitrary<unsigned>());
@@ -47,7 +49,7 @@ TEST(ChangePoints, TheNewestNightAloneIsOnlyASuspicion) {
   EXPECT_TRUE(found[0].lone);
 }
 
-TEST(ChangePoints, ABigStepHidesNoLaterOneAndAKnownOneIsNotFoundAgain) {
+TEST(ChangePoints, ABigStepHidesNoLaterStepAndAKnownStepIsNotFoundAgain) {
   const auto series = Nights({{20, 1}, {4, 7}, {3, 7.25}});
   EXPECT_THAT(SureStarts(series), ElementsAre(20, 24));
   EXPECT_THAT(SureStarts(series, 20), ElementsAre(24));
@@ -55,7 +57,7 @@ TEST(ChangePoints, ABigStepHidesNoLaterOneAndAKnownOneIsNotFoundAgain) {
   EXPECT_THAT(SureStarts(Nights({{6, 1}, {1, 1.5}, {5, 1.65}}), 6), ElementsAre(7));
 }
 
-TEST(ChangePoints, AnImprovementIsNoneButLosingItIs) {
+TEST(ChangePoints, AnImprovementIsNotARegressionButLosingItIs) {
   EXPECT_THAT(SureStarts(Nights({{10, 1}, {10, 0.8}})), IsEmpty());
   EXPECT_THAT(SureStarts(Nights({{10, 1}, {10, 0.8}, {3, 1}})), ElementsAre(20));
 }
@@ -81,5 +83,4 @@ TEST(ChangePoints, AKernelThatAlsoGotErraticIsStillFound) {
 }
 
 }  // namespace
-
 }  // namespace warpwatch

@@ -7,48 +7,68 @@
 namespace warpwatch {
 namespace {
 
-// Of a false "worse" or "better", over all questions and all looks.
-constexpr double kFalseAlarmRisk = 0.001;
-// "Same" is two one-sided tests, each at half of this. It needs no sharing out: a wrong one is a
-// change that barely passes the threshold.
-constexpr double kSameRisk = 0.1;
+// The family-wise error rate: the probability of any false "worse" or "better", over all questions
+// and all interim analyses.
+constexpr double kFamilyAlpha = 0.001;
+// "Same" is an equivalence test (TOST): two one-sided tests, each at half of this level. It is not
+// corrected for multiple comparisons, because a wrong "same" only misses a change that barely
+// exceeds the threshold.
+constexpr double kEquivalenceAlpha = 0.1;
+// The data are analysed after every second round, and a round adds one process to each side.
+constexpr int kProcessesBetweenAnalyses = 2;
 
-// Looks come at every second round. Their shares add up to 1, and the first gets the largest.
-double ShareOfLook(int processes) {
-  const auto left = [](int count) { return std::pow(1.0 * kProcessesForAChange / count, 3); };
-  const int look = std::max(processes, kProcessesForAChange);
-  return left(look) - left(look + 2);
+// The alpha-spending function: the fraction of the family's alpha that the analysis with this many
+// processes may use. The fractions add up to 1, and the first is the largest.
+double AlphaSpentAt(int processes) {
+  const auto unspent = [](int count) { return std::pow(1.0 * kProcessesForAChange / count, 3); };
+  const int count = std::max(processes, kProcessesForAChange);
+  return unspent(count) - unspent(count + kProcessesBetweenAnalyses);
 }
 
-double ProcessesNeeded(const Estimate& estimate, double limit, double risk) {
-  const double size = std::abs(estimate.change);
-  const auto to_narrow = [&](double at_risk, double room) {
-    Estimate later = estimate;
-    later.freedom = std::max(later.freedom, 20.0);
-    const double spread = later.Margin(at_risk) - estimate.resolution;
-    if (room <= estimate.resolution) return std::numeric_limits<double>::infinity();
-    return estimate.processes * std::pow(spread / (room - estimate.resolution), 2);
-  };
-  // An estimate beyond the threshold may prove true, or may be noise.
-  const double needed = size > limit
-                            ? std::min(to_narrow(risk, size), to_narrow(kSameRisk, limit / 2))
-                            : to_narrow(kSameRisk, std::max(limit - size, limit / 4));
+// The sample size at which the interval's half-width would shrink to `target`, given that the
+// standard error falls with the square root of the sample size. Infinite if the clock's resolution
+// alone exceeds the target.
+double ProcessesForMargin(Estimate estimate, double alpha, double target) {
+  // The larger sample will also have more degrees of freedom.
+  constexpr double kMinFutureFreedom = 20;
+  if (target <= estimate.resolution) return std::numeric_limits<double>::infinity();
+  estimate.freedom = std::max(estimate.freedom, kMinFutureFreedom);
+  const double sampling_margin = estimate.Margin(alpha) - estimate.resolution;
+  return estimate.processes * std::pow(sampling_margin / (target - estimate.resolution), 2);
+}
+
+// About how many processes on each side would decide an open question; 0 if no number would.
+double ProcessesNeeded(const Estimate& estimate, double log_threshold, double alpha) {
+  const double effect = std::abs(estimate.change);
+  double needed = 0;
+  if (effect > log_threshold) {
+    // The effect may prove significant, or may prove to be noise. Either result decides.
+    needed = std::min(ProcessesForMargin(estimate, alpha, effect),
+                      ProcessesForMargin(estimate, kEquivalenceAlpha, log_threshold / 2));
+  } else {
+    const double target = std::max(log_threshold - effect, log_threshold / 4);
+    needed = ProcessesForMargin(estimate, kEquivalenceAlpha, target);
+  }
   if (std::isinf(needed)) return 0;
-  return std::max({needed, estimate.processes + 2.0, 1.0 * kProcessesForAChange});
+  const int next_analysis =
+      std::max(estimate.processes + kProcessesBetweenAnalyses, kProcessesForAChange);
+  return std::max<double>(needed, next_analysis);
 }
 
-Decision DecideOne(const Estimate& estimate, double limit, double risk) {
-  const double size = std::abs(estimate.change);
-  const double loose = estimate.Margin(kSameRisk);
-  if (size + loose <= limit) return {Answer::kSame, loose, 1 - kSameRisk};
-  Decision decision{Answer::kOpen, estimate.Margin(risk), 1 - risk};
-  const bool enough = estimate.processes >= kProcessesForAChange || size > kBeyondTwoSpeeds;
-  if (size > limit && size > decision.margin && enough) {
+Decision DecideOne(const Estimate& estimate, double log_threshold, double alpha) {
+  const double effect = std::abs(estimate.change);
+  const double equivalence_margin = estimate.Margin(kEquivalenceAlpha);
+  if (effect + equivalence_margin <= log_threshold)
+    return {Answer::kSame, equivalence_margin, 1 - kEquivalenceAlpha};
+  Decision decision{Answer::kOpen, estimate.Margin(alpha), 1 - alpha};
+  const bool rules_out_bimodality =
+      estimate.processes >= kProcessesForAChange || effect > kBeyondTwoSpeeds;
+  if (effect > log_threshold && effect > decision.margin && rules_out_bimodality) {
     decision.answer = estimate.change > 0 ? Answer::kWorse : Answer::kBetter;
   } else if (estimate.freedom > 0) {
-    decision.leaning = size > limit && size > loose;
-    decision.processes_needed = ProcessesNeeded(estimate, limit, risk);
-    decision.reach = size + loose;
+    decision.leaning = effect > log_threshold && effect > equivalence_margin;
+    decision.processes_needed = ProcessesNeeded(estimate, log_threshold, alpha);
+    decision.reach = effect + equivalence_margin;
   }
   return decision;
 }
@@ -56,33 +76,38 @@ Decision DecideOne(const Estimate& estimate, double limit, double risk) {
 }  // namespace
 
 std::vector<Decision> Decide(std::span<const Question> questions, double threshold) {
-  const double limit = std::log1p(threshold);
-  const auto risk_at = [](const Question& question, double share) {
-    return kFalseAlarmRisk * ShareOfLook(question.estimate->processes) * share;
+  const double log_threshold = std::log1p(threshold);
+  const auto alpha_for = [](const Question& question, double share) {
+    return kFamilyAlpha * AlphaSpentAt(question.estimate->processes) * share;
   };
-  const double even_share = 1.0 / static_cast<double>(questions.size());
-  // Chance cannot carry a quiet estimate past the threshold, so only noisy ones use up risk. They
-  // share it: a quarter evenly, and the rest by what is at stake.
+  const double equal_share = 1.0 / static_cast<double>(questions.size());
+  // Chance cannot carry a precise estimate past the threshold, so only noisy estimates use up
+  // alpha.
   const auto is_noisy = [&](const Question& question) {
-    return question.estimate && question.estimate->Margin(risk_at(question, even_share)) > limit;
+    return question.estimate &&
+           question.estimate->Margin(alpha_for(question, equal_share)) > log_threshold;
   };
-  double noisy = 0;
+  double noisy_count = 0;
   double noisy_weight = 0;
   for (const Question& question : questions) {
     if (!is_noisy(question)) continue;
-    ++noisy;
+    ++noisy_count;
     noisy_weight += question.weight;
   }
+  // A weighted Bonferroni correction: a quarter of alpha is split equally, and the rest by weight.
+  const auto share_of = [&](const Question& question) {
+    if (!is_noisy(question)) return equal_share;
+    if (noisy_weight > 0) return 0.25 / noisy_count + 0.75 * question.weight / noisy_weight;
+    return 1 / noisy_count;
+  };
   std::vector<Decision> decisions;
   for (const Question& question : questions) {
     if (!question.estimate) {
       decisions.push_back({.margin = std::numeric_limits<double>::infinity()});
       continue;
     }
-    const double share = !is_noisy(question) ? even_share
-                         : noisy_weight > 0  ? 0.25 / noisy + 0.75 * question.weight / noisy_weight
-                                             : 1 / noisy;
-    decisions.push_back(DecideOne(*question.estimate, limit, risk_at(question, share)));
+    const double alpha = alpha_for(question, share_of(question));
+    decisions.push_back(DecideOne(*question.estimate, log_threshold, alpha));
   }
   return decisions;
 }

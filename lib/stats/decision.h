@@ -1,5 +1,5 @@
-// Decides several changes at once, with one small risk of a false alarm among them all, however
-// often more processes are added and the question is asked again. docs/measuring.md has the rule.
+// A group sequential test of several changes at once. It bounds the family-wise error rate however
+// often more processes are added and the test is repeated. docs/measuring.md describes the rule.
 #pragma once
 
 #include <optional>
@@ -10,33 +10,42 @@
 
 namespace warpwatch {
 
-// Some kernels keep one of two speeds for a whole process. With fewer processes a side than this,
-// it is too likely that each side happened to draw only one of them.
+// Some kernels are bimodal: they keep one of two speeds for a whole process. With fewer processes
+// on each side than this, it is too likely that each side sampled only one of the modes.
 inline constexpr int kProcessesForAChange = 6;
-// Two speeds have been seen up to 8% apart, so a larger change than this needs no such number.
+// The two modes have been seen up to 8% apart, so a change larger than this is exempt from that
+// minimum.
 inline constexpr double kBeyondTwoSpeeds = 0.09;
 
+// One hypothesis in the family, such as "this kernel's time has changed".
 struct Question {
   std::optional<Estimate> estimate;
-  // What is at stake, in any unit.
+  // The question's importance, in any unit. A heavier question gets a larger share of alpha.
   double weight = 0;
 };
 
+// kOpen means that the data do not yet decide the question.
 enum class Answer { kOpen, kWorse, kBetter, kSame };
 
 struct Decision {
   Answer answer = Answer::kOpen;
-  // Of the interval that the answer rests on; infinite if there is none.
+  // The half-width and the level of the confidence interval behind the answer. The half-width is
+  // infinite if there is no interval.
   double margin = 0;
   double confidence = 0;
-  // For an open one. Whether it looks like a change, and about how many processes a side would
-  // settle it; 0 if that is unknown.
+
+  // The remaining fields are set only if the answer is kOpen.
+
+  // Whether the estimate exceeds the threshold, and its 90% interval excludes zero.
   bool leaning = false;
+  // About how many processes on each side would decide the question; 0 if that is unknown.
   double processes_needed = 0;
-  // The largest change that is at all likely, as a logarithm.
+  // The largest absolute log ratio in the 90% interval.
   double reach = 0;
 };
 
+// Returns a decision for each question. `threshold` is the smallest relative change that matters,
+// such as 0.01.
 std::vector<Decision> Decide(std::span<const Question> questions, double threshold);
 
 }  // namespace warpwatch

@@ -1,8 +1,8 @@
 #include "lib/stats/decision.h"
 
+#include <array>
 #include <random>
 
-#include <array>
 #include "tests/support/checks.h"
 
 namespace warpwatch {
@@ -13,19 +13,19 @@ Answer AnswerTo(double change, double error, int processes) {
   return Decide({&question, 1}, 0.01).front().answer;
 }
 
-TEST(Decision, AChangeMustBeSureAndPassTheThreshold) {
+TEST(Decision, AChangeMustBeSignificantAndExceedTheThreshold) {
   EXPECT_EQ(AnswerTo(0.02, 0.001, 6), Answer::kWorse);
   EXPECT_EQ(AnswerTo(-0.02, 0.001, 6), Answer::kBetter);
   EXPECT_EQ(AnswerTo(0.005, 0.0001, 6), Answer::kSame);
   EXPECT_EQ(AnswerTo(0.02, 0.01, 6), Answer::kOpen);
 }
 
-TEST(Decision, FewProcessesCanShowOnlyAChangeThatTwoSpeedsCannotExplain) {
+TEST(Decision, FewProcessesCanShowOnlyAChangeThatBimodalityCannotExplain) {
   EXPECT_EQ(AnswerTo(0.05, 0.0001, 4), Answer::kOpen);
   EXPECT_EQ(AnswerTo(0.5, 0.0001, 2), Answer::kWorse);
 }
 
-TEST(Decision, ManyNoisyKernelsLookedAtAgainAndAgainRaiseFewFalseAlarms) {
+TEST(Decision, RepeatedAnalysesOfManyNoisyKernelsRaiseFewFalseAlarms) {
   std::mt19937 random(1);
   std::lognormal_distribution<double> time(0, 0.05);
   int alarmed = 0;

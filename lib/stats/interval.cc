@@ -9,8 +9,12 @@
 namespace warpwatch {
 namespace {
 
-// The program or the machine may have changed since the noise was learnt.
-constexpr double kMostKnownFreedom = 12;
+// The prior's weight is capped, because the program or the machine may have changed since then.
+constexpr double kMaxPriorFreedom = 12;
+// The prior is ignored if the samples' variance exceeds the prior's by more than this factor.
+constexpr double kMaxVarianceOverPrior = 4;
+// Samples of equal size are pooled unless their variances differ by more than this factor.
+constexpr double kMaxPooledVarianceRatio = 25;
 
 bool ArePositive(std::span<const double> times) {
   return !times.empty() && std::ranges::min(times) > 0;
@@ -39,40 +43,52 @@ Noise Pooled(const Noise& a, const Noise& b) {
   return {(a.variance * a.freedom + b.variance * b.freedom) / freedom, freedom};
 }
 
-double Estimate::Margin(double risk) const {
+double Estimate::Margin(double alpha) const {
   if (freedom <= 0) return std::numeric_limits<double>::infinity();
-  return resolution +
-         standard_error * quantile(complement(boost::math::students_t(freedom), risk / 2));
+  const double critical_value = quantile(complement(boost::math::students_t(freedom), alpha / 2));
+  return resolution + standard_error * critical_value;
 }
 
 std::optional<Estimate> EstimateChange(std::span<const double> base,
                                        std::span<const double> candidate, double resolution,
-                                       Noise known) {
+                                       Noise prior) {
   if (!ArePositive(base) || !ArePositive(candidate)) return std::nullopt;
-  Noise a = NoiseOf(base);
-  Noise b = NoiseOf(candidate);
-  const auto base_count = static_cast<double>(base.size());
-  const auto candidate_count = static_cast<double>(candidate.size());
-  Noise both = Pooled(a, b);
-  known.freedom = std::min(known.freedom, kMostKnownFreedom);
-  const bool use_known = known.freedom > 0 && both.variance <= 4 * known.variance;
-  if (use_known) both = Pooled(both, known);
-  // One variance serves sides that are alike, or have too few times to tell.
-  const bool alike = base.size() == candidate.size() &&
-                     std::max(a.variance, b.variance) <= 25 * std::min(a.variance, b.variance);
-  const bool pool = alike || use_known || a.freedom == 0 || b.freedom == 0;
-  if (pool) a = b = both;
-  const double of_base = a.variance / base_count;
-  const double of_candidate = b.variance / candidate_count;
-  const double variance = of_base + of_candidate;
-  // Otherwise Welch and Satterthwaite's.
-  const double freedom =
-      pool || variance == 0
-          ? both.freedom
-          : variance * variance /
-                (of_base * of_base / a.freedom + of_candidate * of_candidate / b.freedom);
-  return Estimate{MeanLog(candidate) - MeanLog(base), std::sqrt(variance), freedom, resolution,
-                  static_cast<int>(std::min(base.size(), candidate.size()))};
+  Noise base_noise = NoiseOf(base);
+  Noise candidate_noise = NoiseOf(candidate);
+  Noise pooled = Pooled(base_noise, candidate_noise);
+  prior.freedom = std::min(prior.freedom, kMaxPriorFreedom);
+  const bool use_prior =
+      prior.freedom > 0 && pooled.variance <= kMaxVarianceOverPrior * prior.variance;
+  if (use_prior) pooled = Pooled(pooled, prior);
+
+  // Student's pooled variance serves if the sides are similar, if there is a prior, or if a side
+  // has too few times for a variance of its own. Otherwise this is Welch's interval.
+  const double smaller = std::min(base_noise.variance, candidate_noise.variance);
+  const double larger = std::max(base_noise.variance, candidate_noise.variance);
+  const bool similar =
+      base.size() == candidate.size() && larger <= kMaxPooledVarianceRatio * smaller;
+  const bool pool = similar || use_prior || base_noise.freedom == 0 || candidate_noise.freedom == 0;
+  if (pool) {
+    base_noise = pooled;
+    candidate_noise = pooled;
+  }
+  // The variances of the two means, and of their difference.
+  const double base_variance = base_noise.variance / static_cast<double>(base.size());
+  const double candidate_variance =
+      candidate_noise.variance / static_cast<double>(candidate.size());
+  const double variance = base_variance + candidate_variance;
+  double freedom = pooled.freedom;
+  if (!pool && variance != 0) {
+    // The Welch-Satterthwaite equation.
+    freedom = variance * variance /
+              (base_variance * base_variance / base_noise.freedom +
+               candidate_variance * candidate_variance / candidate_noise.freedom);
+  }
+  return Estimate{.change = MeanLog(candidate) - MeanLog(base),
+                  .standard_error = std::sqrt(variance),
+                  .freedom = freedom,
+                  .resolution = resolution,
+                  .processes = static_cast<int>(std::min(base.size(), candidate.size()))};
 }
 
 double Mean(std::span<const double> values) {

@@ -1,4 +1,5 @@
-// How two sets of times compare, when each time comes from a process of its own.
+// Confidence intervals for the ratio of two samples of times. Each time must come from a separate
+// process, so that the times are independent.
 #pragma once
 
 #include <optional>
@@ -7,39 +8,42 @@
 
 namespace warpwatch {
 
-// How the logarithms of times vary from process to process. No freedom means no knowledge.
+// The variance of log times between processes.
 struct Noise {
   double variance = 0;
+  // Degrees of freedom; 0 if the variance is unknown.
   double freedom = 0;
 };
 
-// Empty unless all times are positive.
+// The sample variance. It is unknown unless there are at least two times, all of them positive.
 Noise NoiseOf(std::span<const double> times);
+// The pooled variance: the mean of the two, weighted by degrees of freedom.
 Noise Pooled(const Noise& a, const Noise& b);
 
-// The logarithm of the ratio of geometric means, candidate over base.
 struct Estimate {
+  // The logarithm of the ratio of geometric means, candidate over base.
   double change = 0;
   double standard_error = 0;
+  // Degrees of freedom of the standard error.
   double freedom = 0;
-  // The clock's step as a fraction of the times. It widens every interval, because readings that
-  // all fall on one step show no spread.
+  // The clock's resolution as a fraction of the times. It widens every interval, because readings
+  // that all fall on the same tick have no variance but are not exact.
   double resolution = 0;
-  // On the side that has fewer.
+  // The size of the smaller sample.
   int processes = 0;
 
-  // Half the width of Student's interval that misses the truth with probability `risk`. Infinite
-  // without freedom.
-  double Margin(double risk) const;
+  // The half-width of the two-sided t interval with confidence 1 - alpha, plus the resolution.
+  // Infinite if there are no degrees of freedom.
+  double Margin(double alpha) const;
 };
 
-// `known` counts as a few more processes, unless these times are plainly noisier. Empty unless
-// each side has a time and all are positive.
+// `prior` is the variance seen in earlier runs. It is pooled with the samples' variance, unless the
+// samples are clearly noisier. Returns nullopt if a side is empty or a time is not positive.
 std::optional<Estimate> EstimateChange(std::span<const double> base,
                                        std::span<const double> candidate, double resolution = 0,
-                                       Noise known = {});
+                                       Noise prior = {});
 
-// Both give 0 for no values.
+// Both functions return 0 if there are no values.
 double Mean(std::span<const double> values);
 double Median(std::vector<double> values);
 

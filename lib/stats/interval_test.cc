@@ -1,8 +1,8 @@
 #include "lib/stats/interval.h"
 
+#include <cmath>
 #include <random>
 
-#include <cmath>
 #include "tests/support/checks.h"
 
 namespace warpwatch {
@@ -29,13 +29,13 @@ TEST(Interval, ReadingsOnOneClockStepAreNotTakenAsExact) {
   EXPECT_NEAR(EstimateChange(base, candidate, 0.03)->Margin(0.001), 0.03, 1e-9);
 }
 
-TEST(Interval, OneProcessASideHasNoneUnlessItsNoiseIsKnown) {
+TEST(Interval, OneProcessPerSideGivesNoIntervalWithoutAPrior) {
   const std::vector<double> base = {100}, candidate = {110};
   EXPECT_TRUE(std::isinf(EstimateChange(base, candidate)->Margin(0.05)));
   EXPECT_NEAR(EstimateChange(base, candidate, 0, {1e-4, 10})->Margin(0.05), 2.228 * 0.01414, 1e-4);
 }
 
-TEST(Interval, KnownNoiseWidensALuckyDrawButDoesNotHideANoisyOne) {
+TEST(Interval, APriorWidensALuckySampleButDoesNotNarrowANoisySample) {
   const std::vector<double> lucky = {100, 100.1, 99.9}, noisy = {100, 110, 90};
   EXPECT_GT(EstimateChange(lucky, lucky, 0, {4e-4, 30})->standard_error, 0.01);
   EXPECT_EQ(EstimateChange(noisy, noisy, 0, {1e-6, 30})->standard_error,
