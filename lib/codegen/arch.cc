@@ -26,8 +26,9 @@ Strings ArchsRunBy(std::string_view gpu_arch) {
 
 std::uint32_t OwnSharedBytes(std::uint32_t linked_bytes, std::string_view arch) {
   constexpr std::uint32_t kReserved = 1024;
-  const bool reserves = linked_bytes >= kReserved && Arch::Parse(arch).value_or(Arch()).major >= 9;
-  return reserves ? linked_bytes - kReserved : linked_bytes;
+  const bool has_reserve =
+      linked_bytes >= kReserved && Arch::Parse(arch).value_or(Arch()).major >= 9;
+  return has_reserve ? linked_bytes - kReserved : linked_bytes;
 }
 
 }  // namespace warpwatch

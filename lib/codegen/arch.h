@@ -1,4 +1,5 @@
-// Names of GPU architectures: "sm_90", "sm_90a" (that chip only), "sm_100f" (that family).
+// Names of GPU architectures: "sm_90", "sm_90a" (architecture-specific) and "sm_100f"
+// (family-specific).
 #pragma once
 
 #include <optional>
@@ -14,17 +15,18 @@ struct Arch {
   int minor = 0;
   std::string suffix;
 
-  // Also takes "90", "9.0" and "sm90".
+  // Also accepts "90", "9.0" and "sm90".
   static std::optional<Arch> Parse(std::string_view text);
   std::string Name() const { return fmt::format("sm_{}{}{}", major, minor, suffix); }
 };
 
-// The archs whose machine code a GPU runs as it is. It may run older ones' PTX too, but then the
-// driver compiles it, and a time would say nothing of the toolkit's ptxas.
+// The targets whose machine code is binary compatible with a GPU. The GPU can also run PTX for
+// older targets, but the driver compiles that, so a timing would say nothing about the toolkit's
+// ptxas.
 Strings ArchsRunBy(std::string_view gpu_arch);
 
-// From sm_90 on, a linked kernel's shared memory counts 1 KiB that the system reserves, which
-// ptxas does not report.
+// A linked kernel's static shared memory, as ptxas reports it. From sm_90 on, the linked size
+// includes 1 KiB that the system reserves, which this subtracts.
 std::uint32_t OwnSharedBytes(std::uint32_t linked_bytes, std::string_view arch);
 
 }  // namespace warpwatch

@@ -1,4 +1,4 @@
-// Checked reading of bytes from outside.
+// Bounds-checked reads from untrusted bytes.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 namespace warpwatch {
 
-// Empty unless it lies wholly inside.
+// Returns nullopt unless the whole value lies inside `bytes`.
 template <class T>
 std::optional<T> ReadAt(std::string_view bytes, std::uint64_t offset) {
   if (offset > bytes.size() || bytes.size() - offset < sizeof(T)) return std::nullopt;

@@ -10,7 +10,9 @@
 namespace warpwatch {
 namespace {
 
-std::string Essence(const Listing& listing, int position) {
+// An instruction's text without the details that differ between equivalent builds: register and
+// label numbers, stack offsets and mangled names.
+std::string NormalizedInstruction(const Listing& listing, int position) {
   static const LazyRE2 kStackOffset = {R"(\[R1\+0x[0-9a-f]+\])"};
   static const LazyRE2 kSassName = {R"(\b(U?R|U?P|B|SB)\d+\b|\.reuse)"};
   static const LazyRE2 kNumbered = {
@@ -18,7 +20,7 @@ std::string Essence(const Listing& listing, int position) {
   // Mangled names may change from build to build.
   static const LazyRE2 kMangled = {R"(_Z\w+?(_param_\d+)?\b)"};
   std::string text = listing[position].text();
-  // A call's return address is put in a register just before it.
+  // The MOV before a call loads the return address, which changes whenever the code moves.
   if (text.starts_with("MOV ") && position + 1 < listing.size() &&
       OpcodeOf(listing[position + 1].text()).starts_with("CALL"))
     return "MOV";
@@ -30,41 +32,53 @@ std::string Essence(const Listing& listing, int position) {
 }
 
 void CountOpcodes(const Listing& base, const Listing& candidate, v1::CodeDiff& diff) {
-  std::map<std::string, std::array<int, 2>> counts;
-  for (const v1::Instruction& one : base) ++counts[OpcodeOf(one.text())][0];
-  for (const v1::Instruction& one : candidate) ++counts[OpcodeOf(one.text())][1];
-  std::vector<std::pair<std::string, std::array<int, 2>>> changed(counts.begin(), counts.end());
-  std::erase_if(
-      changed, [](const auto& one) { return one.first.empty() || one.second[0] == one.second[1]; });
-  std::ranges::stable_sort(changed, std::greater(),
-                           [](const auto& one) { return std::abs(one.second[1] - one.second[0]); });
-  for (const auto& [opcode, count] : changed) {
+  struct Counts {
+    int base = 0;
+    int candidate = 0;
+  };
+  std::map<std::string, Counts> by_opcode;
+  for (const v1::Instruction& line : base) ++by_opcode[OpcodeOf(line.text())].base;
+  for (const v1::Instruction& line : candidate) ++by_opcode[OpcodeOf(line.text())].candidate;
+  std::vector<std::pair<std::string, Counts>> changed;
+  for (const auto& [opcode, counts] : by_opcode) {
+    if (!opcode.empty() && counts.base != counts.candidate) changed.emplace_back(opcode, counts);
+  }
+  std::ranges::stable_sort(changed, std::greater(), [](const auto& entry) {
+    const auto& [opcode, counts] = entry;
+    return std::abs(counts.candidate - counts.base);
+  });
+  for (const auto& [opcode, counts] : changed) {
     v1::OpcodeCount& entry = *diff.add_opcodes();
     entry.set_opcode(opcode);
-    entry.set_base(count[0]);
-    entry.set_candidate(count[1]);
+    entry.set_base(counts.base);
+    entry.set_candidate(counts.candidate);
   }
 }
 
-v1::CodeDiff Diff(const std::string& language, const Listing& base, const Listing& candidate) {
+v1::CodeDiff DiffListings(const std::string& language, const Listing& base,
+                          const Listing& candidate) {
   v1::CodeDiff diff;
   diff.set_language(language);
   CountOpcodes(base, candidate, diff);
-  std::map<std::string, int> numbers;
-  const auto numbered = [&](const Listing& listing) {
+  // The diff runs on integers: instructions with the same normalized text get the same id.
+  std::map<std::string, int> ids;
+  const auto to_ids = [&](const Listing& listing) {
     std::vector<int> sequence(listing.size());
-    for (int i = 0; i < listing.size(); ++i)
-      sequence[i] = numbers.emplace(Essence(listing, i), numbers.size()).first->second;
+    for (int i = 0; i < listing.size(); ++i) {
+      const auto entry = ids.emplace(NormalizedInstruction(listing, i), ids.size()).first;
+      sequence[i] = entry->second;
+    }
     return sequence;
   };
-  dtl::Diff<int> edits(numbered(base), numbered(candidate));
+  dtl::Diff<int> edits(to_ids(base), to_ids(candidate));
   edits.compose();
-  int from = 0, to = 0;
+  int base_index = 0;
+  int candidate_index = 0;
   const auto script = edits.getSes();
-  for (const auto& [number, edit] : script.getSequence()) {
+  for (const auto& [id, edit] : script.getSequence()) {
     v1::DiffLine& line = *diff.add_lines();
-    if (edit.type != dtl::SES_ADD) *line.mutable_base() = base[from++];
-    if (edit.type != dtl::SES_DELETE) *line.mutable_candidate() = candidate[to++];
+    if (edit.type != dtl::SES_ADD) *line.mutable_base() = base[base_index++];
+    if (edit.type != dtl::SES_DELETE) *line.mutable_candidate() = candidate[candidate_index++];
   }
   return diff;
 }
@@ -75,9 +89,9 @@ std::vector<v1::CodeDiff> DiffCode(const v1::KernelListing& base,
                                    const v1::KernelListing& candidate) {
   std::vector<v1::CodeDiff> diffs;
   if (!base.sass().empty() && !candidate.sass().empty())
-    diffs.push_back(Diff("SASS", base.sass(), candidate.sass()));
+    diffs.push_back(DiffListings("SASS", base.sass(), candidate.sass()));
   if (!base.ptx().empty() && !candidate.ptx().empty())
-    diffs.push_back(Diff("PTX", base.ptx(), candidate.ptx()));
+    diffs.push_back(DiffListings("PTX", base.ptx(), candidate.ptx()));
   return diffs;
 }
 

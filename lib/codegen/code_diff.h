@@ -7,8 +7,8 @@
 
 namespace warpwatch {
 
-// One for each language that both sides have, SASS first. Instructions count as equal if they
-// differ only in registers, labels and stack offsets.
+// Returns a diff for each language that both listings have, SASS first. Instructions count as equal
+// if they differ only in registers, labels and stack offsets.
 std::vector<v1::CodeDiff> DiffCode(const v1::KernelListing& base,
                                    const v1::KernelListing& candidate);
 

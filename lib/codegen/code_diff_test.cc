@@ -26,7 +26,7 @@ TEST(CodeDiff, RegistersLabelsAndAddressesDoNotCount) {
             "The SASS is the same, but for addresses and the names of registers.\n");
 }
 
-TEST(CodeDiff, InlinedCodeIsPutDownToTheUsersOwnLine) {
+TEST(CodeDiff, InlinedCodeIsAttributedToTheUsersOwnLine) {
   const auto diffs = DiffCode(Sass(" /*0000*/ FMUL R1, R2, R3 ;\n"),
                               Sass("\t//## File \"/usr/math.h\", line 9 inlined at \"a.cu\", line "
                                    "4\n\t//## File \"a.cu\", line 4 inlined at \"a.cu\", line 30\n"

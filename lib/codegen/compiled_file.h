@@ -1,4 +1,4 @@
-// The kernels in a file that a build left: a log, cubin, object, library or program.
+// Reads the kernels from a build's output: a log, cubin, object file, library or executable.
 #pragma once
 
 #include <map>
@@ -10,9 +10,11 @@
 
 namespace warpwatch {
 
-// By arch, which is empty where a log names none. A name that comes several times has "#1", "#2", …
-// for its source. An error says why the file has no kernels.
+// The key is empty for kernels whose log does not name an arch.
 using KernelsByArch = std::map<std::string, v1::BuildResult>;
+
+// Source files are unknown, so each kernel's `source` is "#1", "#2", … among the kernels of that
+// name. If the file has no kernels, the error says why.
 absl::StatusOr<KernelsByArch> ReadCompiledFile(std::string_view bytes);
 
 }  // namespace warpwatch

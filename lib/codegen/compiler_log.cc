@@ -15,58 +15,71 @@
 namespace warpwatch {
 namespace {
 
-constexpr std::size_t kNone = std::string_view::npos;
 constexpr char kDigits[] = "0123456789";
 
-// A message without its spaces, and so the same however it was wrapped.
-class Squeezed {
+// A message with all whitespace removed, so that it reads the same however it was line-wrapped.
+// Positions and search strings refer to the text without whitespace.
+class CompactMessage {
  public:
-  explicit Squeezed(std::string_view original) : original_(original), text_(original) {
+  explicit CompactMessage(std::string_view original) : original_(original), text_(original) {
     std::erase_if(text_, absl::ascii_isspace);
   }
 
   std::string_view text() const { return text_; }
 
-  // The original between two places in the squeezed text.
+  // The part of the original message that corresponds to the positions [from, to) of text().
   std::string_view Original(std::size_t from, std::size_t to) const {
-    std::size_t start = 0, end = 0;
-    for (std::size_t seen = 0; end < original_.size() && seen < to; ++end) {
-      if (!absl::ascii_isspace(original_[end]) && seen++ == from) start = end;
+    if (from >= to) return "";
+    std::size_t start = 0;
+    std::size_t end = 0;
+    for (std::size_t position = 0; end < original_.size() && position < to; ++end) {
+      if (absl::ascii_isspace(original_[end])) continue;
+      if (position == from) start = end;
+      ++position;
     }
-    return from < to ? original_.substr(start, end - start) : "";
+    return original_.substr(start, end - start);
   }
 
-  // The number before the first `unit`, or the sum over all. Old sizes are sums themselves:
-  // "28+16 bytes smem".
-  std::optional<std::uint32_t> Before(std::string_view unit, bool all = false) const {
+  // The number before the first `unit` that follows a number.
+  std::optional<std::uint32_t> NumberBefore(std::string_view unit) const {
+    for (std::size_t at = text().find(unit, 1); at != std::string::npos;
+         at = text().find(unit, at + 1)) {
+      if (const auto number = NumberEndingAt(at)) return number;
+    }
+    return std::nullopt;
+  }
+
+  // The sum of the numbers before every `unit`.
+  std::optional<std::uint32_t> SumBefore(std::string_view unit) const {
     std::optional<std::uint32_t> sum;
-    for (std::size_t at = 0; (all || !sum) && (at = text().find(unit, at + 1)) != kNone;) {
-      for (std::size_t end = at; end > 0 && absl::ascii_isdigit(text_[end - 1]);) {
-        const std::size_t start = text().find_last_not_of(kDigits, end - 1) + 1;
-        sum = sum.value_or(0) + NumberAt(start).value_or(0);
-        end = start > 0 && text_[start - 1] == '+' ? start - 1 : 0;
-      }
+    for (std::size_t at = text().find(unit, 1); at != std::string::npos;
+         at = text().find(unit, at + 1)) {
+      if (const auto number = NumberEndingAt(at)) sum = sum.value_or(0) + *number;
     }
     return sum;
   }
 
   template <class Number = std::uint32_t>
-  std::optional<Number> After(std::string_view label) const {
+  std::optional<Number> NumberAfter(std::string_view label) const {
     const std::size_t at = text().find(label);
-    return at == kNone ? std::nullopt : NumberAt<Number>(at + label.size());
+    return at == std::string::npos ? std::nullopt : NumberAt<Number>(at + label.size());
   }
 
-  // The first at or after `from`; empty if there is none.
-  std::string ArchFrom(std::size_t from) const {
-    const std::size_t at = text().find("sm_", from);
-    const auto number = at == kNone ? std::nullopt : NumberAt(at + 3);
+  // The first arch name at or after `from`; empty if there is none.
+  std::string FindArch(std::size_t from) const {
+    constexpr std::string_view kPrefix = "sm_";
+    const std::size_t at = text().find(kPrefix, from);
+    if (at == std::string::npos) return "";
+    const std::size_t digits = at + kPrefix.size();
+    const auto number = NumberAt(digits);
     if (!number) return "";
     const std::string_view rest =
-        text().substr(std::min(text().find_first_not_of(kDigits, at + 3), text_.size()));
-    const bool suffixed =
+        text().substr(std::min(text().find_first_not_of(kDigits, digits), text_.size()));
+    // An "a" or "f" may instead start the next word. cuobjdump's next line is "code version".
+    const bool has_suffix =
         (rest.starts_with('a') || rest.starts_with('f')) &&
         (rest.size() == 1 || !absl::ascii_isalpha(rest[1]) || rest.substr(1).starts_with("code"));
-    return fmt::format("sm_{}{}", *number, suffixed ? rest.substr(0, 1) : "");
+    return fmt::format("sm_{}{}", *number, has_suffix ? rest.substr(0, 1) : "");
   }
 
  private:
@@ -77,171 +90,212 @@ class Squeezed {
     return parsed.ec == std::errc() ? std::optional(number) : std::nullopt;
   }
 
+  // Old toolkits print a size as a sum, "28+16 bytes smem", which this adds up.
+  std::optional<std::uint32_t> NumberEndingAt(std::size_t end) const {
+    std::optional<std::uint32_t> sum;
+    while (end > 0 && absl::ascii_isdigit(text_[end - 1])) {
+      const std::size_t start = text().find_last_not_of(kDigits, end - 1) + 1;
+      sum = sum.value_or(0) + NumberAt(start).value_or(0);
+      if (start == 0 || text_[start - 1] != '+') break;
+      end = start - 1;
+    }
+    return sum;
+  }
+
   std::string_view original_;
   std::string text_;
 };
 
-// As the compiler wrote it, as far as that can be told.
-std::string NameIn(std::string_view written) {
+// Recovers a function's name from a log by undoing quoting, escaping and line wrapping.
+std::string CleanFunctionName(std::string_view written) {
   std::string name(written);
   std::erase_if(name, [](char c) {
-    return c == '\'' || c == '"' || c == '`' || c == '\\' || (c >= 0 && c < '\t') ||
-           (c > '\r' && c < ' ');
+    const bool is_control = (c >= 0 && c < '\t') || (c > '\r' && c < ' ');
+    return c == '\'' || c == '"' || c == '`' || c == '\\' || is_control;
   });
-  if (name.find('(') != kNone) return fmt::to_string(fmt::join(Split(name, " \t\n"), " "));
+  const bool is_demangled = name.find('(') != std::string::npos;
+  if (is_demangled) return fmt::to_string(fmt::join(Split(name, " \t\n"), " "));
   std::erase_if(name, absl::ascii_isspace);
   if (name.ends_with(':')) name.pop_back();
-  // Forums take an underscore for the start of italics.
-  return name.starts_with('Z') && ReadableName("_" + name) != "_" + name ? "_" + name : name;
+  // Markdown takes the underscore of "_Z" for the start of italics, and drops it.
+  const std::string restored = "_" + name;
+  return name.starts_with('Z') && ReadableName(restored) != restored ? restored : name;
 }
 
-// Wrapping may add spaces to a demangled name, or take some away.
-std::string KeyOf(std::string name) {
+// Names are matched without spaces, because wrapping may add or remove some in a demangled name.
+std::string FunctionKey(std::string name) {
   std::erase(name, ' ');
   return name;
 }
 
-// Reads one stream's messages. "Function properties" is printed for device functions too, so a
-// function is known for a kernel only when its registers follow.
-class Reader {
+// Reads the messages of one log stream. "Function properties" is printed for device functions too,
+// so a function is recorded as a kernel only when its register count follows.
+class StreamReader {
  public:
-  Reader(std::string arch, std::vector<v1::CompiledKernel>& kernels)
+  StreamReader(std::string arch, std::vector<v1::CompiledKernel>& kernels)
       : arch_(std::move(arch)), kernels_(kernels) {}
 
+  // The first three cases are the output of cuobjdump.
   void Read(std::string_view original) {
-    const Squeezed message(original);
+    constexpr std::string_view kFunction = "Function";
+    const CompactMessage message(original);
     const std::string_view text = message.text();
     if (text.starts_with("arch=")) {
-      arch_ = message.ArchFrom(0);
-    } else if (text.starts_with("Function")) {
-      described_ =
-          NameIn(original.substr(0, original.find('\n')).substr(std::size("Function") - 1));
+      arch_ = message.FindArch(0);
+    } else if (text.starts_with(kFunction)) {
+      const std::string_view first_line = original.substr(0, original.find('\n'));
+      current_function_ = CleanFunctionName(first_line.substr(kFunction.size()));
     } else if (text.starts_with("REG:")) {
-      ReadDump(message);
+      ReadCuobjdumpUsage(message);
     } else {
       ReadInfo(message, original);
     }
   }
 
  private:
-  void ReadInfo(const Squeezed& message, std::string_view original) {
-    std::string_view text = message.text();
-    const bool linker = text.starts_with("nvlink");
+  // Reads a "ptxas info" or "nvlink info" message.
+  void ReadInfo(const CompactMessage& message, std::string_view original) {
+    constexpr std::string_view kEntry = "Compilingentryfunction";
+    constexpr std::string_view kProperties = "Functionpropertiesfor";
+    constexpr std::string_view kCompileTime = "Compiletime=";
+    const std::string_view text = message.text();
     const std::size_t start = text.find_first_of(":.") + 1;
-    const auto says = [&](std::string_view words) { return text.substr(start).starts_with(words); };
-    if (constexpr std::string_view kWords = "Compilingentryfunction"; says(kWords)) {
-      ReadEntry(message, start + kWords.size());
-    } else if (constexpr std::string_view kWords = "Functionpropertiesfor"; says(kWords)) {
-      ReadProperties(message, start + kWords.size());
-    } else if (says("Used") || says("used")) {
-      ReadUsage(message, linker);
-    } else if (says("(C75") || says("PotentialPerformanceLoss")) {
+    const std::string_view body = text.substr(start);
+    if (body.starts_with(kEntry)) {
+      ReadEntry(message, start + kEntry.size());
+    } else if (body.starts_with(kProperties)) {
+      ReadProperties(message, start + kProperties.size());
+    } else if (body.starts_with("Used") || body.starts_with("used")) {
+      ReadUsage(message, /*from_linker=*/text.starts_with("nvlink"));
+    } else if (body.starts_with("(C75") || body.starts_with("PotentialPerformanceLoss")) {
       ReadNote(original);
-    } else if (says("Compiletime=")) {
-      const double milliseconds = message.After<double>("Compiletime=").value_or(0);
-      if (timed_ && std::isfinite(milliseconds))
-        kernels_[*timed_].mutable_resources()->set_compile_seconds(milliseconds / 1000);
-      timed_.reset();
+    } else if (body.starts_with(kCompileTime)) {
+      const double milliseconds = message.NumberAfter<double>(kCompileTime).value_or(0);
+      if (untimed_kernel_ && std::isfinite(milliseconds))
+        kernels_[*untimed_kernel_].mutable_resources()->set_compile_seconds(milliseconds / 1000);
+      untimed_kernel_.reset();
     } else {
       ReadFrame(message);
     }
   }
 
-  void ReadEntry(const Squeezed& message, std::size_t start) {
+  // "Compiling entry function 'NAME' for 'sm_80'". The name begins at `start`.
+  void ReadEntry(const CompactMessage& message, std::size_t start) {
     const std::string_view text = message.text();
     const bool quoted = text.substr(start).starts_with('\'');
     std::size_t end =
         quoted ? text.find('\'', start + 1) : text.rfind("for", text.find("sm_", start));
-    if (end == kNone || end < start) end = text.size();
-    const std::string name = NameIn(message.Original(start, end));
-    entries_[last_entry_ = KeyOf(name)] = {name, message.ArchFrom(end)};
+    if (end == std::string::npos || end < start) end = text.size();
+    const std::string name = CleanFunctionName(message.Original(start, end));
+    last_entry_key_ = FunctionKey(name);
+    entries_[last_entry_key_] = {name, message.FindArch(end)};
   }
 
-  void ReadProperties(const Squeezed& message, std::size_t start) {
+  // "Function properties for NAME", then the stack frame. The name begins at `start`.
+  void ReadProperties(const CompactMessage& message, std::size_t start) {
     const std::string_view text = message.text();
-    timed_.reset();
-    std::string_view rest = message.Original(start, text.size());
+    untimed_kernel_.reset();
+    const std::string_view rest = message.Original(start, text.size());
     if (text.substr(start).starts_with('\'')) {
-      described_ = NameIn(rest.substr(0, rest.find('\'', 1)));
-      return ReadFrame(message);
-    }
-    // The frame's figures follow the name, which may itself end in a digit.
-    std::size_t end = rest.find("bytes");
-    while (end != kNone && !Squeezed(rest.substr(end, 40)).text().starts_with("bytesstackframe"))
-      end = rest.find("bytes", end + 1);
-    if (end == kNone) {
-      described_ = NameIn(rest.substr(0, rest.find('\n')));
+      current_function_ = CleanFunctionName(rest.substr(0, rest.find('\'', 1)));
+      ReadFrame(message);
       return;
     }
-    end = rest.find_last_not_of(kDigits, rest.find_last_of(kDigits, end)) + 1;
-    described_ = NameIn(rest.substr(0, end));
-    // A parallel build may have put a line of its own in between, or words after the name.
-    const std::string_view name = Trim(rest);
-    if (const std::string first = NameIn(name.substr(0, name.find_first_of(" \t\n")));
-        KeyOf(first) == last_entry_)
-      described_ = first;
-    ReadFrame(Squeezed(rest.substr(end)));
+    const std::size_t frame = FindStackFrame(rest);
+    if (frame == std::string::npos) {
+      current_function_ = CleanFunctionName(rest.substr(0, rest.find('\n')));
+      return;
+    }
+    current_function_ = CleanFunctionName(rest.substr(0, frame));
+    // A parallel build may have printed unrelated text between the name and the frame.
+    const std::string_view words = Trim(rest);
+    const std::string first_word = CleanFunctionName(words.substr(0, words.find_first_of(" \t\n")));
+    if (FunctionKey(first_word) == last_entry_key_) current_function_ = first_word;
+    ReadFrame(CompactMessage(rest.substr(frame)));
   }
 
-  void ReadFrame(const Squeezed& message) {
-    const auto stack = message.Before("bytesstackframe");
+  // The position of N in "N bytes stack frame". `original` must still have its whitespace, because
+  // the name before N may itself end in a digit.
+  static std::size_t FindStackFrame(std::string_view original) {
+    constexpr std::size_t kMaxWrappedLength = 40;
+    for (std::size_t at = original.find("bytes"); at != std::string::npos;
+         at = original.find("bytes", at + 1)) {
+      const CompactMessage phrase(original.substr(at, kMaxWrappedLength));
+      if (!phrase.text().starts_with("bytesstackframe")) continue;
+      const std::size_t last_digit = original.find_last_of(kDigits, at);
+      return original.find_last_not_of(kDigits, last_digit) + 1;
+    }
+    return std::string::npos;
+  }
+
+  // "96 bytes stack frame, 124 bytes spill stores, 128 bytes spill loads".
+  void ReadFrame(const CompactMessage& message) {
+    const auto stack = message.NumberBefore("bytesstackframe");
     if (!stack) return;
-    v1::Resources& frame = frames_[KeyOf(described_)];
+    v1::Resources& frame = frames_[FunctionKey(current_function_)];
     frame.set_stack_bytes(*stack);
-    if (const auto bytes = message.Before("bytesspillstores")) frame.set_spill_store_bytes(*bytes);
-    if (const auto bytes = message.Before("bytesspillloads")) frame.set_spill_load_bytes(*bytes);
+    if (const auto bytes = message.NumberBefore("bytesspillstores"))
+      frame.set_spill_store_bytes(*bytes);
+    if (const auto bytes = message.NumberBefore("bytesspillloads"))
+      frame.set_spill_load_bytes(*bytes);
   }
 
-  void ReadUsage(const Squeezed& message, bool linker) {
-    const auto registers = message.Before("registers");
-    const bool announced =
-        !linker && !entries_.contains(KeyOf(described_)) && entries_.contains(last_entry_);
-    const std::string key = announced ? last_entry_ : KeyOf(described_);
+  // "Used 64 registers, 4096 bytes smem, 360 bytes cmem[0]", which completes a kernel's report.
+  void ReadUsage(const CompactMessage& message, bool from_linker) {
+    const auto registers = message.NumberBefore("registers");
+    // The last properties may have been those of a device function that the kernel calls.
+    const bool is_for_last_entry = !from_linker &&
+                                   !entries_.contains(FunctionKey(current_function_)) &&
+                                   entries_.contains(last_entry_key_);
+    const std::string key = is_for_last_entry ? last_entry_key_ : FunctionKey(current_function_);
     if (!registers || key.empty()) return;
-    Entry entry{std::exchange(described_, ""), linker ? message.ArchFrom(0) : ""};
+    Entry entry{std::exchange(current_function_, ""), from_linker ? message.FindArch(0) : ""};
     if (const auto found = entries_.extract(key)) entry = found.mapped();
-    v1::CompiledKernel& kernel = Add(entry);
+    v1::CompiledKernel& kernel = AddKernel(entry);
     v1::Resources& resources = *kernel.mutable_resources();
     if (const auto frame = frames_.extract(key)) resources = frame.mapped();
     resources.set_registers(*registers);
-    if (const auto bytes = message.Before(linker ? "stack" : "bytescumulativestack");
-        bytes && !resources.has_stack_bytes()) {
-      resources.set_stack_bytes(*bytes);
-    }
-    const std::uint32_t shared = message.Before("bytessmem").value_or(0);
-    resources.set_shared_bytes(linker ? OwnSharedBytes(shared, kernel.arch()) : shared);
-    if (const auto bytes = message.Before("bytescmem[", true)) resources.set_constant_bytes(*bytes);
-    // A note that names no function comes just before the report of the one it means.
+    const auto stack = message.NumberBefore(from_linker ? "stack" : "bytescumulativestack");
+    if (stack && !resources.has_stack_bytes()) resources.set_stack_bytes(*stack);
+    const std::uint32_t shared = message.NumberBefore("bytessmem").value_or(0);
+    resources.set_shared_bytes(from_linker ? OwnSharedBytes(shared, kernel.arch()) : shared);
+    if (const auto bytes = message.SumBefore("bytescmem[")) resources.set_constant_bytes(*bytes);
+    // A note that names no function has the empty key, and belongs to the next kernel reported.
     for (const std::string& owner : {key, std::string()}) {
       if (auto notes = notes_.extract(owner))
         kernel.mutable_notes()->Add(notes.mapped().begin(), notes.mapped().end());
     }
-    timed_ = kernels_.size() - 1;
+    untimed_kernel_ = kernels_.size() - 1;
   }
 
-  void ReadDump(const Squeezed& message) {
-    const auto registers = message.After("REG:");
-    const auto parameters = message.After("CONSTANT[0]:");
-    // Only a kernel has a bank for its parameters.
-    if (described_.empty() || !registers || (!parameters && message.After("TEXTURE:"))) return;
-    v1::CompiledKernel& kernel = Add({std::exchange(described_, ""), ""});
+  // "REG:32 STACK:0 SHARED:0 LOCAL:0 CONSTANT[0]:360 TEXTURE:0 …".
+  void ReadCuobjdumpUsage(const CompactMessage& message) {
+    const auto registers = message.NumberAfter("REG:");
+    // Only a kernel has constant bank 0, which holds its parameters. A line without "TEXTURE:" was
+    // truncated, and may have lost the bank.
+    const bool is_device_function =
+        !message.NumberAfter("CONSTANT[0]:") && message.NumberAfter("TEXTURE:");
+    if (current_function_.empty() || !registers || is_device_function) return;
+    v1::CompiledKernel& kernel = AddKernel({std::exchange(current_function_, ""), ""});
     v1::Resources& resources = *kernel.mutable_resources();
     resources.set_registers(*registers);
-    if (const auto bytes = message.After("STACK:")) resources.set_stack_bytes(*bytes);
-    if (const auto bytes = message.After("SHARED:"))
+    if (const auto bytes = message.NumberAfter("STACK:")) resources.set_stack_bytes(*bytes);
+    if (const auto bytes = message.NumberAfter("SHARED:"))
       resources.set_shared_bytes(OwnSharedBytes(*bytes, kernel.arch()));
   }
 
+  // "(C7510) Potential Performance Loss: … in the function 'NAME'". Code and name are optional.
   void ReadNote(std::string_view original) {
     static const LazyRE2 kNamed = {
         R"((?s)[^:]*:\s*(?:\((C75\d\d)\))?(.*?)\sin\s+(?:the\s+)?function\s+'([^']+)')"};
-    static const LazyRE2 kBare = {R"([^:]*:\s*(?:\((C75\d\d)\))?(.*))"};
+    static const LazyRE2 kUnnamed = {R"([^:]*:\s*(?:\((C75\d\d)\))?(.*))"};
     std::string code, text, name;
     const re2::StringPiece all(original.data(), original.size());
     if (!RE2::PartialMatch(all, *kNamed, &code, &text, &name))
-      RE2::PartialMatch(all, *kBare, &code, &text);
-    notes_[KeyOf(NameIn(name))].push_back(fmt::format("{}{}{}", code, code.empty() ? "" : ": ",
-                                                      fmt::join(Split(text, " \t\n"), " ")));
+      RE2::PartialMatch(all, *kUnnamed, &code, &text);
+    const std::string prefix = code.empty() ? "" : code + ": ";
+    notes_[FunctionKey(CleanFunctionName(name))].push_back(
+        fmt::format("{}{}", prefix, fmt::join(Split(text, " \t\n"), " ")));
   }
 
   struct Entry {
@@ -249,7 +303,7 @@ class Reader {
     std::string arch;
   };
 
-  v1::CompiledKernel& Add(const Entry& entry) {
+  v1::CompiledKernel& AddKernel(const Entry& entry) {
     v1::CompiledKernel& kernel = kernels_.emplace_back();
     kernel.set_mangled_name(entry.name);
     kernel.set_arch(entry.arch.empty() ? arch_ : entry.arch);
@@ -258,24 +312,25 @@ class Reader {
 
   std::string arch_;
   std::vector<v1::CompiledKernel>& kernels_;
-  // These three are by key, and wait for their kernel's registers.
+  // What has been read about each function, by FunctionKey, until its register count arrives.
   std::map<std::string, Entry> entries_;
   std::map<std::string, v1::Resources> frames_;
   std::map<std::string, Strings> notes_;
-  std::string last_entry_;
-  // The function whose properties came last.
-  std::string described_;
-  // The kernel that a compile time would be for.
-  std::optional<std::size_t> timed_;
+  std::string last_entry_key_;
+  // The function whose properties were printed last.
+  std::string current_function_;
+  // The index in `kernels_` of the kernel that the next "Compile time" message belongs to.
+  std::optional<std::size_t> untimed_kernel_;
 };
 
 }  // namespace
 
 std::vector<v1::CompiledKernel> ReadCompilerLog(std::string_view log, const std::string& arch) {
   std::vector<v1::CompiledKernel> kernels;
-  std::map<std::string, Reader> readers;
+  std::map<std::string, StreamReader> readers;
   VisitLogMessages(log, [&](const LogMessage& message) {
-    readers.try_emplace(message.stream, arch, kernels).first->second.Read(message.text);
+    StreamReader& reader = readers.try_emplace(message.stream, arch, kernels).first->second;
+    reader.Read(message.text);
   });
   return kernels;
 }

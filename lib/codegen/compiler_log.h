@@ -9,11 +9,11 @@
 
 namespace warpwatch {
 
-// One entry for each kernel and arch that a tool reports, in the log's order. A figure that the log
-// does not give is absent. `arch` is for entries that name none.
+// Returns an entry for each kernel and arch that a tool reports, in the log's order. Figures that
+// the log does not give are left unset. `arch` is the default for entries that name no arch.
 std::vector<v1::CompiledKernel> ReadCompilerLog(std::string_view log, const std::string& arch = "");
 
-// The log less those reports: errors and warnings, as the compiler wrote them.
+// The log without the resource usage reports, which leaves the compiler's errors and warnings.
 std::string WithoutResourceReports(std::string_view log);
 
 }  // namespace warpwatch

@@ -28,13 +28,13 @@ TEST(CompilerLog, ReadsAKernelsFiguresAndNotThoseOfItsHelpers) {
             "compile_seconds: 0.0125 }");
 }
 
-TEST(CompilerLog, OnlyTheCompilersComplaintsAreLeftWithoutTheReports) {
+TEST(CompilerLog, RemovingTheReportsLeavesOnlyTheDiagnostics) {
   EXPECT_EQ(WithoutResourceReports(kLog), FirstLines(kLog, 1) + "\n");
 }
 
 const fs::path kLogs = WARPWATCH_SOURCE "/tests/fixtures/logs";
 
-// As expected.csv has them.
+// The log's kernels, in the format of expected.csv.
 Strings RowsOf(const std::string& file, const std::string& log) {
   Strings rows;
   for (const v1::CompiledKernel& kernel : ReadCompilerLog(log)) {
@@ -79,7 +79,8 @@ TEST(CompilerLog, NoWayOfPastingChangesWhatALogSays) {
     const std::string clean = Must(ReadFile(
         kLogs / *rc::gen::element<std::string>("bt-7.0.log", "device-functions.log", "recent.log",
                                                "jit.log", "nvlink.log", "old-sums.log")));
-    const std::string prefix = *rc::gen::elementOf(prefixes), ending = *rc::gen::elementOf(endings);
+    const std::string prefix = *rc::gen::elementOf(prefixes);
+    const std::string ending = *rc::gen::elementOf(endings);
     const std::size_t width = *rc::gen::inRange<std::size_t>(45, 200);
     const bool at_spaces = *rc::gen::arbitrary<bool>();
     std::string pasted =
@@ -89,6 +90,7 @@ TEST(CompilerLog, NoWayOfPastingChangesWhatALogSays) {
       while (!line.empty()) {
         std::size_t end = std::min(width, line.size());
         if (at_spaces && end < line.size()) end = std::min(line.find(' ', end), line.size());
+        // Never wrap inside a UTF-8 sequence.
         while (end < line.size() && (line[end] & 0xC0) == 0x80) ++end;
         pasted += prefix + line.substr(0, end) + ending;
         line.erase(0, end);
@@ -98,7 +100,7 @@ TEST(CompilerLog, NoWayOfPastingChangesWhatALogSays) {
   });
 }
 
-TEST(CompilerLog, WindowsEncodingsLostLineBreaksAndAnEatenUnderscoreDoNoHarm) {
+TEST(CompilerLog, ToleratesWindowsEncodingsLostLineBreaksAndLostUnderscores) {
   const std::string clean = Must(ReadFile(kLogs / "device-functions.log"));
   std::string utf16 = "\xFF\xFE";
   for (const char c : absl::StrReplaceAll(clean, {{"\n", "\r\n"}})) utf16 += {c, '\0'};

@@ -14,51 +14,65 @@
 namespace warpwatch {
 namespace {
 
-// In a symbol's st_other: it is a kernel.
+// The bit of a symbol's st_other that marks a kernel.
 constexpr std::uint8_t kEntryPoint = 0x10;
 
-// Of .nv.info, and of .nv.compat.
+// Attributes of the .nv.info sections, and (kArchSpecific) of .nv.compat.
 enum Attribute : char {
   kMaxThreads = 0x05,
   kFrameSize = 0x11,
   kRegisterCount = 0x2f,
-  kOneChipOnly = 0x09
+  kArchSpecific = 0x09
 };
 
+// The value of a kRegisterCount or kFrameSize attribute.
+struct SymbolValue {
+  std::uint32_t symbol_index;
+  std::uint32_t value;
+};
+
+// The sections of a kernel or of the module, by kind: ".text", ".nv.info", ".nv.constant0".
 using Sections = std::map<std::string_view, ElfSection>;
 
-// These sections are lists of {format, attribute, 16 bits}. In one format the 16 bits count the
-// bytes that follow; in the others they are the value.
-std::vector<std::string_view> ValuesOf(Attribute attribute, std::string_view list) {
+// An attribute section is a list of records, each with a header of a format byte, an attribute byte
+// and a 16-bit field. In the sized format, the field is the length of the value that follows. In
+// the other formats, the field is the value.
+std::vector<std::string_view> AttributeValues(Attribute attribute, std::string_view records) {
   constexpr char kSizedFormat = 4;
+  constexpr std::size_t kHeaderBytes = 4;
   std::vector<std::string_view> values;
-  while (list.size() >= 4) {
-    const std::size_t size = list[0] == kSizedFormat ? *ReadAt<std::uint16_t>(list, 2) : 0;
-    if (list.size() - 4 < size) break;
-    if (list[1] == attribute)
-      values.push_back(list[0] == kSizedFormat ? list.substr(4, size) : list.substr(2, 2));
-    list.remove_prefix(4 + size);
+  while (records.size() >= kHeaderBytes) {
+    const bool sized = records[0] == kSizedFormat;
+    const std::string_view field = records.substr(2, 2);
+    const std::size_t size = sized ? *ReadAt<std::uint16_t>(field, 0) : 0;
+    if (records.size() - kHeaderBytes < size) break;
+    if (records[1] == attribute)
+      values.push_back(sized ? records.substr(kHeaderBytes, size) : field);
+    records.remove_prefix(kHeaderBytes + size);
   }
   return values;
 }
 
-// CUDA 13 and the newest archs have version 8 of the format, which moved both facts.
-Arch ArchOf(const Elf64_Ehdr& header, std::string_view compatibility) {
-  const bool old = header.e_ident[EI_ABIVERSION] < 8;
-  const auto number = static_cast<int>((old ? header.e_flags : header.e_flags >> 8) & 0xff);
-  const auto marks = ValuesOf(kOneChipOnly, compatibility);
-  const bool one_chip =
-      (header.e_flags & (old ? 0x800 : 0x8)) != 0 || (!marks.empty() && marks[0].starts_with('\1'));
-  return {number / 10, number % 10, one_chip ? "a" : ""};
+// CUDA 13, and CUDA 12 for Blackwell, write ELF ABI version 8. That version moved the SM number to
+// the second byte of e_flags, and marks an "a" target in another bit or in .nv.compat.
+Arch TargetArch(const Elf64_Ehdr& header, std::string_view compat_section) {
+  const bool old_abi = header.e_ident[EI_ABIVERSION] < 8;
+  const auto sm = static_cast<int>((old_abi ? header.e_flags : header.e_flags >> 8) & 0xff);
+  const std::uint32_t arch_specific_flag = old_abi ? 0x800 : 0x8;
+  const auto attribute = AttributeValues(kArchSpecific, compat_section);
+  const bool arch_specific = (header.e_flags & arch_specific_flag) != 0 ||
+                             (!attribute.empty() && attribute[0].starts_with('\1'));
+  return {sm / 10, sm % 10, arch_specific ? "a" : ""};
 }
 
-void Describe(Sections& sections, const std::string& shared_digest, const Arch& arch, bool linked,
-              v1::CompiledKernel& kernel) {
+// Fills in the figures that come from the kernel's own sections.
+void ReadKernelSections(Sections& sections, const std::string& module_digest, const Arch& arch,
+                        bool linked, v1::CompiledKernel& kernel) {
   const ElfSection& text = sections[".text"];
   v1::Resources& resources = *kernel.mutable_resources();
   kernel.set_arch(arch.Name());
   Hasher code;
-  code.Add(shared_digest);
+  code.Add(module_digest);
   code.Add(text.bytes);
   resources.set_code_bytes(text.bytes.size());
   resources.set_constant_bytes(0);
@@ -70,14 +84,34 @@ void Describe(Sections& sections, const std::string& shared_digest, const Arch& 
   kernel.set_code_digest(code.Finish());
   const auto shared = static_cast<std::uint32_t>(sections[".nv.shared"].size);
   resources.set_shared_bytes(linked ? OwnSharedBytes(shared, kernel.arch()) : shared);
-  // Old toolkits keep the count here alone.
-  if (!resources.has_registers() && text.info >> 24 != 0) resources.set_registers(text.info >> 24);
-  for (const std::string_view value : ValuesOf(kMaxThreads, sections[".nv.info"].bytes)) {
+  // Old toolkits record the register count only in the top byte of the text section's sh_info.
+  const std::uint32_t registers = text.info >> 24;
+  if (!resources.has_registers() && registers != 0) resources.set_registers(registers);
+  for (const std::string_view value : AttributeValues(kMaxThreads, sections[".nv.info"].bytes)) {
     if (const auto block = ReadAt<std::array<std::uint32_t, 3>>(value, 0)) {
-      resources.set_launch_bound_threads((*block)[0] * (*block)[1] * (*block)[2]);
+      const auto [x, y, z] = *block;
+      resources.set_launch_bound_threads(x * y * z);
     }
   }
   if (const auto mix = MixOfCode(text.bytes, arch)) *resources.mutable_instructions() = *mix;
+}
+
+// Fills in the figures that the module's .nv.info section lists by symbol.
+void ReadRegistersAndStack(std::string_view info_section,
+                           const std::vector<v1::CompiledKernel*>& kernel_by_symbol) {
+  for (const Attribute attribute : {kRegisterCount, kFrameSize}) {
+    for (const std::string_view bytes : AttributeValues(attribute, info_section)) {
+      const auto record = ReadAt<SymbolValue>(bytes, 0);
+      if (!record || record->symbol_index >= kernel_by_symbol.size()) continue;
+      v1::CompiledKernel* kernel = kernel_by_symbol[record->symbol_index];
+      if (kernel == nullptr) continue;
+      if (attribute == kRegisterCount) {
+        kernel->mutable_resources()->set_registers(record->value);
+      } else {
+        kernel->mutable_resources()->set_stack_bytes(record->value);
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -86,44 +120,39 @@ absl::StatusOr<std::map<std::string, v1::CompiledKernel>> ReadCubin(std::string_
   ASSIGN_OR_RETURN(const Elf elf, Elf::Parse(bytes));
   const Elf64_Ehdr header = *ReadAt<Elf64_Ehdr>(bytes, 0);
   std::map<std::string, v1::CompiledKernel> kernels;
-  // By symbol, and null for those that are no kernel.
-  std::vector<v1::CompiledKernel*> of_symbol;
+  // Null for symbols that are not kernels.
+  std::vector<v1::CompiledKernel*> kernel_by_symbol;
   for (const ElfSymbol& symbol : elf.Symbols()) {
     const bool is_kernel = symbol.defined && (symbol.other & kEntryPoint) != 0;
-    of_symbol.push_back(is_kernel ? &kernels[std::string(symbol.name)] : nullptr);
-    if (is_kernel) of_symbol.back()->set_mangled_name(ValidText(symbol.name));
+    kernel_by_symbol.push_back(is_kernel ? &kernels[std::string(symbol.name)] : nullptr);
+    if (is_kernel) kernel_by_symbol.back()->set_mangled_name(ValidText(symbol.name));
   }
 
-  // Any kernel may use the module's __constant__ data and separately compiled functions.
-  Hasher shared;
-  std::map<std::string, Sections> sections_of;
-  Sections module;
+  // Any kernel may use the module's __constant__ data (bank 3) and its device functions, so these
+  // are part of every kernel's digest.
+  Hasher module_hasher;
+  std::map<std::string, Sections> kernel_sections;
+  Sections module_sections;
   for (const ElfSection& section : elf.sections()) {
-    // ".text.NAME", ".nv.info.NAME", ".nv.constant2.NAME".
-    const std::size_t dot = section.name.find('.', section.name.starts_with(".nv.") ? 4 : 1);
+    // A section's name is its kind, then its function: ".text.NAME", ".nv.constant2.NAME".
+    const std::size_t prefix = section.name.starts_with(".nv.") ? 4 : 1;
+    const std::size_t dot = section.name.find('.', prefix);
     const std::string_view kind = section.name.substr(0, dot);
-    const std::string owner(dot == std::string::npos ? "" : section.name.substr(dot + 1));
-    if (owner.empty()) module[kind] = section;
-    if (kernels.contains(owner)) {
-      sections_of[owner][kind] = section;
+    const std::string function(dot == std::string::npos ? "" : section.name.substr(dot + 1));
+    if (function.empty()) module_sections[kind] = section;
+    if (kernels.contains(function)) {
+      kernel_sections[function][kind] = section;
     } else if (kind == ".text" || kind == ".nv.constant3") {
-      shared.Add(section.bytes);
+      module_hasher.Add(section.bytes);
     }
   }
 
-  for (const Attribute attribute : {kRegisterCount, kFrameSize}) {
-    for (const std::string_view value : ValuesOf(attribute, module[".nv.info"].bytes)) {
-      const auto pair = ReadAt<std::array<std::uint32_t, 2>>(value, 0);
-      if (!pair || (*pair)[0] >= of_symbol.size() || of_symbol[(*pair)[0]] == nullptr) continue;
-      v1::Resources& resources = *of_symbol[(*pair)[0]]->mutable_resources();
-      attribute == kRegisterCount ? resources.set_registers((*pair)[1])
-                                  : resources.set_stack_bytes((*pair)[1]);
-    }
-  }
-  const std::string shared_digest = shared.Finish();
-  const Arch arch = ArchOf(header, module[".nv.compat"].bytes);
+  ReadRegistersAndStack(module_sections[".nv.info"].bytes, kernel_by_symbol);
+  const std::string module_digest = module_hasher.Finish();
+  const Arch arch = TargetArch(header, module_sections[".nv.compat"].bytes);
+  const bool linked = header.e_type != ET_REL;
   for (auto& [name, kernel] : kernels) {
-    Describe(sections_of[name], shared_digest, arch, header.e_type != ET_REL, kernel);
+    ReadKernelSections(kernel_sections[name], module_digest, arch, linked, kernel);
   }
   return kernels;
 }

@@ -1,4 +1,4 @@
-// What a cubin says of its kernels.
+// Reads each kernel's resource usage, instruction mix and code digest from a cubin.
 #pragma once
 
 #include <map>
@@ -10,7 +10,8 @@
 
 namespace warpwatch {
 
-// By mangled name. A cubin has all the figures of a compiler's log but spills and compile time.
+// Returns the kernels by mangled name. A cubin has every figure that `ptxas -v` prints, except for
+// spills and compile time.
 absl::StatusOr<std::map<std::string, v1::CompiledKernel>> ReadCubin(std::string_view bytes);
 
 }  // namespace warpwatch

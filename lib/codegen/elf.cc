@@ -36,11 +36,11 @@ absl::StatusOr<Elf> Elf::Parse(std::string_view bytes) {
   const auto cut_short = [] { return BadInput("the ELF file is cut short or damaged"); };
   const auto first = ReadAt<Elf64_Shdr>(bytes, header->e_shoff);
   if (!first) return cut_short();
-  // Past 65,279 sections, these two figures move into the first section's header.
+  // With more than 65,279 sections, these two fields move into the first section's header.
   const std::uint64_t count = header->e_shnum != 0 ? header->e_shnum : first->sh_size;
-  const std::uint64_t names =
+  const std::uint64_t names_index =
       header->e_shstrndx != SHN_XINDEX ? header->e_shstrndx : first->sh_link;
-  if (count > (bytes.size() - header->e_shoff) / sizeof(Elf64_Shdr) || names >= count) {
+  if (count > (bytes.size() - header->e_shoff) / sizeof(Elf64_Shdr) || names_index >= count) {
     return cut_short();
   }
   const auto headers =
@@ -49,18 +49,19 @@ absl::StatusOr<Elf> Elf::Parse(std::string_view bytes) {
   for (const Elf64_Shdr& section : headers) {
     const bool inside =
         section.sh_offset <= bytes.size() && section.sh_size <= bytes.size() - section.sh_offset;
-    // NVIDIA's own types for shared and global memory also take no room.
+    // Only PROGBITS must lie inside the file. Like NOBITS, NVIDIA's section types for shared and
+    // global memory have a size but no contents.
     if (!inside && section.sh_type == SHT_PROGBITS) return cut_short();
     const bool stored = inside && section.sh_type != SHT_NOBITS;
-    elf.sections_.push_back({{},
-                             section.sh_type,
-                             section.sh_link,
-                             stored ? bytes.substr(section.sh_offset, section.sh_size) : "",
-                             section.sh_size,
-                             section.sh_info});
+    elf.sections_.push_back(
+        {.type = section.sh_type,
+         .link = section.sh_link,
+         .bytes = stored ? bytes.substr(section.sh_offset, section.sh_size) : "",
+         .size = section.sh_size,
+         .info = section.sh_info});
   }
   for (std::size_t i = 0; i < count; ++i) {
-    elf.sections_[i].name = StringAt(elf.sections_[names].bytes, headers[i].sh_name);
+    elf.sections_[i].name = StringAt(elf.sections_[names_index].bytes, headers[i].sh_name);
   }
   return elf;
 }
@@ -93,6 +94,7 @@ Strings Elf::NeededLibraries() const {
 }
 
 std::string Elf::NeededGlibc() const {
+  constexpr std::string_view kPrefix = "GLIBC_";
   std::string_view newest;
   for (const ElfSection& section : sections_) {
     if (section.type != SHT_GNU_verneed) continue;
@@ -101,7 +103,8 @@ std::string Elf::NeededGlibc() const {
       std::uint64_t aux = at + need->vn_aux;
       while (const auto version = ReadAt<Elf64_Vernaux>(section.bytes, aux)) {
         const std::string_view name = LinkedString(section, version->vna_name);
-        if (name.starts_with("GLIBC_")) newest = std::max(newest, name.substr(6), OlderVersion());
+        if (name.starts_with(kPrefix))
+          newest = std::max(newest, name.substr(kPrefix.size()), OlderVersion());
         if (version->vna_next == 0) break;
         aux += version->vna_next;
       }

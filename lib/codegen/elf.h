@@ -14,7 +14,7 @@ struct ElfSection {
   std::string_view name;
   std::uint32_t type = 0;
   std::uint32_t link = 0;
-  // Empty for a section that takes no room in the file.
+  // Empty for a section that has no contents in the file.
   std::string_view bytes;
   std::uint64_t size = 0;
   std::uint32_t info = 0;
@@ -23,11 +23,12 @@ struct ElfSection {
 struct ElfSymbol {
   std::string_view name;
   bool defined = false;
-  // st_other.
+  // The st_other field.
   std::uint8_t other = 0;
 };
 
-// Views into the caller's bytes. Every offset in the file is checked before it is used.
+// Holds views into the caller's bytes, which must outlive it. Every offset in the file is checked
+// before it is used.
 class Elf {
  public:
   static absl::StatusOr<Elf> Parse(std::string_view bytes);
@@ -35,10 +36,10 @@ class Elf {
   const std::vector<ElfSection>& sections() const { return sections_; }
   std::vector<ElfSymbol> Symbols() const;
 
-  // The shared libraries that it names.
+  // The file's DT_NEEDED entries.
   Strings NeededLibraries() const;
 
-  // The newest glibc whose symbols it uses, such as "2.34"; empty if none.
+  // The newest glibc version whose symbols the file uses, such as "2.34"; empty if there is none.
   std::string NeededGlibc() const;
 
  private:

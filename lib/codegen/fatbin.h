@@ -10,10 +10,11 @@ namespace warpwatch {
 
 enum class ImageKind { kPtx = 1, kCubin = 2 };
 
-// Whether it starts as a cubin, a fat binary, or a file that may hold one does.
+// Whether the bytes start like a cubin, a fat binary, or a host file that can contain either.
 bool IsBinaryFile(std::string_view bytes);
 
-// Gives `visit` each image, uncompressed; for a cubin, the file itself. An error if one is damaged.
+// Calls `visit` with each PTX or cubin image, decompressed. A plain cubin is its own only image.
+// Returns an error if an image is damaged.
 absl::Status VisitImages(std::string_view bytes,
                          const std::function<absl::Status(ImageKind, std::string_view)>& visit);
 

@@ -9,8 +9,8 @@
 namespace warpwatch {
 namespace {
 
-// An instruction has 128 bits. The lowest 9 are its opcode, and the next 3 the form of its
-// operands.
+// A SASS instruction has 128 bits. Bits 0 to 8 are the opcode, and bits 9 to 11 give the form of
+// the operands.
 enum Opcode {
   kMov = 0x002,
   kImad = 0x024,
@@ -34,8 +34,19 @@ enum Opcode {
   kBgmma = 0x1f2,
   kQgmma = 0x1f3,
 };
-constexpr std::uint64_t kRegistersOnly = 1;
+constexpr std::uint64_t kRegisterOperandsForm = 1;
 constexpr std::uint64_t kZeroRegister = 255;
+
+struct EncodedInstruction {
+  std::uint64_t low;
+  std::uint64_t high;
+
+  // A field must not straddle the two words.
+  std::uint64_t Field(int first_bit, int width) const {
+    const std::uint64_t word = first_bit < 64 ? low : high;
+    return (word >> (first_bit % 64)) & ((std::uint64_t{1} << width) - 1);
+  }
+};
 
 void AddLoad(int bits, v1::InstructionMix& mix) {
   if (bits <= 32) mix.set_loads_32(mix.loads_32() + 1);
@@ -43,19 +54,22 @@ void AddLoad(int bits, v1::InstructionMix& mix) {
   if (bits >= 128) mix.set_loads_128(mix.loads_128() + 1);
 }
 
-void Add(std::uint64_t low, std::uint64_t high, const Arch& arch, v1::InstructionMix& mix) {
-  const bool registers_only = (low >> 9 & 7) == kRegistersOnly;
-  const std::array operands = {low >> 24 & 255, low >> 32 & 255, high & 255};
+void AddEncoded(const EncodedInstruction& instruction, const Arch& arch, v1::InstructionMix& mix) {
+  const bool registers_only = instruction.Field(9, 3) == kRegisterOperandsForm;
+  const std::uint64_t source_a = instruction.Field(24, 8);
+  const std::uint64_t source_b = instruction.Field(32, 8);
+  const std::uint64_t source_c = instruction.Field(64, 8);
   bool move = false;
-  switch (low & 0x1ff) {
+  switch (instruction.Field(0, 9)) {
     case kNop:
       return;
     case kMov:
-      move = registers_only && operands[1] != kZeroRegister;
+      move = registers_only && source_b != kZeroRegister;
       break;
-    case kImad:  // 0 × 0 + R, unless R is negated or a carry is added.
-      move = registers_only && operands[0] == kZeroRegister && operands[1] == kZeroRegister &&
-             operands[2] != kZeroRegister && (high >> 10 & 3) == 0;
+    case kImad:
+      // RZ * RZ + R is a move, unless bits 74 and 75 add a carry or negate R.
+      move = registers_only && source_a == kZeroRegister && source_b == kZeroRegister &&
+             source_c != kZeroRegister && instruction.Field(74, 2) == 0;
       break;
     case kDmul:
     case kDadd:
@@ -79,7 +93,8 @@ void Add(std::uint64_t low, std::uint64_t high, const Arch& arch, v1::Instructio
       mix.set_tensor(mix.tensor() + 1);
       break;
     case kLdg:
-      AddLoad(2 << (high >> 9 & 7), mix);
+      // Bits 73 to 75 give the width: 4 is 32 bits, 5 is 64, 6 is 128, and lower is narrower.
+      AddLoad(2 << instruction.Field(73, 3), mix);
       break;
     case kLdl:
     case kStl:
@@ -97,9 +112,10 @@ void Add(std::uint64_t low, std::uint64_t high, const Arch& arch, v1::Instructio
 std::optional<v1::InstructionMix> MixOfCode(std::string_view code, const Arch& arch) {
   if (arch.major < 7 || arch.major > 12) return std::nullopt;
   v1::InstructionMix mix;
-  for (std::size_t at = 0; const auto words = ReadAt<std::array<std::uint64_t, 2>>(code, at);
-       at += 16) {
-    Add((*words)[0], (*words)[1], arch, mix);
+  std::size_t offset = 0;
+  while (const auto instruction = ReadAt<EncodedInstruction>(code, offset)) {
+    AddEncoded(*instruction, arch, mix);
+    offset += sizeof(EncodedInstruction);
   }
   return mix;
 }

@@ -9,9 +9,9 @@
 
 namespace warpwatch {
 
-// From the machine code itself, so that every build has it, at no cost and with no disassembler.
-// NVIDIA does not document the encoding; a test holds this to what nvdisasm prints. Empty for an
-// arch outside sm_70 to sm_121.
+// Decodes the machine code directly, so that every build gets a mix without running a disassembler.
+// NVIDIA does not document the encoding; a test checks the result against nvdisasm. Returns nullopt
+// for an arch outside sm_70 to sm_121.
 std::optional<v1::InstructionMix> MixOfCode(std::string_view code, const Arch& arch);
 
 // Adds one instruction of SASS text, for any arch.

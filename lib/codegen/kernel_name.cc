@@ -10,7 +10,7 @@
 namespace warpwatch {
 namespace {
 
-// Separate compilation puts a module's identity before a static kernel: its length, then itself.
+// Separate compilation prefixes a static kernel's name with a module id, preceded by its length.
 const LazyRE2 kStaticPrefix = {R"(^__nv_static_(\d+)_)"};
 const LazyRE2 kUnstableScope = {
     R"(\b((CUB|THRUST)_\d+_\w*|_V_\d+_SM\w*|_INTERNAL_\w+)::|\(anonymous namespace\)::)"};
@@ -39,7 +39,8 @@ std::string ShortName(const std::string& readable) {
   if (close == std::string::npos) return name;
   int depth = 0;
   for (std::size_t i = close; i > 0; --i) {
-    depth += name[i] == ')' ? 1 : name[i] == '(' ? -1 : 0;
+    if (name[i] == ')') ++depth;
+    if (name[i] == '(') --depth;
     if (depth == 0) return name.erase(i, close + 1 - i);
   }
   return name;

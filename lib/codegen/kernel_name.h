@@ -1,10 +1,11 @@
+// Turns mangled kernel names into names that can be shown, and matched between builds.
 #pragma once
 
 #include <string>
 
 namespace warpwatch {
 
-// The demangled name, less the parts that change from build to build: the versions and archs in
+// The demangled name without the parts that change from build to build: the versions and archs in
 // CUB's and Thrust's namespaces, and the hashes given to static and anonymous functions.
 std::string ReadableName(const std::string& mangled);
 

@@ -9,7 +9,7 @@
 namespace warpwatch {
 namespace {
 
-void Add(std::string_view text, const std::string& place, Listing& listing) {
+void AppendInstruction(std::string_view text, const std::string& place, Listing& listing) {
   v1::Instruction& instruction = *listing.Add();
   instruction.set_text(fmt::to_string(fmt::join(Split(text, " \t;"), " ")));
   instruction.set_place(place);
@@ -32,24 +32,25 @@ Listings ReadSass(std::string_view text, const SourceNamer& name_of) {
   Listings listings;
   Listing* listing = nullptr;
   std::string place, found, number;
-  // Places come innermost first, so the first that is the user's stands until an instruction.
-  bool settled = false;
+  // nvdisasm prints an instruction's inlining chain innermost first. The instruction is attributed
+  // to the first location in the chain that is in one of the user's files.
+  bool attributed = false;
   for (const std::string& line : Split(ValidText(text), "\r\n")) {
     if (listing != nullptr && RE2::FullMatch(line, *kInstruction, &found)) {
-      Add(found, place, *listing);
-      settled = false;
+      AppendInstruction(found, place, *listing);
+      attributed = false;
     } else if (RE2::FullMatch(line, *kPlace, &found, &number)) {
-      const std::string file = settled ? "" : name_of(found);
+      const std::string file = attributed ? "" : name_of(found);
       if (file.empty()) continue;
       place = fmt::format("{}:{}", file, number);
-      settled = true;
+      attributed = true;
     } else if (RE2::FullMatch(line, *kSection, &found)) {
       listing = &listings[found];
       place.clear();
     } else if (listing != nullptr && RE2::FullMatch(line, *kLabel)) {
       // The compiler's own subroutines, such as slow division, belong to no line.
       if (line.starts_with('$')) place.clear();
-      Add(line, "", *listing);
+      AppendInstruction(line, "", *listing);
     }
   }
   for (auto& entry : listings) DropPadding(entry.second);
@@ -84,28 +85,29 @@ Listings ReadPtx(std::string_view text, const SourceNamer& name_of) {
     } else if (!in_body) {
       in_body = line == "{";
     } else if (code.starts_with(".loc\t") || code.starts_with(".loc ")) {
-      for (rest = line; RE2::FindAndConsume(&rest, *kPlace, &file, &found);) {
+      rest = line;
+      while (RE2::FindAndConsume(&rest, *kPlace, &file, &found)) {
         if (files[file].empty()) continue;
         place = fmt::format("{}:{}", files[file], found);
         break;
       }
     } else if (code.ends_with(':')) {
-      Add(code, "", *listing);
+      AppendInstruction(code, "", *listing);
     } else if (code != "{" && code != "}" && !code.starts_with('.')) {
       // A call takes several lines.
       statement.append(code).push_back(' ');
       if (code.find(';') != std::string_view::npos)
-        Add(std::exchange(statement, ""), place, *listing);
+        AppendInstruction(std::exchange(statement, ""), place, *listing);
     }
   }
   return listings;
 }
 
 std::string OpcodeOf(const std::string& instruction) {
-  const std::size_t start = instruction.starts_with('@') ? instruction.find(' ') + 1 : 0;
-  return instruction.ends_with(':')
-             ? ""
-             : instruction.substr(start, instruction.find(' ', start) - start);
+  if (instruction.ends_with(':')) return "";
+  const bool predicated = instruction.starts_with('@');
+  const std::size_t start = predicated ? instruction.find(' ') + 1 : 0;
+  return instruction.substr(start, instruction.find(' ', start) - start);
 }
 
 }  // namespace warpwatch

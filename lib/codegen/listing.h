@@ -14,11 +14,11 @@ using Listing = google::protobuf::RepeatedPtrField<v1::Instruction>;
 // By mangled name.
 using Listings = std::map<std::string, Listing>;
 
-// Gives the name by which to show a source file, or nothing if it is not the user's own. Code that
-// was inlined from such a file is put down to the line that called it.
+// Returns the display name of a source file, or an empty string if the file is not the user's own.
+// Code inlined from a file that is not the user's is attributed to the line that called it.
 using SourceNamer = std::function<std::string(const std::string& path)>;
 
-// From `nvdisasm --print-code --print-line-info-inline`.
+// ReadSass takes the output of `nvdisasm --print-code --print-line-info-inline`.
 Listings ReadSass(std::string_view text, const SourceNamer& name_of);
 Listings ReadPtx(std::string_view text, const SourceNamer& name_of);
 

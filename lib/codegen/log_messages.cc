@@ -11,12 +11,13 @@
 namespace warpwatch {
 namespace {
 
-constexpr std::size_t kNone = std::string_view::npos;
-constexpr int kMostLines = 8;
-// A template's name can fill pages.
-constexpr int kMostLinesOfAName = 400;
+// The number of lines that a wrapped message can span. A message that names a function gets more,
+// because a template's name can fill pages.
+constexpr int kMaxLines = 8;
+constexpr int kMaxLinesWithName = 400;
 
-std::string Plain(std::string_view line) {
+// Removes terminal escapes, typographic characters and Markdown's escaped underscores.
+std::string ToPlainText(std::string_view line) {
   static const LazyRE2 kEscape = {R"(\x1b\[[\d;?]*[A-Za-z])"};
   std::string text = ValidText(line);
   RE2::GlobalReplace(&text, *kEscape, "");
@@ -29,48 +30,52 @@ std::string Plain(std::string_view line) {
                                     {"\\_", "_"}});
 }
 
-bool IsPlain(std::string_view line) {
-  return line.find("\\_") == kNone &&
+bool IsPlainText(std::string_view line) {
+  return line.find("\\_") == std::string::npos &&
          std::ranges::all_of(line, [](char c) { return c == '\t' || (c >= ' ' && c <= '~'); });
 }
 
 // "ptxas info :" and "ptxas . " start messages; "ptxas.exe" and "-Xptxas -v" do not.
-bool StartsWithKind(std::string_view text) {
+bool StartsWithSeverity(std::string_view text) {
   const std::size_t word = text.find_first_not_of(" \t");
-  if (word == 0 || word == kNone) return false;
+  if (word == 0 || word == std::string::npos) return false;
   text.remove_prefix(word);
   return std::ranges::any_of(std::array{"info", "warning", "error", "fatal", ". "},
                              [&](const char* kind) { return text.starts_with(kind); });
 }
 
-// Where the first message at or after `from` starts. Pasting may have put several on one line.
-std::size_t FindStart(std::string_view line, std::size_t from) {
-  std::size_t first = kNone;
+// The position of the first message at or after `from`. Pasting may have put several on one line.
+std::size_t FindMessageStart(std::string_view line, std::size_t from) {
+  std::size_t first = std::string::npos;
   for (const std::string_view tool : {"ptxas", "nvlink"}) {
     std::size_t at = line.find(tool, from);
-    while (at != kNone && !StartsWithKind(line.substr(at + tool.size())))
+    while (at != std::string::npos && !StartsWithSeverity(line.substr(at + tool.size())))
       at = line.find(tool, at + 1);
     first = std::min(first, at);
   }
-  if (first != kNone || from > 0) return first;
-  if (const std::size_t at = line.find("Function "); at != kNone && Trim(line).ends_with(':'))
+  if (first != std::string::npos || from > 0) return first;
+  // The remaining cases are the lines of cuobjdump.
+  if (const std::size_t at = line.find("Function ");
+      at != std::string::npos && Trim(line).ends_with(':'))
     return at;
   return std::min(line.find("REG:"), line.find("arch = sm_"));
 }
 
+// See LogMessage::stream.
 std::string_view StreamOf(std::string_view line) {
   line = Trim(line);
   const std::size_t end = line.find_first_not_of("0123456789", line.starts_with('#') ? 1 : 0);
-  if (end == kNone || end == 0) return "";
+  if (end == std::string::npos || end == 0) return "";
   if (line.starts_with('#')) return end > 1 ? line.substr(0, end) : "";
   return line[end] == '>' ? line.substr(0, end + 1) : "";
 }
 
-// A prefix repeats from line to line, but for its numbers and spaces.
+// Removes a line prefix such as a timestamp, whose numbers and spacing may differ from `prefix`.
+// Returns the whole line if it has no such prefix.
 std::string_view WithoutPrefix(std::string_view line, std::string_view prefix) {
   std::string_view rest = line;
-  const auto skip = [](std::string_view& text, const char* these) {
-    text.remove_prefix(std::min(text.find_first_not_of(these), text.size()));
+  const auto skip = [](std::string_view& text, const char* characters) {
+    text.remove_prefix(std::min(text.find_first_not_of(characters), text.size()));
   };
   for (prefix = Trim(prefix); !prefix.empty(); skip(prefix, " \t")) {
     skip(rest, " \t");
@@ -88,71 +93,84 @@ std::string_view WithoutPrefix(std::string_view line, std::string_view prefix) {
   return rest;
 }
 
-class Splitter {
+// Assembles lines into messages. Each stream has one pending message, which takes continuation
+// lines until the stream's next message starts.
+class MessageSplitter {
  public:
-  explicit Splitter(const std::function<void(const LogMessage&)>& visit) : visit_(visit) {}
+  explicit MessageSplitter(const std::function<void(const LogMessage&)>& visit) : visit_(visit) {}
 
-  void Add(std::string_view line) {
-    std::size_t start = FindStart(line, 0);
+  void AddLine(std::string_view line) {
+    std::size_t start = FindMessageStart(line, 0);
     const std::string stream(StreamOf(line));
-    if (start == kNone)
-      return Continue(open_.contains(stream) ? open_[stream] : open_[last_stream_], line);
-    last_stream_ = stream;
-    Open& open = open_[stream];
-    // What stands before a message is a prefix, or else the end of the one before it.
-    if (line.substr(0, start).find("bytes") != kNone) {
-      Continue(open, line.substr(0, start));
-    } else {
-      open.prefix = line.substr(0, start);
+    if (start == std::string::npos) {
+      const std::string& owner = pending_.contains(stream) ? stream : last_stream_;
+      AppendContinuation(pending_[owner], line);
+      return;
     }
-    while (start != kNone) {
-      const std::size_t next = FindStart(line, start + 1);
-      Close(open);
-      open.message.stream = stream;
-      open.message.text = line.substr(start, next - start);
-      open.lines = 1;
+    last_stream_ = stream;
+    Pending& pending = pending_[stream];
+    // The text before a message is either the end of the previous message or a line prefix.
+    const std::string_view before = line.substr(0, start);
+    if (before.find("bytes") != std::string::npos) {
+      AppendContinuation(pending, before);
+    } else {
+      pending.prefix = before;
+    }
+    while (start != std::string::npos) {
+      const std::size_t next = FindMessageStart(line, start + 1);
+      Flush(pending);
+      pending.message.stream = stream;
+      pending.message.text = line.substr(start, next - start);
+      pending.lines = 1;
       start = next;
     }
   }
 
   void Finish() {
-    for (auto& [stream, open] : open_) Close(open);
+    for (auto& [stream, pending] : pending_) Flush(pending);
   }
 
  private:
-  struct Open {
+  struct Pending {
     LogMessage message;
     std::string prefix;
     int lines = 0;
   };
 
-  static void Continue(Open& open, std::string_view line) {
-    if (open.lines == 0 || open.lines >= kMostLinesOfAName) return;
-    line = WithoutPrefix(line, open.prefix);
+  static void AppendContinuation(Pending& pending, std::string_view line) {
+    if (pending.lines == 0 || pending.lines >= kMaxLinesWithName) return;
+    line = WithoutPrefix(line, pending.prefix);
     if (Trim(line).empty()) return;
-    if (open.lines >= kMostLines && open.message.text.find("unction") == kNone) return;
-    open.message.text.append("\n").append(line);
-    ++open.lines;
+    // "unction" matches both "Function" and "function".
+    if (pending.lines >= kMaxLines && pending.message.text.find("unction") == std::string::npos)
+      return;
+    pending.message.text.append("\n").append(line);
+    ++pending.lines;
   }
 
-  void Close(Open& open) {
-    if (std::exchange(open.lines, 0) > 0) visit_(open.message);
+  void Flush(Pending& pending) {
+    if (pending.lines > 0) visit_(pending.message);
+    pending.lines = 0;
   }
 
   const std::function<void(const LogMessage&)>& visit_;
-  std::map<std::string, Open> open_;
+  std::map<std::string, Pending> pending_;
   std::string last_stream_;
 };
 
 }  // namespace
 
 void VisitLogMessages(std::string_view log, const std::function<void(const LogMessage&)>& visit) {
-  Splitter splitter(visit);
+  MessageSplitter splitter(visit);
   while (!log.empty()) {
     const std::size_t end =
         std::ranges::find_if(log, [](char c) { return c == '\n' || c == '\r'; }) - log.begin();
     const std::string_view line = log.substr(0, end);
-    IsPlain(line) ? splitter.Add(line) : splitter.Add(Plain(line));
+    if (IsPlainText(line)) {
+      splitter.AddLine(line);
+    } else {
+      splitter.AddLine(ToPlainText(line));
+    }
     log.remove_prefix(std::min(end + 1, log.size()));
   }
   splitter.Finish();

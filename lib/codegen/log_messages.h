@@ -10,12 +10,12 @@ namespace warpwatch {
 struct LogMessage {
   // "2>" or "#11", where a build tool marks the output of parallel steps; otherwise empty.
   std::string stream;
-  // From its first word on, less colours and typographic quotes. A message may have been wrapped,
-  // so the next few lines follow, without their prefixes, whether they belong to it or not.
+  // The message from its first word on, without colours and typographic quotes. It may have been
+  // wrapped, so the next few lines are appended without their prefixes, even if they are unrelated.
   std::string text;
 };
 
-// In the order of the log, within each stream.
+// The messages of each stream are visited in the order of the log.
 void VisitLogMessages(std::string_view log, const std::function<void(const LogMessage&)>& visit);
 
 }  // namespace warpwatch

@@ -10,21 +10,21 @@
 namespace warpwatch {
 namespace {
 
-constexpr std::uint32_t kWarp = 32;
-constexpr std::uint32_t kMostBlockThreads = 1024;
-// Beyond any GPU.
-constexpr std::uint32_t kMostRegisters = 1024;
-constexpr std::uint32_t kMostSharedBytes = 1 << 24;
+constexpr std::uint32_t kWarpSize = 32;
+constexpr std::uint32_t kMaxBlockThreads = 1024;
+// Sanity limits, well above those of any GPU.
+constexpr std::uint32_t kMaxRegisters = 1024;
+constexpr std::uint32_t kMaxSharedBytes = 1 << 24;
 
-struct Limits {
+struct MultiprocessorLimits {
   int threads;
   std::size_t shared_kib;
   std::size_t block_shared_kib;
 };
 
-// Per multiprocessor, by compute capability; the figures are NVIDIA's.
-std::optional<cudaOccDeviceProp> DeviceOf(std::string_view name) {
-  static const std::map<int, Limits> kLimits = {
+// The table has NVIDIA's figures, by compute capability.
+std::optional<cudaOccDeviceProp> DeviceProperties(std::string_view name) {
+  static const std::map<int, MultiprocessorLimits> kLimits = {
       {35, {2048, 48, 48}},    {50, {2048, 64, 48}},    {52, {2048, 96, 48}},
       {60, {2048, 64, 48}},    {61, {2048, 96, 48}},    {70, {2048, 96, 96}},
       {75, {1024, 64, 64}},    {80, {2048, 164, 163}},  {86, {1536, 100, 99}},
@@ -37,10 +37,11 @@ std::optional<cudaOccDeviceProp> DeviceOf(std::string_view name) {
   cudaOccDeviceProp device;
   device.computeMajor = arch->major;
   device.computeMinor = arch->minor;
-  device.maxThreadsPerBlock = kMostBlockThreads;
+  device.maxThreadsPerBlock = kMaxBlockThreads;
   device.maxThreadsPerMultiprocessor = limits->second.threads;
-  device.regsPerBlock = device.regsPerMultiprocessor = 65536;
-  device.warpSize = kWarp;
+  device.regsPerBlock = 65536;
+  device.regsPerMultiprocessor = 65536;
+  device.warpSize = kWarpSize;
   device.sharedMemPerBlock = 48 << 10;
   device.sharedMemPerMultiprocessor = limits->second.shared_kib << 10;
   device.sharedMemPerBlockOptin = limits->second.block_shared_kib << 10;
@@ -49,19 +50,25 @@ std::optional<cudaOccDeviceProp> DeviceOf(std::string_view name) {
   return device;
 }
 
+const char* LimitingFactor(const cudaOccResult& result) {
+  if ((result.limitingFactors & OCC_LIMIT_REGISTERS) != 0) return "registers";
+  if ((result.limitingFactors & OCC_LIMIT_SHARED_MEMORY) != 0) return "shared memory";
+  return "the block size";
+}
+
 }  // namespace
 
 std::optional<Occupancy> OccupancyOf(const v1::Resources& resources, std::string_view arch,
                                      std::uint32_t block_threads,
                                      std::uint32_t dynamic_shared_bytes) {
-  const std::optional<cudaOccDeviceProp> device = DeviceOf(arch);
-  // The calculator multiplies these as ints, and a damaged log or trace may give any figure.
-  if (!device || !resources.has_registers() || resources.registers() > kMostRegisters ||
-      block_threads > kMostBlockThreads ||
-      std::max(resources.shared_bytes(), dynamic_shared_bytes) > kMostSharedBytes)
+  const std::optional<cudaOccDeviceProp> device = DeviceProperties(arch);
+  // The calculator multiplies these as ints, which the figures in a damaged log could overflow.
+  if (!device || !resources.has_registers() || resources.registers() > kMaxRegisters ||
+      block_threads > kMaxBlockThreads ||
+      std::max(resources.shared_bytes(), dynamic_shared_bytes) > kMaxSharedBytes)
     return std::nullopt;
   cudaOccFuncAttributes kernel;
-  kernel.maxThreadsPerBlock = kMostBlockThreads;
+  kernel.maxThreadsPerBlock = kMaxBlockThreads;
   kernel.numRegs = static_cast<int>(resources.registers());
   kernel.sharedSizeBytes = resources.shared_bytes();
   kernel.shmemLimitConfig = FUNC_SHMEM_LIMIT_OPTIN;
@@ -74,19 +81,18 @@ std::optional<Occupancy> OccupancyOf(const v1::Resources& resources, std::string
                                               dynamic_shared_bytes) != CUDA_OCC_SUCCESS) {
     return std::nullopt;
   }
-  const std::uint32_t whole_warps = (block_threads + kWarp - 1) / kWarp * kWarp;
-  return Occupancy{1.0 * result.activeBlocksPerMultiprocessor * whole_warps /
-                       device->maxThreadsPerMultiprocessor,
-                   result.activeBlocksPerMultiprocessor,
-                   (result.limitingFactors & OCC_LIMIT_REGISTERS) != 0       ? "registers"
-                   : (result.limitingFactors & OCC_LIMIT_SHARED_MEMORY) != 0 ? "shared memory"
-                                                                             : "the block size"};
+  const std::uint32_t block_warps = (block_threads + kWarpSize - 1) / kWarpSize;
+  const int blocks = result.activeBlocksPerMultiprocessor;
+  const double resident_threads = static_cast<double>(blocks) * block_warps * kWarpSize;
+  return Occupancy{.fraction = resident_threads / device->maxThreadsPerMultiprocessor,
+                   .blocks_per_multiprocessor = blocks,
+                   .limit = LimitingFactor(result)};
 }
 
 std::optional<std::uint32_t> LargestBlock(const v1::Resources& resources, std::string_view arch) {
   const std::uint32_t bound =
-      resources.has_launch_bound_threads() ? resources.launch_bound_threads() : kMostBlockThreads;
-  for (std::uint32_t threads = kMostBlockThreads; threads > 0; threads -= kWarp) {
+      resources.has_launch_bound_threads() ? resources.launch_bound_threads() : kMaxBlockThreads;
+  for (std::uint32_t threads = kMaxBlockThreads; threads > 0; threads -= kWarpSize) {
     const std::optional<Occupancy> occupancy = OccupancyOf(resources, arch, threads);
     if (!occupancy) return std::nullopt;
     if (occupancy->blocks_per_multiprocessor > 0) return std::min(threads, bound);

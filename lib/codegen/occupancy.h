@@ -1,4 +1,4 @@
-// Occupancy by NVIDIA's own calculator, cuda_occupancy.h, which needs no GPU.
+// Theoretical occupancy from NVIDIA's calculator, cuda_occupancy.h, which needs no GPU.
 #pragma once
 
 #include <cstdint>
@@ -11,14 +11,14 @@
 namespace warpwatch {
 
 struct Occupancy {
-  // Resident warps over the most that a multiprocessor holds; 0 if the block cannot be launched.
+  // Resident warps as a fraction of a multiprocessor's maximum; 0 if the block cannot be launched.
   double fraction = 0;
   int blocks_per_multiprocessor = 0;
-  // "registers", "shared memory" or "the block size".
+  // The limiting factor, for display: "registers", "shared memory" or "the block size".
   std::string limit;
 };
 
-// Both are empty for an unknown arch or register count.
+// Both functions return nullopt if the arch or the register count is unknown.
 std::optional<Occupancy> OccupancyOf(const v1::Resources& resources, std::string_view arch,
                                      std::uint32_t block_threads,
                                      std::uint32_t dynamic_shared_bytes = 0);
