@@ -1,7 +1,7 @@
 // Causal attention fused into one kernel with an online softmax, and a plain softmax over rows.
 //
-// The first holds a query and its output in registers, so it is sensitive to register allocation
-// and spills. The second is bound by memory, with two block-wide reductions between load and store.
+// The attention kernel holds a query and its output in registers, so it is sensitive to register
+// allocation and spills. The softmax kernel is memory bound, with two block-wide reductions.
 
 #include "harness.cuh"
 
@@ -113,8 +113,9 @@ namespace {
 // in the numerator and the denominator, and values lie in [-1, 1]: 2.6e-4, and a little for expf.
 constexpr double kAttentionTolerance = 3e-4;
 
-// Relative. The logits are within a factor of two, so subtracting the peak is exact. Even the fast
-// expf is within 25 ulp down to -20; twice that and 22 roundings of 2^-24 make 7.3e-6.
+// This tolerance is relative. The logits are within a factor of two, so subtracting the peak is
+// exact. Even the fast expf is within 25 ulp down to -20. Twice that error, plus 22 roundings of
+// 2^-24, makes 7.3e-6.
 constexpr double kSoftmaxTolerance = 1e-5;
 
 // A prime, so that the checked queries fall on every thread of a block.
@@ -126,7 +127,7 @@ std::vector<float> RandomValues(int count, double low, double high, corpus::Rand
   return values;
 }
 
-// A double has the range to do without subtracting the peak.
+// A double has enough range that the peak need not be subtracted.
 std::vector<double> SoftmaxOnCpu(std::vector<double> items) {
   double total = 0;
   for (double& item : items) {

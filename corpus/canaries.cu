@@ -1,5 +1,5 @@
 // Small integer kernels, each built around a pattern that compilers get wrong, and each compared
-// exactly with the CPU. The FAIL line names those that failed and no others.
+// exactly with the CPU. The FAIL line names only the kernels that failed.
 //
 // A canary's Compute gives the result for one case from a table of random words. The reference is
 // the same function built by the host compiler or, where Compute needs intrinsics, Expected.
@@ -235,7 +235,7 @@ int main() {
   runner.Run<WarpSort>("WarpSort", WarpSort::Expected);
   runner.Run<WideIndex>("WideIndex", WideIndex::Compute);
   runner.Run<LocalArray>("LocalArray", LocalArray::Compute);
-  // Last, so that a rejected launch hides no other canary.
+  // This canary runs last, because a rejected launch would end the run and hide the others.
   runner.Run<FullBlock>("FullBlock", FullBlock::Compute, 1024);
   return runner.Conclude();
 }

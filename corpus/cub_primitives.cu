@@ -36,7 +36,7 @@ corpus::ResultCheck Reduce(const std::vector<uint32_t>& items, const uint32_t* d
   uint64_t expected = 0;
   for (const uint32_t item : items) expected += item;
   corpus::ResultCheck check("sum against the CPU", 0);
-  // Subtracted as integers, since a double would drop the low bits of either.
+  // The sums are subtracted as integers, since a double would drop their low bits.
   check.Compare(static_cast<int64_t>(sum.Read()[0] - expected), 0);
   return check;
 }
@@ -76,7 +76,7 @@ std::vector<Pair> SortOnCpu(const std::vector<uint32_t>& keys) {
   return pairs;
 }
 
-// Sorts the first kPairs keys with their positions. Thousands occur twice, which tests stability.
+// Sorts the first kPairs keys with their positions. Duplicate keys test stability.
 corpus::ResultCheck Sort(const std::vector<uint32_t>& keys, const uint32_t* device_keys) {
   std::vector<uint32_t> order(kPairs);
   for (int i = 0; i < kPairs; ++i) order[i] = i;

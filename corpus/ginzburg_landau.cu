@@ -5,8 +5,8 @@
 // by split steps in double precision: the cubic term exactly in real space, then the linear terms
 // exactly in Fourier space.
 //
-// The transforms are cuFFT's own kernels, so the program tells a change in the library from one in
-// the compiler. Its own kernels are sensitive to the device code for log1p, rsqrt and sincos.
+// The transforms are cuFFT's kernels, so a change in the library shows separately from a change in
+// the compiler. The program's own kernels are sensitive to the code for log1p, rsqrt and sincos.
 
 #include <cufft.h>
 
@@ -48,7 +48,7 @@ constexpr double kPi = 3.14159265358979323846;
 // 5e-14 in all. The run lasts one unit of time, in which differences grow less than tenfold.
 constexpr double kTolerance = 1e-12;
 
-// Seven fields, spread over the whole ensemble.
+// Seven fields are checked, spread over the whole ensemble.
 constexpr int kSampleStride = (kFields - 1) / 6;
 
 void CheckCufft(cufftResult status, const char* action) {
@@ -77,7 +77,7 @@ Complex Polar(double radius, double angle) {
   return {radius * std::cos(angle), radius * std::sin(angle)};
 }
 
-// What one linear step multiplies each mode by, with the 1/n that the inverse transform leaves out.
+// Each mode's factor for one linear step, including the 1/n that the inverse transform leaves out.
 std::vector<Complex> MakePropagator() {
   std::vector<Complex> propagator(kPoints);
   for (int mode = 0; mode < kPoints; ++mode) {

@@ -1,8 +1,8 @@
 // What every corpus program needs: CUDA error checks, device memory, repeatable inputs and a
 // verdict on the result. There is no timing code, because warpwatch times kernels from outside.
 //
-// A program prints one line, starting with "PASS:" or "FAIL:", and exits with 0 only after the
-// former. Heavy standard headers are left out, since the corpus is compiled once per toolkit.
+// A program prints one line, starting with "PASS:" or "FAIL:", and exits with 0 only if it passed.
+// Heavy standard headers are left out, since the corpus is compiled once per toolkit.
 
 #ifndef WARPWATCH_CORPUS_HARNESS_CUH_
 #define WARPWATCH_CORPUS_HARNESS_CUH_
@@ -26,7 +26,7 @@ inline void CheckCuda(cudaError_t status, const char* action) {
   std::exit(EXIT_FAILURE);
 }
 
-// Call after every launch: a rejected one, say for needing too many registers, is otherwise silent.
+// Call this after every launch. A launch that needs too many registers otherwise fails silently.
 inline void CheckLaunch(const char* kernel) { CheckCuda(cudaGetLastError(), kernel); }
 
 // The number of blocks of `block_size` threads that covers `items`.

@@ -2,7 +2,7 @@
 // once through tiles in shared memory.
 //
 // Each kernel is one short arithmetic loop, so it is sensitive to unrolling, instruction
-// scheduling, the forming of fused multiply-adds and the code around the reciprocal square root.
+// scheduling, FMA contraction and the code around the reciprocal square root.
 
 #include "harness.cuh"
 
@@ -51,7 +51,7 @@ __global__ void NbodyTiled(const Body* bodies, int count, float3* accelerations)
 
 namespace {
 
-// Errors are relative to the summed size of all pulls on a body, because the pulls can cancel.
+// Errors are relative to the summed magnitudes of the forces on a body, because forces can cancel.
 // Rounding in n float additions grows like sqrt(n) * 2^-24, which is 1.5e-5 here. A lost tile
 // would cost about 1e-3.
 constexpr double kTolerance = 2e-5;

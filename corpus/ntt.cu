@@ -38,7 +38,7 @@ struct Goldilocks {
   static constexpr Word kTwiddleScale = 1;
 
   __device__ static Word Multiply(Word a, Word b) {
-    constexpr Word kWrap = 0xffffffff;  // What a carry out of 64 bits is worth.
+    constexpr Word kWrap = 0xffffffff;  // The value of a carry out of 64 bits.
     const Word low = a * b, high = __umul64hi(a, b);
     const Word top = high >> 32, middle = (high & 0xffffffff) * kWrap;
     Word sum = low - top - (low < top ? kWrap : 0) + middle;
@@ -138,7 +138,7 @@ corpus::ResultCheck RunAndCompare(const char* what, corpus::Random& random) {
   for (int first = 0; first < kPolynomials * kSize; first += kSampleStride * kSize) {
     const std::vector<Word> actual = out.Read(first, kSize);
     const std::vector<Word> expected = TransformOnCpu(&coefficients[first], kSize, root, kModulus);
-    // Compared as integers, since a double would drop the low bits of either.
+    // The values are compared as integers, since a double would drop their low bits.
     for (int i = 0; i < kSize; ++i) check.Compare(actual[i] != expected[i], 0);
   }
   return check;

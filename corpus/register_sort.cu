@@ -1,5 +1,5 @@
 // Measures the spread of a signal in a sliding window, as the sum of the distances between all
-// pairs of samples (Gini's mean difference, undivided). Each thread sorts its window in registers
+// pairs of samples (Gini's mean difference, as a sum). Each thread sorts its window in registers
 // with a bitonic network, after which the sum takes one pass.
 //
 // The narrow window leaves registers to spare, while the wide one nearly fills what the launch
@@ -48,7 +48,7 @@ __global__ void __launch_bounds__(kBlockSize, kBlocksPerMultiprocessor)
   for (int i = 0; i < kSize; ++i) keys[i] = samples[window + i];
   BitonicSort(keys);
 
-  // The key of rank i is the larger of i pairs and the smaller of kSize - 1 - i. These weights rise
+  // The key of rank i is the larger in i pairs and the smaller in kSize - 1 - i. These weights rise
   // with i, so keys in any wrong order give too small a sum.
   float spread = 0;
 #pragma unroll

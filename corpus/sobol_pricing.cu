@@ -85,7 +85,7 @@ namespace {
 // Share prices are near 1, and each of a path's 12 steps may be off by a few units of 2^-24.
 constexpr double kPathTolerance = 2e-6;
 
-// The standard error of as many pseudo-random paths, 0.12 / sqrt(2^25). Sobol points must beat it.
+// Sobol points must beat the standard error of pseudo-random paths, which is 0.12 / sqrt(2^25).
 constexpr double kPriceTolerance = 2e-5;
 
 // A prime, so that the checked threads fall on different places in their blocks.

@@ -1,7 +1,7 @@
 // Matrix multiplication on tensor cores through WMMA, with half inputs and float accumulators.
 // A and C are stored by rows and B by columns, as in a linear layer of a neural network.
 //
-// The arithmetic is so fast that the time goes on feeding it. The kernel is sensitive to how
+// The arithmetic is so fast that loading its operands dominates. The kernel is sensitive to how
 // fragment loads are lowered, and to whether the accumulators stay in place between iterations.
 
 #include <cuda_fp16.h>
