@@ -38,7 +38,8 @@ absl::StatusOr<std::string> DigestOfFile(const fs::path& path) {
 }
 
 bool IsDigest(std::string_view text) {
-  return text.size() == 64 && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+  return text.size() == std::size_t{2} * SHA256_DIGEST_LENGTH &&
+         text.find_first_not_of("0123456789abcdef") == std::string::npos;
 }
 
 }  // namespace warpwatch

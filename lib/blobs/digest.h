@@ -1,4 +1,4 @@
-// SHA-256 in lower-case hexadecimal: the name of a blob.
+// Digests are SHA-256 hashes in lower-case hexadecimal. A blob is named by its digest.
 #pragma once
 
 #include <memory>
@@ -15,7 +15,7 @@ class Hasher {
  public:
   Hasher();
   void Add(std::string_view bytes);
-  // Call once.
+  // Returns the digest. The hasher cannot be used afterwards.
   std::string Finish();
 
  private:

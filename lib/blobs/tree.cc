@@ -2,23 +2,23 @@
 
 #include <algorithm>
 #include <set>
-
 #include <vector>
+
 #include "lib/blobs/digest.h"
 #include "lib/text/text.h"
 
 namespace warpwatch {
 namespace {
 
-// `entered` holds the folders above, so that a link back to one of them is passed over.
-absl::Status Walk(const fs::path& folder, const fs::path& name, std::set<fs::path> entered,
+// `ancestors` holds the folders being walked, so that a link back to one of them is skipped.
+absl::Status Walk(const fs::path& folder, const fs::path& name, std::set<fs::path> ancestors,
                   FileMap& files) {
-  if (!entered.insert(RealPath(folder)).second) return absl::OkStatus();
+  if (!ancestors.insert(RealPath(folder)).second) return absl::OkStatus();
   if (access(folder.c_str(), R_OK | X_OK) != 0) return FileError("read", folder);
   for (const fs::path& entry : ListFolder(folder)) {
     if (entry.filename() == ".git") continue;
     if (IsFile(entry)) files[name / entry.filename()] = entry;
-    if (IsFolder(entry)) RETURN_IF_ERROR(Walk(entry, name / entry.filename(), entered, files));
+    if (IsFolder(entry)) RETURN_IF_ERROR(Walk(entry, name / entry.filename(), ancestors, files));
   }
   return absl::OkStatus();
 }
@@ -26,10 +26,9 @@ absl::Status Walk(const fs::path& folder, const fs::path& name, std::set<fs::pat
 }  // namespace
 
 bool IsTreePath(std::string_view path) {
-  const std::string closed = fmt::format("/{}/", path);
-  return ValidText(path) == path &&
-         std::ranges::none_of(Strings{"//", "/./", "/../"},
-                              [&](auto& s) { return closed.find(s) != std::string::npos; });
+  const std::string delimited = fmt::format("/{}/", path);
+  const auto contains = [&](const char* part) { return delimited.find(part) != std::string::npos; };
+  return ValidText(path) == path && !contains("//") && !contains("/./") && !contains("/../");
 }
 
 bool HasFolder(const FileMap& files, const std::string& name) {

@@ -1,37 +1,36 @@
 // Folders as content-addressed trees: snapshots and artifacts.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <string_view>
-
-#include <algorithm>
 #include <vector>
+
 #include "lib/files/files.h"
 #include "warpwatch/v1/blob_service.pb.h"
 
 namespace warpwatch {
 
-// A tree before it is stored: each path in it, and the local file that has its bytes.
+// A tree before it is stored. It maps each path in the tree to the local file with its contents.
 using FileMap = std::map<std::string, fs::path>;
 
 // Whether the path stays inside a tree: relative, with no empty, "." or ".." part.
 bool IsTreePath(std::string_view path);
 
-// Whether the path is one of `places`, or below one.
-template <class Places>
-bool IsWithin(const std::string& path, const Places& places) {
-  return std::ranges::any_of(places, [&](const std::string& place) {
-    return path == place || path.starts_with(place + "/");
-  });
+// Whether the path is one of `roots`, or is inside one of them.
+template <class Paths>
+bool IsWithin(const std::string& path, const Paths& roots) {
+  return std::ranges::any_of(
+      roots, [&](const std::string& root) { return path == root || path.starts_with(root + "/"); });
 }
 
 bool HasFolder(const FileMap& files, const std::string& name);
 
-// Every file below `folder`, following links, less .git folders.
+// Every file below `folder`, following links and skipping .git folders.
 absl::StatusOr<FileMap> FilesBelow(const fs::path& folder);
 
-// The files at and below these paths in `folder`, under their paths from it.
+// The files at or below the given `paths`. The paths and the keys are relative to `folder`.
 absl::StatusOr<FileMap> FilesAt(const fs::path& folder, const std::vector<std::string>& paths);
 
 absl::StatusOr<v1::Tree> DescribeTree(const FileMap& files);

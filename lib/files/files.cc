@@ -49,9 +49,10 @@ absl::Status ReadPieces(const fs::path& path, const ByteSink& sink) {
 }
 
 absl::StatusOr<std::string> ReadFile(const fs::path& path) {
-  constexpr std::uintmax_t kLargest = std::uintmax_t{4} << 30;
-  std::error_code unknown;
-  if (fs::file_size(path, unknown) > kLargest && !unknown)
+  constexpr std::uintmax_t kMaxBytes = std::uintmax_t{4} << 30;
+  std::error_code error;
+  const std::uintmax_t size = fs::file_size(path, error);
+  if (!error && size > kMaxBytes)
     return BadInput("{} is past the limit of 4 GiB for a file that is read whole", path.string());
   std::string bytes;
   RETURN_IF_ERROR(ReadPieces(path, [&](std::string_view piece) {

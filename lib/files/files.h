@@ -1,4 +1,4 @@
-// Files and folders, with failures as statuses that name the path.
+// File system operations that report a failure as a status that names the path.
 #pragma once
 
 #include <filesystem>
@@ -14,7 +14,7 @@ namespace warpwatch {
 
 namespace fs = std::filesystem;
 
-// Takes the next piece of a stream of bytes.
+// Receives the next chunk of a byte stream.
 using ByteSink = std::function<absl::Status(std::string_view)>;
 
 // Owns a file descriptor.
@@ -35,7 +35,7 @@ class Descriptor {
   int number_;
 };
 
-// A new private folder, removed with all it holds on destruction.
+// A new private temporary folder, which is removed with its contents on destruction.
 class ScratchFolder {
  public:
   static absl::StatusOr<ScratchFolder> In(const fs::path& parent);
@@ -49,36 +49,38 @@ class ScratchFolder {
   fs::path path_;
 };
 
-// "cannot <action> <path>: <errno's text>".
+// Returns the error "cannot <action> <path>: <errno's text>".
 absl::Status FileError(std::string_view action, const fs::path& path);
 
 absl::Status ReadPieces(const fs::path& path, const ByteSink& sink);
 absl::StatusOr<std::string> ReadFile(const fs::path& path);
 
-// The file appears only when complete. Missing folders are made.
+// Both functions write atomically: the file appears only when complete. They create missing
+// folders.
 absl::Status WritePieces(const fs::path& path,
                          const std::function<absl::Status(const ByteSink&)>& produce);
 absl::Status WriteFile(const fs::path& path, std::string_view bytes);
 
 absl::Status MakeFolder(const fs::path& path);
 
-// Replaces what is there, and makes missing folders.
+// Creates a symbolic link, and any missing folders. Replaces whatever is at `link`.
 absl::Status MakeLink(const fs::path& target, const fs::path& link);
 
-// Follows links, keeps permissions, and makes missing folders.
+// Follows links, keeps permissions, and creates missing folders.
 absl::Status CopyFile(const fs::path& from, const fs::path& to);
 
-// These follow links, and take what cannot be seen as absent.
+// These functions follow links, and treat a path that cannot be accessed as absent.
 bool IsFile(const fs::path& path);
 bool IsFolder(const fs::path& path);
 bool IsProgram(const fs::path& path);
 fs::path RealPath(const fs::path& path);
-// Sorted.
+// The folder's entries, sorted.
 std::vector<fs::path> ListFolder(const fs::path& folder);
 
 void RemoveAll(const fs::path& path);
 
-// An exclusive lock, held while the descriptor is open. Without `wait`, UNAVAILABLE if it is taken.
+// Takes an exclusive lock, which is held while the descriptor is open. Without `wait`, returns
+// UNAVAILABLE if another process holds the lock.
 absl::StatusOr<Descriptor> LockFile(const fs::path& path, bool wait);
 
 }  // namespace warpwatch

@@ -1,11 +1,11 @@
 #include "lib/files/locations.h"
 
+#include <pwd.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <cstdlib>
 
-#include <pwd.h>
-#include <unistd.h>
 #include "lib/text/text.h"
 
 namespace warpwatch {
@@ -27,7 +27,7 @@ std::string UserName() {
 }
 
 fs::path InstallRoot() {
-  // Read once: after an upgrade, a running program's link names a deleted file.
+  // This is read only once, because after an upgrade /proc/self/exe names a deleted file.
   static const fs::path root = RealPath("/proc/self/exe").parent_path().parent_path();
   return root;
 }

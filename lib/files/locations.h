@@ -1,5 +1,5 @@
 // Where warpwatch's own files are. Everything is found relative to the running program, so the
-// build folder, an installation and the portable archive are all alike.
+// build folder, an installation and the portable archive all work the same way.
 #pragma once
 
 #include <optional>
@@ -34,13 +34,14 @@ fs::path Home();
 inline fs::path ToolkitsFolder(const fs::path& home) { return home / "toolkits"; }
 inline fs::path CompilersFolder(const fs::path& home) { return home / "compilers"; }
 inline fs::path DriversFolder(const fs::path& home) { return home / "drivers"; }
-// Exists while a folder there is being installed, and after an installation that was cut off.
+// This file exists while `root` is being installed, and remains if the installation is interrupted.
 inline fs::path UnfinishedMark(const fs::path& root) { return root.string() + ".unfinished"; }
-// Rewritten after any has changed, for workers to notice.
+// This file is rewritten after every installation, so that workers know to look again.
 inline fs::path ToolkitsStamp(const fs::path& home) { return ToolkitsFolder(home) / "changed"; }
 
-// The folders on PATH, and the first program there with this name.
+// The folders on PATH.
 std::vector<fs::path> SearchPath();
+// The first program on PATH that has this name.
 std::optional<fs::path> FindProgram(std::string_view name);
 
 }  // namespace warpwatch

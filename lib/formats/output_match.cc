@@ -1,6 +1,7 @@
 #include "lib/formats/output_match.h"
 
 #include <re2/re2.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -16,9 +17,10 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // Long doubles hold every 64-bit integer exactly.
 using Number = long double;
 
-class Tally {
+// Compares pairs of numbers, and keeps track of the worst error.
+class ErrorTally {
  public:
-  explicit Tally(const v1::OutputCheck& check) : check_(check) {}
+  explicit ErrorTally(const v1::OutputCheck& check) : check_(check) {}
 
   void Add(Number actual, Number expected) {
     ++count_;
@@ -35,15 +37,13 @@ class Tally {
 
   OutputMatch Result() const {
     if (count_ == 0 && check_.type() != "text") return {false, kInfinity, "it is empty"};
-    if (worst_.place == 0) return {};
+    if (worst_.position == 0) return {};
     const auto expected = static_cast<double>(worst_.expected);
-    std::string text =
-        fmt::format("the largest error is {:.3g}{} at number {}, which is {:.10g} and not {:.10g}",
-                    worst_.error,
-                    expected != 0 && std::isfinite(worst_.error)
-                        ? fmt::format(" ({:.3g} relative)", worst_.error / std::abs(expected))
-                        : "",
-                    worst_.place, static_cast<double>(worst_.actual), expected);
+    std::string text = fmt::format("the largest error is {:.3g}", worst_.error);
+    if (expected != 0 && std::isfinite(worst_.error))
+      text += fmt::format(" ({:.3g} relative)", worst_.error / std::abs(expected));
+    text += fmt::format(" at number {}, which is {:.10g} and not {:.10g}", worst_.position,
+                        static_cast<double>(worst_.actual), expected);
     if (failed_ > 0) text += fmt::format("; {} of {} are beyond the tolerance", failed_, count_);
     return {failed_ == 0, worst_.excess, text};
   }
@@ -55,7 +55,8 @@ class Tally {
   struct {
     double excess = 0;
     double error = 0;
-    std::size_t place = 0;
+    // Counted from 1; 0 while all numbers have been equal.
+    std::size_t position = 0;
     Number actual = 0;
     Number expected = 0;
   } worst_;
@@ -72,14 +73,15 @@ Number ReadBfloat(const char* bytes) {
   return std::bit_cast<float>(static_cast<std::uint32_t>(Read<std::uint16_t>(bytes)) << 16);
 }
 
+// IEEE 754 binary16 has a sign bit, 5 exponent bits with a bias of 15, and 10 fraction bits.
 Number ReadHalf(const char* bytes) {
   const auto bits = static_cast<int>(Read<std::uint16_t>(bytes));
-  const int exponent = bits >> 10 & 31;
-  const int fraction = bits & 1023;
-  const double size = exponent == 31  ? (fraction == 0 ? kInfinity : std::nan(""))
-                      : exponent == 0 ? std::ldexp(fraction, -24)
-                                      : std::ldexp(1024 + fraction, exponent - 25);
-  return bits >> 15 != 0 ? -size : size;
+  const double sign = (bits & 0x8000) != 0 ? -1 : 1;
+  const int exponent = (bits >> 10) & 0x1f;
+  const double fraction = (bits & 0x3ff) / 1024.0;
+  if (exponent == 0x1f) return std::copysign(fraction == 0 ? kInfinity : std::nan(""), sign);
+  if (exponent == 0) return sign * std::ldexp(fraction, -14);
+  return sign * std::ldexp(1 + fraction, exponent - 15);
 }
 
 struct BinaryType {
@@ -103,10 +105,10 @@ OutputMatch MatchBinary(std::string_view actual, std::string_view expected, cons
   }
   if (actual.size() % type.bytes != 0) {
     return Mismatch(
-        fmt::format("its {} bytes are no whole number of {}", actual.size(), type.name));
+        fmt::format("its {} bytes are not a whole number of {} values", actual.size(), type.name));
   }
   if (!actual.empty() && actual == expected) return {};
-  Tally tally(check);
+  ErrorTally tally(check);
   for (std::size_t at = 0; at < actual.size(); at += type.bytes) {
     tally.Add(type.read(&actual[at]), type.read(&expected[at]));
   }
@@ -115,24 +117,26 @@ OutputMatch MatchBinary(std::string_view actual, std::string_view expected, cons
 
 struct Line {
   std::string text;
-  // The line without its space, with a mark in place of each number.
+  // The line's tokens, separated by single spaces, with a tab in place of each number.
   std::string words;
   std::vector<Number> numbers;
 };
 
-std::vector<Line> ReadLines(std::string_view bytes, const std::string& wanted) {
-  // Fortran writes its exponents with a D.
-  static const LazyRE2 kPiece = {
+std::vector<Line> ReadLines(std::string_view bytes, const std::string& line_pattern) {
+  constexpr std::string_view kByteOrderMark = "\uFEFF";
+  // A token is a number (group 1), or a word or symbol (group 2). Fortran writes exponents with a
+  // D.
+  static const LazyRE2 kToken = {
       R"((?i)\s*(?:([-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d+)?|(?:nan|inf(?:inity)?)\b))|([a-z_]\w*|\S)))"};
-  const RE2 filter(wanted);
+  const RE2 filter(line_pattern);
   std::string text = ValidText(bytes);
-  if (text.starts_with("\uFEFF")) text.erase(0, 3);
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   std::vector<Line> lines;
-  for (const std::string& one : Split(text, "\r\n")) {
-    if (Trim(one).empty() || !RE2::PartialMatch(one, filter)) continue;
-    Line& line = lines.emplace_back(Line{FirstLines(Trim(one), 1)});
-    re2::StringPiece rest(one);
-    for (std::string number, word; RE2::Consume(&rest, *kPiece, &number, &word);) {
+  for (const std::string& raw_line : Split(text, "\r\n")) {
+    if (Trim(raw_line).empty() || !RE2::PartialMatch(raw_line, filter)) continue;
+    Line& line = lines.emplace_back(Line{FirstLines(Trim(raw_line), 1)});
+    re2::StringPiece rest(raw_line);
+    for (std::string number, word; RE2::Consume(&rest, *kToken, &number, &word);) {
       line.words += (number.empty() ? word : "\t") + " ";
       std::ranges::replace_if(number, [](char c) { return c == 'd' || c == 'D'; }, 'e');
       if (!number.empty()) line.numbers.push_back(std::strtold(number.c_str(), nullptr));
@@ -141,23 +145,24 @@ std::vector<Line> ReadLines(std::string_view bytes, const std::string& wanted) {
   return lines;
 }
 
-OutputMatch MatchText(std::string_view actual, std::string_view expected,
+OutputMatch MatchText(std::string_view actual_text, std::string_view expected_text,
                       const v1::OutputCheck& check) {
-  const std::vector<Line> ours = ReadLines(actual, check.lines());
-  const std::vector<Line> theirs = ReadLines(expected, check.lines());
-  if (ours.empty()) return Mismatch("it has no line to compare");
-  Tally tally(check);
-  for (std::size_t i = 0; i < std::min(ours.size(), theirs.size()); ++i) {
-    if (ours[i].words != theirs[i].words) {
+  const std::vector<Line> actual = ReadLines(actual_text, check.lines());
+  const std::vector<Line> expected = ReadLines(expected_text, check.lines());
+  if (actual.empty()) return Mismatch("it has no line to compare");
+  ErrorTally tally(check);
+  for (std::size_t i = 0; i < std::min(actual.size(), expected.size()); ++i) {
+    if (actual[i].words != expected[i].words) {
       return Mismatch(
-          fmt::format("it has \"{}\" in place of \"{}\"", ours[i].text, theirs[i].text));
+          fmt::format("it has \"{}\" in place of \"{}\"", actual[i].text, expected[i].text));
     }
-    for (std::size_t j = 0; j < ours[i].numbers.size(); ++j) {
-      tally.Add(ours[i].numbers[j], theirs[i].numbers[j]);
+    for (std::size_t j = 0; j < actual[i].numbers.size(); ++j) {
+      tally.Add(actual[i].numbers[j], expected[i].numbers[j]);
     }
   }
-  if (ours.size() == theirs.size()) return tally.Result();
-  return Mismatch(fmt::format("it has {} and not {}", Count(ours.size(), "line"), theirs.size()));
+  if (actual.size() == expected.size()) return tally.Result();
+  return Mismatch(
+      fmt::format("it has {} and not {}", Count(actual.size(), "line"), expected.size()));
 }
 
 }  // namespace

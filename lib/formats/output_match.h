@@ -1,4 +1,4 @@
-// Compares a program's output with what is expected of it.
+// Compares a program's output with the expected output, within a numeric tolerance.
 #pragma once
 
 #include <string>
@@ -9,17 +9,18 @@
 
 namespace warpwatch {
 
+// The valid values of an output check's `type`: "text", "f32" and so on.
 const Strings& OutputTypes();
 
 struct OutputMatch {
   bool passed = true;
-  // How far the worst number is from the expected one, in units of what is allowed.
+  // The worst error as a multiple of the allowed error.
   double excess = 0;
-  // Empty if they are equal: "the largest error is 0.002 (0.1% of 2) at number 7, …".
+  // "the largest error is 0.002 (0.001 relative) at number 7, …"; empty if the outputs are equal.
   std::string difference;
 };
 
-// NaN equals only NaN. In text, line endings and the amount of space do not count.
+// NaN equals only NaN. In text, line endings and the amount of whitespace are ignored.
 OutputMatch MatchOutput(std::string_view actual, std::string_view expected,
                         const v1::OutputCheck& check);
 

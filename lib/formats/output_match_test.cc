@@ -1,6 +1,7 @@
 #include "lib/formats/output_match.h"
 
 #include <vector>
+
 #include "lib/formats/printed_metric.h"
 #include "tests/support/checks.h"
 
@@ -32,8 +33,8 @@ TEST(OutputMatch, OnlyTheChosenLinesCountAndThereMustBeOne) {
 }
 
 TEST(OutputMatch, ReportsTheLargestErrorWhetherOrNotItPasses) {
-  const std::string actual = Bytes<double>({1, 2.002, 100.01}),
-                    expected = Bytes<double>({1, 2, 100});
+  const std::string actual = Bytes<double>({1, 2.002, 100.01});
+  const std::string expected = Bytes<double>({1, 2, 100});
   const OutputMatch loose = Match(actual, expected, "type: 'f64' tolerance: 0.01");
   EXPECT_TRUE(loose.passed);
   EXPECT_EQ(loose.difference,

@@ -1,14 +1,16 @@
 #include "lib/formats/printed_metric.h"
 
 #include <re2/re2.h>
+
 #include <cmath>
+
 #include "lib/text/text.h"
 
 namespace warpwatch {
 
 std::optional<v1::MetricSample> ReadPrintedMetric(const std::string& output,
                                                   const v1::Metric& metric) {
-  // A unit or a full stop may cling to it. "1,234" could mean two things, and is no number.
+  // A unit or a full stop may follow the number. "1,234" is ambiguous, so it is rejected.
   static const LazyRE2 kNumber = {R"(\s*([-+]?\d*\.?\d*)(?:[eEdD]([-+]?\d+))?\D*)"};
   const RE2 pattern(metric.pattern(), RE2::Quiet);
   const Strings lines = Split(output, "\r\n");
@@ -26,8 +28,8 @@ std::optional<v1::MetricSample> ReadPrintedMetric(const std::string& output,
     sample.set_unit(metric.unit());
     sample.set_higher_is_better(metric.higher_is_better());
     const std::size_t point = digits.find('.');
-    const auto places = static_cast<double>(point == digits.npos ? 0 : digits.size() - point - 1);
-    sample.set_step(std::pow(10, ParseNumber(exponent).value_or(0) - places));
+    const auto decimals = static_cast<double>(point == digits.npos ? 0 : digits.size() - point - 1);
+    sample.set_step(std::pow(10, ParseNumber(exponent).value_or(0) - decimals));
     return sample;
   }
   return std::nullopt;

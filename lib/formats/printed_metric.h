@@ -1,3 +1,4 @@
+// Reads a metric that a benchmark prints itself.
 #pragma once
 
 #include <optional>
@@ -7,7 +8,7 @@
 
 namespace warpwatch {
 
-// From the last line of a program's output that has a number where the metric's pattern says.
+// Uses the last line of `output` in which the metric's pattern captures a number.
 std::optional<v1::MetricSample> ReadPrintedMetric(const std::string& output,
                                                   const v1::Metric& metric);
 

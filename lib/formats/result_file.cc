@@ -1,16 +1,16 @@
 #include "lib/formats/result_file.h"
 
-#include <json/reader.h>
-
-#include <filesystem>
-
 #include <fmt/ranges.h>
+#include <json/reader.h>
 #include <re2/re2.h>
+
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <memory>
 #include <set>
 #include <span>
+
 #include "lib/text/text.h"
 
 namespace warpwatch {
@@ -18,7 +18,7 @@ namespace {
 
 using Json = ::Json::Value;
 
-// Any member may be absent, null or of another type.
+// These accessors accept any value, because a field may be absent, null or of the wrong type.
 const Json& Member(const Json& object, const char* name) {
   return object.isObject() ? object[name] : Json::nullSingleton();
 }
@@ -31,7 +31,7 @@ std::string Text(const Json& value) {
   return value.isString() ? ValidText(value.asString()) : "";
 }
 
-// NVBench writes its numbers as strings. 0 if it is not a positive, finite one.
+// NVBench writes its numbers as strings. Returns 0 unless the number is positive and finite.
 double Amount(const Json& value) { return std::max(0.0, ParseNumber(Text(value)).value_or(0)); }
 
 double Summary(const Json& state, const std::string& tag) {
@@ -92,18 +92,23 @@ void ReadNvbench(const Json& root, ResultFile& file) {
   }
 }
 
-// A verdict rests on count, mean and deviation alone, so any values that have these will do.
+// Returns `count` values with the given mean and sample standard deviation. A verdict depends only
+// on these three statistics, so the values can stand in for repetitions that the file omits.
 std::vector<double> ValuesWith(std::size_t count, double mean, double deviation) {
   std::vector<double> values(count, mean);
   const std::size_t pairs = count / 2;
-  for (std::size_t i = 0; i < 2 * pairs; ++i) {
-    values[i] += (i % 2 == 0 ? 1 : -1) * deviation *
-                 std::sqrt(static_cast<double>(count - 1) / static_cast<double>(2 * pairs));
+  if (pairs == 0) return values;
+  const double offset =
+      deviation * std::sqrt(static_cast<double>(count - 1) / static_cast<double>(2 * pairs));
+  for (std::size_t i = 0; i < pairs; ++i) {
+    values[2 * i] += offset;
+    values[2 * i + 1] -= offset;
   }
   return values;
 }
 
 absl::Status ReadGoogleBenchmark(const Json& root, ResultFile& file) {
+  constexpr double kMaxRepetitions = 10'000;
   static const std::map<std::string, double> kUnits = {
       {"", 1e-9}, {"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}};
   static const LazyRE2 kOldAggregate = {"(.*)_(mean|median|stddev|cv|BigO|RMS)"};
@@ -114,6 +119,7 @@ absl::Status ReadGoogleBenchmark(const Json& root, ResultFile& file) {
     const std::string type = Text(Member(run, "run_type"));
     std::string name = Text(Member(run, Member(run, "run_name").isString() ? "run_name" : "name"));
     std::string aggregate = Text(Member(run, "aggregate_name"));
+    // Old versions have no run_type, and mark an aggregate only by a suffix on its name.
     if (type.empty()) RE2::FullMatch(std::string(name), *kOldAggregate, &name, &aggregate);
     const auto unit = kUnits.find(Text(Member(run, "time_unit")));
     if (unit == kUnits.end()) {
@@ -135,11 +141,12 @@ absl::Status ReadGoogleBenchmark(const Json& root, ResultFile& file) {
       row.gap = "it has no time";
     }
   }
+  // With --benchmark_report_aggregates_only, the aggregates are all that a file has.
   for (auto& [name, figures] : aggregates) {
     const double centre = figures["mean"] > 0 ? figures["mean"] : figures["median"];
     if (file.rows.contains(name) || centre == 0) continue;
     const double count =
-        figures.contains("stddev") ? std::clamp(figures["repetitions"], 1.0, 1e4) : 1;
+        figures.contains("stddev") ? std::clamp(figures["repetitions"], 1.0, kMaxRepetitions) : 1;
     file.rows[name].seconds[Statistic::kRealTime] =
         ValuesWith(static_cast<std::size_t>(count), centre, figures["stddev"]);
   }

@@ -1,4 +1,4 @@
-// The JSON that NVBench and Google Benchmark write. One file is one process.
+// Reads the JSON that NVBench and Google Benchmark write. Each file comes from one process.
 #pragma once
 
 #include <map>
@@ -10,16 +10,16 @@
 
 namespace warpwatch {
 
-// Lower is preferred. Two sides are compared by the best that both have.
+// In order of preference. Two sides are compared by the first statistic that both have.
 enum class Statistic { kGpuMedian, kGpuMean, kBatchMean, kCpuMedian, kCpuMean, kRealTime };
 
 // An NVBench state, or a Google Benchmark run.
 struct ResultRow {
-  // In seconds: one for NVBench, and one for each repetition for Google Benchmark.
+  // NVBench gives one value for each statistic, and Google Benchmark one for each repetition.
   std::map<Statistic, std::vector<double>> seconds;
   // NVBench's standard deviation within the process, as a fraction; 0 if unknown.
   double noise = 0;
-  // Why it has no time, and whether that is an error.
+  // The reason why the row has no time, if it has none, and whether that reason is an error.
   std::string gap;
   bool failed = false;
 };
@@ -27,13 +27,13 @@ struct ResultRow {
 struct ResultFile {
   // "NVBench" or "Google Benchmark".
   std::string tool;
-  // Either may be empty.
+  // The GPU and the program are empty if the file does not name them.
   std::string gpu;
   std::string program;
   std::map<std::string, ResultRow> rows;
 };
 
-// An error says what the bytes are, if they are neither.
+// If the bytes are in neither format, the error says what is wrong with them.
 absl::StatusOr<ResultFile> ParseResultFile(std::string_view bytes);
 
 }  // namespace warpwatch

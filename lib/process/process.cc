@@ -8,6 +8,7 @@
 #include <absl/cleanup/cleanup.h>
 #include <absl/time/clock.h>
 
+#include <algorithm>
 #include <array>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
@@ -16,9 +17,8 @@
 #include <chrono>
 #include <csignal>
 #include <cstring>
-
-#include <algorithm>
 #include <vector>
+
 #include "lib/files/locations.h"
 
 namespace warpwatch {
@@ -27,6 +27,9 @@ namespace {
 namespace asio = boost::asio;
 
 constexpr std::size_t kKeptOutputBytes = 16 << 20;
+// A shell reports death by a signal as this plus the signal's number.
+constexpr int kSignalStatusBase = 128;
+constexpr int kLastStandardSignal = 31;
 
 struct Pipe {
   Descriptor read;
@@ -81,36 +84,53 @@ absl::StatusOr<pid_t> Spawn(Strings arguments, const Command& command, int input
   return pid;
 }
 
-// Reads the output to its end, closing the leash when time is up or a stop is requested.
-// Returns false if the output stays open long after that.
-bool Follow(pid_t pid, const Command& command, const std::stop_token& stop, Descriptor output,
-            Descriptor& leash, Exit& exit) {
+// Reads the command's output to its end. When the time is up, a stop is requested or `watch`
+// reports a violation, closes `lifeline`, which makes the reaper kill the command. Returns false if
+// the output is still open long after that, which means that a process cannot be killed.
+bool Supervise(pid_t pid, const Command& command, const std::stop_token& stop, Descriptor output,
+               Descriptor& lifeline, Exit& exit) {
   asio::io_context io;
   asio::posix::stream_descriptor stream(io, output.Release());
-  asio::steady_timer timer(
+  // The limit is capped at a year, because an infinite duration would overflow the timer.
+  asio::steady_timer time_limit(
       io, absl::ToChronoMilliseconds(std::min(command.time_limit, absl::Hours(24 * 365))));
-  asio::steady_timer last_chance(io), watcher(io);
+  asio::steady_timer kill_timer(io);
+  asio::steady_timer watch_timer(io);
   bool ended = true;
-  const auto end = [&] {
-    if (leash.get() < 0) return;
-    leash = Descriptor();
-    last_chance.expires_after(std::chrono::minutes(2));
-    last_chance.async_wait([&](boost::system::error_code) { ended = false, io.stop(); });
-  };
-  timer.async_wait([&](boost::system::error_code) { exit.timed_out = true, end(); });
-  const std::stop_callback on_stop(stop, [&] { asio::post(io, end); });
-  std::function<void()> watch = [&] {
-    watcher.expires_after(std::chrono::milliseconds(250));
-    watcher.async_wait([&](boost::system::error_code) {
-      (exit.exceeded = command.watch(pid)).empty() ? watch() : end();
+  const auto kill_command = [&] {
+    if (lifeline.get() < 0) return;
+    lifeline = Descriptor();
+    kill_timer.expires_after(std::chrono::minutes(2));
+    kill_timer.async_wait([&](boost::system::error_code) {
+      ended = false;
+      io.stop();
     });
   };
-  if (command.watch) watch();
+  time_limit.async_wait([&](boost::system::error_code) {
+    exit.timed_out = true;
+    kill_command();
+  });
+  const std::stop_callback on_stop(stop, [&] { asio::post(io, kill_command); });
+  std::function<void()> schedule_watch = [&] {
+    watch_timer.expires_after(std::chrono::milliseconds(250));
+    watch_timer.async_wait([&](boost::system::error_code) {
+      exit.exceeded = command.watch(pid);
+      if (exit.exceeded.empty()) {
+        schedule_watch();
+      } else {
+        kill_command();
+      }
+    });
+  };
+  if (command.watch) schedule_watch();
 
   std::vector<char> buffer(1 << 16);
   std::function<void(boost::system::error_code, std::size_t)> on_read =
       [&](boost::system::error_code closed, std::size_t size) {
-        if (closed) return io.stop();
+        if (closed) {
+          io.stop();
+          return;
+        }
         if (command.on_output && size > 0) command.on_output({buffer.data(), size});
         exit.output.append(buffer.data(), size);
         if (exit.output.size() > 2 * kKeptOutputBytes) {
@@ -139,36 +159,38 @@ Environment InheritedEnvironment() {
 std::string Exit::Describe(absl::Duration time_limit) const {
   if (!exceeded.empty()) return exceeded;
   if (timed_out) return "passed its time limit of " + absl::FormatDuration(time_limit);
-  const char* signal = status > 128 && status < 160 ? sigdescr_np(status - 128) : nullptr;
-  if (signal != nullptr) return fmt::format("crashed: {}", signal);
+  const int signal = status - kSignalStatusBase;
+  const char* name = signal > 0 && signal <= kLastStandardSignal ? sigdescr_np(signal) : nullptr;
+  if (name != nullptr) return fmt::format("crashed: {}", name);
   return fmt::format("exited with status {}", status);
 }
 
 absl::StatusOr<Exit> Run(const Command& command, const std::stop_token& stop) {
   if (stop.stop_requested()) return absl::CancelledError("stopped");
-  ASSIGN_OR_RETURN(Pipe leash, MakePipe());
+  // The reaper's standard input. It kills the command when the write end is closed.
+  ASSIGN_OR_RETURN(Pipe lifeline, MakePipe());
   ASSIGN_OR_RETURN(Pipe output, MakePipe());
   Strings arguments = command.arguments;
   arguments.insert(arguments.begin(), Helper("warpwatch-reaper"));
   const auto start = std::chrono::steady_clock::now();
   ASSIGN_OR_RETURN(const pid_t pid,
-                   Spawn(std::move(arguments), command, leash.read.get(), output.write.get()));
+                   Spawn(std::move(arguments), command, lifeline.read.get(), output.write.get()));
   output.write = Descriptor();
   Exit exit;
-  absl::Status followed;
+  absl::Status supervised;
   try {
-    if (!Follow(pid, command, stop, std::move(output.read), leash.write, exit))
+    if (!Supervise(pid, command, stop, std::move(output.read), lifeline.write, exit))
       return absl::DeadlineExceededError("its program cannot be killed");
   } catch (const boost::system::system_error& error) {
-    followed = Failure("cannot follow {}: {}", command.arguments.front(), error.what());
+    supervised = Failure("cannot monitor {}: {}", command.arguments.front(), error.what());
   }
-  leash.write = Descriptor();
+  lifeline.write = Descriptor();
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-  RETURN_IF_ERROR(followed);
+  RETURN_IF_ERROR(supervised);
   if (stop.stop_requested()) return absl::CancelledError("stopped");
   exit.elapsed = absl::FromChrono(std::chrono::steady_clock::now() - start);
-  exit.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  exit.status = WIFEXITED(status) ? WEXITSTATUS(status) : kSignalStatusBase + WTERMSIG(status);
   return exit;
 }
 

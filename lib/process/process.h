@@ -1,4 +1,4 @@
-// The one launcher of child processes.
+// Runs child processes. Every child of a warpwatch program is started through this file.
 #pragma once
 
 #include <sys/types.h>
@@ -22,28 +22,28 @@ using Environment = std::map<std::string, std::string>;
 Environment InheritedEnvironment();
 
 struct Command {
-  // The first is looked up on the environment's PATH unless it holds a slash.
+  // The first argument is looked up on the environment's PATH, unless it contains a slash.
   Strings arguments;
-  // Empty: the current one.
+  // The working directory; empty for the caller's.
   fs::path folder;
   Environment environment = InheritedEnvironment();
   absl::Duration time_limit = absl::InfiniteDuration();
-  // Sees standard output and error, merged, as they come.
+  // Receives standard output and standard error, merged, as they arrive.
   std::function<void(std::string_view)> on_output;
-  // Called a few times a second with the process that all of the command's descend from. A text
-  // that is not empty ends the command, and says why.
+  // Called a few times a second with the root of the command's process tree. A non-empty result
+  // kills the command, and gives the reason.
   std::function<std::string(pid_t)> watch;
 };
 
 struct Exit {
-  // As a shell gives it: 128 plus the signal's number for a crash, 127 if it could not be started.
+  // As in a shell: 128 plus the signal's number for a crash, 127 if the program could not start.
   int status = 0;
   bool timed_out = false;
   absl::Duration elapsed;
-  // Only its end, 16 MiB or more, if it was cut.
+  // If `cut` is set, only the end of the output was kept: at least the last 16 MiB.
   std::string output;
   bool cut = false;
-  // What `watch` said.
+  // The reason that Command::watch gave for killing the command, if it did.
   std::string exceeded;
 
   bool ok() const { return status == 0 && !timed_out && exceeded.empty(); }
@@ -52,14 +52,15 @@ struct Exit {
 };
 
 // Runs a command to its end. No descendant outlives the call or the caller, even one that has left
-// its process group or session. CANCELLED if `stop` is requested, and DEADLINE_EXCEEDED if it
-// cannot be killed, as when a GPU hangs.
+// its process group or session. Returns CANCELLED if `stop` is requested, and DEADLINE_EXCEEDED if
+// the command cannot be killed, as when a GPU hangs.
 absl::StatusOr<Exit> Run(const Command& command, const std::stop_token& stop = {});
 
-// The output of a command that must succeed; otherwise its last lines are in the error.
+// Returns the output of a command that must succeed. An error includes the output's last lines.
 absl::StatusOr<std::string> OutputOf(const Command& command);
 
-// Starts a process that outlives the caller, appending its output to `log`. The program is a path.
+// Starts a process that outlives the caller, appending its output to `log`. The program must be
+// given by its path.
 absl::StatusOr<pid_t> StartDetached(const Command& command, const Descriptor& input,
                                     const fs::path& log);
 

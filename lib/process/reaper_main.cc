@@ -1,8 +1,8 @@
 // warpwatch-reaper PROGRAM [ARGUMENT]...
 //
 // Runs a program, and kills all its descendants when it ends or when standard input closes, as it
-// does when the launcher dies. Being a subreaper, it inherits every orphan, so a process cannot
-// get away through setsid or a double fork. It exits with the status that a shell would give.
+// does when the launcher dies. As a subreaper it inherits every orphan, so a process cannot escape
+// through setsid or a double fork. It exits with the status that a shell would give.
 
 #include <fcntl.h>
 #include <poll.h>
@@ -22,6 +22,9 @@
 
 namespace {
 
+constexpr int kCannotStartStatus = 127;
+constexpr int kSignalStatusBase = 128;
+
 void KillChildren() {
   std::error_code error;
   for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end;
@@ -29,13 +32,13 @@ void KillChildren() {
     const int pid = std::atoi(entry->path().filename().c_str());
     std::string stat;
     if (pid <= 0 || !std::getline(std::ifstream(entry->path() / "stat"), stat, '\0')) continue;
-    // "pid (name) S parent …", where the name may hold anything.
-    const std::size_t parent = stat.rfind(')') + 4;
+    // The format is "pid (name) S parent …", where the name may contain any character.
+    const std::size_t parent = stat.rfind(')') + std::string_view(") S ").size();
     if (parent < stat.size() && std::atoi(&stat[parent]) == getpid()) kill(pid, SIGKILL);
   }
 }
 
-[[noreturn]] void Become(char** arguments, const sigset_t& blocked) {
+[[noreturn]] void ExecProgram(char** arguments, const sigset_t& blocked) {
   setpgid(0, 0);
   sigprocmask(SIG_UNBLOCK, &blocked, nullptr);
   dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
@@ -43,7 +46,7 @@ void KillChildren() {
   setrlimit(RLIMIT_CORE, &no_core_dump);
   execvp(arguments[0], arguments);
   std::perror(arguments[0]);
-  _exit(127);
+  _exit(kCannotStartStatus);
 }
 
 int AwaitExit(pid_t child, const sigset_t& blocked) {
@@ -52,39 +55,50 @@ int AwaitExit(pid_t child, const sigset_t& blocked) {
   while (true) {
     if (poll(events.data(), events.size(), -1) < 0) continue;
     signalfd_siginfo signal{};
-    if (events[0].revents != 0 || read(events[1].fd, &signal, sizeof signal) < 0 ||
+    const bool input_closed = events[0].revents != 0;
+    if (input_closed || read(events[1].fd, &signal, sizeof signal) < 0 ||
         signal.ssi_signo != SIGCHLD) {
       kill(-child, SIGKILL);
-      return 128 + SIGKILL;
+      return kSignalStatusBase + SIGKILL;
     }
-    int status = 0;
-    for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
-      if (ended == child) return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    // Adopted orphans raise SIGCHLD too, and one signal can stand for several children.
+    while (true) {
+      int status = 0;
+      const pid_t ended = waitpid(-1, &status, WNOHANG);
+      if (ended <= 0) break;
+      if (ended != child) continue;
+      return WIFEXITED(status) ? WEXITSTATUS(status) : kSignalStatusBase + WTERMSIG(status);
     }
+  }
+}
+
+// A child that dies passes its own children to this process, so this repeats until none is left.
+void KillDescendants() {
+  while (true) {
+    const pid_t ended = waitpid(-1, nullptr, WNOHANG);
+    if (ended < 0) return;
+    if (ended > 0) continue;
+    KillChildren();
+    usleep(1000);
   }
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc < 2) return 127;
+  if (argc < 2) return kCannotStartStatus;
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   sigset_t blocked;
   sigemptyset(&blocked);
   for (const int signal : {SIGCHLD, SIGTERM, SIGINT, SIGHUP}) sigaddset(&blocked, signal);
   sigprocmask(SIG_BLOCK, &blocked, nullptr);
   const pid_t child = fork();
-  if (child == 0) Become(argv + 1, blocked);
+  if (child == 0) ExecProgram(argv + 1, blocked);
   if (child < 0) {
     std::perror("fork");
-    return 127;
+    return kCannotStartStatus;
   }
   const int status = AwaitExit(child, blocked);
-  // Each child that dies hands its own children to this process.
-  for (pid_t ended = 0; (ended = waitpid(-1, nullptr, WNOHANG)) >= 0;) {
-    if (ended > 0) continue;
-    KillChildren();
-    usleep(1000);
-  }
+  KillDescendants();
   return status;
 }

@@ -1,9 +1,10 @@
 // warpwatch-unroot FOLDER PROGRAM [ARGUMENT]...
 //
-// Runs PostgreSQL, which refuses root, for a farm that belongs to root. It must own FOLDER, and
-// reach it and its own programs through folders such as /root that are closed to other users.
-// Where user namespaces exist, root is mapped to "nobody" in one and gives up its capabilities.
-// Elsewhere, as in a default Docker container, it becomes nobody and keeps CAP_DAC_OVERRIDE alone.
+// Runs PostgreSQL, which refuses to run as root, for a farm that belongs to root. PostgreSQL must
+// own FOLDER, and must be able to pass through folders such as /root that are closed to other
+// users. Where user namespaces are available, root is mapped to "nobody" in a new one and loses its
+// capabilities. Elsewhere, as in a default Docker container, the process becomes nobody and keeps
+// only CAP_DAC_OVERRIDE.
 
 #include <fcntl.h>
 #include <grp.h>
@@ -35,12 +36,12 @@ bool EnterUserNamespace() {
   const std::string nobody = std::to_string(kNobody);
   const std::string group = std::to_string(getegid());
   if (unshare(CLONE_NEWUSER) != 0) return false;
-  Write("/proc/self/setgroups", "deny");  // Not every kernel has it.
+  Write("/proc/self/setgroups", "deny");  // Not every Linux kernel has this file.
   return Write("/proc/self/uid_map", nobody + " 0 1") &&
          Write("/proc/self/gid_map", nobody + " " + group + " 1");
 }
 
-// Tried in a child, since there is no way back from a namespace that is only half set up.
+// The test runs in a child, because a process cannot leave a namespace that it failed to set up.
 bool UserNamespacesWork() {
   const pid_t child = fork();
   if (child == 0) _exit(EnterUserNamespace() ? 0 : 1);
@@ -58,10 +59,10 @@ bool BecomeNobodyWithFileAccess() {
          prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_DAC_OVERRIDE, 0, 0) == 0;
 }
 
-bool GiveFolder(const char* folder, uid_t user, gid_t group) {
-  struct stat facts{};
-  if (stat(folder, &facts) != 0) return false;
-  if (facts.st_uid == user) return true;
+bool ChownRecursively(const char* folder, uid_t user, gid_t group) {
+  struct stat info{};
+  if (stat(folder, &info) != 0) return false;
+  if (info.st_uid == user) return true;
   std::error_code error;
   for (std::filesystem::recursive_directory_iterator entry(folder, error), end;
        !error && entry != end; entry.increment(error)) {
@@ -70,14 +71,21 @@ bool GiveFolder(const char* folder, uid_t user, gid_t group) {
   return !error && chown(folder, user, group) == 0;
 }
 
+bool LeaveRoot(const char* folder) {
+  if (UserNamespacesWork()) return ChownRecursively(folder, 0, getegid()) && EnterUserNamespace();
+  return ChownRecursively(folder, kNobody, kNobody) && BecomeNobodyWithFileAccess();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc < 3) return 127;
-  const bool changed = UserNamespacesWork()
-                           ? GiveFolder(argv[1], 0, getegid()) && EnterUserNamespace()
-                           : GiveFolder(argv[1], kNobody, kNobody) && BecomeNobodyWithFileAccess();
-  if (changed) execv(argv[2], argv + 2);
-  std::perror(changed ? argv[2] : "cannot run PostgreSQL for root here; use an ordinary user");
-  return 127;
+  constexpr int kCannotStartStatus = 127;
+  if (argc < 3) return kCannotStartStatus;
+  if (!LeaveRoot(argv[1])) {
+    std::perror("cannot run PostgreSQL for root here; use an ordinary user");
+    return kCannotStartStatus;
+  }
+  execv(argv[2], argv + 2);
+  std::perror(argv[2]);
+  return kCannotStartStatus;
 }

@@ -10,10 +10,14 @@
 namespace warpwatch {
 namespace {
 
+// Cron accepts both 0 and 7 for Sunday.
+constexpr int kSundayAsSeven = 7;
+
 struct Range {
   const char* noun;
-  int least;
-  int most;
+  int min;
+  int max;
+  // The names that can stand for the values from `min` up.
   std::string_view names;
 };
 
@@ -22,15 +26,15 @@ constexpr std::array<Range, 5> kRanges = {{
     {"hour", 0, 23, ""},
     {"day of the month", 1, 31, ""},
     {"month", 1, 12, "jan feb mar apr may jun jul aug sep oct nov dec"},
-    {"day of the week", 0, 7, "sun mon tue wed thu fri sat"},
+    {"day of the week", 0, kSundayAsSeven, "sun mon tue wed thu fri sat"},
 }};
 
-// Out of range if it is neither a number nor a name.
+// Returns -1 if the word is neither a number nor a name.
 int ValueOf(const std::string& word, const Range& range) {
   const Strings names = Split(range.names, " ");
   const auto name = std::ranges::find(names, word);
   int value = -1;
-  if (name != names.end()) return range.least + static_cast<int>(name - names.begin());
+  if (name != names.end()) return range.min + static_cast<int>(name - names.begin());
   return RE2::FullMatch(word, R"((\d+))", &value) ? value : -1;
 }
 
@@ -38,17 +42,21 @@ absl::StatusOr<std::bitset<60>> ParseField(const std::string& field, const Range
   std::bitset<60> values;
   for (const std::string& item : Split(field, ",")) {
     std::string from, to, every;
-    const bool known =
+    const bool well_formed =
         RE2::FullMatch(item, R"((?:\*|(\w+)(?:-(\w+))?)(?:/(\d{1,2}))?)", &from, &to, &every);
-    const int first = from.empty() ? range.least : ValueOf(from, range);
-    int last = !to.empty()                      ? ValueOf(to, range)
-               : from.empty() || !every.empty() ? range.most
-                                                : first;
-    if (range.most == 7 && last == 0 && first > 0) last = 7;  // "fri-sun"
+    const int first = from.empty() ? range.min : ValueOf(from, range);
+    int last = first;
+    if (!to.empty()) {
+      last = ValueOf(to, range);
+    } else if (from.empty() || !every.empty()) {
+      last = range.max;  // As in "*" or "5/15".
+    }
+    const bool ends_on_sunday = range.max == kSundayAsSeven && last == 0 && first > 0;
+    if (ends_on_sunday) last = kSundayAsSeven;  // As in "fri-sun".
     const int step = every.empty() ? 1 : std::stoi(every);
-    if (!known || first < range.least || last > range.most || first > last || step < 1) {
-      return BadInput("\"{}\" is no {} in a schedule, where that is from {} to {}", item,
-                      range.noun, range.least, range.most);
+    if (!well_formed || first < range.min || last > range.max || first > last || step < 1) {
+      return BadInput("\"{}\" is not a valid {} in a schedule; the range is {} to {}", item,
+                      range.noun, range.min, range.max);
     }
     for (int value = first; value <= last; value += step) values.set(value);
   }
@@ -67,30 +75,33 @@ absl::StatusOr<Schedule> Schedule::Parse(const std::string& text, const std::str
   const Strings fields = Split(kNames.contains(line) ? kNames.at(line) : line, " \t");
   if (fields.size() != kRanges.size()) {
     return BadInput(
-        "\"{}\" is no schedule; write minute, hour, day, month and weekday, as in "
+        "\"{}\" is not a schedule; write minute, hour, day, month and weekday, as in "
         "\"0 2 * * *\", or @hourly, @daily or @weekly",
         text);
   }
   Schedule schedule;
-  // Abseil would also open a path.
+  // The pattern rejects file paths, which LoadTimeZone would open.
   if (!RE2::FullMatch(zone, R"([A-Za-z][\w/+-]*)") || !absl::LoadTimeZone(zone, &schedule.zone_))
     return BadInput("\"{}\" is not a time zone such as Europe/Berlin or UTC", zone);
   for (std::size_t i = 0; i < fields.size(); ++i) {
     ASSIGN_OR_RETURN(schedule.values_[i], ParseField(fields[i], kRanges[i]));
     schedule.starred_[i] = fields[i].starts_with('*');
   }
-  if (schedule.values_[kWeekday][7]) schedule.values_[kWeekday].set(0);
+  if (schedule.values_[kWeekday][kSundayAsSeven]) schedule.values_[kWeekday].set(0);
   if (schedule.After(absl::UnixEpoch()) == absl::InfiniteFuture())
-    return BadInput("the schedule \"{}\" never comes", text);
+    return BadInput("the schedule \"{}\" matches no date", text);
   return schedule;
 }
 
 bool Schedule::Includes(absl::CivilDay day) const {
-  const bool by_date = values_[kDay][day.day()];
-  const bool by_weekday = values_[kWeekday][(static_cast<int>(absl::GetWeekday(day)) + 1) % 7];
-  // As in cron, either will do if both are restricted.
-  const bool both = starred_[kDay] || starred_[kWeekday];
-  return values_[kMonth][day.month()] && (both ? by_date && by_weekday : by_date || by_weekday);
+  if (!values_[kMonth][day.month()]) return false;
+  // Abseil counts weekdays from Monday, and cron from Sunday.
+  const int weekday = (static_cast<int>(absl::GetWeekday(day)) + 1) % 7;
+  const bool date_matches = values_[kDay][day.day()];
+  const bool weekday_matches = values_[kWeekday][weekday];
+  if (starred_[kDay] || starred_[kWeekday]) return date_matches && weekday_matches;
+  // As in cron, either match is enough when both fields are restricted.
+  return date_matches || weekday_matches;
 }
 
 absl::Time Schedule::After(absl::Time time) const {

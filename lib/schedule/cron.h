@@ -1,4 +1,4 @@
-// Schedules as cron writes them.
+// Schedules in cron's syntax.
 #pragma once
 
 #include <absl/time/time.h>
@@ -13,11 +13,11 @@ namespace warpwatch {
 
 class Schedule {
  public:
-  // "30 2 * * mon-fri" or "@daily", and a zone such as "Europe/Berlin".
+  // `text` is like "30 2 * * mon-fri" or "@daily", and `zone` is like "Europe/Berlin".
   static absl::StatusOr<Schedule> Parse(const std::string& text, const std::string& zone);
 
-  // The first time that is later than `time`. A fixed hour that the clocks skip falls at the
-  // moment when they change, and one that they repeat counts only the first time.
+  // The first scheduled time after `time`. If a daylight saving change skips a fixed hour, the run
+  // is due at the moment of the change. If it repeats the hour, only the first occurrence counts.
   absl::Time After(absl::Time time) const;
 
  private:
@@ -25,6 +25,7 @@ class Schedule {
 
   bool Includes(absl::CivilDay day) const;
 
+  // By Field: the values that match, and whether the field starts with "*".
   std::array<std::bitset<60>, 5> values_;
   std::array<bool, 5> starred_{};
   absl::TimeZone zone_;

@@ -12,9 +12,11 @@ Strings Times(const std::string& text, const std::string& zone, const std::strin
               int count) {
   const Schedule schedule = Must(Schedule::Parse(text, zone));
   Strings times;
-  for (absl::Time time = ToTime(Must(ParseWhen(start, DayPart::kStart)));
-       std::ssize(times) < count;)
-    times.push_back(InstantOf(ToTimestamp(time = schedule.After(time))).substr(5, 11));
+  absl::Time time = ToTime(Must(ParseWhen(start, DayPart::kStart)));
+  for (int i = 0; i < count; ++i) {
+    time = schedule.After(time);
+    times.push_back(absl::FormatTime("%m-%dT%H:%M", time, absl::UTCTimeZone()));
+  }
   return times;
 }
 
@@ -25,7 +27,7 @@ TEST(Schedule, AnHourThatTheClocksSkipOrRepeatComesExactlyOnce) {
               ElementsAre("10-24T00:30", "10-25T00:30", "10-26T01:30"));
 }
 
-TEST(Schedule, AnHourlyOneKeepsItsPaceThroughBothChanges) {
+TEST(Schedule, AnHourlyScheduleStaysHourlyThroughDaylightSavingChanges) {
   EXPECT_THAT(Times("@hourly", "Europe/Berlin", "2026-10-24T23:30", 3),
               ElementsAre("10-25T00:00", "10-25T01:00", "10-25T02:00"));
   EXPECT_THAT(Times("0 * * * *", "Europe/Berlin", "2026-03-28T23:30", 3),
@@ -41,9 +43,10 @@ TEST(Schedule, TakesCronsNamesRangesStepsAndItsRuleForDays) {
 }
 
 TEST(Schedule, AMistakeIsNamed) {
-  EXPECT_THAT(ErrorOf(Schedule::Parse("0 24 * * *", "UTC")), HasSubstr("\"24\" is no hour"));
-  EXPECT_THAT(ErrorOf(Schedule::Parse("0 2 * *", "UTC")), HasSubstr("is no schedule"));
-  EXPECT_THAT(ErrorOf(Schedule::Parse("0 0 31 2 *", "UTC")), HasSubstr("never comes"));
+  EXPECT_THAT(ErrorOf(Schedule::Parse("0 24 * * *", "UTC")),
+              HasSubstr("\"24\" is not a valid hour"));
+  EXPECT_THAT(ErrorOf(Schedule::Parse("0 2 * *", "UTC")), HasSubstr("is not a schedule"));
+  EXPECT_THAT(ErrorOf(Schedule::Parse("0 0 31 2 *", "UTC")), HasSubstr("matches no date"));
   EXPECT_THAT(ErrorOf(Schedule::Parse("@daily", "Berlin")), HasSubstr("not a time zone"));
 }
 
@@ -69,5 +72,4 @@ TEST(Hours, ARangeMayCrossMidnight) {
 }
 
 }  // namespace
-
 }  // namespace warpwatch

@@ -2,6 +2,8 @@
 
 #include <re2/re2.h>
 
+#include <map>
+
 #include "lib/text/text.h"
 
 namespace warpwatch {
@@ -17,13 +19,16 @@ absl::StatusOr<google::protobuf::Timestamp> ParseWhen(const std::string& text, D
   const std::string word(Trim(text));
   int count = 0;
   char unit = 0;
-  if (RE2::FullMatch(word, R"((\d{1,4})([hdw]))", &count, &unit))
-    return ToTimestamp(now - absl::Hours(count) * (unit == 'h' ? 1 : unit == 'd' ? 24 : 7 * 24));
+  if (RE2::FullMatch(word, R"((\d{1,4})([hdw]))", &count, &unit)) {
+    static const std::map<char, int> kHoursPerUnit = {{'h', 1}, {'d', 24}, {'w', 7 * 24}};
+    return ToTimestamp(now - absl::Hours(count * kHoursPerUnit.at(unit)));
+  }
   absl::Time time;
   if (RE2::PartialMatch(word, R"(^[12]\d{3}-)")) {
-    if (absl::ParseTime("%Y-%m-%d", word, &time, nullptr))
-      return ToTimestamp(part == DayPart::kStart ? time
-                                                 : time + absl::Hours(24) - absl::Seconds(1));
+    if (absl::ParseTime("%Y-%m-%d", word, &time, nullptr)) {
+      if (part == DayPart::kEnd) time += absl::Hours(24) - absl::Seconds(1);
+      return ToTimestamp(time);
+    }
     for (const char* format : {"%Y-%m-%dT%H:%M:%E*S%Ez", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M",
                                "%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M"}) {
       if (absl::ParseTime(format, word, &time, nullptr)) return ToTimestamp(time);

@@ -1,4 +1,4 @@
-// Dates as people type and read them. A day is one of UTC, so that all who share a farm agree.
+// Parses and formats dates. Days are in UTC, so that all users of a farm agree on them.
 #pragma once
 
 #include <absl/time/time.h>
@@ -10,21 +10,22 @@
 
 namespace warpwatch {
 
-// In whole seconds.
+// Both conversions drop fractions of a second.
 google::protobuf::Timestamp ToTimestamp(absl::Time time);
 inline absl::Time ToTime(const google::protobuf::Timestamp& time) {
   return absl::FromUnixSeconds(time.seconds());
 }
 
-// Which moment of a day its date alone stands for.
+// Whether a date without a time stands for the first or the last second of that day.
 enum class DayPart { kStart, kEnd };
 
-// "2026-03-01", "2026-03-01T02:00:00+01:00", or so long before `now`: "12h", "30d" or "8w".
+// Accepts "2026-03-01", "2026-03-01T02:00:00+01:00", or an age before `now`: "12h", "30d" or "8w".
 absl::StatusOr<google::protobuf::Timestamp> ParseWhen(const std::string& text, DayPart part,
                                                       absl::Time now = absl::Now());
 
-// "2026-03-01", and "2026-03-01T02:00:00Z".
+// "2026-03-01".
 std::string DateOf(const google::protobuf::Timestamp& time);
+// "2026-03-01T02:00:00Z".
 std::string InstantOf(const google::protobuf::Timestamp& time);
 
 }  // namespace warpwatch

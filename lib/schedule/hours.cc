@@ -5,22 +5,22 @@
 namespace warpwatch {
 
 absl::StatusOr<Hours> Hours::Parse(const Strings& ranges) {
-  constexpr int kDay = 24 * 60;
+  static const LazyRE2 kRange = {R"( *(\d\d?)(?::([0-5]\d))? *(?:-|–) *(\d\d?)(?::([0-5]\d))? *)"};
+  const auto minute_of_day = [](const std::string& hour, const std::string& minute) {
+    return static_cast<int>(60 * ParseNumber(hour).value_or(0) + ParseNumber(minute).value_or(0));
+  };
   Hours hours;
-  if (!ranges.empty()) hours.barred_.set();
+  if (!ranges.empty()) hours.excluded_.set();
   for (const std::string& range : ranges) {
-    std::array<std::string, 4> parts;
-    const bool fits =
-        RE2::FullMatch(range, R"( *(\d\d?)(?::([0-5]\d))? *(?:-|–) *(\d\d?)(?::([0-5]\d))? *)",
-                       &parts[0], &parts[1], &parts[2], &parts[3]);
-    const auto minute = [&](int i) {
-      return static_cast<int>(60 * ParseNumber(parts[i]).value_or(0) +
-                              ParseNumber(parts[i + 1]).value_or(0));
-    };
-    const int from = minute(0), to = minute(2);
-    if (!fits || from == to || std::max(from, to) > kDay)
+    std::string from_hour, from_minute, to_hour, to_minute;
+    const bool well_formed =
+        RE2::FullMatch(range, *kRange, &from_hour, &from_minute, &to_hour, &to_minute);
+    const int from = minute_of_day(from_hour, from_minute);
+    int to = minute_of_day(to_hour, to_minute);
+    if (!well_formed || from == to || std::max(from, to) > kMinutesPerDay)
       return BadInput("\"{}\" is not a range of hours such as 22:00-06:00", range);
-    for (int at = from; at < (to > from ? to : to + kDay); ++at) hours.barred_.reset(at % kDay);
+    if (to < from) to += kMinutesPerDay;  // The range crosses midnight.
+    for (int minute = from; minute < to; ++minute) hours.excluded_.reset(minute % kMinutesPerDay);
   }
   return hours;
 }

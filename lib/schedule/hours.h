@@ -12,15 +12,17 @@ namespace warpwatch {
 // The times of day at which something is allowed.
 class Hours {
  public:
-  // From ranges such as "22:00-06:00" or "22-6". None means always.
+  // Takes ranges such as "22:00-06:00" or "22-6". An empty list allows every time of day.
   static absl::StatusOr<Hours> Parse(const Strings& ranges);
 
   bool Include(absl::CivilMinute minute) const {
-    return !barred_[minute.hour() * 60 + minute.minute()];
+    return !excluded_[minute.hour() * 60 + minute.minute()];
   }
 
  private:
-  std::bitset<std::size_t{24} * 60> barred_;
+  static constexpr int kMinutesPerDay = 24 * 60;
+
+  std::bitset<kMinutesPerDay> excluded_;
 };
 
 }  // namespace warpwatch

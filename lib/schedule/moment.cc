@@ -9,10 +9,13 @@ namespace warpwatch {
 
 absl::StatusOr<v1::Moment> ParseMoment(const std::string& text) {
   v1::Moment moment;
-  std::string lane = text, when;
-  if (!RE2::FullMatch(text, "(.*)@(.*)", &lane, &when) &&
-      RE2::FullMatch(text, R"(now|\d+[hdw]|\d{4}-.*)"))
-    std::swap(lane, when);
+  std::string lane = text;
+  std::string when;
+  const bool has_both = RE2::FullMatch(text, "(.*)@(.*)", &lane, &when);
+  if (!has_both && RE2::FullMatch(text, R"(now|\d+[hdw]|\d{4}-.*)")) {
+    lane.clear();
+    when = text;
+  }
   moment.set_lane(ValidText(lane));
   if (!when.empty() && when != "now") {
     ASSIGN_OR_RETURN(*moment.mutable_until(), ParseWhen(when, DayPart::kEnd));

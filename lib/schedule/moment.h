@@ -5,7 +5,8 @@
 
 namespace warpwatch {
 
-// "12.6", "2026-03-01", "30d", "newest@2026-03-01" or "now".
+// Parses a point in a suite's history: a lane ("12.6"), a time ("2026-03-01", "30d" or "now"), or
+// both ("newest@2026-03-01").
 absl::StatusOr<v1::Moment> ParseMoment(const std::string& text);
 
 }  // namespace warpwatch

@@ -41,13 +41,13 @@ absl::Status Error(absl::StatusCode code, fmt::format_string<Args...> format, Ar
   return {code, fmt::format(format, std::forward<Args>(args)...)};
 }
 
-// The user's mistake.
+// An error that the user can correct.
 template <class... Args>
 absl::Status BadInput(fmt::format_string<Args...> format, Args&&... args) {
   return Error(absl::StatusCode::kInvalidArgument, format, std::forward<Args>(args)...);
 }
 
-// The farm's or the machine's failure.
+// An error in the farm or on the machine, which is not the user's fault.
 template <class... Args>
 absl::Status Failure(fmt::format_string<Args...> format, Args&&... args) {
   return Error(absl::StatusCode::kInternal, format, std::forward<Args>(args)...);

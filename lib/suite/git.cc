@@ -1,13 +1,16 @@
 #include "lib/suite/git.h"
 
 #include <re2/re2.h>
+
 #include "lib/process/process.h"
 
 namespace warpwatch {
 namespace {
 
-absl::Status WriteOut(const fs::path& top, const std::string& commit, const fs::path& copy,
-                      const fs::path& index) {
+// Writes the files of `commit` to `copy`, with its submodules. `index` is a temporary index file,
+// so that the repository's own is not touched.
+absl::Status ExportCommit(const fs::path& top, const std::string& commit, const fs::path& copy,
+                          const fs::path& index) {
   RemoveAll(index);
   Command command{.arguments = {"git", "read-tree", commit}, .folder = top};
   command.environment["GIT_INDEX_FILE"] = index;
@@ -17,11 +20,11 @@ absl::Status WriteOut(const fs::path& top, const std::string& commit, const fs::
   RETURN_IF_ERROR(OutputOf(command));
   ASSIGN_OR_RETURN(const std::string entries, Git(top, {"ls-tree", "-r", "-z", commit}));
   for (const std::string& entry : Split(entries, {"\0", 1})) {
-    std::string inner, path;
-    // One that is not checked out is empty at every revision.
-    if (RE2::FullMatch(entry, R"((?s)160000 commit (\w+)\t(.*))", &inner, &path) &&
+    std::string submodule_commit, path;
+    // Mode 160000 is a submodule. If it is not checked out, it stays empty at every revision.
+    if (RE2::FullMatch(entry, R"((?s)160000 commit (\w+)\t(.*))", &submodule_commit, &path) &&
         (IsFile(top / path / ".git") || IsFolder(top / path / ".git"))) {
-      RETURN_IF_ERROR(WriteOut(top / path, inner, copy / path, index));
+      RETURN_IF_ERROR(ExportCommit(top / path, submodule_commit, copy / path, index));
     }
   }
   return absl::OkStatus();
@@ -30,14 +33,14 @@ absl::Status WriteOut(const fs::path& top, const std::string& commit, const fs::
 }  // namespace
 
 absl::StatusOr<std::string> Git(const fs::path& folder, Strings arguments) {
-  // Its warnings must not mingle with its output.
+  // Standard error is discarded, so that git's warnings are not mixed into its output.
   arguments.insert(arguments.begin(), {"sh", "-c", R"(exec git "$@" 2>/dev/null)", "git"});
   return OutputOf({.arguments = arguments, .folder = folder});
 }
 
 absl::StatusOr<std::string> CommitOf(const fs::path& folder, const std::string& revision) {
   if (!Git(folder, {"rev-parse", "--git-dir"}).ok()) {
-    return BadInput("{} is in no git repository", RealPath(folder).string());
+    return BadInput("{} is not in a git repository", RealPath(folder).string());
   }
   const auto commit =
       Git(folder, {"rev-parse", "--verify", "--end-of-options", revision + "^{commit}"});
@@ -49,9 +52,9 @@ absl::StatusOr<std::string> CommitOf(const fs::path& folder, const std::string& 
 absl::StatusOr<fs::path> CheckOut(const fs::path& folder, const std::string& commit,
                                   const fs::path& scratch) {
   ASSIGN_OR_RETURN(const std::string found, Git(folder, {"rev-parse", "--show-toplevel"}));
-  const fs::path top = found.substr(0, found.size() - 1);
+  const fs::path top = found.substr(0, found.size() - 1);  // Drops the newline.
   const fs::path copy = scratch / top.filename();
-  RETURN_IF_ERROR(WriteOut(top, commit, copy, scratch / ".index"));
+  RETURN_IF_ERROR(ExportCommit(top, commit, copy, scratch / ".index"));
   return (copy / RealPath(folder).lexically_relative(top)).lexically_normal();
 }
 

@@ -1,4 +1,4 @@
-// What a suite needs of git.
+// The git operations that loading a suite needs.
 #pragma once
 
 #include <string>
@@ -8,13 +8,14 @@
 
 namespace warpwatch {
 
-// Its output, when run in `folder`.
+// Runs git in `folder`, and returns its standard output.
 absl::StatusOr<std::string> Git(const fs::path& folder, Strings arguments);
 
+// Resolves a revision, such as "main" or "HEAD~2", to a commit hash.
 absl::StatusOr<std::string> CommitOf(const fs::path& folder, const std::string& revision);
 
-// Writes out the repository around `folder` as it was at `commit`, leaving the repository as it
-// is, and returns the copy of `folder`. Submodules are at their commits of then.
+// Exports the repository that contains `folder`, as of `commit`, into `scratch`, and returns the
+// copy of `folder`. Submodules are exported as of that commit too. The repository is not modified.
 absl::StatusOr<fs::path> CheckOut(const fs::path& folder, const std::string& commit,
                                   const fs::path& scratch);
 

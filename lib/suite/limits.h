@@ -1,4 +1,4 @@
-// What a job may ask for. docs/operations.md lists these, with those that a worker sets.
+// Limits on what a job may ask for. docs/operations.md lists them, along with a worker's limits.
 #pragma once
 
 #include <cstdint>
@@ -7,14 +7,14 @@ namespace warpwatch {
 
 inline constexpr std::int64_t kMostTreeFiles = 200'000;
 inline constexpr std::int64_t kMostSnapshotBytes = std::int64_t{2} << 30;
-// Of a benchmark's data, of an artifact, and so of any one file.
+// Applies to a benchmark's data and to an artifact, and therefore to any single file.
 inline constexpr std::int64_t kMostTreeBytes = std::int64_t{100} << 30;
 inline constexpr std::int64_t kMostVariants = 256;
 inline constexpr std::int64_t kMostTasks = 20'000;
-// Of a build, of one process, and of a budget.
+// Applies to the timeout of a build or a process, and to a time budget.
 inline constexpr double kMostSeconds = 24 * 3600;
 inline constexpr std::int64_t kMostTraceBytes = 256 << 20;
-// Of a request to the server, and so of a task's result.
+// Applies to any request to the server, and therefore to a task's result.
 inline constexpr int kMostRequestBytes = 128 << 20;
 
 }  // namespace warpwatch

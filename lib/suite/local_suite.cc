@@ -8,12 +8,13 @@
 namespace warpwatch {
 namespace {
 
-// The system's own files are taken to stay as they are.
+// Paths under /usr are left out, because the system's own files are assumed not to change.
 void FindOutsidePaths(const Strings& flags, LocalSuite& local) {
   for (const NvccOption& option : GroupNvccOptions(flags)) {
     const bool has_paths =
         option.NamesIncludeFolders() || option.NamesIncludedFiles() || option.NamesLibraryFolders();
-    for (const std::string& path : has_paths ? option.Values() : Strings{option.words.front()}) {
+    const Strings paths = has_paths ? option.Values() : Strings{option.words.front()};
+    for (const std::string& path : paths) {
       if (path.starts_with('/') && !path.starts_with("/usr/")) local.outside_paths.insert(path);
     }
   }
@@ -26,7 +27,7 @@ absl::StatusOr<LocalSuite> LoadFolder(const fs::path& folder, const SuiteOptions
                     folder.string(), kManifestName);
   }
   if (!options.libraries.empty() || !options.arguments.empty()) {
-    return BadInput("--library and program arguments are for a lone .cu file; put them in {}",
+    return BadInput("--library and program arguments are for a single .cu file; put them in {}",
                     manifest.string());
   }
   LocalSuite local;
@@ -45,41 +46,43 @@ absl::StatusOr<LocalSuite> LoadFolder(const fs::path& folder, const SuiteOptions
 }  // namespace
 
 absl::StatusOr<FileMap> SuiteFiles(const fs::path& folder) {
-  const auto list = [&](const Strings& before) {
-    Strings arguments = before;
+  const auto list = [&](const Strings& git_options) {
+    Strings arguments = git_options;
     arguments.insert(arguments.end(), {"ls-files", "-z", "-co", "--exclude-standard"});
     return Split(Git(folder, arguments).value_or(""), {"\0", 1});
   };
   Strings names = list({});
-  // Outside a repository, or in one that ignores the whole folder, an empty one stands in.
+  // If the folder is outside any repository, or is ignored as a whole, git can still apply the
+  // folder's own .gitignore files with the help of an empty repository.
   if (names.empty()) {
     ASSIGN_OR_RETURN(const ScratchFolder empty, ScratchFolder::In(fs::temp_directory_path()));
     if (!Git(empty.path(), {"init", "--bare"}).ok()) return FilesBelow(folder);
     names = list({"--git-dir", empty.path(), "--work-tree", "."});
   }
-  // A folder among them is a submodule or a link.
+  // A name that is a folder is a submodule or a symbolic link, which FilesAt expands.
   return FilesAt(folder, names);
 }
 
 absl::StatusOr<LocalSuite> LoadSuite(const fs::path& path, const SuiteOptions& options) {
   const bool is_folder = IsFolder(path);
   if (!is_folder && !IsFile(path)) return BadInput("{} does not exist", path.string());
-  const bool is_lone = !is_folder && path.filename() != kManifestName;
-  if (is_lone && path.extension() != ".cu") {
+  const bool is_single_file = !is_folder && path.filename() != kManifestName;
+  if (is_single_file && path.extension() != ".cu") {
     return BadInput("{} is neither a .cu file nor a folder with a {}", path.string(),
                     kManifestName);
   }
-  const fs::path folder = is_folder ? path : path.has_parent_path() ? path.parent_path() : ".";
-  auto local = is_lone ? LoadLoneFile(path, options) : LoadFolder(folder, options);
-  // A file that cannot be read is the user's to mend, not the farm's.
+  fs::path folder = is_folder ? path : path.parent_path();
+  if (folder.empty()) folder = ".";
+  auto local = is_single_file ? LoadLoneFile(path, options) : LoadFolder(folder, options);
+  // An unreadable file is for the user to fix, so it is not reported as a failure of the farm.
   if (!local.ok()) return absl::InvalidArgumentError(local.status().message());
   for (const Strings& flags : local->flag_sets) FindOutsidePaths(flags, *local);
   for (const v1::Build& build : local->suite.builds()) {
     FindOutsidePaths({build.flags().begin(), build.flags().end()}, *local);
   }
-  if (!Git(folder, {"ls-files", "--", is_lone ? path.filename() : "."}).value_or("").empty()) {
-    local->git_commit = CommitOf(folder, "HEAD").value_or("");
-  }
+  const std::string pathspec = is_single_file ? path.filename() : ".";
+  const bool is_tracked = !Git(folder, {"ls-files", "--", pathspec}).value_or("").empty();
+  if (is_tracked) local->git_commit = CommitOf(folder, "HEAD").value_or("");
   return local;
 }
 

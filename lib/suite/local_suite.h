@@ -1,10 +1,10 @@
-// A suite on the user's disk: a folder with a manifest, or a lone .cu file.
+// A suite on the user's disk: a folder with a manifest, or a single .cu file.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
-#include <set>
 #include "lib/blobs/tree.h"
 #include "lib/text/text.h"
 #include "warpwatch/v1/suite.pb.h"
@@ -13,27 +13,27 @@ namespace warpwatch {
 
 struct LocalSuite {
   v1::Suite suite;
-  // The snapshot.
+  // The files of the snapshot.
   FileMap files;
-  // Empty outside git.
+  // Empty if the suite is not tracked by git.
   std::string git_commit;
-  // The given ones, with a lone file's local -I folders renamed to their place in the snapshot.
+  // SuiteOptions::flag_sets. For a single file, local paths are rewritten to those in the snapshot.
   std::vector<Strings> flag_sets;
-  // The folder that data paths start from.
+  // The folder that data paths are relative to; empty for a single file.
   fs::path folder;
-  // Absolute paths that its builds read, which no snapshot can hold.
+  // Absolute paths that the builds read, which a snapshot cannot include.
   std::set<std::string> outside_paths;
 };
 
-// What the command line adds to a path.
+// The command-line options that affect how a suite is loaded.
 struct SuiteOptions {
   std::vector<Strings> flag_sets;
-  // These two are for a lone file; a manifest has its own.
+  // Libraries and arguments apply only to a single .cu file; a manifest gives its own.
   Strings libraries;
   Strings arguments;
 };
 
-// Those in the folder that git does not ignore, or would not if the folder were in a repository.
+// The files in the folder that git does not ignore, or would not if it were in a repository.
 absl::StatusOr<FileMap> SuiteFiles(const fs::path& folder);
 
 absl::StatusOr<LocalSuite> LoadSuite(const fs::path& path, const SuiteOptions& options);

@@ -13,7 +13,7 @@ Strings PathsOf(const LocalSuite& suite) {
   return paths;
 }
 
-TEST(LocalSuite, ALoneFileBringsWhatItIncludesAndNothingElse) {
+TEST(LocalSuite, ASingleFileBringsWhatItIncludesAndNothingElse) {
   const ScratchFolder folder =
       FolderWith({{"app/a.cu", "#include \"../lib/b.h\"\r\n# include <c.h>\n#include <cufft.h>\n"},
                   {"lib/b.h", "#include \"b.h\""},
@@ -47,7 +47,7 @@ TEST(LocalSuite, EveryWayOfNamingALocalFileInTheFlagsSendsIt) {
   EXPECT_THAT(suite.outside_paths, ElementsAre("/opt/c.h"));
 }
 
-TEST(LocalSuite, AFileNamedInTheArgumentsTravels) {
+TEST(LocalSuite, AFileNamedInTheArgumentsIsPartOfTheSnapshot) {
   const ScratchFolder folder = FolderWith({{"a.cu", ""}, {"mesh 1.bin", ""}});
   const LocalSuite suite =
       Must(LoadSuite(folder.path() / "a.cu",
@@ -77,7 +77,8 @@ TEST(LocalSuite, AFolderLeavesOutWhatGitIgnores) {
 TEST(LocalSuite, EveryBenchmarkOfTheCorpusChecksItsOutput) {
   const v1::Suite corpus = Must(LoadSuite(CorpusFolder(), {})).suite;
   EXPECT_EQ(corpus.benchmarks_size(), corpus.builds_size());
-  for (const auto& one : corpus.benchmarks()) EXPECT_EQ(one.check().output_matches(), "PASS");
+  for (const v1::Benchmark& benchmark : corpus.benchmarks())
+    EXPECT_EQ(benchmark.check().output_matches(), "PASS");
 }
 
 }  // namespace

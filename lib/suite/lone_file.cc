@@ -4,22 +4,24 @@
 
 #include <algorithm>
 #include <set>
-
 #include <vector>
+
 #include "lib/toolkit/libraries.h"
 #include "lib/toolkit/options.h"
 
 namespace warpwatch {
 namespace {
 
-// The user's own headers travel. A toolkit's must not: each variant brings its own.
+// The user's own headers and libraries go into the snapshot. A toolkit's must not, because each
+// variant uses those of its own toolkit.
 bool IsOwnFolder(const std::string& folder) {
   return IsFolder(folder) && !IsFile(fs::path(folder) / "cuda_runtime.h") &&
          !IsFile(fs::path(folder) / "libcudart_static.a") &&
          !RealPath(folder).string().starts_with("/usr/");
 }
 
-// ".." leads to where the system would take it, through links. A file keeps its own name.
+// Resolves ".." and links to folders as the operating system would, but keeps a file's own name
+// even if it is a link.
 fs::path Absolute(const fs::path& path) {
   return IsFolder(path) ? RealPath(path)
                         : RealPath(fs::absolute(path).parent_path()) / path.filename();
@@ -28,10 +30,12 @@ fs::path Absolute(const fs::path& path) {
 struct Includes {
   std::set<fs::path> files;
   std::set<std::string> libraries;
+  // Headers that are included by absolute path.
   std::set<std::string> absolute;
 };
 
-// Conditions are not evaluated: a header that any variant might include is taken.
+// Adds `file` and, recursively, what it includes. Preprocessor conditions are not evaluated, so
+// every header that any variant might include is found.
 absl::Status Scan(const fs::path& file, const std::vector<fs::path>& folders, Includes& includes) {
   static const LazyRE2 kInclude = {R"((?m)^\x{FEFF}?[ \t]*#[ \t]*include[ \t]*(["<])([^">\n]+))"};
   if (!includes.files.insert(file).second) return absl::OkStatus();
@@ -48,10 +52,10 @@ absl::Status Scan(const fs::path& file, const std::vector<fs::path>& folders, In
     if (quote == "\"") places.push_back(file.parent_path());
     std::erase_if(places, [&](const fs::path& place) { return !IsFile(Absolute(place / header)); });
     for (const fs::path& place : places) {
-      // Through a link to a folder, a header stays where it seems to be.
-      const bool climbs = header.find("..") != std::string::npos;
+      // Links are resolved only for "..", so that other headers keep their apparent location.
+      const bool goes_up = header.find("..") != std::string::npos;
       const fs::path found =
-          climbs ? Absolute(place / header) : (place / header).lexically_normal();
+          goes_up ? Absolute(place / header) : (place / header).lexically_normal();
       RETURN_IF_ERROR(Scan(found, folders, includes));
     }
   }
@@ -66,7 +70,7 @@ fs::path CommonFolder(const std::set<fs::path>& files) {
   return folder;
 }
 
-// The flags, with each local path in them replaced by what `visit` gives for it and its option.
+// Returns the flags with each local path replaced by `visit(option, path)`.
 template <class Visit>
 Strings WithLocalPaths(const Strings& flags, const Visit& visit) {
   Strings rewritten;
@@ -87,6 +91,17 @@ Strings WithLocalPaths(const Strings& flags, const Visit& visit) {
   return rewritten;
 }
 
+// Adds the files in `folder` that the -l options among `flags` could refer to.
+void AddLinkedLibraries(const fs::path& folder, const Strings& flags, Includes& includes) {
+  for (const std::string& flag : flags) {
+    if (!flag.starts_with("-l")) continue;
+    const std::string prefix = "lib" + flag.substr(2) + ".";
+    for (const fs::path& file : ListFolder(folder)) {
+      if (file.filename().string().starts_with(prefix)) includes.files.insert(file);
+    }
+  }
+}
+
 absl::StatusOr<Includes> FindInputs(const fs::path& path, const std::vector<Strings>& flag_sets) {
   Includes includes;
   std::vector<fs::path> folders;
@@ -96,13 +111,7 @@ absl::StatusOr<Includes> FindInputs(const fs::path& path, const std::vector<Stri
       if (option.NamesIncludeFolders()) folders.push_back(local);
       if (option.NamesIncludedFiles()) sources.push_back(local);
       if (!option.name.starts_with('-')) includes.files.insert(local);
-      for (const std::string& flag : flags) {
-        if (!option.NamesLibraryFolders() || !flag.starts_with("-l")) continue;
-        for (const fs::path& file : ListFolder(local)) {
-          if (file.filename().string().starts_with("lib" + flag.substr(2) + "."))
-            includes.files.insert(file);
-        }
-      }
+      if (option.NamesLibraryFolders()) AddLinkedLibraries(local, flags, includes);
       return local.string();
     });
   }
@@ -110,12 +119,13 @@ absl::StatusOr<Includes> FindInputs(const fs::path& path, const std::vector<Stri
   return includes;
 }
 
-// An argument that names a local file, as FILE or --option=FILE, names its copy on the worker.
-std::string SendAlong(const std::string& argument, std::size_t place, FileMap& files) {
+// If a program argument names a local file, as FILE or --option=FILE, adds the file to the snapshot
+// and returns the argument with the file's path there. Other arguments are returned unchanged.
+std::string AddArgumentFile(const std::string& argument, std::size_t position, FileMap& files) {
   const std::size_t start = argument.starts_with('-') ? argument.find('=') + 1 : 0;
   const fs::path file = argument.substr(start);
   if (!IsFile(file)) return argument;
-  const std::string name = fmt::format("inputs/{}/{}", place, file.filename().string());
+  const std::string name = fmt::format("inputs/{}/{}", position, file.filename().string());
   files[name] = file;
   return argument.substr(0, start) + name;
 }
@@ -146,7 +156,7 @@ absl::StatusOr<LocalSuite> LoadLoneFile(const fs::path& path, const SuiteOptions
   build.mutable_optional_libraries()->Add(includes.libraries.begin(), includes.libraries.end());
   Strings command;
   for (const std::string& argument : options.arguments) {
-    command.push_back(SendAlong(argument, command.size() + 1, local.files));
+    command.push_back(AddArgumentFile(argument, command.size() + 1, local.files));
   }
   build.set_name(HasFolder(local.files, name) ? name + ".out" : name);
   command.insert(command.begin(), "./" + build.name());

@@ -4,9 +4,9 @@
 
 namespace warpwatch {
 
-// Makes a suite of one .cu file. The snapshot holds it, what it includes from beside it or from
-// the flags' -I folders, and the files that its arguments name. Its libraries follow from the
-// headers that it includes.
+// Makes a suite from a single .cu file. The snapshot holds the file, the headers that it includes
+// from its own folder or from -I folders, and the files that the program's arguments name. The CUDA
+// libraries to link are inferred from the included headers.
 absl::StatusOr<LocalSuite> LoadLoneFile(const fs::path& path, const SuiteOptions& options);
 
 }  // namespace warpwatch

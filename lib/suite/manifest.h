@@ -11,7 +11,7 @@ namespace warpwatch {
 
 inline constexpr char kManifestName[] = "warpwatch.toml";
 
-// An error starts with "path:line:". Sources must be among `files`.
+// Every source file must be among `files`. An error starts with "path:line:".
 absl::StatusOr<v1::Suite> ParseManifest(std::string_view text, const fs::path& path,
                                         const FileMap& files);
 

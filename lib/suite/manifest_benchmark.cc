@@ -1,19 +1,20 @@
 #include "lib/suite/manifest_benchmark.h"
 
 #include <absl/strings/str_replace.h>
-
 #include <fmt/ranges.h>
 #include <re2/re2.h>
+
 #include <algorithm>
 #include <optional>
 #include <utility>
 #include <vector>
+
 #include "lib/formats/output_match.h"
 
 namespace warpwatch {
 namespace {
 
-constexpr std::size_t kMostCases = 1000;
+constexpr std::size_t kMaxCases = 1000;
 
 std::string ReadPattern(const ManifestTable& table, const std::string& key) {
   std::string text = table.Text(key).value_or("");
@@ -49,8 +50,8 @@ v1::Check ReadCheck(const ManifestTable& table) {
   check.set_exit_status(table.Integer("exit_status").value_or(0));
   check.set_output_matches(ReadPattern(table, "output_matches"));
   for (const std::string key : {"same_as_base", "same_as_reference"}) {
-    for (const ManifestTable& one : table.OneOrMoreTables(key)) {
-      *check.add_outputs() = ReadOutputCheck(one, key == "same_as_reference");
+    for (const ManifestTable& output : table.OneOrMoreTables(key)) {
+      *check.add_outputs() = ReadOutputCheck(output, key == "same_as_reference");
     }
   }
   return check;
@@ -65,11 +66,11 @@ v1::Metric ReadMetric(const std::string& name, const ManifestTable& table) {
     table.Fail("pattern", R"(a metric needs a pattern with one group, such as 'Time = (\S+)')");
   }
   metric.set_unit(table.Text("unit").value_or(""));
-  // A guess would turn every verdict on a rate upside down.
+  // Only a time has a default direction. A wrong guess for a rate would invert every verdict.
   const bool is_time = RE2::FullMatch(metric.unit(), "(n|u|µ|m)?s|sec(onds)?|min");
   const std::string better = table.Text("better").value_or(is_time ? "lower" : "");
   if (better != "lower" && better != "higher") {
-    table.Fail("better", R"(a metric that is no time needs better = "lower" or "higher")");
+    table.Fail("better", R"(a metric that is not a time needs better = "lower" or "higher")");
   }
   metric.set_higher_is_better(better == "higher");
   return metric;
@@ -119,10 +120,13 @@ v1::Benchmark ReadBenchmark(const ManifestTable& table, const v1::Suite& suite) 
   return benchmark;
 }
 
-// Says whether the parameter is used.
-bool Fill(const std::string& blank, const std::string& value, v1::Benchmark& benchmark) {
-  int uses = absl::StrReplaceAll({{blank, ShellJoin({value})}}, benchmark.mutable_command());
-  const auto fill = [&](std::string* text) { uses += absl::StrReplaceAll({{blank, value}}, text); };
+// Replaces a parameter's placeholder, such as "{size}". Returns whether the benchmark had any.
+bool Substitute(const std::string& placeholder, const std::string& value,
+                v1::Benchmark& benchmark) {
+  int uses = absl::StrReplaceAll({{placeholder, ShellJoin({value})}}, benchmark.mutable_command());
+  const auto fill = [&](std::string* text) {
+    uses += absl::StrReplaceAll({{placeholder, value}}, text);
+  };
   for (auto& variable : *benchmark.mutable_environment()) fill(&variable.second);
   for (std::string& path : *benchmark.mutable_data_paths()) fill(&path);
   fill(benchmark.mutable_result_file());
@@ -133,21 +137,21 @@ bool Fill(const std::string& blank, const std::string& value, v1::Benchmark& ben
   return uses > 0;
 }
 
-// Named like "solve size=64".
+// Returns a benchmark for each combination of parameter values, named like "solve size=64".
 std::vector<v1::Benchmark> Expand(const v1::Benchmark& benchmark, const ManifestTable& parameters) {
   std::vector<v1::Benchmark> cases = {benchmark};
   for (const std::string& name : parameters.Keys()) {
     const Strings values = parameters.List(name);
-    if (values.empty() || values.size() * cases.size() > kMostCases) {
-      parameters.Fail(name, fmt::format("parameters must give 1 to {} combinations", kMostCases));
+    if (values.empty() || values.size() * cases.size() > kMaxCases) {
+      parameters.Fail(name, fmt::format("parameters must give 1 to {} combinations", kMaxCases));
       break;
     }
     for (const v1::Benchmark& partial : std::exchange(cases, {})) {
       for (const std::string& value : values) {
-        v1::Benchmark& one = cases.emplace_back(partial);
-        one.set_name(fmt::format("{} {}={}", partial.name(), name, value));
-        (*one.mutable_parameters())[name] = value;
-        if (Fill("{" + name + "}", value, one)) continue;
+        v1::Benchmark& expanded = cases.emplace_back(partial);
+        expanded.set_name(fmt::format("{} {}={}", partial.name(), name, value));
+        (*expanded.mutable_parameters())[name] = value;
+        if (Substitute("{" + name + "}", value, expanded)) continue;
         parameters.Fail(name, fmt::format("the command does not use {{{}}}", name));
       }
     }
@@ -186,16 +190,17 @@ std::vector<v1::Benchmark> ReadBenchmarks(const ManifestTable& table, const v1::
                                           const fs::path& folder, const FileMap& files) {
   const v1::Benchmark written = ReadBenchmark(table, suite);
   const ManifestTable parameters = table.Table("parameters");
-  // Braces also belong to the shell, in ${NAME}, and to quoted programs such as awk's.
-  static const LazyRE2 kBlank = {R"('[^']*'|"[^"]*"|\$\{|\{([A-Za-z_]\w*)\})"};
+  // The first three alternatives skip braces that are not placeholders: those in quotes, as in an
+  // awk program, and the shell's ${NAME}.
+  static const LazyRE2 kPlaceholder = {R"('[^']*'|"[^"]*"|\$\{|\{([A-Za-z_]\w*)\})"};
   re2::StringPiece rest(written.command());
-  for (std::string name; RE2::FindAndConsume(&rest, *kBlank, &name);) {
+  for (std::string name; RE2::FindAndConsume(&rest, *kPlaceholder, &name);) {
     if (name.empty() || parameters.Has(name)) continue;
     table.Fail("command",
                fmt::format("the command uses {{{0}}}, but there is no parameters.{0}", name));
   }
   std::vector<v1::Benchmark> cases = Expand(written, parameters);
-  for (const v1::Benchmark& one : cases) CheckInputs(one, table, folder, files);
+  for (const v1::Benchmark& benchmark : cases) CheckInputs(benchmark, table, folder, files);
   return cases;
 }
 

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <vector>
+
 #include "lib/blobs/tree.h"
 #include "lib/suite/manifest_table.h"
 #include "warpwatch/v1/suite.pb.h"
@@ -11,7 +12,7 @@ namespace warpwatch {
 
 std::optional<double> ReadThreshold(const ManifestTable& table);
 
-// One for each combination of its parameters. `folder` is the suite's.
+// Returns a benchmark for each combination of the table's parameters. `folder` is the suite's.
 std::vector<v1::Benchmark> ReadBenchmarks(const ManifestTable& table, const v1::Suite& suite,
                                           const fs::path& folder, const FileMap& files);
 

@@ -1,10 +1,10 @@
 #include "lib/suite/manifest_table.h"
 
-#include "lib/blobs/tree.h"
-
 #include <fmt/ranges.h>
 
 #include <algorithm>
+
+#include "lib/blobs/tree.h"
 
 namespace warpwatch {
 namespace {
@@ -107,8 +107,11 @@ std::optional<double> ManifestTable::Seconds(const std::string& key) const {
 Strings ManifestTable::List(const std::string& key) const {
   Strings list;
   const auto add = [&](const toml::node& node) {
-    if (const auto text = AsText(node)) return list.push_back(*text);
-    Fail(key, key + " must hold strings or numbers");
+    if (const auto text = AsText(node)) {
+      list.push_back(*text);
+    } else {
+      Fail(key, key + " must hold strings or numbers");
+    }
   };
   if (const toml::array* array = table_[key].as_array()) {
     std::for_each(array->begin(), array->end(), add);

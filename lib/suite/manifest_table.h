@@ -12,13 +12,13 @@
 
 namespace warpwatch {
 
-// A getter that meets a mistake returns an empty value, and the first mistake is kept in the
-// status that all of a file's tables share.
+// A getter that finds a mistake returns an empty value. The first mistake is recorded in the status
+// that all tables of a file share.
 class ManifestTable {
  public:
   ManifestTable(const toml::table& table, absl::Status& status) : table_(table), status_(status) {}
 
-  // Reports any other key, with the nearest of these.
+  // Reports any key that is not in `keys`, and suggests the closest valid key.
   void AllowKeys(const Strings& keys) const;
   Strings Keys() const;
   bool Has(const std::string& key) const { return table_.contains(key); }
@@ -28,18 +28,18 @@ class ManifestTable {
   std::optional<bool> Boolean(const std::string& key) const;
   // A number that is not negative.
   std::optional<double> Amount(const std::string& key) const;
-  // Inside the suite's folder, and in normal form. Empty if absent.
+  // A normalized path inside the suite's folder; empty if the key is absent.
   std::string Path(const std::string& key) const;
   Strings Paths(const std::string& key) const;
   // A table of single values, as text.
   std::map<std::string, std::string> Variables(const std::string& key) const;
-  // A table, a list of them, or `true` for an empty one.
+  // Accepts a table, an array of tables, or `true`, which stands for one empty table.
   std::vector<ManifestTable> OneOrMoreTables(const std::string& key) const;
-  // From a string such as "5m".
+  // A duration that is written as a string such as "5m".
   std::optional<double> Seconds(const std::string& key) const;
-  // A list of strings, numbers or booleans, or one alone, as text.
+  // An array of strings, numbers or booleans, or a single such value, converted to text.
   Strings List(const std::string& key) const;
-  // Empty if absent.
+  // An empty table if the key is absent.
   ManifestTable Table(const std::string& key) const;
   // The [[key]] sections.
   std::vector<ManifestTable> Tables(const std::string& key) const;

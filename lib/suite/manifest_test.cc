@@ -1,6 +1,7 @@
 #include "lib/suite/manifest.h"
 
 #include <map>
+
 #include "tests/support/checks.h"
 
 namespace warpwatch {
@@ -34,7 +35,7 @@ TEST(Manifest, ParametersExpandAndStayText) {
   EXPECT_EQ(suite.benchmarks(1).command(), "./app 'a; b'");
 }
 
-TEST(Manifest, AMistakeGivesTheFileTheLineAndAWayOut) {
+TEST(Manifest, AnErrorGivesTheFileTheLineAndTheFix) {
   const std::map<std::string, std::string> mistakes = {
       {kBuild + "flgas = []", ":4: unknown key \"flgas\"; did you mean \"flags\"?"},
       {kBenchmark + "check.output_match = 'x'", ":6: unknown key \"output_match\"; did you mean"},
@@ -48,7 +49,7 @@ TEST(Manifest, AMistakeGivesTheFileTheLineAndAWayOut) {
       {kBenchmark + "data = 'meshes/'", ":6: \"meshes\" does not exist"},
       {kBenchmark + "results = '../out.json'", ":6: \"../out.json\" is not a path inside"},
       {kBenchmark + "metrics.rate = { pattern = '(.*)', unit = 'GB/s' }",
-       ":6: a metric that is no time needs better"},
+       ":6: a metric that is not a time needs better"},
       {kBenchmark + "check.same_as_base.type = 'double'", ":6: type must be one of text, f16"},
       {kBuild + "command = 'make'", ":3: a build that has a command takes no sources"},
       {kBuild + kBuild, ":5: the name \"app\" is used twice"},

@@ -6,57 +6,63 @@
 namespace warpwatch {
 namespace {
 
-// A lone file's snapshot keeps its layout, so that the same flags fit every revision. Its files
-// are those of today, and any others that it included then.
-absl::StatusOr<LocalSuite> LoneFileAt(const fs::path& path, const fs::path& then,
-                                      const SuiteOptions& options, const LocalSuite& now,
-                                      const fs::path& scratch) {
-  LocalSuite local = now;
-  const fs::path source = now.suite.builds(0).sources(0);
+// `old_folder` is the exported copy of the file's folder. The snapshot keeps the current layout, so
+// that the same flags work for every revision. It has the old version of each current file that
+// existed then, plus any other files that the old source included.
+absl::StatusOr<LocalSuite> SingleFileAtRevision(const fs::path& path, const fs::path& old_folder,
+                                                const SuiteOptions& options,
+                                                const LocalSuite& current,
+                                                const fs::path& scratch) {
+  LocalSuite local = current;
+  const fs::path source = current.suite.builds(0).sources(0);
   const fs::path folder = RealPath(fs::absolute(path).parent_path());
-  const auto add = [&](const fs::path& old) {
-    const fs::path name = (source.parent_path() / old.lexically_relative(then)).lexically_normal();
-    if (IsTreePath(name.string())) local.files[name] = old;
+  const auto is_exported = [&](const fs::path& file) {
+    return file.string().starts_with(scratch.string());
   };
-  for (const auto& [name, file] : now.files) {
-    const fs::path old = (then / file.lexically_relative(folder)).lexically_normal();
-    if (file.is_absolute() && old.string().starts_with(scratch.string()) && IsFile(old)) add(old);
+  const auto add = [&](const fs::path& old_file) {
+    const fs::path name =
+        (source.parent_path() / old_file.lexically_relative(old_folder)).lexically_normal();
+    if (IsTreePath(name.string())) local.files[name] = old_file;
+  };
+  for (const auto& [name, file] : current.files) {
+    const fs::path old_file = (old_folder / file.lexically_relative(folder)).lexically_normal();
+    if (file.is_absolute() && is_exported(old_file) && IsFile(old_file)) add(old_file);
   }
-  ASSIGN_OR_RETURN(const LocalSuite included, LoadSuite(then / path.filename(), options));
-  for (const auto& [name, file] : included.files) {
-    if (file.string().starts_with(scratch.string())) add(file);
+  ASSIGN_OR_RETURN(const LocalSuite old_suite, LoadSuite(old_folder / path.filename(), options));
+  for (const auto& [name, file] : old_suite.files) {
+    if (is_exported(file)) add(file);
   }
   return local;
 }
 
-absl::StatusOr<LocalSuite> FolderAt(const fs::path& then, const LocalSuite& now) {
-  LocalSuite local = now;
-  ASSIGN_OR_RETURN(local.files, FilesBelow(then));
-  for (const v1::Benchmark& benchmark : now.suite.benchmarks()) {
+absl::StatusOr<LocalSuite> FolderAtRevision(const fs::path& old_folder, const LocalSuite& current) {
+  LocalSuite local = current;
+  ASSIGN_OR_RETURN(local.files, FilesBelow(old_folder));
+  for (const v1::Benchmark& benchmark : current.suite.benchmarks()) {
     std::erase_if(local.files,
                   [&](const auto& file) { return IsWithin(file.first, benchmark.data_paths()); });
   }
-  if (!IsFile(then / kManifestName)) return local;
-  // Its data is looked for where today's is.
-  ASSIGN_OR_RETURN(const std::string text, ReadFile(then / kManifestName));
-  ASSIGN_OR_RETURN(local.suite, ParseManifest(text, now.folder / kManifestName, local.files));
+  if (!IsFile(old_folder / kManifestName)) return local;
+  // The old manifest is parsed as if it were in the current folder, because the data is there.
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(old_folder / kManifestName));
+  ASSIGN_OR_RETURN(local.suite, ParseManifest(text, current.folder / kManifestName, local.files));
   return local;
 }
 
 }  // namespace
 
 absl::StatusOr<LocalSuite> LoadRevision(const fs::path& path, const SuiteOptions& options,
-                                        const LocalSuite& now, const std::string& revision,
+                                        const LocalSuite& current, const std::string& revision,
                                         const fs::path& scratch) {
-  const bool is_lone = now.folder.empty();
-  const fs::path folder = is_lone ? fs::absolute(path).parent_path() : now.folder;
+  const bool is_single_file = current.folder.empty();
+  const fs::path folder = is_single_file ? fs::absolute(path).parent_path() : current.folder;
   ASSIGN_OR_RETURN(const std::string commit, CommitOf(folder, revision));
-  ASSIGN_OR_RETURN(const fs::path then, CheckOut(folder, commit, RealPath(scratch)));
-  if (is_lone ? !IsFile(then / path.filename()) : !IsFolder(then)) {
-    return BadInput("{} does not exist at revision {}", path.string(), revision);
-  }
-  auto local =
-      is_lone ? LoneFileAt(path, then, options, now, RealPath(scratch)) : FolderAt(then, now);
+  ASSIGN_OR_RETURN(const fs::path old_folder, CheckOut(folder, commit, RealPath(scratch)));
+  const bool existed = is_single_file ? IsFile(old_folder / path.filename()) : IsFolder(old_folder);
+  if (!existed) return BadInput("{} does not exist at revision {}", path.string(), revision);
+  auto local = is_single_file
+                   ? SingleFileAtRevision(path, old_folder, options, current, RealPath(scratch))
+                   : FolderAtRevision(old_folder, current);
   if (!local.ok()) return BadInput("at revision {}: {}", revision, Message(local.status()));
   local->git_commit = commit;
   return local;

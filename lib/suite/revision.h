@@ -8,10 +8,10 @@ namespace warpwatch {
 // The revision that stands for the files as they are now, committed or not.
 inline constexpr char kWorkingTree[] = ".";
 
-// `now` is what LoadSuite gives for `path` and `options`. The result's files are under `scratch`.
-// Where the revision has no manifest, today's is used.
+// `current` is the result of LoadSuite for `path` and `options`. The revision's files are exported
+// into `scratch`. If the revision has no manifest, the current manifest is used.
 absl::StatusOr<LocalSuite> LoadRevision(const fs::path& path, const SuiteOptions& options,
-                                        const LocalSuite& now, const std::string& revision,
+                                        const LocalSuite& current, const std::string& revision,
                                         const fs::path& scratch);
 
 }  // namespace warpwatch

@@ -1,13 +1,13 @@
 #include "lib/suite/starter.h"
 
-#include <toml++/toml.h>
-
-#include <sstream>
-
 #include <fmt/ranges.h>
 #include <re2/re2.h>
+#include <toml++/toml.h>
+
 #include <map>
 #include <set>
+#include <sstream>
+
 #include "lib/toolkit/libraries.h"
 
 namespace warpwatch {
@@ -44,20 +44,22 @@ Strings AllMatches(const std::string& text, const RE2& pattern) {
   return matches;
 }
 
-std::string Benchmark(const std::string& name, const std::string& build,
-                      const std::string& program) {
+std::string BenchmarkSection(const std::string& name, const std::string& build,
+                             const std::string& program) {
   return fmt::format("\n[[benchmark]]\nname = {}\nbuild = {}\ncommand = {}\n", Quoted(name),
                      Quoted(build), Quoted(ShellJoin({"./" + program})));
 }
 
-std::string OwnBuild(const std::string& name, const std::string& command,
-                     const std::set<std::string>& programs) {
+// The sections for a project that has its own build command, with a benchmark for each program.
+std::string CommandBuildSections(const std::string& name, const std::string& command,
+                                 const std::set<std::string>& programs) {
   std::string text =
       fmt::format("\n[[build]]\nname = {}\ncommand = {}\n", Quoted(name), Quoted(command));
   std::set<std::string> names;
   for (const std::string& program : programs) {
     const std::string file = fs::path(program).filename();
-    text += Benchmark(names.insert(file).second ? file : program, name, program);
+    const bool is_unique = names.insert(file).second;
+    text += BenchmarkSection(is_unique ? file : program, name, program);
   }
   if (!programs.empty()) return text;
   return text +
@@ -74,35 +76,43 @@ std::string ForCMake(const FileMap& files) {
       programs.insert("build" / fs::path(path).parent_path() / target);
     }
   }
-  return OwnBuild("cmake", "cmake -B build -DCMAKE_BUILD_TYPE=Release && cmake --build build -j 8",
-                  programs);
+  return CommandBuildSections(
+      "cmake", "cmake -B build -DCMAKE_BUILD_TYPE=Release && cmake --build build -j 8", programs);
 }
 
-// Only a first rule that names no file of another kind, and is no mere label, is taken for a
-// program.
+// The candidates are the first rule's target or, if that is "all" or "default", its prerequisites.
+// A candidate is taken for a program if it has no extension, and its rule mentions a .cu file, an
+// object file or a variable.
 std::string ForMake(const fs::path& makefile) {
   const std::string text = TextOf(makefile);
   std::set<std::string> programs;
-  std::string target, needs;
-  if (RE2::PartialMatch(text, R"((?m)^([\w/-]+)[ \t]*:([^=\n].*|)$)", &target, &needs)) {
-    for (const std::string& name :
-         target == "all" || target == "default" ? Split(needs, " \t\r") : Strings{target}) {
+  std::string target, prerequisites;
+  if (RE2::PartialMatch(text, R"((?m)^([\w/-]+)[ \t]*:([^=\n].*|)$)", &target, &prerequisites)) {
+    const bool is_phony = target == "all" || target == "default";
+    const Strings candidates = is_phony ? Split(prerequisites, " \t\r") : Strings{target};
+    for (const std::string& name : candidates) {
       if (RE2::FullMatch(name, R"([\w/-]+)") &&
           RE2::PartialMatch(text, "(?m)^" + RE2::QuoteMeta(name) + R"([ \t]*:.*(\.cu|\.o|\$\())")) {
         programs.insert(name);
       }
     }
   }
-  return OwnBuild("make", "make", programs);
+  return CommandBuildSections("make", "make", programs);
 }
 
+// Each .cu file with a main function becomes a benchmark, linked with all the files that have none.
+// If no file has a main function, each file becomes a compile-only build.
 std::string ForSources(const FileMap& files) {
   Strings mains, others;
   std::map<std::string, std::set<std::string>> libraries;
   for (const auto& [path, file] : files) {
     if (!path.ends_with(".cu")) continue;
     const std::string text = TextOf(file);
-    (RE2::PartialMatch(text, R"(\bint\s+main\s*\()") ? mains : others).push_back(path);
+    if (RE2::PartialMatch(text, R"(\bint\s+main\s*\()")) {
+      mains.push_back(path);
+    } else {
+      others.push_back(path);
+    }
     libraries[path] = LibrariesIncludedBy(text);
   }
   std::string text;
@@ -113,12 +123,12 @@ std::string ForSources(const FileMap& files) {
     Strings sources = mains.empty() ? Strings() : others;
     sources.insert(sources.begin(), source);
     std::set<std::string> needed;
-    for (const std::string& one : sources)
-      needed.insert(libraries[one].begin(), libraries[one].end());
+    for (const std::string& file : sources)
+      needed.insert(libraries[file].begin(), libraries[file].end());
     needed.erase("cuda");
     text += fmt::format("\n[[build]]\nname = {}\n{}flags = [\"-O3\"]\n{}", Quoted(name),
                         ListLine("sources", sources), ListLine("libraries", needed));
-    if (!mains.empty()) text += Benchmark(name, name, name);
+    if (!mains.empty()) text += BenchmarkSection(name, name, name);
   }
   return text;
 }

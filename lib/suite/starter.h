@@ -1,3 +1,4 @@
+// Generates the manifest that `warpwatch init` writes.
 #pragma once
 
 #include <string>
@@ -6,8 +7,8 @@
 
 namespace warpwatch {
 
-// The text of a first manifest for a folder with these files: for its CMake project, else its
-// Makefile, else its .cu files.
+// Returns the text of a manifest for a folder with these files. It builds the CMake project if
+// there is one, otherwise the Makefile, and otherwise the .cu files.
 absl::StatusOr<std::string> StarterManifest(const std::string& name, const FileMap& files);
 
 }  // namespace warpwatch

@@ -18,11 +18,12 @@
 namespace warpwatch {
 namespace {
 
-constexpr std::size_t kLongestLine = 500;
+constexpr std::size_t kMaxShownLineBytes = 500;
 
 // Distributions build Abseil with a string_view of its own.
 absl::string_view ForAbseil(std::string_view text) { return {text.data(), text.size()}; }
 
+// The Levenshtein distance, keeping one row of the table at a time.
 std::size_t EditDistance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -37,7 +38,7 @@ std::size_t EditDistance(std::string_view a, std::string_view b) {
 }
 
 std::string JoinLines(std::span<std::string> lines) {
-  for (std::string& line : lines) line.resize(std::min(line.size(), kLongestLine));
+  for (std::string& line : lines) line.resize(std::min(line.size(), kMaxShownLineBytes));
   return ValidText(fmt::to_string(fmt::join(lines, "\n")));
 }
 
@@ -67,9 +68,10 @@ std::optional<double> ParseNumber(std::string_view text) {
 }
 
 std::optional<double> ParsePercent(std::string_view text) {
-  const auto percent =
-      text.ends_with('%') ? ParseNumber(text.substr(0, text.size() - 1)) : std::nullopt;
-  return percent > 0.0 ? std::optional(*percent / 100) : std::nullopt;
+  if (!text.ends_with('%')) return std::nullopt;
+  const std::optional<double> percent = ParseNumber(text.substr(0, text.size() - 1));
+  if (!percent || *percent <= 0) return std::nullopt;
+  return *percent / 100;
 }
 
 absl::StatusOr<double> ParseSeconds(const std::string& text) {
@@ -82,16 +84,19 @@ absl::StatusOr<double> ParseSeconds(const std::string& text) {
 }
 
 std::string FormatSeconds(double seconds) {
-  const auto [scale, unit] = seconds < 1e-3 ? std::pair(1e6, "µs")
-                             : seconds < 1  ? std::pair(1e3, "ms")
-                                            : std::pair(1.0, "s");
-  const double value = seconds * scale;
-  return fmt::format("{:.{}f} {}", value, value < 10 ? 2 : 1, unit);
+  const auto format = [](double value, const char* unit) {
+    const int decimals = value < 10 ? 2 : 1;
+    return fmt::format("{:.{}f} {}", value, decimals, unit);
+  };
+  if (seconds < 1e-3) return format(seconds * 1e6, "µs");
+  if (seconds < 1) return format(seconds * 1e3, "ms");
+  return format(seconds, "s");
 }
 
 std::string Count(std::size_t number, std::string_view noun) {
-  const bool hisses = noun.ends_with('s') || noun.ends_with("nch");
-  return fmt::format("{} {}{}", number, noun, number == 1 ? "" : hisses ? "es" : "s");
+  if (number == 1) return fmt::format("1 {}", noun);
+  const bool takes_es = noun.ends_with('s') || noun.ends_with("nch");
+  return fmt::format("{} {}{}", number, noun, takes_es ? "es" : "s");
 }
 
 absl::StatusOr<Strings> SplitWords(const std::string& line) {
@@ -103,7 +108,8 @@ absl::StatusOr<Strings> SplitWords(const std::string& line) {
       in_word = false;
       continue;
     }
-    if (!std::exchange(in_word, true)) words.emplace_back();
+    if (!in_word) words.emplace_back();
+    in_word = true;
     if (line[i] == quote) {
       quote = 0;
     } else if (quote == 0 && (line[i] == '"' || line[i] == '\'')) {
@@ -111,7 +117,8 @@ absl::StatusOr<Strings> SplitWords(const std::string& line) {
     } else {
       const bool escapes = line[i] == '\\' && i + 1 < line.size() &&
                            (quote == 0 || (quote == '"' && line[i + 1] == '"'));
-      words.back() += line[escapes ? ++i : i];
+      if (escapes) ++i;
+      words.back() += line[i];
     }
   }
   if (quote != 0) return BadInput("a {} is not closed in: {}", quote, line);
@@ -124,9 +131,11 @@ std::string ShellJoin(const Strings& words) {
   };
   Strings quoted;
   for (const std::string& word : words) {
-    quoted.push_back(!word.empty() && std::ranges::all_of(word, plain)
-                         ? word
-                         : "'" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'");
+    if (!word.empty() && std::ranges::all_of(word, plain)) {
+      quoted.push_back(word);
+    } else {
+      quoted.push_back("'" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'");
+    }
   }
   return fmt::to_string(fmt::join(quoted, " "));
 }

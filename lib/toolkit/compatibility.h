@@ -1,4 +1,4 @@
-// NVIDIA's forward-compatibility packages, as they lie on disk.
+// Finds NVIDIA's forward-compatibility driver packages on disk.
 #pragma once
 
 #include <optional>
@@ -8,7 +8,7 @@
 
 namespace warpwatch {
 
-// The version and folder of the one in `place`, which is a package's root or its library folder.
+// The version and library folder of the package at `place`, which is its root or library folder.
 std::optional<v1::Driver> FindCompatibilityDriver(const fs::path& place);
 
 }  // namespace warpwatch

@@ -1,5 +1,6 @@
 #include "lib/toolkit/disassembler.h"
 
+#include <algorithm>
 #include <map>
 
 #include "lib/process/process.h"
@@ -11,19 +12,18 @@ namespace warpwatch {
 Disassembler::Disassembler(const fs::path& home) {
   std::map<std::string, fs::path, OlderVersion> by_version;
   for (const fs::path& folder : ToolkitProgramFolders(home)) {
-    const fs::path program =
-        (IsProgram(folder / "nvcc") ? ProgramFolderBehind(folder / "nvcc").value_or(folder)
-                                    : folder) /
-        "nvdisasm";
+    fs::path bin = folder;
+    if (IsProgram(folder / "nvcc")) bin = ProgramFolderBehind(folder / "nvcc").value_or(folder);
+    const fs::path program = bin / "nvdisasm";
     if (IsProgram(program)) by_version.emplace(VersionOfTool(program).value_or(""), program);
   }
-  for (auto one = by_version.rbegin(); one != by_version.rend(); ++one)
-    programs_.push_back(one->second);
+  for (const auto& [version, program] : by_version) programs_.push_back(program);
+  std::ranges::reverse(programs_);
 }
 
 absl::StatusOr<Listings> Disassembler::Read(const fs::path& cubin, const SourceNamer& name_of,
                                             const std::stop_token& stop) const {
-  std::string trouble = "no toolkit here has nvdisasm";
+  std::string error = "no toolkit here has nvdisasm";
   for (const fs::path& program : programs_) {
     std::string text;
     ASSIGN_OR_RETURN(const Exit exit,
@@ -33,10 +33,10 @@ absl::StatusOr<Listings> Disassembler::Read(const fs::path& cubin, const SourceN
                           .on_output = [&](std::string_view piece) { text += piece; }},
                          stop));
     if (exit.ok()) return ReadSass(text, name_of);
-    trouble = LastLines(text, 1);
+    error = LastLines(text, 1);
   }
   return Failure("there is no SASS to show: {}; `warpwatch toolkit add 12.9` brings a disassembler",
-                 trouble);
+                 error);
 }
 
 }  // namespace warpwatch

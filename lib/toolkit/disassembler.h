@@ -1,4 +1,4 @@
-// SASS as text, from any toolkit's nvdisasm.
+// Disassembles cubins with the nvdisasm of any toolkit on this machine.
 #pragma once
 
 #include <stop_token>
@@ -11,14 +11,15 @@ namespace warpwatch {
 
 class Disassembler {
  public:
-  // With those of this machine's toolkits, since an installed toolkit may lack its own.
+  // Searches all of the machine's toolkits, because the one that built a cubin may lack nvdisasm.
   explicit Disassembler(const fs::path& home);
 
-  // The newest one that can read it does. The error says how to get one.
+  // Uses the newest nvdisasm that can read the cubin. If none can, the error says how to add one.
   absl::StatusOr<Listings> Read(const fs::path& cubin, const SourceNamer& name_of,
                                 const std::stop_token& stop = {}) const;
 
  private:
+  // Newest first.
   std::vector<fs::path> programs_;
 };
 

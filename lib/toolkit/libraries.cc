@@ -1,6 +1,8 @@
 #include "lib/toolkit/libraries.h"
+
 #include <fmt/ranges.h>
 #include <re2/re2.h>
+
 #include <set>
 
 namespace warpwatch {
@@ -50,7 +52,7 @@ std::set<std::string> LibrariesIncludedBy(const std::string& source) {
 
 const CudaLibrary* LibraryMissedBy(const std::string& output) {
   for (const CudaLibrary& library : CudaLibraries()) {
-    // Every toolkit has the driver's header, even without its library.
+    // Every toolkit has the driver API's header, so a missing libcuda shows only at link time.
     const std::string pattern = fmt::format(
         R"(error: ({}): No such file|cannot find -l{}\b{})", fmt::join(library.headers, "|"),
         library.name, library.name == "cuda" ? "|undefined reference to .cu[A-Z]" : "");

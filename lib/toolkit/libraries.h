@@ -1,38 +1,38 @@
-// The libraries that come with a CUDA toolkit, and their names in each place they are met.
+// The libraries that come with a CUDA toolkit, with their headers and the packages that hold them.
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <set>
 #include "lib/text/text.h"
 
 namespace warpwatch {
 
 struct CudaLibrary {
-  // As after -l.
+  // The name as it is written after -l.
   std::string name;
-  // Including one of these means that a program needs it.
+  // A program that includes one of these headers needs the library.
   Strings headers;
   Strings conda_packages;
-  // NVIDIA's redistributable archives, with those it depends on.
+  // NVIDIA's redistributable archives for the library and its dependencies.
   Strings archives;
 };
 
 std::span<const CudaLibrary> CudaLibraries();
 
-// Takes "cufft", "cuFFT" or "libcufft"; the error names the nearest.
+// Accepts "cufft", "cuFFT" or "libcufft". For an unknown name, the error suggests the closest.
 absl::StatusOr<const CudaLibrary*> FindCudaLibrary(std::string_view name);
 
-// The libraries whose headers this source text includes, under any condition.
+// The libraries whose headers this source text includes, ignoring preprocessor conditions.
 std::set<std::string> LibrariesIncludedBy(const std::string& source);
 
-// The library for want of which a compiler or linker failed with this output; null if none.
+// The library that a failed compiler's or linker's output shows to be missing; null if none is.
 const CudaLibrary* LibraryMissedBy(const std::string& output);
 
-// Says so, and how to add it.
+// The message that a toolkit lacks a library, with the command that adds it.
 std::string LacksLibrary(const std::string& toolkit, const std::string& library);
 
 }  // namespace warpwatch

@@ -12,7 +12,9 @@ bool IsAmong(std::string_view name, std::initializer_list<std::string_view> name
 }  // namespace
 
 Strings NvccOption::Values() const {
-  std::string_view rest = std::string_view(words.back()).substr(words.size() > 1 ? 0 : name.size());
+  const bool is_separate_word = words.size() > 1;
+  std::string_view rest = words.back();
+  if (!is_separate_word) rest.remove_prefix(name.size());
   if (rest.starts_with('=')) rest.remove_prefix(1);
   return Split(rest, ",");
 }
@@ -44,7 +46,7 @@ std::vector<NvccOption> GroupNvccOptions(const Strings& arguments) {
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     NvccOption option{arguments[i].substr(0, arguments[i].find('=')), {arguments[i]}};
     if (option.name.starts_with("-I") || option.name.starts_with("-L")) option.name.resize(2);
-    // What is passed on to another tool may look like one of nvcc's own options.
+    // A value that is forwarded to another tool may look like one of nvcc's own options.
     const bool passes_on = option.name.starts_with("-X") || option.name.ends_with("-options");
     const bool takes_value = passes_on || option.ChoosesArch() || option.ChoosesHostCompiler() ||
                              option.NamesIncludeFolders() || option.NamesIncludedFiles() ||
@@ -59,10 +61,11 @@ std::vector<NvccOption> GroupNvccOptions(const Strings& arguments) {
 }
 
 absl::Status CheckSourcePath(const std::string& path) {
-  const std::size_t place =
-      std::min(path.find_first_of("$`\"\n"), path.find(',', path.rfind('/') + 1));
-  if (place == std::string::npos) return absl::OkStatus();
-  return BadInput("nvcc cannot compile a file with {} in its path; rename {}", path[place], path);
+  const std::size_t shell_character = path.find_first_of("$`\"\n");
+  const std::size_t comma_in_name = path.find(',', path.rfind('/') + 1);
+  const std::size_t bad = std::min(shell_character, comma_in_name);
+  if (bad == std::string::npos) return absl::OkStatus();
+  return BadInput("nvcc cannot compile a file with {} in its path; rename {}", path[bad], path);
 }
 
 absl::StatusOr<Strings> ParseVariantFlags(const std::string& line) {

@@ -8,13 +8,13 @@
 
 namespace warpwatch {
 
-// An argument, with the next one if that is its value.
+// One command-line argument, together with the next argument if that is its value.
 struct NvccOption {
-  // Up to any '='; "-I" or "-L" if its value is joined to it.
+  // The argument up to any '='. For "-Ipath" and "-Lpath", just "-I" and "-L".
   std::string name;
   Strings words;
 
-  // What follows its name, split at commas.
+  // The option's value, split at commas.
   Strings Values() const;
 
   bool NamesIncludeFolders() const;
@@ -27,11 +27,12 @@ struct NvccOption {
 
 std::vector<NvccOption> GroupNvccOptions(const Strings& arguments);
 
-// nvcc hands a source's path to a shell, and its name to tools that split at commas.
+// Rejects a path that nvcc cannot compile. nvcc passes the path through a shell, and the file's
+// name to tools that split their arguments at commas.
 absl::Status CheckSourcePath(const std::string& path);
 
-// A variant's flags, from a line as a shell would read it. An error follows the name of the place
-// where they were written: "cannot hold -arch; …".
+// Splits a variant's flags as a shell would, and rejects those that the farm sets itself. An error
+// has no subject ("cannot hold -arch; …"): the caller puts the option's or key's name in front.
 absl::StatusOr<Strings> ParseVariantFlags(const std::string& line);
 
 }  // namespace warpwatch

@@ -1,4 +1,5 @@
-// Any bytes, as a cubin and as a file that holds fat binaries.
+// Fuzzes the binary readers: the input is read as an ELF file, a cubin and a holder of fat
+// binaries.
 
 #include "lib/codegen/cubin.h"
 #include "lib/codegen/elf.h"

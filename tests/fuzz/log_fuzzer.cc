@@ -1,4 +1,4 @@
-// Any text, as `diff` reads and compares it.
+// Fuzzes the compiler log reader and the comparison that `warpwatch diff` makes of two logs.
 
 #include "lib/compare/compiled_files.h"
 
