@@ -9,6 +9,7 @@
 #include "lib/schedule/dates.h"
 #include "lib/stats/interval.h"
 #include "server/history/detect.h"
+#include "tests/support/source_file.h"
 
 namespace warpwatch {
 namespace {
@@ -78,23 +79,23 @@ Year Simulate(const std::vector<double>& recorded, int processes, std::mt19937& 
 // Each of the three rules returns the nights on which it raises an alert.
 std::vector<int> WarpwatchAlerts(const Year& year) {
   std::vector<int> alerts;
-  std::vector<Member> known;
-  Sheet sheet{.columns = {Column()}};
+  std::vector<FiledSuspect> known;
+  ResultTable table{.columns = {SeriesColumn()}};
   for (int night = 0; night < kNights; ++night) {
-    v1::Entry& entry = sheet.entries.emplace_back();
+    v1::Entry& entry = table.entries.emplace_back();
     entry.set_entry(night);
     entry.set_job(night + 1);
     entry.mutable_time()->set_seconds(night);
     entry.mutable_track()->set_threshold(0.01);
-    std::vector<Cell>& cells = sheet.columns[0].cells;
+    std::vector<StoredFigures>& cells = table.columns[0].cells;
     cells.push_back(
         {static_cast<float>(year.values[night]), static_cast<float>(year.errors[night])});
     if (std::ssize(cells) > kWindow) {
-      sheet.entries.erase(sheet.entries.begin());
+      table.entries.erase(table.entries.begin());
       cells.erase(cells.begin());
     }
-    const Detector detector(sheet, known);
-    for (Member& member : known)
+    const Detector detector(table, known);
+    for (FiledSuspect& member : known)
       member.lasts = member.lasts && !detector.RecoveryOf(member.suspect, member.since);
     for (const v1::Suspect& suspect : detector.Suspects()) {
       const absl::Time since = absl::FromUnixSeconds(suspect.bad_entry());
@@ -232,8 +233,7 @@ struct Score {
 int Main(const Strings& arguments) {
   const int series = arguments.empty() ? 1000 : std::stoi(arguments[0]);
   std::vector<std::vector<double>> recordings;
-  for (const std::string& line :
-       Split(ReadFile(WARPWATCH_SOURCE "/bench/noise.txt").value(), "\n")) {
+  for (const std::string& line : Split(ReadFile(SourceFile("bench/noise.txt")).value(), "\n")) {
     const Strings words = Split(line, " ");
     if (words[0] == "#") continue;
     // A line has a toolkit, a kernel and a grid size, and then one time for each process.

@@ -76,7 +76,7 @@ bool DropCaches(Rig& rig) {
   std::ofstream drop_caches("/proc/sys/vm/drop_caches");
   drop_caches << "1" << std::flush;
   const bool dropped = drop_caches.good();
-  rig.Revive("postgres");
+  rig.RestartIfDead("postgres");
   Await("the server", [&] { return rig.Connect("one").Call(v1::ListJobsRequest()).ok(); });
   return dropped;
 }
@@ -129,7 +129,7 @@ int Main(const Strings& arguments) {
   const bool wide = series > kSeriesInWideSuite + kSeriesPerSuite;
   const int ordinary_series = wide ? series - kSeriesInWideSuite : series;
   const int suites = (ordinary_series + kSeriesPerSuite - 1) / kSeriesPerSuite;
-  Rig rig;
+  Rig rig(DatabaseOrigin::kFresh);
   FillHistory(rig.database(), suites, wide);
   PrintDatabaseSize(rig);
   const std::string web = fmt::format("127.0.0.1:{}", FreePort());

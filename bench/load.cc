@@ -252,7 +252,7 @@ int Main(const Strings& arguments) {
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   const rlimit files{8192, 8192};
   setrlimit(RLIMIT_NOFILE, &files);
-  Rig rig;
+  Rig rig(DatabaseOrigin::kFresh);
   const double bare_rate = BareQueueRate(rig);
   fmt::print("pgbench: {:.0f} claims and finishes a second\n", bare_rate);
   rig.StartServer("one");

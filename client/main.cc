@@ -14,16 +14,9 @@ constexpr std::array kUserErrors = {absl::StatusCode::kInvalidArgument, absl::St
                                     absl::StatusCode::kUnauthenticated,
                                     absl::StatusCode::kPermissionDenied};
 
-// Joins words as in "text, json or csv".
-std::string Choices(const Strings& words) {
-  if (words.size() == 1) return words[0];
-  return fmt::format("{} or {}", fmt::join(words.begin(), words.end() - 1, ", "), words.back());
-}
-
-absl::StatusOr<int> Run(const CliCommand& command, const Invocation& invocation) {
-  if (std::ranges::count(command.formats, invocation.format) == 0)
-    return BadInput("--format must be {} for this command, not \"{}\"", Choices(command.formats),
-                    invocation.format);
+absl::StatusOr<int> Run(const CliCommand& command, const std::string& format,
+                        Invocation invocation) {
+  ASSIGN_OR_RETURN(invocation.format, ParseFormat(format, command.formats));
   return command.run(invocation);
 }
 
@@ -56,13 +49,13 @@ int Main(Strings arguments) {
                    AuditCommand(options), CompletionCommand(options), ManualCommand(options)});
 
   Invocation invocation{.server = Variable("WARPWATCH_SERVER")};
-  const auto add_common = [&](Options& command_options, const Strings& formats) {
+  std::string format = "text";
+  const auto add_common = [&](Options& command_options, const Formats& formats) {
     command_options.Add("--server", "ADDRESS", invocation.server,
                         "The farm to use (default: $WARPWATCH_SERVER, or else the local farm)");
-    command_options.Add("--format", "FORMAT", invocation.format,
-                        "Output format: " + Choices(formats));
+    command_options.Add("--format", "FORMAT", format, "Output format: " + ListFormats(formats));
   };
-  add_common(options, {"text", "json"});
+  add_common(options, kPlainFormats);
   for (CliCommand& command : commands) add_common(command.options, command.formats);
   // In `submit`, the arguments after "--" belong to the program under test.
   const auto dashes = std::ranges::find(arguments, "--");
@@ -74,7 +67,7 @@ int Main(Strings arguments) {
   if (const auto status = options.Parse(arguments)) return *status;
 
   const auto chosen = std::ranges::find_if(commands, &Options::Chosen, &CliCommand::options);
-  const absl::StatusOr<int> status = Run(*chosen, invocation);
+  const absl::StatusOr<int> status = Run(*chosen, format, invocation);
   if (status.ok()) return *status;
   Tell("warpwatch: {}", Message(status.status()));
   const bool is_user_error = std::ranges::count(kUserErrors, status.status().code()) > 0;

@@ -107,7 +107,7 @@ TEST_F(Access, EveryCallAdmitsExactlyItsRoles) {
     }
   }
   // If this fails, a service has been added and must be listed above.
-  EXPECT_EQ(Shell("grep -l '^service ' " WARPWATCH_SOURCE "/proto/warpwatch/v1/* | wc -l").out,
+  EXPECT_EQ(Shell("grep -l '^service ' " + SourceFile("") + "proto/warpwatch/v1/* | wc -l").out,
             "7\n");
   EXPECT_EQ(calls_by_roles,
             (std::map<std::string, std::set<std::string>>{

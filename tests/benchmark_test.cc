@@ -124,7 +124,7 @@ TEST_F(Benchmarks, DiffNeedsNoFarm) {
   EXPECT_EQ(Warpwatch({"diff", "100", "absent.json"}).status, 2);
   Write("failed.json", R"({"benchmarks": [{"name": "b", "error_occurred": true}]})");
   EXPECT_EQ(Warpwatch({"diff", "failed.json", "failed.json"}).status, 2);
-  EXPECT_FALSE(IsFolder(home_ / "farm"));
+  EXPECT_FALSE(IsFile(home_ / "farm/postgres.log"));
 }
 
 }  // namespace

@@ -69,7 +69,7 @@ TEST_F(Builds, FlagsThatSpillAreAtRiskAndTheSameJobAgainCompilesNothing) {
   EXPECT_THAT(Must(ReadFile(home_ / "farm/worker.log")).substr(log.size()),
               Not(HasSubstr("starts")));
   EXPECT_THAT(Warpwatch({"logs", "2"}).out, HasSubstr("ptxas info"));
-  EXPECT_THAT(Warpwatch({"show", "2", "--kernel", "HEAV"}).out, HasSubstr("spill loads, B"));
+  EXPECT_THAT(Warpwatch({"show", "2", "--kernel", "HEAV"}).out, HasSubstr("spill loads (B)"));
   EXPECT_THAT(Warpwatch({"show", "2", "--kernel", "haevy"}).err, HasSubstr("did you mean heavy?"));
 }
 

@@ -6,7 +6,7 @@ namespace {
 class Diff : public FarmTest {
  protected:
   Diff() {
-    environment_["LOGS"] = WARPWATCH_SOURCE "/tests/fixtures/logs";
+    environment_["LOGS"] = SourceFile("tests/fixtures/logs");
     environment_["NVCC_PREPEND_FLAGS"] = "-ccbin " + TestHostCompiler();
     environment_["PATH"] = (TestToolkit("12.6") / "bin").string() + ":" + environment_["PATH"];
   }
@@ -22,7 +22,7 @@ TEST_F(Diff, TheSolversArraysAreSeenToHaveMovedToLocalMemory) {
   }
   EXPECT_EQ(Shell("warpwatch diff $LOGS/bt-7.0.log $LOGS/bt-6.5.log --fail-on slower").status, 0);
   EXPECT_EQ(Shell("warpwatch diff $LOGS/bt-7.0.log $LOGS/bt-7.0.log").status, 0);
-  EXPECT_FALSE(IsFolder(home_ / "farm"));
+  EXPECT_FALSE(IsFile(home_ / "farm/postgres.log"));
 }
 
 TEST_F(Diff, EveryKindOfBinaryGivesTheSameKernelsAndTheirCode) {

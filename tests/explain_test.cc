@@ -1,6 +1,8 @@
 // Each of the kinds of failure that people have met, from `submit` to its explanation. Where
 // today's toolkits no longer have the fault, a source that reads nvcc's version stands in for it.
 
+#include <absl/strings/str_replace.h>
+
 #include <csignal>
 
 #include "tests/support/test_farm.h"
@@ -25,13 +27,25 @@ class Explain : public FarmTest {
                                           top, build, benchmark));
   }
 
-  static std::string Said(const v1::Explanation& explanation) {
+  // A suite whose build makes only a cubin, in a third of the time that a program takes. An
+  // investigation does a dozen builds or more.
+  void WriteKernels(const std::string& name, const std::string& source,
+                    const std::string& top = "") {
+    Write(fmt::format("{0}/{0}.cu", name), source);
+    Write(name + "/warpwatch.toml",
+          fmt::format(
+              "{1}\n[[build]]\nname = '{0}'\ncommand = 'nvcc -cubin {0}.cu'\noutputs = '{0}.cubin'",
+              name, top));
+  }
+
+  static std::string FindingsText(const v1::Explanation& explanation) {
     std::string text;
     for (const v1::Finding& finding : explanation.findings()) text += finding.text() + "\n";
     return text;
   }
 
-  static v1::Workaround Cure(const v1::Explanation& explanation, const std::string& label) {
+  static v1::Workaround WorkaroundNamed(const v1::Explanation& explanation,
+                                        const std::string& label) {
     const auto found = std::ranges::find(explanation.workarounds(), label, &v1::Workaround::label);
     if (found == explanation.workarounds().end())
       throw std::runtime_error("no " + label + " in " + explanation.DebugString());
@@ -59,7 +73,7 @@ void* kernels[] = {(void*)smooth<40>, (void*)smooth<42>, (void*)smooth<44>, (voi
                 HasSubstr("spills more since 12.6.85; the front end is responsible; 12.4's front "
                           "end with 12.6's ptxas restores it"));
     EXPECT_EQ(kernel.last_good(), "12.4.131");
-    EXPECT_THAT(Said(kernel), HasSubstr("local memory at a.cu:7"));
+    EXPECT_THAT(FindingsText(kernel), HasSubstr("local memory at a.cu:7"));
   }
   EXPECT_THAT(Warpwatch({"explain", "1"}).out, HasSubstr("2 more have the same cause"));
 
@@ -108,8 +122,8 @@ TEST_F(Explain, OneBinaryIsComparedOnTwoDriversOfOneWorkerOrElseOfTwo) {
 }
 
 TEST_F(Explain, ArraysThatMovedToLocalMemoryAreTracedToTheirLinesThroughAServerRestart) {
-  Write(
-      "b.cu",
+  WriteKernels(
+      "b",
       R"(constexpr int kUnroll = __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1206 ? 25 : 1;
 __global__ void solve(double* out) {
   double block[25];
@@ -118,7 +132,7 @@ __global__ void solve(double* out) {
   #pragma unroll kUnroll
   for (int k = 0; k < 25; ++k) out[threadIdx.x + k * 256] = block[24 - k];
 })");
-  ASSERT_EQ(Submit({"b.cu", "--toolkit", "12.4,12.6"}).status, 1);
+  ASSERT_EQ(Submit({"b", "--toolkit", "12.4,12.6"}).status, 1);
   ASSERT_EQ(Shell("warpwatch explain 1 >/dev/null 2>progress & until grep -q 'job 2' progress; do "
                   "sleep 0.05; done; kill $!")
                 .status,
@@ -127,17 +141,20 @@ __global__ void solve(double* out) {
   const auto found = Investigate({});
   EXPECT_EQ(found.investigation(), 1);
   EXPECT_THAT(found.kernels(0).stages(), ElementsAre(v1::STAGE_FRONT_END));
-  EXPECT_THAT(Said(found.kernels(0)), AllOf(HasSubstr("arrays have likely moved to local memory"),
-                                            HasSubstr("b.cu:5, 0 → 1 instructions: for (int k")));
+  EXPECT_THAT(FindingsText(found.kernels(0)),
+              AllOf(HasSubstr("arrays have likely moved to local memory"),
+                    HasSubstr("b.cu:5, 0 → 1 instructions: for (int k")));
 }
 
 TEST_F(Explain, OfAllThatDiffersPtxasIsFoundToCostTheOccupancy) {
   environment_["WARPWATCH_TOOLKITS"] +=
       ":" + TestToolkit("12.0").string() + ":" + TestToolkit("12.1").string();
-  const std::string reference = Must(ReadFile(WARPWATCH_SOURCE "/bench/reference.cu"));
+  const std::string reference = Must(ReadFile(SourceFile("bench/reference.cu")));
   const std::size_t start = reference.find("__global__ void nbody_tile");
-  Write("c.cu", reference.substr(start, reference.find("\n}\n", start) + 3 - start));
-  const Submitted job = Submit({"c.cu", "--toolkit", "12.0,12.6", "--flags", "-DNARROW", "--flags",
+  const std::string nbody = reference.substr(start, reference.find("\n}\n", start) + 3 - start);
+  // A quarter of the unrolled loop shows the same regression, and compiles four times as fast.
+  WriteKernels("c", absl::StrReplaceAll(nbody, {{"j < 256", "j < 64"}}));
+  const Submitted job = Submit({"c", "--toolkit", "12.0,12.6", "--flags", "-DNARROW", "--flags",
                                 "-DWIDE", "--arch", "sm_90"});
   EXPECT_EQ(job.Of("c", "12.6 -DWIDE").differences_size(), 2);
   const auto found = Investigate({"--no-run"});
@@ -146,24 +163,25 @@ TEST_F(Explain, OfAllThatDiffersPtxasIsFoundToCostTheOccupancy) {
     EXPECT_THAT(
         kernel.summary(),
         testing::StartsWith("nbody_tile loses occupancy since 12.1.105; ptxas is responsible"));
-    EXPECT_THAT(Said(kernel), HasSubstr("100% → 75% in blocks of 256, limited by registers"));
+    EXPECT_THAT(FindingsText(kernel),
+                HasSubstr("100% → 75% in blocks of 256, limited by registers"));
   }
 }
 
-TEST_F(Explain, DoublePrecisionIsNamedWithItsLineAndTheSuitesOwnCureIsTried) {
-  Write("d/mc.cu",
-        R"(#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1206 || defined(USE_EXPF)
+TEST_F(Explain, DoublePrecisionIsNamedWithItsLineAndTheSuitesOwnWorkaroundIsTried) {
+  WriteKernels("mc",
+               R"(#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1206 || defined(USE_EXPF)
 #define exp(x) expf(float(x))
 #else
 #define exp(x) exp(double(x))
 #endif
 __global__ void paths(float* value) {
   value[threadIdx.x] *= exp(value[0]);
-})");
-  Write("d/warpwatch.toml", "cures = ['-DUSE_EXPF']\n[[build]]\nname = 'mc'\nsources = 'mc.cu'");
-  ASSERT_EQ(Submit({"d", "--toolkit", "12.4,12.6"}).status, 1);
+})",
+               "cures = ['-DUSE_EXPF']");
+  ASSERT_EQ(Submit({"mc", "--toolkit", "12.4,12.6"}).status, 1);
   const v1::Explanation kernel = Investigate({"--code"}).kernels(0);
-  EXPECT_THAT(Said(kernel),
+  EXPECT_THAT(FindingsText(kernel),
               testing::ContainsRegex(
                   R"(FP64 at mc.cu:7, 0 → [0-9]+ instructions: value\[threadIdx.x\] \*= exp)"));
   EXPECT_THAT(kernel.summary(), HasSubstr("-DUSE_EXPF restores it. Correctness is unverified"));
@@ -185,7 +203,7 @@ int main() {
   EXPECT_THAT(kernel.summary(), HasSubstr("12.6 with 12.4's libraries restores it"));
 }
 
-TEST_F(Explain, CuresAreMeasuredWithTheirAccuracyAndOneThatBreaksALaunchIsRejected) {
+TEST_F(Explain, WorkaroundsAreMeasuredWithTheirAccuracyAndOneThatBreaksALaunchIsRejected) {
   WriteSuite(R"(#if __CUDACC_VER_MINOR__ >= 6 && !defined(ROUGH) && !defined(GREEDY)
 #define SLOW
 #endif
@@ -206,33 +224,35 @@ const int printed = std::puts("energy 1.0000");
       walk.summary(),
       testing::StartsWith(
           "walk is 9.9% slower since 12.6.85; the front end is responsible; -DROUGH restores it."));
-  EXPECT_EQ(Cure(walk, "-DROUGH").state(), v1::WORKAROUND_STATE_CONFIRMED);
-  EXPECT_NEAR(Cure(walk, "-DROUGH").recovered_seconds(), 20 * 27.4e-6, 2e-5);
-  EXPECT_THAT(Cure(walk, "-DROUGH").correctness(), HasSubstr("the largest error is 0.0001"));
-  EXPECT_EQ(Cure(walk, "-DGREEDY").state(), v1::WORKAROUND_STATE_REJECTED);
-  EXPECT_THAT(Cure(walk, "-DGREEDY").text(), HasSubstr("wide: launch rejected"));
+  EXPECT_EQ(WorkaroundNamed(walk, "-DROUGH").state(), v1::WORKAROUND_STATE_CONFIRMED);
+  EXPECT_NEAR(WorkaroundNamed(walk, "-DROUGH").recovered_seconds(), 20 * 27.4e-6, 2e-5);
+  EXPECT_THAT(WorkaroundNamed(walk, "-DROUGH").correctness(),
+              HasSubstr("the largest error is 0.0001"));
+  EXPECT_EQ(WorkaroundNamed(walk, "-DGREEDY").state(), v1::WORKAROUND_STATE_REJECTED);
+  EXPECT_THAT(WorkaroundNamed(walk, "-DGREEDY").text(), HasSubstr("wide: launch rejected"));
   EXPECT_THAT(Investigate({"--kernel", "scale"}).kernels(0).summary(),
               HasSubstr("is \"same\" from 12.4 to 12.6"));
   EXPECT_EQ(Warpwatch({"explain", "1", "--kernel", "wlak"}).status, 2);
 }
 
 TEST_F(Explain, ADebugBuildIsPickedOutOfTheFlagsAndSoIsLostFastMath) {
-  Write("e.cu",
-        "__global__ void pull(float* x) { float near[4]; for (int i = 0; i < 4; ++i) near[i] = "
-        "x[i]; *x = powf(near[1], near[2]); }");
+  WriteKernels(
+      "e",
+      "__global__ void pull(float* x) { float near[4]; for (int i = 0; i < 4; ++i) near[i] = "
+      "x[i]; *x = powf(near[1], near[2]); }");
   const Submitted job =
-      Submit({"e.cu", "--toolkit", "12.6", "--flags", "--use_fast_math", "--flags", "-DX -G"});
+      Submit({"e", "--toolkit", "12.6", "--flags", "--use_fast_math", "--flags", "-DX -G"});
   EXPECT_THAT(job.Kernel("-DX -G", "pull").DebugString(), HasSubstr("machine code grew"));
   const v1::Explanation kernel = Investigate({}).kernels(0);
-  EXPECT_THAT(Said(kernel), HasSubstr("it is a debug build"));
+  EXPECT_THAT(FindingsText(kernel), HasSubstr("it is a debug build"));
   EXPECT_THAT(kernel.summary(), HasSubstr("the flags are responsible; leaving out -G restores it"));
 }
 
 TEST_F(Explain, ABuildThatFailsIsPutDownToItsStage) {
-  Write("f.cu",
-        "__global__ void k(int* x) {\n#if __CUDACC_VER_MINOR__ >= "
-        "6\nasm(\"nonsense;\");\n#endif\n*x = 1; }");
-  ASSERT_EQ(Submit({"f.cu", "--toolkit", "12.4,12.6"}).status, 1);
+  WriteKernels("f",
+               "__global__ void k(int* x) {\n#if __CUDACC_VER_MINOR__ >= "
+               "6\nasm(\"nonsense;\");\n#endif\n*x = 1; }");
+  ASSERT_EQ(Submit({"f", "--toolkit", "12.4,12.6"}).status, 1);
   EXPECT_THAT(Investigate({}).kernels(0).summary(),
               HasSubstr("k does not build since 12.6.85; the front end is responsible"));
 

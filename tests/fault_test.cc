@@ -59,7 +59,7 @@ TEST_F(Faults, EveryJobFinishesExactlyOnceThroughKillsFreezesAndCuts) {
         rig_.Signal(process, SIGCONT);
         frozen_until.erase(frozen);
       }
-      rig_.Revive(process);
+      rig_.RestartIfDead(process);
     }
   };
   for (int fault = 0; fault < faults; ++fault) {

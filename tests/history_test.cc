@@ -125,7 +125,7 @@ TEST_F(History, LanesAreLinesOfTheirOwnAndLogsTellOfResources) {
   EXPECT_THAT(Regressions().regressions(), IsEmpty());
   for (const auto& [toolkit, date] :
        {std::pair("7.0", "2015-04-01"), std::pair("6.5", "2015-03-01")})
-    Warpwatch({"import", fmt::format(WARPWATCH_SOURCE "/tests/fixtures/logs/bt-{}.log", toolkit),
+    Warpwatch({"import", SourceFile(fmt::format("tests/fixtures/logs/bt-{}.log", toolkit)),
                "--suite", "bt", "--toolkit", toolkit, "--date", date});
   EXPECT_THAT(Warpwatch({"regressions", "1"}).out,
               AllOf(HasSubstr("keeps more in local memory"), HasSubstr("(0 → 840 B)")));

@@ -9,7 +9,10 @@
 namespace warpwatch {
 namespace {
 
-using Local = FarmTest;
+class Local : public FarmTest {
+ protected:
+  Local() : FarmTest(DatabaseOrigin::kFresh) {}
+};
 
 TEST_F(Local, StatusStartsNothingAndUpRestartsWhatHasDied) {
   EXPECT_THAT(Status().pids(), IsEmpty());

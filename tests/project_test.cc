@@ -1,6 +1,7 @@
 #include "tests/support/test_farm.h"
 
 #include <algorithm>
+#include "tests/support/require_sandbox.h"
 #include "worker/task/sandbox.h"
 
 namespace warpwatch {

@@ -6,7 +6,7 @@ namespace {
 
 // Each release leaves a dump of a farm that has a little of everything, and what it printed of it.
 TEST(Releases, WhatEachStoredOpensWhole) {
-  const fs::path releases = WARPWATCH_SOURCE "/tests/fixtures/releases";
+  const fs::path releases = SourceFile("tests/fixtures/releases");
   int opened = 0;
   for (const fs::path& dump : ListFolder(releases)) {
     if (dump.extension() != ".dump") continue;

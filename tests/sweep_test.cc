@@ -46,13 +46,13 @@ class Sweep : public RigTest {
   // Lets a day pass, and waits for the night and its investigations.
   v1::Night NextNight() {
     ++nights_;
-    rig_.Skip(absl::Hours(24));
+    rig_.AdvanceClock(absl::Hours(24));
     Await("night", [&] {
       // It would wait some minutes for a worker that has gone.
       if (rig_.Number(
               "SELECT count(*) FROM nights WHERE held_since < farm_now() - interval '2 seconds'") >
           0)
-        rig_.Skip(absl::Minutes(1));
+        rig_.AdvanceClock(absl::Minutes(1));
       return rig_.Number("SELECT count(*) FROM nights WHERE state = 'ended'") == nights_ &&
              rig_.Number(
                  "SELECT count(*) FROM regressions WHERE budget_seconds > 0 OR (investigation_id > "
@@ -146,7 +146,8 @@ TEST_F(Sweep, ThirtyNightsGiveExactlyTheRightRegressionsAndWebhooks) {
               HasSubstr("slower since 12.6.85; the front end is responsible"));
 
   Await("deliveries", [&] {
-    return rig_.Skip(absl::Seconds(10)), rig_.Number("SELECT count(next_at) FROM deliveries") == 0;
+    return rig_.AdvanceClock(absl::Seconds(10)),
+           rig_.Number("SELECT count(next_at) FROM deliveries") == 0;
   });
   const std::lock_guard lock(mutex);
   Strings subjects, expected = {"regression-1", "regression-2"};
@@ -159,7 +160,7 @@ TEST_F(Sweep, ThirtyNightsGiveExactlyTheRightRegressionsAndWebhooks) {
       received[0].Header("x-warpwatch-signature"));
 
   // What is open keeps its builds, and so does each lane's last good night; the rest keep a report.
-  rig_.Skip(absl::Hours(2));
+  rig_.AdvanceClock(absl::Hours(2));
   Must(Expire(rig_.database(), absl::Hours(1)));
   EXPECT_THAT(Warpwatch({"show", "3"}).out, AllOf(HasSubstr("have expired"), HasSubstr("walk")));
   EXPECT_EQ(
@@ -215,7 +216,7 @@ TEST_F(Sweep, ARepositoryIsFetchedEachNightAndACommitThatBreaksItIsNamed) {
   EXPECT_THAT(NextNight().not_covered(), ElementsAre("out leads out of the repository"));
 }
 
-TEST_F(Sweep, ANewToolkitRetestsWhatIsOpenAndClosesWhatItMends) {
+TEST_F(Sweep, ANewToolkitRetestsWhatIsOpenAndClosesWhatItFixes) {
   AddToolkit("12.0");
   AddToolkit("12.1");
   Write("a.cu",
@@ -227,7 +228,7 @@ TEST_F(Sweep, ANewToolkitRetestsWhatIsOpenAndClosesWhatItMends) {
                 .status,
             0);
   EXPECT_THAT(Warpwatch({"sweep", "run", "a"}).out, HasSubstr("New regressions: 1."));
-  rig_.Skip(absl::Minutes(1));
+  rig_.AdvanceClock(absl::Minutes(1));
   ASSERT_EQ(Warpwatch({"sweep", "add", "a.cu", "--base", "12.0", "--toolkit", "12.1,12.4",
                        "--no-run", "--replace"})
                 .status,

@@ -29,7 +29,7 @@ TEST_F(Web, ThePagesWorkInABrowserAndNamesStayText) {
       HasSubstr(Status().web_url() + "/jobs/1"));
 
   const Printed driven =
-      Shell("node " WARPWATCH_SOURCE "/tests/web/pages.js \"$(warpwatch open --print)\"");
+      Shell("node " + SourceFile("") + "tests/web/pages.js \"$(warpwatch open --print)\"");
   EXPECT_EQ(driven.status, 0) << driven.err;
   EXPECT_THAT(Warpwatch({"regressions", "1"}).out,
               AllOf(HasSubstr("acknowledged"), HasSubstr("seen & <script>")));

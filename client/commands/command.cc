@@ -13,31 +13,31 @@ namespace warpwatch {
 absl::StatusOr<Connection> Invocation::Connect() const {
   if (!local()) return Connection(server, Variable("WARPWATCH_TOKEN"));
   const LocalFarm farm(Home());
-  RETURN_IF_ERROR(farm.Up(LocalFarm::kAsItRuns));
+  RETURN_IF_ERROR(farm.Up(LocalFarm::kKeepRunning));
   return farm.Connect();
 }
 
-std::function<absl::Status()> Invocation::Keeper() const {
+std::function<absl::Status()> Invocation::KeepAlive() const {
   if (!local()) return absl::OkStatus;
   return [farm = LocalFarm(Home())] { return farm.Revive(); };
 }
 
 void Invocation::Print(const google::protobuf::Message& result, const std::string& text) const {
   SetLiveLine("");
-  fmt::print("{}", format == "json" ? ToJson(result) : text);
+  fmt::print("{}", format == Format::kJson ? ToJson(result) : text);
   std::fflush(stdout);
 }
 
 absl::Status Invocation::PrintReport(const v1::GetReportResponse& report, const std::string& text,
                                      const Verdicts& fail_on) const {
   std::string rendered = text;
-  if (format == "markdown") {
+  if (format == Format::kMarkdown) {
     rendered = ToMarkdown(report);
-  } else if (format == "junit") {
+  } else if (format == Format::kJunit) {
     rendered = ToJunit(report, fail_on);
-  } else if (format == "csv") {
+  } else if (format == Format::kCsv) {
     rendered = ToCsv(report.comparisons());
-  } else if (format == "html") {
+  } else if (format == Format::kHtml) {
     ASSIGN_OR_RETURN(rendered, ToHtml(report));
   }
   Print(report, rendered);

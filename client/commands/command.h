@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "client/commands/format.h"
 #include "lib/compare/gates.h"
 #include "lib/options/options.h"
 #include "lib/rpc/connection.h"
@@ -16,7 +17,7 @@ namespace warpwatch {
 struct Invocation {
   // If this is empty, the command uses the local farm.
   std::string server;
-  std::string format = "text";
+  Format format = Format::kText;
   // The arguments after "--".
   Strings program_arguments;
 
@@ -26,9 +27,8 @@ struct Invocation {
   absl::StatusOr<Connection> Connect() const;
 
   // Returns a function to call periodically while waiting. It restarts any process of the local
-  // farm
-  // that has died, and fails once `warpwatch down` has stopped the farm.
-  std::function<absl::Status()> Keeper() const;
+  // farm that has died, and fails once `warpwatch down` has stopped the farm.
+  std::function<absl::Status()> KeepAlive() const;
 
   // Prints `result` as JSON if that format was requested, and prints `text` otherwise.
   void Print(const google::protobuf::Message& result, const std::string& text) const;
@@ -49,11 +49,8 @@ struct CliCommand {
   Options options;
   // Returns the exit status.
   std::function<absl::StatusOr<int>(const Invocation&)> run;
-  Strings formats = {"text", "json"};
+  Formats formats = kPlainFormats;
 };
-
-inline const Strings kTableFormats = {"text", "json", "csv"};
-inline const Strings kReportFormats = {"text", "json", "markdown", "junit", "csv", "html"};
 
 // Trims each word and drops empty ones, since users often write a space after a list's commas.
 Strings Trimmed(const Strings& words);
@@ -63,7 +60,7 @@ std::string RoleWord(v1::Role role);
 
 // Makes a command from a type that has Declare(Options&) and Run(const Invocation&).
 template <class Type>
-CliCommand MakeCommand(Options options, Strings formats = {"text", "json"}) {
+CliCommand MakeCommand(Options options, Formats formats = kPlainFormats) {
   const auto command = std::make_shared<Type>();
   command->Declare(options);
   return {options, [command](const Invocation& invocation) { return command->Run(invocation); },

@@ -42,10 +42,10 @@ class Explain {
       ASSIGN_OR_RETURN(const double seconds, ParseSeconds(budget_));
       request.set_budget_seconds(seconds);
     }
-    if (invocation.local()) RETURN_IF_ERROR(LocalFarm(Home()).Up(LocalFarm::kCurrent));
+    if (invocation.local()) RETURN_IF_ERROR(LocalFarm(Home()).Up(LocalFarm::kRestartOutdated));
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
     ASSIGN_OR_RETURN(auto report,
-                     Investigate(farm, request, code_, invocation.Keeper(), invocation.local()));
+                     Investigate(farm, request, code_, invocation.KeepAlive(), invocation.local()));
     report.clear_case_();
     invocation.Print(report, RenderInvestigation(report, {WantsColour(STDOUT_FILENO), all_}));
     // A kernel has no summary if the investigation stopped before explaining it.

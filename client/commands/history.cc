@@ -46,13 +46,13 @@ class History {
       ASSIGN_OR_RETURN(auto page, farm.Call(request));
       request.set_cursor(page.cursor());
       for (v1::TimeSeries& series : *page.mutable_series()) *all.add_series() = std::move(series);
-    } while (request.cursor() != 0 && (invocation.format != "text" || all.series().empty()));
+    } while (request.cursor() != 0 && (invocation.format != Format::kText || all.series().empty()));
     if (all.series().empty())
       return BadInput("no series of {0} matches; `warpwatch history {0}` lists all of its series",
                       ShellJoin({suite_}));
     std::string text;
-    if (invocation.format == "csv") text = ToCsv(all);
-    if (invocation.format == "text") text = Render(all, request.cursor() != 0);
+    if (invocation.format == Format::kCsv) text = ToCsv(all);
+    if (invocation.format == Format::kText) text = Render(all, request.cursor() != 0);
     invocation.Print(all, text);
     return 0;
   }

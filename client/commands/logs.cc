@@ -89,9 +89,9 @@ class Logs {
 
   absl::StatusOr<int> Run(const Invocation& invocation) const {
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
-    LogReader reader(farm, invocation.format == "text");
+    LogReader reader(farm, invocation.format == Format::kText);
     if (follow_) {
-      RETURN_IF_ERROR(PollJob(farm, job_, invocation.Keeper(),
+      RETURN_IF_ERROR(PollJob(farm, job_, invocation.KeepAlive(),
                               [&](const auto& job) { return reader.ReadNew(job); }));
     } else {
       v1::GetJobRequest request;

@@ -36,7 +36,7 @@ struct Open {
     }
     ASSIGN_OR_RETURN(const auto ticket, invocation.Call(request));
     invocation.Print(ticket, ticket.url() + "\n");
-    if (print || invocation.format != "text") return 0;
+    if (print || invocation.format != Format::kText) return 0;
     const std::optional<fs::path> browser = FindBrowser();
     if (!browser) {
       Tell("No browser was found. Open the link within two minutes; it signs you in once.");

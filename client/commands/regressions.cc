@@ -39,7 +39,8 @@ class Regressions {
   absl::StatusOr<int> Run(const Invocation& invocation) const {
     ASSIGN_OR_RETURN(v1::ListRegressionsRequest request, MakeRequest());
     std::int64_t limit = limit_;
-    if (limit == 0) limit = invocation.format == "text" ? kDefaultTextRegressions : INT32_MAX;
+    if (limit == 0)
+      limit = invocation.format == Format::kText ? kDefaultTextRegressions : INT32_MAX;
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
     v1::ListRegressionsResponse all;
     do {
@@ -52,7 +53,7 @@ class Regressions {
     } while (all.more() && all.regressions_size() < limit);
     if (number_ != 0 && all.regressions().empty())
       return BadInput("there is no regression {}; `warpwatch regressions` lists them", number_);
-    invocation.Print(all, invocation.format == "csv" ? ToCsv(all) : Render(all));
+    invocation.Print(all, invocation.format == Format::kCsv ? ToCsv(all) : Render(all));
     return 0;
   }
 

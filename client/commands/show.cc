@@ -29,10 +29,11 @@ class Show {
   }
 
   absl::StatusOr<int> Run(const Invocation& invocation) const {
-    if (samples_ && invocation.format != "json") return BadInput("--samples needs --format json");
+    if (samples_ && invocation.format != Format::kJson)
+      return BadInput("--samples needs --format json");
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
     if (wait_)
-      RETURN_IF_ERROR(FollowJob(farm, job_, invocation.Keeper(), /*cancel_if_stalled=*/false));
+      RETURN_IF_ERROR(FollowJob(farm, job_, invocation.KeepAlive(), /*cancel_if_stalled=*/false));
     v1::GetReportRequest request;
     request.set_job(job_);
     request.set_with_samples(samples_);

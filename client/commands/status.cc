@@ -73,7 +73,7 @@ CliCommand UpCommand(Options& parent) {
   options.SetExamples("  warpwatch up\n  WARPWATCH_HOME=/scratch/farm warpwatch up");
   return {options, [](const Invocation& invocation) -> absl::StatusOr<int> {
             RETURN_IF_ERROR(RequireLocal(invocation));
-            RETURN_IF_ERROR(LocalFarm(Home()).Up(LocalFarm::kCurrent));
+            RETURN_IF_ERROR(LocalFarm(Home()).Up(LocalFarm::kRestartOutdated));
             return PrintStatus(invocation);
           }};
 }

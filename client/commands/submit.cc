@@ -52,19 +52,19 @@ class Submit {
 
   absl::StatusOr<int> Run(const Invocation& invocation) const {
     SayOnInterrupt("Interrupted; no job was submitted.");
-    if (detach_ && invocation.format != "text" && invocation.format != "json")
-      return BadInput("--detach has no report to print as {}", invocation.format);
+    if (detach_ && invocation.format != Format::kText && invocation.format != Format::kJson)
+      return BadInput("--detach has no report to print as {}", ListFormats({invocation.format}));
     ASSIGN_OR_RETURN(const Verdicts fail_on, ParseFailOn(Trimmed(fail_on_)));
     ASSIGN_OR_RETURN(std::optional<JobInputs> inputs, Load(invocation));
     ASSIGN_OR_RETURN(const v1::JobRequest request, MakeRequest(*inputs, invocation));
-    if (invocation.local()) RETURN_IF_ERROR(LocalFarm(Home()).Up(LocalFarm::kCurrent));
+    if (invocation.local()) RETURN_IF_ERROR(LocalFarm(Home()).Up(LocalFarm::kRestartOutdated));
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
     RETURN_IF_ERROR(inputs->Upload(farm));
     inputs.reset();
 
     SayOnInterrupt("Interrupted; `warpwatch jobs` shows whether the job was submitted.");
     ASSIGN_OR_RETURN(const v1::SubmitJobResponse job, Send(farm, request, invocation));
-    if (detach_ || invocation.format != "text") {
+    if (detach_ || invocation.format != Format::kText) {
       for (const std::string& note : job.notes()) TellText(note);
     }
     if (detach_) {
@@ -73,7 +73,7 @@ class Submit {
       return 0;
     }
     Tell("Submitted job {}{}", job.job(), job.url().empty() ? "." : ": " + job.url());
-    RETURN_IF_ERROR(FollowJob(farm, job.job(), invocation.Keeper(), invocation.local()));
+    RETURN_IF_ERROR(FollowJob(farm, job.job(), invocation.KeepAlive(), invocation.local()));
 
     v1::GetReportRequest ask;
     ask.set_job(job.job());
@@ -82,7 +82,7 @@ class Submit {
         report, RenderReport(report, {WantsColour(STDOUT_FILENO), all_}), fail_on));
     const Outcome outcome = OutcomeOf(report, fail_on);
     if (!outcome.reason.empty()) Tell("warpwatch: {}", outcome.reason);
-    if (outcome.status == 1)
+    if (outcome.status == kExitRegression)
       Tell("`warpwatch explain {}` looks for the cause and a workaround.", job.job());
     return outcome.status;
   }

@@ -98,7 +98,7 @@ class SweepAdd {
           Split(path_ == "." ? "" : fs::path(path_).lexically_normal().string(), "/"), "/")));
     }
     RETURN_IF_ERROR(Fill(options.flag_sets, sweep));
-    if (invocation.local()) RETURN_IF_ERROR(LocalFarm(Home()).Up(LocalFarm::kCurrent));
+    if (invocation.local()) RETURN_IF_ERROR(LocalFarm(Home()).Up(LocalFarm::kRestartOutdated));
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
     if (inputs) RETURN_IF_ERROR(inputs->Upload(farm));
     ASSIGN_OR_RETURN(const auto added, invocation.Call(request));
@@ -159,7 +159,7 @@ absl::StatusOr<int> FollowNight(const Invocation& invocation, const v1::Night& b
   request.set_night(begun.night());
   v1::GetNightResponse latest;
   v1::NightState previous = v1::NIGHT_STATE_PLANNING;
-  RETURN_IF_ERROR(Poll(invocation.Keeper(), "The night is kept", [&]() -> absl::StatusOr<bool> {
+  RETURN_IF_ERROR(Poll(invocation.KeepAlive(), "The night is kept", [&]() -> absl::StatusOr<bool> {
     ASSIGN_OR_RETURN(latest, farm.Call(request));
     const v1::NightState state = latest.night().state();
     if (state == v1::NIGHT_STATE_RUNNING && previous != state && !latest.night().jobs().empty())

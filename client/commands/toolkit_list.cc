@@ -13,7 +13,7 @@ namespace {
 
 absl::StatusOr<int> ListToolkits(const Invocation& invocation) {
   if (invocation.local()) {
-    RETURN_IF_ERROR(LocalFarm(Home()).Up(LocalFarm::kCurrent));
+    RETURN_IF_ERROR(LocalFarm(Home()).Up(LocalFarm::kRestartOutdated));
     RETURN_IF_ERROR(LocalFarm(Home()).Rescan());
   }
   ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());

@@ -37,7 +37,7 @@ std::string RenderWorkers(const google::protobuf::RepeatedPtrField<v1::Worker>& 
   for (const v1::Worker& worker : workers) {
     const v1::Inventory& inventory = worker.inventory();
     Strings notes = FactsOf(worker);
-    for (const std::string& problem : TroublesOf(worker)) notes.push_back("problem: " + problem);
+    for (const std::string& problem : ProblemsOf(worker)) notes.push_back("problem: " + problem);
     table.Add({worker.name(), StateWords(worker), GpusOf(inventory), inventory.driver().version(),
                std::to_string(inventory.build_slots()), inventory.platform().os()},
               notes, worker.online() ? Colour::kPlain : Colour::kYellow);

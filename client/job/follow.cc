@@ -7,6 +7,7 @@
 #include <set>
 #include "client/console/console.h"
 #include "client/job/view.h"
+#include "lib/report/states.h"
 
 namespace warpwatch {
 namespace {
@@ -38,10 +39,10 @@ std::string LiveLine(const v1::GetJobResponse& job) {
 
 bool IsStalled(const v1::GetJobResponse& job) {
   const bool build_stuck = std::ranges::any_of(job.tasks(), [](const v1::TaskStatus& task) {
-    return task.stuck() && task.kind() == "build";
+    return task.stuck() && task.kind() == kBuildTask;
   });
   return !HasEnded(job.summary()) && std::ranges::all_of(job.tasks(), [&](const auto& task) {
-    const bool may_await_build = task.kind() == "run" && task.state() == v1::TASK_STATE_QUEUED;
+    const bool may_await_build = task.kind() == kRunTask && task.state() == v1::TASK_STATE_QUEUED;
     return HasEnded(task) || task.stuck() || (build_stuck && may_await_build);
   });
 }

@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 #include <algorithm>
 #include <array>
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/verdict.h"
 
 namespace warpwatch {
@@ -24,8 +25,7 @@ Strings BrokenEverywhere(const Comparisons& comparisons) {
   // When result files are compared, each benchmark is a row of one comparison.
   for (const v1::Comparison& comparison : comparisons) {
     for (const v1::KernelComparison& row : comparison.kernels()) {
-      if (std::ranges::count(row.findings(), "failed_on_both", &v1::Finding::kind) > 0)
-        benchmarks.push_back(row.name());
+      if (HasFinding(row, FindingKind::kFailedOnBoth)) benchmarks.push_back(row.name());
     }
   }
   for (auto& [benchmark, seen] : states) {

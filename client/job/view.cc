@@ -4,6 +4,7 @@
 
 #include <fmt/ranges.h>
 #include "client/job/follow.h"
+#include "lib/report/states.h"
 #include "lib/report/table.h"
 
 namespace warpwatch {
@@ -14,7 +15,7 @@ std::string Heading(const v1::GetReportResponse& report) {
   int compiled = 0;
   int reused = 0;
   for (const v1::TaskStatus& task : report.tasks()) {
-    if (task.kind() != "build" || task.state() != v1::TASK_STATE_SUCCEEDED) continue;
+    if (task.kind() != kBuildTask || task.state() != v1::TASK_STATE_SUCCEEDED) continue;
     if (task.reused()) {
       ++reused;
     } else {

@@ -133,12 +133,12 @@ absl::Status LocalFarm::Revive() const {
   if (pids.empty()) return Failure("the local farm was stopped");
   Tell("A process of the local farm has died, and is restarted; its log is in {}.",
        folder_.string());
-  return Up(kAsItRuns);
+  return Up(kKeepRunning);
 }
 
 absl::Status LocalFarm::StopOutdated(Freshness freshness) const {
   for (const Service* service : {&worker_, &server_}) {
-    if (freshness == kCurrent && !service->StartedWith(SignatureOf(*service))) {
+    if (freshness == kRestartOutdated && !service->StartedWith(SignatureOf(*service))) {
       RETURN_IF_ERROR(service->Stop());
     }
   }

@@ -16,9 +16,9 @@ class LocalFarm {
  public:
   enum Freshness {
     // Leave running processes as they are.
-    kAsItRuns,
+    kKeepRunning,
     // Restart a process if warpwatch was upgraded or the choice of toolkits or GPUs has changed.
-    kCurrent,
+    kRestartOutdated,
   };
 
   explicit LocalFarm(const fs::path& home);

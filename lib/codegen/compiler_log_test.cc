@@ -32,7 +32,7 @@ TEST(CompilerLog, RemovingTheReportsLeavesOnlyTheDiagnostics) {
   EXPECT_EQ(WithoutResourceReports(kLog), FirstLines(kLog, 1) + "\n");
 }
 
-const fs::path kLogs = WARPWATCH_SOURCE "/tests/fixtures/logs";
+const fs::path kLogs = SourceFile("tests/fixtures/logs");
 
 // The log's kernels, in the format of expected.csv.
 Strings RowsOf(const std::string& file, const std::string& log) {

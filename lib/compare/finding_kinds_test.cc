@@ -14,7 +14,7 @@ TEST(FindingKinds, EachHasOneRowAndANameOfItsOwn) {
 }
 
 TEST(FindingKinds, TheManualListsEach) {
-  const std::string manual = Must(ReadFile(WARPWATCH_SOURCE "/docs/findings.md"));
+  const std::string manual = Must(ReadFile(SourceFile("docs/findings.md")));
   for (const FindingKindInfo& info : FindingKinds())
     EXPECT_NE(manual.find(fmt::format("| `{}` |", info.name)), std::string::npos) << info.name;
 }

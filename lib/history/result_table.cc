@@ -25,7 +25,7 @@ v1::Figures StoredFigures::ToFigures() const {
   return figures;
 }
 
-const v1::Entry& ResultTable::EntryNumbered(std::int64_t number) const {
+const v1::Entry& ResultTable::EntryById(std::int64_t number) const {
   return *std::ranges::find(entries, number, &v1::Entry::entry);
 }
 

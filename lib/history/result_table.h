@@ -42,7 +42,7 @@ struct ResultTable {
   std::vector<SeriesColumn> columns;
 
   // The table must have an entry of that number.
-  const v1::Entry& EntryNumbered(std::int64_t number) const;
+  const v1::Entry& EntryById(std::int64_t number) const;
 };
 
 }  // namespace warpwatch

@@ -66,11 +66,6 @@ Pair Figure(const v1::KernelComparison& kernel, ResourceField field) {
           .has_two_sides = kernel.has_base() && kernel.has_candidate()};
 }
 
-Pair Figure(const v1::KernelComparison& kernel, const std::string& field_name) {
-  const int number = v1::Resources::descriptor()->FindFieldByName(field_name)->number();
-  return Figure(kernel, static_cast<ResourceField>(number));
-}
-
 std::string CountCell(const Pair& pair) {
   return FormatPair(pair, [](double count) { return fmt::format("{:.0f}", count); });
 }

@@ -37,7 +37,6 @@ std::string FieldName(ResourceField field);
 
 // The field's value on each side.
 Pair Figure(const v1::KernelComparison& kernel, ResourceField field);
-Pair Figure(const v1::KernelComparison& kernel, const std::string& field_name);
 
 // "20 → 24", or "20" where the sides agree or only one is known.
 std::string CountCell(const Pair& pair);

@@ -70,7 +70,7 @@ Html HtmlSections(const google::protobuf::RepeatedPtrField<v1::Comparison>& comp
   return sections;
 }
 
-const char* ToneOf(Colour colour) {
+const char* CssClassOf(Colour colour) {
   switch (colour) {
     case Colour::kRed:
       return "bad";
@@ -113,13 +113,12 @@ Html UnchangedCell(const v1::Instruction& instruction) {
 
 }  // namespace
 
-Html Badge(const std::string& words, const char* tone) {
-  return words.empty() ? Html() : Markup(R"(<span class="badge {}">{}</span>)", tone, words);
+Html Badge(const std::string& words, Colour colour) {
+  return words.empty() ? Html()
+                       : Markup(R"(<span class="badge {}">{}</span>)", CssClassOf(colour), words);
 }
 
-Html VerdictBadge(v1::Verdict verdict) {
-  return Badge(VerdictWords(verdict), ToneOf(ColourOf(verdict)));
-}
+Html VerdictBadge(v1::Verdict verdict) { return Badge(VerdictWords(verdict), ColourOf(verdict)); }
 
 Html KernelLink(const std::string& name, const std::string& address) {
   const Html text =

@@ -5,13 +5,14 @@
 #include <limits>
 
 #include "lib/html/html.h"
+#include "lib/report/table.h"
 #include "lib/status/status.h"
 #include "warpwatch/v1/farm_service.pb.h"
 
 namespace warpwatch {
 
-// A coloured label. `tone` is its CSS class: "bad", "warn", "good" or "plain".
-Html Badge(const std::string& words, const char* tone);
+// A coloured label. Empty words give no badge.
+Html Badge(const std::string& words, Colour colour);
 Html VerdictBadge(v1::Verdict verdict);
 
 // The kernel's short name, with the full name as a tooltip. An empty address gives no link.

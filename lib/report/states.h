@@ -14,6 +14,10 @@ std::string WordsOfState(const std::string& name);
 std::string StateWords(v1::JobState state);
 std::string StateWords(const v1::TaskStatus& task);
 
+// The values of TaskStatus.kind.
+inline constexpr char kBuildTask[] = "build";
+inline constexpr char kRunTask[] = "run";
+
 bool HasEnded(const v1::JobSummary& job);
 bool HasEnded(const v1::TaskStatus& task);
 

@@ -31,7 +31,7 @@ std::string GpusOf(const v1::Inventory& inventory) {
   return JoinedOrNone(parts);
 }
 
-Strings TroublesOf(const v1::Worker& worker) {
+Strings ProblemsOf(const v1::Worker& worker) {
   Strings troubles;
   for (const v1::IdleGpu& idle : worker.standing().idle_gpus()) {
     if (idle.out_of_service())

@@ -13,7 +13,7 @@ std::string StateWords(const v1::Worker& worker);
 std::string GpusOf(const v1::Inventory& inventory);
 
 // The worker's problems that need an administrator.
-Strings TroublesOf(const v1::Worker& worker);
+Strings ProblemsOf(const v1::Worker& worker);
 
 // The worker's toolkits, other drivers and labels, and why any GPU that is in service is idle.
 Strings FactsOf(const v1::Worker& worker);

@@ -31,7 +31,7 @@ Connection::Connection(std::string address, std::string_view token) : address_(s
   if (!RE2::FullMatch(token_, "[[:graph:]]*") || (token_ != full_token && certificate.empty()))
     setup_error_ = absl::UnauthenticatedError("the token is damaged or truncated; copy all of it");
   grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(kLargestMessageBytes);
+  arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 2000);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);

@@ -20,7 +20,7 @@ class Status;
 namespace warpwatch {
 
 // The size limit of a result or a report. Blobs are streamed, and have no limit.
-inline constexpr int kLargestMessageBytes = 512 << 20;
+inline constexpr int kMaxMessageBytes = 512 << 20;
 
 inline constexpr char kAttemptHeader[] = "warpwatch-attempt";
 

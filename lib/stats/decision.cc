@@ -58,13 +58,14 @@ double ProcessesNeeded(const Estimate& estimate, double log_threshold, double al
 Decision DecideOne(const Estimate& estimate, double log_threshold, double alpha) {
   const double effect = std::abs(estimate.change);
   const double equivalence_margin = estimate.Margin(kEquivalenceAlpha);
-  if (effect + equivalence_margin <= log_threshold)
-    return {Answer::kSame, equivalence_margin, 1 - kEquivalenceAlpha};
-  Decision decision{Answer::kOpen, estimate.Margin(alpha), 1 - alpha};
+  const double margin = estimate.Margin(alpha);
+  const Answer answer = AnswerFor(estimate.change, equivalence_margin, margin, log_threshold);
+  if (answer == Answer::kSame) return {answer, equivalence_margin, 1 - kEquivalenceAlpha};
+  Decision decision{Answer::kOpen, margin, 1 - alpha};
   const bool rules_out_bimodality =
       estimate.processes >= kProcessesForAChange || effect > kBeyondTwoSpeeds;
-  if (effect > log_threshold && effect > decision.margin && rules_out_bimodality) {
-    decision.answer = estimate.change > 0 ? Answer::kWorse : Answer::kBetter;
+  if (answer != Answer::kOpen && rules_out_bimodality) {
+    decision.answer = answer;
   } else if (estimate.freedom > 0) {
     decision.leaning = effect > log_threshold && effect > equivalence_margin;
     decision.processes_needed = ProcessesNeeded(estimate, log_threshold, alpha);
@@ -74,6 +75,14 @@ Decision DecideOne(const Estimate& estimate, double log_threshold, double alpha)
 }
 
 }  // namespace
+
+Answer AnswerFor(double change, double equivalence_margin, double margin, double log_threshold) {
+  const double effect = std::abs(change);
+  if (effect + equivalence_margin <= log_threshold) return Answer::kSame;
+  if (effect > log_threshold && effect > margin)
+    return change > 0 ? Answer::kWorse : Answer::kBetter;
+  return Answer::kOpen;
+}
 
 std::vector<Decision> Decide(std::span<const Question> questions, double threshold) {
   const double log_threshold = std::log1p(threshold);

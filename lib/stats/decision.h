@@ -44,6 +44,11 @@ struct Decision {
   double reach = 0;
 };
 
+// The rule behind every verdict on time. A log ratio is "same" if it stays within the threshold
+// even with `equivalence_margin` added. It is a change if it exceeds both the threshold and
+// `margin`.
+Answer AnswerFor(double change, double equivalence_margin, double margin, double log_threshold);
+
 // Returns a decision for each question. `threshold` is the smallest relative change that matters,
 // such as 0.01.
 std::vector<Decision> Decide(std::span<const Question> questions, double threshold);

@@ -1,4 +1,5 @@
 #include "server/api/services.h"
+#include "server/history/impact.h"
 #include "server/history/imports.h"
 #include "server/history/past.h"
 #include "server/store/regressions.h"

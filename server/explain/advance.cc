@@ -39,12 +39,12 @@ absl::Status Advance(Database& database, std::int64_t number) {
       turn.report.add_notes(fmt::format("It stopped early, at \"{}\": {}.", wanted.step.title(),
                                         Message(plan.status())));
       *turn.report.mutable_steps() = before.steps();
-      return StoreTurn(database, number, before.steps_size(), turn.report, {}, false);
+      return StoreProgress(database, number, before.steps_size(), turn.report, {}, false);
     }
     plans.push_back(*plan);
     *turn.report.add_steps() = wanted.step;
   }
-  return StoreTurn(database, number, before.steps_size(), turn.report, plans, complete);
+  return StoreProgress(database, number, before.steps_size(), turn.report, plans, complete);
 }
 
 // Whether a finished investigation already has the code of the first subject that `wanted` is

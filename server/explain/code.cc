@@ -7,7 +7,6 @@
 #include "lib/codegen/code_diff.h"
 #include "lib/codegen/listing.h"
 #include "lib/compare/finding_kinds.h"
-#include "lib/compare/findings.h"
 #include "lib/compare/line_growth.h"
 #include "lib/compare/verdict.h"
 #include "server/explain/symptom.h"

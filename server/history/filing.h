@@ -21,7 +21,7 @@ struct Filed {
 };
 
 // The suspects must be of one suite, which the caller has locked, and either all or none of them
-// imported. The caller must then pass the touched regressions to SumUpRegressions.
+// imported. The caller must then pass the touched regressions to RecomputeRegressions.
 Filed FileSuspects(Transaction& transaction, std::vector<SuspectWithCause> suspects);
 
 }  // namespace warpwatch

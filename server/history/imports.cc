@@ -97,12 +97,12 @@ std::vector<std::int64_t> Redetect(Transaction& transaction, const std::set<std:
     const Detector detector(table, {});
     for (const v1::Suspect& suspect : detector.Suspects()) {
       if (suspect.lone()) continue;
-      const v1::Entry& bad = table.EntryNumbered(suspect.bad_entry());
+      const v1::Entry& bad = table.EntryById(suspect.bad_entry());
       v1::Regression& cause = suspects.emplace_back(SuspectWithCause{suspect}).cause;
       cause.set_suite(bad.track().suite());
       cause.set_imported(true);
       *cause.mutable_first_seen() = bad.time();
-      for (v1::Difference& change : ChangesBetween(table.EntryNumbered(suspect.good_entry()), bad))
+      for (v1::Difference& change : ChangesBetween(table.EntryById(suspect.good_entry()), bad))
         *cause.add_changed() = std::move(change);
       if (const auto time = detector.RecoveryOf(suspect, ToTime(bad.time())))
         recoveries.emplace_back(suspect, *time);
@@ -113,7 +113,7 @@ std::vector<std::int64_t> Redetect(Transaction& transaction, const std::set<std:
   for (const FiledSuspect& earlier : former) filed.touched.insert(earlier.regression);
   std::erase_if(filed.created,
                 [&](std::int64_t made) { return MergeIntoFormer(transaction, made, former); });
-  SumUpRegressions(transaction, filed.touched);
+  RecomputeRegressions(transaction, filed.touched);
   return filed.created;
 }
 

@@ -103,7 +103,7 @@ absl::Status Announce(Transaction& transaction, const Filed& filed, const v1::Sw
   if (affordable < static_cast<double>(explicable.size()))
     explicable.resize(static_cast<std::size_t>(affordable));
   for (const std::int64_t number : explicable)
-    WantInvestigation(transaction, number, budget / static_cast<double>(explicable.size()));
+    RequestInvestigation(transaction, number, budget / static_cast<double>(explicable.size()));
   NotifyOfNight(transaction, night, web_url);
   return absl::OkStatus();
 }
@@ -136,14 +136,14 @@ absl::Status EndNight(Database& database, const StoredNight& stored, const std::
           AddUpheldSuspects(rerun, same ? &*same : nullptr, other ? &*other : nullptr, upheld);
     }
   }
-  return MoveNight(database, stored.night, [&](Transaction& transaction, v1::Night& night) {
+  return TransitionNight(database, stored.night, [&](Transaction& transaction, v1::Night& night) {
     LockSuite(transaction, night.suite());
     Filed filed = FileSuspects(transaction, upheld);
     for (const auto& [rerun, comparison] : retests) {
       RETURN_IF_ERROR(NoteRetest(transaction, rerun, comparison, night));
       filed.touched.insert(rerun.retested_regression());
     }
-    for (const std::int64_t fixed : SumUpRegressions(transaction, filed.touched))
+    for (const std::int64_t fixed : RecomputeRegressions(transaction, filed.touched))
       night.add_fixed_regressions(fixed);
     night.set_dismissed(dismissed);
     night.clear_reruns();

@@ -120,6 +120,7 @@ Matrix MakeMatrix(Transaction& transaction, MatrixChoice choice) {
   const bool flags_vary = std::ranges::any_of(
       entries, [&](const v1::Entry& entry) { return entry.flags() != entries[0].flags(); });
   const std::vector<const Axis*> further_axes = FurtherSweptAxes(entries);
+  matrix.only_toolkits_vary = !flags_vary && further_axes.empty();
   const auto name_of = [&](const v1::Entry& entry) {
     std::string name = entry.toolkit().empty() ? "unknown" : entry.toolkit();
     if (flags_vary && !entry.flags().empty()) name += " " + entry.flags();

@@ -50,6 +50,8 @@ struct Matrix {
   MatrixChoice choice;
   Strings suites, gpus, drivers;
   std::vector<MatrixColumn> columns;
+  // False if the columns also differ in their flags or host compiler.
+  bool only_toolkits_vary = true;
   // Worst first.
   std::vector<MatrixRow> rows;
 };

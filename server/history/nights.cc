@@ -43,7 +43,7 @@ absl::Status Plan(Database& database, StoredNight stored) {
   v1::Night& night = stored.night;
   if (!PlanNight(stored.sweep, fleet).not_covered.empty() &&
       !std::ranges::all_of(fleet, &v1::Worker::online) && !(stored.held >= kWorkerGrace))
-    return HoldNight(database, night.night(), true);
+    return SetNightWaiting(database, night.night(), true);
   const absl::Status fetched =
       stored.sweep.has_git() ? FetchSuite(database, stored.sweep) : absl::OkStatus();
   RETURN_IF_ERROR(NoteOrFail(fetched, night));
@@ -56,7 +56,7 @@ absl::Status Plan(Database& database, StoredNight stored) {
     RETURN_IF_ERROR(NoteOrFail(plan.status(), night));
     if (plan.ok()) plans.push_back(*plan);
   }
-  return MoveNight(database, night, [&](Transaction& transaction, v1::Night& moved) {
+  return TransitionNight(database, night, [&](Transaction& transaction, v1::Night& moved) {
     for (const v1::JobPlan& plan : plans) moved.add_jobs(InsertJob(transaction, plan));
     moved.set_state(v1::NIGHT_STATE_RUNNING);
     return absl::OkStatus();
@@ -86,11 +86,11 @@ absl::StatusOr<bool> HaveEnded(Database& database, const StoredNight& stored,
     }
     held |= !stuck.empty();
     if (!give_up || stuck.empty()) continue;
-    RETURN_IF_ERROR(GiveUpTasks(database, stuck));
+    RETURN_IF_ERROR(CancelQueuedBackgroundTasks(database, stuck));
     // Tasks that are still there are shared with another job, so this job lets go of them instead.
     if (stored.held >= 2 * kStuckTaskGrace) RETURN_IF_ERROR(CancelJob(database, number));
   }
-  RETURN_IF_ERROR(HoldNight(database, stored.night.night(), held));
+  RETURN_IF_ERROR(SetNightWaiting(database, stored.night.night(), held));
   return ended;
 }
 
@@ -104,7 +104,7 @@ absl::Status Record(Database& database, const StoredNight& stored) {
     ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database, number, true));
     std::ranges::move(ReadingsOf(job, night), std::back_inserter(readings));
   }
-  return MoveNight(database, night, [&](Transaction& transaction, v1::Night& moved) {
+  return TransitionNight(database, night, [&](Transaction& transaction, v1::Night& moved) {
     LockSuite(transaction, night.suite());
     for (const v1::Reading& reading : readings) InsertReading(transaction, reading);
     moved.set_state(v1::NIGHT_STATE_RECORDED);
@@ -134,14 +134,14 @@ absl::Status StartReruns(Database& database, const StoredNight& stored) {
   for (const v1::Rerun& rerun : found.reruns) {
     ASSIGN_OR_RETURN(plans.emplace_back(), PlanRerun(database, rerun, fleet));
   }
-  return MoveNight(database, stored.night, [&](Transaction& transaction, v1::Night& moved) {
+  return TransitionNight(database, stored.night, [&](Transaction& transaction, v1::Night& moved) {
     LockSuite(transaction, moved.suite());
     std::set<std::int64_t> recovering;
     for (const Recovery& recovery : found.recoveries) {
       MarkRecovered(transaction, recovery.suspect, recovery.time);
       recovering.insert(recovery.regression);
     }
-    for (const std::int64_t fixed : SumUpRegressions(transaction, recovering))
+    for (const std::int64_t fixed : RecomputeRegressions(transaction, recovering))
       moved.add_fixed_regressions(fixed);
     for (std::size_t i = 0; i < plans.size(); ++i) {
       v1::Rerun& rerun = *moved.add_reruns() = found.reruns[i];

@@ -83,8 +83,8 @@ class SuspicionFinder {
         found_.recoveries.push_back({filed.regression, filed.suspect, *time});
     }
     for (const v1::Suspect& suspect : detector.Suspects()) {
-      const v1::Entry& good = table.EntryNumbered(suspect.good_entry());
-      const v1::Entry& bad = table.EntryNumbered(suspect.bad_entry());
+      const v1::Entry& good = table.EntryById(suspect.good_entry());
+      const v1::Entry& bad = table.EntryById(suspect.bad_entry());
       // One bad result with nothing changed is most likely a spike, so it waits for another night.
       if (suspect.lone() && ChangesBetween(good, bad).empty()) continue;
       if (detector.IsCurrent(suspect)) AddSuspect(good, bad, suspect);
@@ -128,8 +128,8 @@ class SuspicionFinder {
     for (const FiledSuspect& filed : lasting_) {
       const v1::Suspect& suspect = filed.suspect;
       if (filed.blame != Blame::kCode) continue;
-      const v1::Entry good = EntriesNumbered(transaction, {suspect.good_entry()}).at(0);
-      v1::Entry bad = EntriesNumbered(transaction, {suspect.bad_entry()}).at(0);
+      const v1::Entry good = EntriesById(transaction, {suspect.good_entry()}).at(0);
+      v1::Entry bad = EntriesById(transaction, {suspect.bad_entry()}).at(0);
       if (bad.track().sweep() != night_.sweep() || !OlderVersion()(bad.toolkit(), toolkit))
         continue;
       const std::string kernel = ShellJoin({std::to_string(filed.regression), suspect.name(),

@@ -7,7 +7,6 @@
 #include <vector>
 #include "lib/compare/compare.h"
 #include "lib/compare/finding_kinds.h"
-#include "lib/compare/findings.h"
 #include "lib/compare/gates.h"
 #include "lib/compare/sides.h"
 #include "lib/compare/timing.h"

@@ -24,10 +24,13 @@ std::string RequestKey(v1::StartInvestigationRequest request) {
   return Digest(request.SerializeAsString());
 }
 
-// The toolkits, GPUs and drivers that the fleet had when the case was made.
+// The toolkits, host compilers, GPUs and drivers that the case could use when it was made.
 std::set<std::string> ResourcesOf(const v1::Case& facts) {
   std::set<std::string> resources(facts.toolkits().begin(), facts.toolkits().end());
   for (const v1::Inquiry& inquiry : facts.inquiries()) {
+    if (inquiry.base().variant().host_compiler() != inquiry.candidate().variant().host_compiler()) {
+      for (const std::string& version : facts.host_compilers()) resources.insert("gcc " + version);
+    }
     if (!inquiry.has_benchmark()) continue;
     const std::string gpu = inquiry.comparison().gpu();
     resources.insert(gpu);
@@ -120,9 +123,9 @@ absl::StatusOr<std::vector<std::int64_t>> ReadyInvestigations(Database& database
   return SelectIds(database, sql);
 }
 
-absl::Status StoreTurn(Database& database, std::int64_t number, int steps_before,
-                       const v1::GetInvestigationResponse& report,
-                       const std::vector<v1::JobPlan>& plans, bool complete) {
+absl::Status StoreProgress(Database& database, std::int64_t number, int steps_before,
+                           const v1::GetInvestigationResponse& report,
+                           const std::vector<v1::JobPlan>& plans, bool complete) {
   InvestigationState state = InvestigationState::kRunning;
   if (plans.empty())
     state = complete ? InvestigationState::kFinished : InvestigationState::kIncomplete;
@@ -148,7 +151,8 @@ absl::Status StoreTurn(Database& database, std::int64_t number, int steps_before
 
 absl::StatusOr<std::vector<std::int64_t>> CancelInvestigations(Database& database,
                                                                std::int64_t job) {
-  // The UPDATE may have to wait for a StoreTurn. A separate SELECT sees the steps that it added.
+  // The UPDATE may have to wait for a StoreProgress. A separate SELECT sees the steps that it
+  // added.
   RETURN_IF_ERROR(database.Query(
       "UPDATE investigations SET state = 'cancelled' WHERE job_id = $1 AND state = 'running'",
       {job}));

@@ -35,9 +35,9 @@ absl::StatusOr<std::vector<std::int64_t>> ReadyInvestigations(Database& database
 // the investigation ends, and `complete` says that none of its steps was cut short. Does nothing if
 // the investigation was cancelled or no longer has `steps_before` steps, which means that another
 // server has advanced it.
-absl::Status StoreTurn(Database& database, std::int64_t number, int steps_before,
-                       const v1::GetInvestigationResponse& report,
-                       const std::vector<v1::JobPlan>& plans, bool complete);
+absl::Status StoreProgress(Database& database, std::int64_t number, int steps_before,
+                           const v1::GetInvestigationResponse& report,
+                           const std::vector<v1::JobPlan>& plans, bool complete);
 
 // Cancels the job's running investigations. Returns the jobs of their steps, for the caller to
 // cancel.

@@ -305,7 +305,8 @@ absl::StatusOr<v1::JobState> CancelJob(Database& database, std::int64_t job) {
   return state;
 }
 
-absl::Status GiveUpTasks(Database& database, const std::vector<std::int64_t>& tasks) {
+absl::Status CancelQueuedBackgroundTasks(Database& database,
+                                         const std::vector<std::int64_t>& tasks) {
   return database.Transact([&](Transaction& transaction) {
     LockSharedBuilds(transaction);
     transaction.Query(R"(

@@ -55,7 +55,8 @@ absl::StatusOr<std::vector<v1::JobSummary>> ListJobs(Database& database, std::in
 absl::StatusOr<v1::JobState> CancelJob(Database& database, std::int64_t job);
 
 // Cancels the listed tasks that are still queued and that only background jobs are waiting for.
-absl::Status GiveUpTasks(Database& database, const std::vector<std::int64_t>& tasks);
+absl::Status CancelQueuedBackgroundTasks(Database& database,
+                                         const std::vector<std::int64_t>& tasks);
 
 // Serializes the transactions that share, cancel or delete builds, so that a job cannot share a
 // build that is being removed.

@@ -15,9 +15,9 @@ absl::Status NoSuchRegression(std::int64_t number) {
 }
 
 // `condition` is the SQL of a WHERE clause, with `parameter` as $1. The most severe come first.
-std::vector<Member> SelectMembers(Transaction& transaction, const char* condition,
-                                  const Parameter& parameter) {
-  std::vector<Member> members;
+std::vector<FiledSuspect> SelectMembers(Transaction& transaction, const char* condition,
+                                        const Parameter& parameter) {
+  std::vector<FiledSuspect> members;
   const std::string sql = fmt::format(R"(
       SELECT series_id, name, measure, before, after, members.ratio, members.seconds_lost, drift, unit,
              benchmark, gpu, lane, good_entry, bad_entry, regression_id, tracks.id AS track_id,
@@ -30,12 +30,12 @@ std::vector<Member> SelectMembers(Transaction& transaction, const char* conditio
                                       condition);
   for (const Row& row : transaction.Query(sql, {parameter})) {
     const bool recovered = !row.IsNull("recovered_at");
-    Member& member = members.emplace_back();
+    FiledSuspect& member = members.emplace_back();
     member.regression = row.Integer("regression_id");
     member.track = row.Integer("track_id");
     member.since = row.Time("since");
     member.until = recovered ? row.Time("recovered_at") : absl::InfiniteFuture();
-    member.blame = row.Text("blame");
+    member.blame = ParseBlame(row.Text("blame"));
     member.gpu_uuid = row.Text("gpu_uuid");
     member.lasts = !recovered && row.Boolean("unfixed");
     v1::Suspect& suspect = member.suspect;
@@ -65,7 +65,8 @@ void AddKernelsChangesAndEvents(Transaction& transaction, v1::ListRegressionsRes
     by_number[regression.regression()] = &regression;
     numbers.push_back(std::to_string(regression.regression()));
   }
-  for (Member& member : SelectMembers(transaction, "regression_id = ANY($1::bigint[])", numbers))
+  for (FiledSuspect& member :
+       SelectMembers(transaction, "regression_id = ANY($1::bigint[])", numbers))
     *by_number[member.regression]->add_kernels() = std::move(member.suspect);
   const Rows changes = transaction.Query(R"(
       SELECT id, what, old_value, new_value
@@ -93,15 +94,15 @@ void AddKernelsChangesAndEvents(Transaction& transaction, v1::ListRegressionsRes
 
 }  // namespace
 
-std::vector<Member> MembersOfTrack(Transaction& transaction, std::int64_t track) {
+std::vector<FiledSuspect> SuspectsOfTrack(Transaction& transaction, std::int64_t track) {
   return SelectMembers(transaction, "tracks.id = $1", track);
 }
 
-std::vector<Member> MembersOfSeries(Transaction& transaction, std::int64_t series) {
+std::vector<FiledSuspect> SuspectsOfSeries(Transaction& transaction, std::int64_t series) {
   return SelectMembers(transaction, "series_id = $1::bigint", series);
 }
 
-std::vector<Member> LastingMembers(Transaction& transaction, const std::string& suite) {
+std::vector<FiledSuspect> LastingSuspects(Transaction& transaction, const std::string& suite) {
   return SelectMembers(
       transaction,
       "regressions.suite = $1 AND state <> 'fixed' AND NOT imported AND recovered_at IS NULL",
@@ -141,7 +142,7 @@ std::int64_t InsertRegression(Transaction& transaction, const v1::Regression& re
   return inserted.Integer("id");
 }
 
-void InsertMember(Transaction& transaction, std::int64_t regression, const v1::Suspect& suspect) {
+void InsertSuspect(Transaction& transaction, std::int64_t regression, const v1::Suspect& suspect) {
   transaction.Query(
       "INSERT INTO members VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT DO NOTHING",
       {regression, suspect.series(), suspect.measure(), suspect.good_entry(), suspect.bad_entry(),
@@ -156,7 +157,7 @@ void MarkRecovered(Transaction& transaction, const v1::Suspect& member, absl::Ti
       {member.series(), member.measure(), member.bad_entry(), time});
 }
 
-void DropMembers(Transaction& transaction, const std::set<std::int64_t>& tracks) {
+void DropSuspects(Transaction& transaction, const std::set<std::int64_t>& tracks) {
   transaction.Query(
       "DELETE FROM members USING series WHERE series.id = series_id AND track_id = "
       "ANY($1::integer[])",
@@ -175,8 +176,8 @@ bool MoveIntoEmpty(Transaction& transaction, std::int64_t regression, std::int64
   return true;
 }
 
-std::vector<std::int64_t> SumUpRegressions(Transaction& transaction,
-                                           const std::set<std::int64_t>& regressions) {
+std::vector<std::int64_t> RecomputeRegressions(Transaction& transaction,
+                                               const std::set<std::int64_t>& regressions) {
   const Strings numbers = Texts(regressions);
   transaction.Query(R"(
       DELETE FROM regressions WHERE id = ANY($1::bigint[])
@@ -235,7 +236,8 @@ absl::Status AddEvent(Transaction& transaction, const v1::TriageRegressionReques
   return absl::OkStatus();
 }
 
-void WantInvestigation(Transaction& transaction, std::int64_t regression, double budget_seconds) {
+void RequestInvestigation(Transaction& transaction, std::int64_t regression,
+                          double budget_seconds) {
   transaction.Query("UPDATE regressions SET budget_seconds = $2 WHERE id = $1",
                     {regression, budget_seconds});
 }

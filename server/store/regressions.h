@@ -4,13 +4,14 @@
 #include <optional>
 #include <set>
 
+#include "lib/history/blame.h"
 #include "server/store/database.h"
 #include "warpwatch/v1/history_service.pb.h"
 
 namespace warpwatch {
 
-// One kernel of a regression, with the details that detection needs.
-struct Member {
+// A suspect that belongs to a regression, with the details that detection needs.
+struct FiledSuspect {
   v1::Suspect suspect;
   std::int64_t regression = 0;
   std::int64_t track = 0;
@@ -18,18 +19,18 @@ struct Member {
   absl::Time since;
   // When the kernel recovered, or the infinite future if it has not.
   absl::Time until;
-  std::string blame;
+  Blame blame = Blame::kUnconfirmed;
   // The GPU that gave the first bad result.
   std::string gpu_uuid;
   // True if the kernel has not recovered and the regression is not marked as fixed.
   bool lasts = false;
 };
 
-// These return the most severe first. LastingMembers omits imported regressions, and the kernels
+// These return the most severe first. LastingSuspects omits imported regressions, and the kernels
 // for which `lasts` is false.
-std::vector<Member> MembersOfTrack(Transaction& transaction, std::int64_t track);
-std::vector<Member> MembersOfSeries(Transaction& transaction, std::int64_t series);
-std::vector<Member> LastingMembers(Transaction& transaction, const std::string& suite);
+std::vector<FiledSuspect> SuspectsOfTrack(Transaction& transaction, std::int64_t track);
+std::vector<FiledSuspect> SuspectsOfSeries(Transaction& transaction, std::int64_t series);
+std::vector<FiledSuspect> LastingSuspects(Transaction& transaction, const std::string& suite);
 
 struct KnownCause {
   std::int64_t regression = 0;
@@ -46,9 +47,9 @@ std::vector<KnownCause> KnownCauses(Transaction& transaction, const std::string&
 // Inserts the regression without its kernels, and returns its number.
 std::int64_t InsertRegression(Transaction& transaction, const v1::Regression& regression,
                               const Strings& cause);
-void InsertMember(Transaction& transaction, std::int64_t regression, const v1::Suspect& suspect);
-void MarkRecovered(Transaction& transaction, const v1::Suspect& member, absl::Time time);
-void DropMembers(Transaction& transaction, const std::set<std::int64_t>& tracks);
+void InsertSuspect(Transaction& transaction, std::int64_t regression, const v1::Suspect& suspect);
+void MarkRecovered(Transaction& transaction, const v1::Suspect& suspect, absl::Time time);
+void DropSuspects(Transaction& transaction, const std::set<std::int64_t>& tracks);
 
 // If the regression `destination` has no kernels, moves the kernels and cause of `regression` to it
 // and returns true.
@@ -57,14 +58,14 @@ bool MoveIntoEmpty(Transaction& transaction, std::int64_t regression, std::int64
 // Recomputes each regression's totals from its kernels. Closes a regression if all of its kernels
 // have recovered, and reopens it if that no longer holds. A regression with no kernels is deleted,
 // unless a person has triaged it. Returns the regressions that were closed.
-std::vector<std::int64_t> SumUpRegressions(Transaction& transaction,
-                                           const std::set<std::int64_t>& regressions);
+std::vector<std::int64_t> RecomputeRegressions(Transaction& transaction,
+                                               const std::set<std::int64_t>& regressions);
 
 // An empty user means the farm itself. NOT_FOUND if there is no such regression.
 absl::Status AddEvent(Transaction& transaction, const v1::TriageRegressionRequest& event);
 
 // Requests an investigation of the regression. The next server that polls starts it.
-void WantInvestigation(Transaction& transaction, std::int64_t regression, double budget_seconds);
+void RequestInvestigation(Transaction& transaction, std::int64_t regression, double budget_seconds);
 
 // A regression whose investigation has yet to start, or has ended and has yet to be summarized.
 struct Unexplained {

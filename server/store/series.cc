@@ -56,17 +56,17 @@ std::vector<v1::Entry> SelectEntries(Transaction& transaction, const char* subqu
 }
 
 // Returns these series with no cells yet, or all of the track's series if `series` is empty.
-std::vector<Column> LoadEmptyColumns(Transaction& transaction, std::int64_t track,
-                                     const std::vector<std::int64_t>& series) {
+std::vector<SeriesColumn> LoadEmptyColumns(Transaction& transaction, std::int64_t track,
+                                           const std::vector<std::int64_t>& series) {
   static constexpr char kSelect[] =
       "SELECT id, name, method, unit, higher_is_better FROM series WHERE {} ORDER BY id";
   const Rows rows =
       series.empty()
           ? transaction.Query(fmt::format(kSelect, "track_id = $1"), {track})
           : transaction.Query(fmt::format(kSelect, "id = ANY($1::integer[])"), {Texts(series)});
-  std::vector<Column> columns;
+  std::vector<SeriesColumn> columns;
   for (const Row& row : rows) {
-    Column& column = columns.emplace_back();
+    SeriesColumn& column = columns.emplace_back();
     column.series.set_series(row.Integer("id"));
     column.series.set_name(row.Text("name"));
     column.series.set_method(row.Text("method"));
@@ -76,7 +76,7 @@ std::vector<Column> LoadEmptyColumns(Transaction& transaction, std::int64_t trac
   return columns;
 }
 
-Cell CellFromRow(const Row& row) {
+StoredFigures CellFromRow(const Row& row) {
   const auto figure = [&](std::string_view column) { return static_cast<float>(row.Real(column)); };
   return {.value = figure("value"),
           .error = figure("error"),
@@ -89,36 +89,22 @@ Cell CellFromRow(const Row& row) {
 
 }  // namespace
 
-v1::Figures Cell::ToFigures() const {
-  // Converting through the shortest decimal text gives 0.1 for 0.1f, not 0.10000000149.
-  const auto to_double = [](float figure) { return std::stod(fmt::to_string(figure)); };
-  v1::Figures figures;
-  if (!std::isnan(value)) figures.set_value(to_double(value));
-  if (!std::isnan(error)) figures.set_error(to_double(error));
-  if (!std::isnan(launches)) figures.set_launches(to_double(launches));
-  if (!std::isnan(registers)) figures.set_registers(std::lround(registers));
-  if (!std::isnan(stack_bytes)) figures.set_stack_bytes(std::lround(stack_bytes));
-  if (!std::isnan(spill_store_bytes)) figures.set_spill_store_bytes(std::lround(spill_store_bytes));
-  if (!std::isnan(occupancy)) figures.set_occupancy(to_double(occupancy));
-  return figures;
-}
-
-Sheet LoadSheet(Transaction& transaction, std::int64_t track, std::int64_t limit) {
-  return LoadSheet(
+ResultTable LoadResults(Transaction& transaction, std::int64_t track, std::int64_t limit) {
+  return LoadResults(
       transaction,
       SelectEntries(transaction,
                     "SELECT * FROM entries WHERE track_id = $1 ORDER BY at DESC, id DESC LIMIT $2",
                     {track, limit}));
 }
 
-Sheet LoadSheet(Transaction& transaction, std::vector<v1::Entry> entries,
-                const std::vector<std::int64_t>& series) {
-  Sheet sheet{std::move(entries)};
-  if (sheet.entries.empty()) return sheet;
-  sheet.columns = LoadEmptyColumns(transaction, sheet.entries[0].track().track(), series);
-  std::unordered_map<std::int64_t, Column*> column_of_series;
-  for (Column& column : sheet.columns) {
-    column.cells.resize(sheet.entries.size());
+ResultTable LoadResults(Transaction& transaction, std::vector<v1::Entry> entries,
+                        const std::vector<std::int64_t>& series) {
+  ResultTable table{std::move(entries)};
+  if (table.entries.empty()) return table;
+  table.columns = LoadEmptyColumns(transaction, table.entries[0].track().track(), series);
+  std::unordered_map<std::int64_t, SeriesColumn*> column_of_series;
+  for (SeriesColumn& column : table.columns) {
+    column.cells.resize(table.entries.size());
     column_of_series[column.series.series()] = &column;
   }
   // OFFSET 0 keeps the planner to entry index lookup for each entry. The condition for all series
@@ -130,22 +116,22 @@ Sheet LoadSheet(Transaction& transaction, std::vector<v1::Entry> entries,
       LATERAL (SELECT series_id, value, error, launches, registers, stack_bytes, spill_store_bytes, occupancy
                FROM results WHERE entry_id = wanted.id AND {} OFFSET 0) AS found)",
                   series.empty() ? "$2::integer[] IS NOT NULL" : "series_id = ANY($2::integer[])");
-  // Results arrive as text, so a large sheet is read in batches to bound the memory.
+  // Results arrive as text, so a large table is read in batches to bound the memory.
   constexpr std::size_t kCellsPerBatch = 20'000;
   const std::size_t entries_per_batch =
-      std::max<std::size_t>(1, kCellsPerBatch / (sheet.columns.size() + 1));
-  for (std::size_t first = 0; first < sheet.entries.size(); first += entries_per_batch) {
-    const std::size_t end = std::min(first + entries_per_batch, sheet.entries.size());
+      std::max<std::size_t>(1, kCellsPerBatch / (table.columns.size() + 1));
+  for (std::size_t first = 0; first < table.entries.size(); first += entries_per_batch) {
+    const std::size_t end = std::min(first + entries_per_batch, table.entries.size());
     Strings entry_ids;
     for (std::size_t i = first; i < end; ++i)
-      entry_ids.push_back(std::to_string(sheet.entries[i].entry()));
+      entry_ids.push_back(std::to_string(table.entries[i].entry()));
     for (const Row& row : transaction.Query(sql, {entry_ids, Texts(series)})) {
       const auto column = column_of_series.find(row.Integer("series_id"));
       if (column == column_of_series.end()) continue;
       column->second->cells[first + row.Integer("index_in_batch")] = CellFromRow(row);
     }
   }
-  return sheet;
+  return table;
 }
 
 std::vector<v1::Entry> EntriesOfJobs(Transaction& transaction,
@@ -154,8 +140,8 @@ std::vector<v1::Entry> EntriesOfJobs(Transaction& transaction,
                        {Texts(jobs)});
 }
 
-std::vector<v1::Entry> EntriesNumbered(Transaction& transaction,
-                                       const std::vector<std::int64_t>& numbers) {
+std::vector<v1::Entry> EntriesById(Transaction& transaction,
+                                   const std::vector<std::int64_t>& numbers) {
   return SelectEntries(transaction, "SELECT * FROM entries WHERE id = ANY($1::bigint[])",
                        {Texts(numbers)});
 }
@@ -232,15 +218,15 @@ std::vector<v1::TimeSeries> NewestOfSeries(Transaction& transaction,
     series.mutable_track()->set_benchmark(row.Text("benchmark"));
     series.mutable_track()->set_gpu(row.Text("gpu"));
     series.mutable_track()->set_lane(row.Text("lane"));
-    const Cell newest{.value = static_cast<float>(row.Real("value")),
-                      .registers = static_cast<float>(row.Real("registers"))};
+    const StoredFigures newest{.value = static_cast<float>(row.Real("value")),
+                               .registers = static_cast<float>(row.Real("registers"))};
     *series.add_points()->mutable_figures() = newest.ToFigures();
   }
   return found;
 }
 
-std::vector<std::int64_t> SeriesLike(Transaction& transaction, std::int64_t series,
-                                     std::int64_t limit) {
+std::vector<std::int64_t> SeriesOfSameKernel(Transaction& transaction, std::int64_t series,
+                                             std::int64_t limit) {
   const Rows rows = transaction.Query(R"(
       SELECT other.id FROM series AS own JOIN tracks AS own_track ON own_track.id = own.track_id
       JOIN tracks ON (tracks.suite, tracks.benchmark) = (own_track.suite, own_track.benchmark), LATERAL (

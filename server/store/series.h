@@ -2,55 +2,26 @@
 // of time, and then of job and toolkit.
 #pragma once
 
-#include <cmath>
 #include <map>
 
+#include "lib/history/result_table.h"
 #include "server/store/database.h"
 #include "warpwatch/v1/history_service.pb.h"
 
 namespace warpwatch {
 
-// A compact form of v1::Figures, because millions may be in memory. An unknown figure is NaN.
-struct Cell {
-  float value = NAN;
-  float error = NAN;
-  float launches = NAN;
-  float registers = NAN;
-  float stack_bytes = NAN;
-  float spill_store_bytes = NAN;
-  float occupancy = NAN;
-
-  bool present() const {
-    return !std::isnan(value) || !std::isnan(registers) || !std::isnan(stack_bytes);
-  }
-  v1::Figures ToFigures() const;
-};
-
-struct Column {
-  // The track and the points are not set.
-  v1::TimeSeries series;
-  // One cell for each of the sheet's entries, in the same order.
-  std::vector<Cell> cells;
-};
-
-// A table of one track's results, with a row for each entry and a column for each series.
-struct Sheet {
-  std::vector<v1::Entry> entries;
-  std::vector<Column> columns;
-};
-
 // Loads the track's newest `limit` entries, with all of its series.
-Sheet LoadSheet(Transaction& transaction, std::int64_t track, std::int64_t limit);
+ResultTable LoadResults(Transaction& transaction, std::int64_t track, std::int64_t limit);
 
 // Loads these entries, which must belong to one track. An empty `series` means all of its series.
-Sheet LoadSheet(Transaction& transaction, std::vector<v1::Entry> entries,
-                const std::vector<std::int64_t>& series = {});
+ResultTable LoadResults(Transaction& transaction, std::vector<v1::Entry> entries,
+                        const std::vector<std::int64_t>& series = {});
 
 // These return entries with their `track` field set.
 std::vector<v1::Entry> EntriesOfJobs(Transaction& transaction,
                                      const std::vector<std::int64_t>& jobs);
-std::vector<v1::Entry> EntriesNumbered(Transaction& transaction,
-                                       const std::vector<std::int64_t>& numbers);
+std::vector<v1::Entry> EntriesById(Transaction& transaction,
+                                   const std::vector<std::int64_t>& numbers);
 std::vector<v1::Entry> EntriesOfTrack(Transaction& transaction, std::int64_t track,
                                       absl::Time since, absl::Time until);
 
@@ -78,7 +49,7 @@ std::vector<v1::TimeSeries> NewestOfSeries(Transaction& transaction,
 
 // Returns the series for the same kernel of the same benchmark in every lane and on every GPU.
 // Those on the same GPU model come first.
-std::vector<std::int64_t> SeriesLike(Transaction& transaction, std::int64_t series,
-                                     std::int64_t limit);
+std::vector<std::int64_t> SeriesOfSameKernel(Transaction& transaction, std::int64_t series,
+                                             std::int64_t limit);
 
 }  // namespace warpwatch

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "lib/report/states.h"
 #include "lib/text/text.h"
 
 namespace warpwatch {
@@ -40,7 +41,7 @@ std::map<Enum, std::string> MakeStoredNames() {
 
 template <>
 inline std::map<TaskKind, std::string> MakeStoredNames() {
-  return {{TaskKind::kBuild, "build"}, {TaskKind::kRun, "run"}};
+  return {{TaskKind::kBuild, kBuildTask}, {TaskKind::kRun, kRunTask}};
 }
 
 // The column is null, which reads as empty text, until the attempt ends.

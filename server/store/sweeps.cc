@@ -149,15 +149,15 @@ absl::StatusOr<std::vector<StoredNight>> UnendedNights(Database& database) {
       [](Transaction& transaction) { return SelectNights(transaction, "state <> 'ended'"); });
 }
 
-absl::Status HoldNight(Database& database, std::int64_t night, bool held) {
+absl::Status SetNightWaiting(Database& database, std::int64_t night, bool held) {
   return database.Query(R"(
       UPDATE nights SET held_since = CASE WHEN $2 THEN farm_now() END
       WHERE id = $1 AND (held_since IS NOT NULL) <> $2)",
                         {night, held});
 }
 
-absl::Status MoveNight(Database& database, const v1::Night& night,
-                       const std::function<absl::Status(Transaction&, v1::Night&)>& change) {
+absl::Status TransitionNight(Database& database, const v1::Night& night,
+                             const std::function<absl::Status(Transaction&, v1::Night&)>& change) {
   return database.Transact([&](Transaction& transaction) {
     const bool unchanged =
         transaction.HasRows("SELECT FROM nights WHERE id = $1 AND state = $2 FOR NO KEY UPDATE",

@@ -44,12 +44,12 @@ absl::StatusOr<StoredNight> LoadNight(Database& database, std::int64_t night);
 absl::StatusOr<std::vector<StoredNight>> UnendedNights(Database& database);
 
 // Records whether the night is waiting for an unavailable worker.
-absl::Status HoldNight(Database& database, std::int64_t night, bool held);
+absl::Status SetNightWaiting(Database& database, std::int64_t night, bool held);
 
 // Calls `change` on a copy of the night and stores the result, in one transaction. Does nothing if
 // the stored state is no longer `night.state()`, which means that another server has advanced the
 // night.
-absl::Status MoveNight(Database& database, const v1::Night& night,
-                       const std::function<absl::Status(Transaction&, v1::Night&)>& change);
+absl::Status TransitionNight(Database& database, const v1::Night& night,
+                             const std::function<absl::Status(Transaction&, v1::Night&)>& change);
 
 }  // namespace warpwatch

@@ -88,18 +88,18 @@ Html SidesTable(const v1::Comparison& comparison, const v1::KernelComparison& ro
       {"Property", ">" + comparison.base().label(), ">" + comparison.candidate().label()});
   for (const v1::Difference& change : comparison.differences())
     table.Add({change.what(), change.from(), Markup("<b>{}</b>", change.to())});
-  for (const auto& [field, name] : std::initializer_list<std::pair<const char*, const char*>>{
-           {"registers", "registers"},
-           {"stack_bytes", "stack, B"},
-           {"spill_store_bytes", "spill stores, B"},
-           {"spill_load_bytes", "spill loads, B"},
-           {"shared_bytes", "shared memory, B"},
-           {"code_bytes", "machine code, B"},
-           {"occupancy", "occupancy"},
-           {"max_block_threads", "max threads per block"}}) {
+  for (const auto& [field, name] : std::initializer_list<std::pair<ResourceField, const char*>>{
+           {ResourceField::kRegisters, "registers"},
+           {ResourceField::kStackBytes, "stack (B)"},
+           {ResourceField::kSpillStoreBytes, "spill stores (B)"},
+           {ResourceField::kSpillLoadBytes, "spill loads (B)"},
+           {ResourceField::kSharedBytes, "shared memory (B)"},
+           {ResourceField::kCodeBytes, "machine code (B)"},
+           {ResourceField::kOccupancy, "occupancy"},
+           {ResourceField::kMaxBlockThreads, "max threads per block"}}) {
     const Pair pair = Figure(row, field);
     const auto cell = [&](std::optional<double> value) {
-      return std::string_view(field) == "occupancy" ? PercentCell({value}) : CountCell({value});
+      return field == ResourceField::kOccupancy ? PercentCell({value}) : CountCell({value});
     };
     if (!pair.base && !pair.candidate) continue;
     Html candidate = cell(pair.candidate);

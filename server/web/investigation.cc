@@ -16,10 +16,10 @@ constexpr int kMaxExpandedKernels = 5;
 Html TrialBadge(const v1::Trial& trial) {
   constexpr double kMinBadFraction = 0.8;
   constexpr double kMinPartlyBadFraction = 0.2;
-  if (!trial.has_harm()) return Badge("not tried", "plain");
-  if (trial.harm() >= kMinBadFraction) return Badge("bad", "bad");
-  if (trial.harm() >= kMinPartlyBadFraction) return Badge("partly bad", "warn");
-  return Badge("good", "good");
+  if (!trial.has_harm()) return Badge("not tried", Colour::kPlain);
+  if (trial.harm() >= kMinBadFraction) return Badge("bad", Colour::kRed);
+  if (trial.harm() >= kMinPartlyBadFraction) return Badge("partly bad", Colour::kYellow);
+  return Badge("good", Colour::kGreen);
 }
 
 Html TrialsTable(const google::protobuf::RepeatedPtrField<v1::Trial>& trials,
@@ -33,18 +33,18 @@ Html WorkaroundsTable(const v1::Explanation& explanation) {
   HtmlTable table({"Workaround", "Outcome", ">Recovers", "Against the base"});
   for (const v1::Workaround& workaround : explanation.workarounds()) {
     const v1::WorkaroundState state = workaround.state();
-    const char* tone = "plain";
+    Colour colour = Colour::kPlain;
     std::string recovered;
     if (state == v1::WORKAROUND_STATE_CONFIRMED || state == v1::WORKAROUND_STATE_HELPS) {
-      tone = "good";
+      colour = Colour::kGreen;
       recovered = fmt::format("{:.0f}%", 100 * workaround.recovered());
     } else if (state == v1::WORKAROUND_STATE_REJECTED) {
-      tone = "bad";
+      colour = Colour::kRed;
     }
     Strings notes(workaround.costs().begin(), workaround.costs().end());
     if (!workaround.correctness().empty()) notes.push_back(workaround.correctness());
     table.Add({Markup("<code>{}</code>{}", workaround.label(), ListOf(notes)),
-               Badge(StateWords(state), tone), recovered, workaround.text()});
+               Badge(StateWords(state), colour), recovered, workaround.text()});
   }
   return table.Render("Workarounds");
 }
@@ -97,7 +97,7 @@ Html InvestigationHtml(const PageRequest& request,
   Html steps;
   for (const v1::InvestigationStep& step : investigation.steps())
     steps += Markup("<li>{} {} {}</li>", JobLink(step.job()), step.title(),
-                    Badge(step.ended() ? "" : "running", "warn"));
+                    Badge(step.ended() ? "" : "running", Colour::kYellow));
   body += Markup("<details{}><summary>{}{}, with {} of GPU time</summary><ol>{}</ol></details>",
                  ended ? "" : " open", Count(investigation.steps_size(), "step"),
                  ended ? "" : " so far", FormatSeconds(investigation.gpu_seconds()), steps);

@@ -20,18 +20,19 @@ constexpr int kDefaultKernelRows = 30;
 constexpr std::size_t kMaxVariantsLength = 120;
 
 Html JobBadge(const v1::JobSummary& job) {
-  return Badge(StateWords(job.state()), job.state() == v1::JOB_STATE_CANCELLED ? "warn" : "plain");
+  return Badge(StateWords(job.state()),
+               job.state() == v1::JOB_STATE_CANCELLED ? Colour::kYellow : Colour::kPlain);
 }
 
-const char* TaskTone(const v1::TaskStatus& task) {
-  if (task.stuck()) return "warn";
-  if (task.state() == v1::TASK_STATE_SUCCEEDED) return "good";
+Colour TaskColour(const v1::TaskStatus& task) {
+  if (task.stuck()) return Colour::kYellow;
+  if (task.state() == v1::TASK_STATE_SUCCEEDED) return Colour::kGreen;
   const bool failed = HasEnded(task) && task.state() != v1::TASK_STATE_SKIPPED &&
                       task.state() != v1::TASK_STATE_CANCELLED;
-  return failed ? "bad" : "plain";
+  return failed ? Colour::kRed : Colour::kPlain;
 }
 
-Html TaskBadge(const v1::TaskStatus& task) { return Badge(StateWords(task), TaskTone(task)); }
+Html TaskBadge(const v1::TaskStatus& task) { return Badge(StateWords(task), TaskColour(task)); }
 
 Html ProgressBar(const v1::JobSummary& job) {
   return Markup(
@@ -153,7 +154,7 @@ Page JobPage(const PageRequest& request) {
     body += explain;
   }
   if (!ended) body += TasksTable(report);
-  const int max_rows = request.Field("rows") == "all" ? INT32_MAX : kDefaultKernelRows;
+  const int max_rows = request.Field("rows") == "all" ? kAllRows : kDefaultKernelRows;
   body += ComparisonsHtml(report.comparisons(), std::bind_front(JobKernelUrl, request.number),
                           max_rows);
   const bool has_long_table =

@@ -14,13 +14,6 @@ namespace {
 constexpr std::size_t kMatrixRowsPerPage = 100;
 constexpr int kCompareRowsPerBenchmark = 20;
 
-// Formats a ratio as "+3.7%" or "2.50×", like ChangeCell but without a margin of error.
-std::string RatioText(double ratio) {
-  if (ratio >= 2) return fmt::format("{:.2f}×", ratio);
-  // Adding zero turns −0.0 into 0.0.
-  return fmt::format("{:+.1f}%", std::round(1000 * (ratio - 1)) / 10 + 0.0);
-}
-
 int CountVerdicts(const MatrixColumn& column, std::initializer_list<v1::Verdict> verdicts) {
   int count = 0;
   for (const v1::Verdict verdict : verdicts) {
@@ -35,17 +28,18 @@ int CountWorse(const MatrixColumn& column) {
 
 Html ColumnBadge(const MatrixColumn& column) {
   if (const int worse = CountWorse(column); worse > 0)
-    return Badge(fmt::format("{} worse", worse), "bad");
-  if (column.slower_total) return Badge("a benchmark is slower overall", "bad");
+    return Badge(fmt::format("{} worse", worse), Colour::kRed);
+  if (column.slower_total) return Badge("a benchmark is slower overall", Colour::kRed);
   const int inconclusive = CountVerdicts(column, {v1::VERDICT_INCONCLUSIVE});
   const int not_worse =
       CountVerdicts(column, {v1::VERDICT_FASTER, v1::VERDICT_SAME, v1::VERDICT_SAME_CODE,
                              v1::VERDICT_CHANGED_CODE, v1::VERDICT_NOT_MEASURED});
   if (not_worse > 0) {
     const bool incomplete = inconclusive > 0 || column.missing > 0;
-    return Badge("nothing worse", incomplete ? "warn" : "good");
+    return Badge("nothing worse", incomplete ? Colour::kYellow : Colour::kGreen);
   }
-  return inconclusive > 0 ? Badge("undecided", "warn") : Badge("not compared", "plain");
+  return inconclusive > 0 ? Badge("undecided", Colour::kYellow)
+                          : Badge("not compared", Colour::kPlain);
 }
 
 // For example, "1 slower, 12 same, 1 benchmark not compared".
@@ -65,15 +59,12 @@ std::string ColumnTally(const MatrixColumn& column) {
 // The tile that says whether it is safe to move from the base to this column's toolkit.
 Html ColumnTile(const Matrix& matrix, const MatrixColumn& column) {
   const std::string total =
-      column.total_ratio > 0 ? "total GPU time " + RatioText(column.total_ratio) : "";
+      column.total_ratio > 0 ? "total GPU time " + SignedChange(column.total_ratio) : "";
   const Html content = Markup(R"(<b>{}</b> {}<span>{}</span><span class="quiet">{}</span>)",
                               column.name, ColumnBadge(column), total, ColumnTally(column));
   const char* tone = CountWorse(column) > 0 || column.slower_total ? "attention" : "";
   // ComparePage selects its two sides by toolkit alone, so link to it only if nothing else varies.
-  const bool flags_vary = std::ranges::any_of(matrix.columns, [](const MatrixColumn& other) {
-    return other.name.find(' ') != std::string::npos;
-  });
-  if (flags_vary || matrix.drivers.size() > 1)
+  if (!matrix.only_toolkits_vary || matrix.drivers.size() > 1)
     return Markup(R"(<div class="tile {}">{}</div>)", tone, content);
   const MatrixChoice& choice = matrix.choice;
   // Results that were only compiled have an arch in place of a GPU model.
@@ -128,7 +119,7 @@ Html CellHtml(const MatrixRow& row, const MatrixCell& cell, bool is_base) {
   }
   std::string text = VerdictWords(verdict);
   if (cell.judged.ratio > 0) {
-    text = style.marker + RatioText(cell.judged.ratio);
+    text = style.marker + SignedChange(cell.judged.ratio);
   } else if (is_base || verdict == v1::VERDICT_NOT_MEASURED) {
     text = figure;
   }

@@ -44,10 +44,11 @@ Html NightsTable(const std::vector<v1::Sweep>& sweeps, const Strings& suites) {
     if (ended) {
       coverage = fmt::format("{} of {}", night.covered(), night.planned());
     } else if (sweep.has_latest_night()) {
-      coverage = Badge("running", "plain");
+      coverage = Badge("running", Colour::kPlain);
     }
     const Html started = sweep.has_latest_night() ? TimeHtml(night.start_time()) : "none yet";
-    const Html next = sweep.paused() ? Badge("paused", "warn") : TimeHtml(sweep.next_time());
+    const Html next =
+        sweep.paused() ? Badge("paused", Colour::kYellow) : TimeHtml(sweep.next_time());
     table.Add({name, started, coverage, found, jobs, next});
   }
   return table.Render("Sweeps");
@@ -57,7 +58,7 @@ Html FleetProblemsHtml(const std::vector<v1::Worker>& fleet) {
   if (fleet.empty()) return NoWorkersHint();
   Strings problems;
   for (const v1::Worker& worker : fleet) {
-    const Strings worker_problems = worker.online() ? TroublesOf(worker) : Strings{"offline"};
+    const Strings worker_problems = worker.online() ? ProblemsOf(worker) : Strings{"offline"};
     for (const std::string& problem : worker_problems)
       problems.push_back(worker.name() + ": " + problem);
   }

@@ -1,5 +1,6 @@
 // The pages that list regressions and show one regression, and the triage form.
 #include "lib/report/regressions.h"
+#include "lib/compare/measure.h"
 #include "lib/schedule/dates.h"
 #include "server/store/investigations.h"
 #include "server/store/regressions.h"
@@ -12,21 +13,21 @@ namespace {
 constexpr int kRegressionsPerPage = 50;
 constexpr int kMaxRegressionKernels = 200;
 
-const char* RegressionTone(v1::RegressionState state) {
+Colour RegressionColour(v1::RegressionState state) {
   switch (state) {
     case v1::REGRESSION_STATE_OPEN:
-      return "bad";
+      return Colour::kRed;
     case v1::REGRESSION_STATE_ACKNOWLEDGED:
-      return "warn";
+      return Colour::kYellow;
     case v1::REGRESSION_STATE_FIXED:
-      return "good";
+      return Colour::kGreen;
     default:
-      return "plain";
+      return Colour::kPlain;
   }
 }
 
 Html RegressionBadge(v1::RegressionState state) {
-  return Badge(StateWords(state), RegressionTone(state));
+  return Badge(StateWords(state), RegressionColour(state));
 }
 
 absl::StatusOr<v1::ListRegressionsRequest> RegressionQuery(const PageRequest& request) {
@@ -142,10 +143,11 @@ Page RegressionPage(const PageRequest& request) {
   HtmlTable kernels({"Kernel", ">Change", ">Before and after", "Benchmark", "Lane", "GPU", "Now"});
   for (int i = 0; i < std::min(regression.kernels_size(), kMaxRegressionKernels); ++i) {
     const v1::Suspect& kernel = regression.kernels(i);
-    const std::string& name = kernel.measure() == "broken" ? kernel.benchmark() : kernel.name();
+    const std::string& name =
+        MeasureOf(kernel) == Measure::kBroken ? kernel.benchmark() : kernel.name();
     kernels.Add({KernelLink(name, fmt::format("/series/{}", kernel.series())), SizeOf(kernel),
                  ValuesOf(kernel), kernel.benchmark(), kernel.lane(), kernel.gpu(),
-                 kernel.recovered() ? Badge("recovered", "good") : Html()});
+                 kernel.recovered() ? Badge("recovered", Colour::kGreen) : Html()});
   }
   body += kernels.Render("Kernels");
   if (regression.kernels_size() > kMaxRegressionKernels)

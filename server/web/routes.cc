@@ -41,7 +41,7 @@ Page SignIn(const PageRequest& request) {
     ASSIGN_OR_RETURN(caller, site.gate.Identify(request.Field("token")));
   } else {
     ASSIGN_OR_RETURN(const std::optional<Caller> holder,
-                     FindSignIn(site.database, "ticket", request.Field("ticket")));
+                     FindSignIn(site.database, SignInKind::kTicket, request.Field("ticket")));
     if (!holder)
       return absl::UnauthenticatedError("this sign-in link has expired or was already used");
     caller = *holder;
@@ -49,7 +49,7 @@ Page SignIn(const PageRequest& request) {
   RETURN_IF_ERROR(Gate::Allow(caller, "SignIn"));
   site.gate.Audit(caller, request.http.peer, "SignIn", "", absl::OkStatus());
   ASSIGN_OR_RETURN(const std::string session,
-                   CreateSignIn(site.database, "session", caller, kSessionLifetime));
+                   CreateSignIn(site.database, SignInKind::kSession, caller, kSessionLifetime));
   // Redirect only within this site: a path such as "//host" would lead to another.
   const std::string next = request.Field("next");
   HttpResponse response = Redirect(RE2::FullMatch(next, R"(/\w[[:graph:]]*)") ? next : "/");
@@ -104,7 +104,8 @@ absl::StatusOr<std::optional<Caller>> Authenticate(Site& site, const HttpRequest
   }
   if (!RE2::PartialMatch(request.Header("cookie"), CookieName(site) + R"(=(\w+))", &secret))
     return std::nullopt;
-  ASSIGN_OR_RETURN(std::optional<Caller> caller, FindSignIn(site.database, "session", secret));
+  ASSIGN_OR_RETURN(std::optional<Caller> caller,
+                   FindSignIn(site.database, SignInKind::kSession, secret));
   if (!caller) return absl::UnauthenticatedError("you were signed out");
   return caller;
 }

@@ -32,14 +32,14 @@ Html LaneTabs(const std::vector<v1::TimeSeries>& siblings, const v1::TimeSeries&
 }
 
 const char* ValueHeading(const v1::TimeSeries& series) {
-  if (series.method() == "kernel") return "Time per launch";
+  if (KindOfMethod(series.method()) == SeriesKind::kKernel) return "Time per launch";
   if (series.unit() == "s") return "Time";
   return series.higher_is_better() ? "Value (higher is better)" : "Value";
 }
 
 Html PointsTable(const v1::TimeSeries& series) {
   HtmlTable table(
-      {"Time", ">Value", ">Registers", ">Stack, B", ">Spills, B", "Toolkit", "Changed", "Job"});
+      {"Time", ">Value", ">Registers", ">Stack (B)", ">Spills (B)", "Toolkit", "Changed", "Job"});
   for (auto point = series.points().rbegin(); point != series.points().rend(); ++point) {
     const v1::Figures& figures = point->figures();
     const auto count_cell = [](bool is_set, std::uint32_t count) {
@@ -120,10 +120,11 @@ Page SeriesPage(const PageRequest& request) {
                  query.has_since() ? " since that date" : "");
   const v1::TimeSeries& series = history.series(0);
   std::vector<v1::TimeSeries> siblings;
-  std::vector<Member> members;
+  std::vector<FiledSuspect> members;
   RETURN_IF_ERROR(request.site.database.Transact([&](Transaction& transaction) {
-    siblings = NewestOfSeries(transaction, SeriesLike(transaction, request.number, kMaxLaneTabs));
-    members = MembersOfSeries(transaction, request.number);
+    siblings =
+        NewestOfSeries(transaction, SeriesOfSameKernel(transaction, request.number, kMaxLaneTabs));
+    members = SuspectsOfSeries(transaction, request.number);
     return absl::OkStatus();
   }));
   const auto any_point = [&](bool (v1::Figures::*is_set)() const) {
@@ -137,8 +138,9 @@ Page SeriesPage(const PageRequest& request) {
     body += Markup(R"(<p class="quiet"><code>{}</code></p>)", series.name());
   body += LaneTabs(siblings, series);
   body += FilterForm(TextField(request, "since", "Since", "2026-03-01, or 30d"));
-  for (const Member& member : members) {
-    const Html badge = member.lasts ? Badge("ongoing", "bad") : Badge("ended", "good");
+  for (const FiledSuspect& member : members) {
+    const Html badge =
+        member.lasts ? Badge("ongoing", Colour::kRed) : Badge("ended", Colour::kGreen);
     body += Markup(R"(<p>{} <a href="/regressions/{}">Regression {}</a>: {} ({}), since {}</p>)",
                    badge, member.regression, member.regression, SizeOf(member.suspect),
                    ValuesOf(member.suspect), DateOf(ToTimestamp(member.since)));

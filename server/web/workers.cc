@@ -8,9 +8,9 @@ namespace {
 
 constexpr std::size_t kWorkersPerPage = 100;
 
-const char* WorkerTone(const v1::Worker& worker) {
-  if (!worker.online()) return "bad";
-  return worker.standing().draining() ? "warn" : "good";
+Colour WorkerColour(const v1::Worker& worker) {
+  if (!worker.online()) return Colour::kRed;
+  return worker.standing().draining() ? Colour::kYellow : Colour::kGreen;
 }
 
 }  // namespace
@@ -30,7 +30,7 @@ Page WorkersPage(const PageRequest& request) {
     return !NameHas(worker.name() + " " + GpusOf(worker.inventory()), request.Field("name"));
   });
   std::ranges::stable_partition(fleet, [](const v1::Worker& worker) {
-    return !worker.online() || !TroublesOf(worker).empty();
+    return !worker.online() || !ProblemsOf(worker).empty();
   });
   HtmlTable table({"Worker", "State", "GPUs", "Driver", ">Build slots", "Last seen"});
   const std::size_t first = request.IntegerField("page") * kWorkersPerPage;
@@ -39,10 +39,10 @@ Page WorkersPage(const PageRequest& request) {
     const v1::Inventory& inventory = worker.inventory();
     Strings notes = FactsOf(worker);
     notes.push_back(inventory.platform().os());
-    const Strings problems = TroublesOf(worker);
+    const Strings problems = ProblemsOf(worker);
     for (const std::string& problem : problems) notes.push_back("problem: " + problem);
-    Html state = Markup("{} ", Badge(StateWords(worker), WorkerTone(worker)));
-    if (!problems.empty()) state += Badge(Count(problems.size(), "problem"), "warn");
+    Html state = Markup("{} ", Badge(StateWords(worker), WorkerColour(worker)));
+    if (!problems.empty()) state += Badge(Count(problems.size(), "problem"), Colour::kYellow);
     table.Add({Markup("<b>{}</b>{}", worker.name(), ListOf(notes)), state, GpusOf(inventory),
                inventory.driver().version(), std::to_string(inventory.build_slots()),
                worker.online() ? Html() : TimeHtml(worker.seen_time())});

@@ -11,6 +11,7 @@
 #include <absl/time/clock.h>
 #include "lib/files/files.h"
 #include "lib/text/text.h"
+#include "tests/support/source_file.h"
 
 namespace warpwatch {
 

@@ -13,6 +13,7 @@
 #include <map>
 
 #include "lib/files/locations.h"
+#include "tests/support/source_file.h"
 #include "worker/daemon/command_line.h"
 #include "worker/tracer/trace_format.h"
 
@@ -56,7 +57,7 @@ class ReplayedGpu : public Gpus {
     const fs::path folder = TraceFolderOf(command);
     if (folder.empty() || !RE2::PartialMatch(exit.output, R"(recording (\S+))", &name)) return exit;
     if (IsFile(Home() / "slow") && name.ends_with("-plain")) name = "12.6-slow";
-    const auto traces = ListFolder(fs::path(WARPWATCH_SOURCE) / "tests/traces" / name);
+    const auto traces = ListFolder(fs::path(SourceFile("tests/traces")) / name);
     if (traces.empty()) return Failure("there is no recording {}", name);
     const std::size_t next = replay_counts_[name]++ % traces.size();
     RETURN_IF_ERROR(CopyFile(traces[next], folder / "trace"));

@@ -20,7 +20,8 @@ int FreePort() {
   return ntohs(address.sin_port);
 }
 
-Rig::Rig() {
+Rig::Rig(DatabaseOrigin origin) {
+  if (origin == DatabaseOrigin::kTemplate) CopyDatabaseTemplate(postgres_.data);
   Must(MakeFolder(postgres_.sockets));
   Start("postgres", Must(postgres_.Prepare()));
   Await("PostgreSQL", [&] { return postgres_.Ready(); });
@@ -83,7 +84,7 @@ void Rig::Signal(const std::string& name, int signal) const {
   if (const pid_t pid = PidOf(name); pid != 0) kill(pid, signal);
 }
 
-void Rig::Revive(const std::string& name) {
+void Rig::RestartIfDead(const std::string& name) {
   if (PidOf(name) != 0) return;
   // Preparing PostgreSQL removes the lock files that a crash leaves behind.
   const Command command =
@@ -102,7 +103,7 @@ std::int64_t Rig::Number(const std::string& sql) {
   return value.empty() ? 0 : std::stoll(value);
 }
 
-void Rig::Skip(absl::Duration time) {
+void Rig::AdvanceClock(absl::Duration time) {
   skipped_ += time;
   Must(database_.Transact([&](Transaction& transaction) {
     transaction.Script("LOCK TABLE workers");

@@ -9,6 +9,7 @@
 #include "lib/rpc/connection.h"
 #include "server/store/tokens.h"
 #include "tests/support/checks.h"
+#include "tests/support/database_template.h"
 
 namespace warpwatch {
 
@@ -17,7 +18,7 @@ int FreePort();
 
 class Rig {
  public:
-  Rig();
+  explicit Rig(DatabaseOrigin origin = DatabaseOrigin::kTemplate);
   ~Rig();
 
   const fs::path& folder() const { return folder_.path(); }
@@ -45,10 +46,10 @@ class Rig {
   }
   void Signal(const std::string& name, int signal) const;
   // Restarts the process if it has died, without waiting for it to be ready.
-  void Revive(const std::string& name);
+  void RestartIfDead(const std::string& name);
 
   // Advances the farm's clock. Leases move with it, as if the workers had kept sending heartbeats.
-  void Skip(absl::Duration time);
+  void AdvanceClock(absl::Duration time);
 
   // These run a query that has one column and at most one row, and return its value. No row gives
   // an empty string or 0.

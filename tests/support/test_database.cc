@@ -2,14 +2,14 @@
 
 #include <csignal>
 
-#include "server/store/migrate.h"
+#include "tests/support/database_template.h"
 #include "tests/support/test_farm.h"
 
 namespace warpwatch {
 
 DatabaseTest::DatabaseTest() : service_(folder_.path(), "postgres", SIGINT) {
+  CopyDatabaseTemplate(postgres_.data);
   RestartPostgres();
-  Must(Migrate(database_));
   Advance(absl::ZeroDuration());
 }
 

@@ -62,7 +62,8 @@ const v1::KernelComparison& Submitted::Kernel(const std::string& candidate,
   return TheOnly(found, name + " with " + candidate);
 }
 
-FarmTest::FarmTest() {
+FarmTest::FarmTest(DatabaseOrigin origin) {
+  if (origin == DatabaseOrigin::kTemplate) CopyDatabaseTemplate(home_ / "farm/database");
   std::erase_if(environment_, [](const auto& one) { return one.first.starts_with("WARPWATCH_"); });
   environment_["PATH"] = (InstallRoot() / "bin").string() + ":" + Variable("PATH");
   environment_["WARPWATCH_TOOLKITS"] =

@@ -8,15 +8,16 @@
 #include <functional>
 #include "client/local/service.h"
 #include "tests/support/checks.h"
+#include "tests/support/database_template.h"
 #include "warpwatch/v1/cli.pb.h"
 #include "warpwatch/v1/farm_service.pb.h"
 
 namespace warpwatch {
 
 // The program that has recorded traces.
-inline const std::string kPaths = WARPWATCH_SOURCE "/tests/fixtures/paths/paths.cu";
+inline const std::string kPaths = SourceFile("tests/fixtures/paths/paths.cu");
 
-// "12.0", "12.1", "12.4" or "12.6".
+// "12.0", "12.1", "12.4", "12.6" or "13.0".
 fs::path TestToolkit(const std::string& version);
 // One that they all accept.
 std::string TestHostCompiler();
@@ -48,7 +49,7 @@ struct Submitted {
 
 class FarmTest : public testing::Test {
  protected:
-  FarmTest();
+  explicit FarmTest(DatabaseOrigin origin = DatabaseOrigin::kTemplate);
   ~FarmTest() override;
 
   // In the test's own folder, where commands run.

@@ -5,10 +5,10 @@
 
 namespace warpwatch {
 
-// Its commands go to the rig's server "one", as an administrator.
+// Its commands go to the rig's server "one", as an administrator. No local farm is started.
 class RigTest : public FarmTest {
  protected:
-  explicit RigTest(Strings arguments = {}) {
+  explicit RigTest(Strings arguments = {}) : FarmTest(DatabaseOrigin::kFresh) {
     arguments.insert(arguments.end(), {"--web", web_.substr(web_.rfind('/') + 1)});
     rig_.StartServer("one", arguments);
     environment_["WARPWATCH_SERVER"] = rig_.AddressOf("one");

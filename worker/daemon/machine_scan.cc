@@ -39,6 +39,7 @@ v1::Inventory ScanMachine(const WorkerSettings& settings, Gpus& gpus) {
   inventory.mutable_labels()->insert(settings.labels.begin(), settings.labels.end());
   inventory.set_build_slots(settings.build_slots);
   inventory.add_features("build-1");
+  inventory.add_features("host-compiler-1");
   inventory.add_features("run-1");
   if (settings.allow_network) inventory.add_features("network");
   inventory.set_unsandboxed(!Sandbox::UnavailableReason().empty());

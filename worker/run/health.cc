@@ -5,7 +5,7 @@
 #include <set>
 #include <thread>
 
-#include "lib/compare/findings.h"
+#include "lib/compare/finding_kinds.h"
 #include "lib/stats/interval.h"
 #include "worker/task/retry.h"
 
@@ -42,12 +42,12 @@ void HealthMonitor::WaitUntilIdle() {
     other_processes_ = gpus_.CountProcesses(uuid_);
   }
   if (*other_processes_ > 0) {
-    findings_["shared_gpu"] = fmt::format(
+    findings_[FindingKind::kSharedGpu] = fmt::format(
         "the GPU was shared with {} of other programs, which may have changed the times",
         Count(*other_processes_, "process"));
   }
   if (HostIsBuilding())
-    findings_["busy_host"] =
+    findings_[FindingKind::kBusyHost] =
         "builds ran on the host at the same time, which may have changed its metrics";
 }
 
@@ -75,9 +75,10 @@ void HealthMonitor::Monitor(v1::ProcessRecord& process, const std::function<void
     return;
   }
   if (state.has_sm_clock_mhz()) clocks_[process.variant()].push_back(state.sm_clock_mhz());
-  if (state.throttled()) findings_["throttled"] = "the GPU was throttled by heat or a power brake";
+  if (state.throttled())
+    findings_[FindingKind::kThrottled] = "the GPU was throttled by heat or a power brake";
   if (state.at_power_limit()) {
-    findings_["power_limit"] =
+    findings_[FindingKind::kPowerLimit] =
         "the GPU reached its power limit, so its clock depended on the workload";
   }
 }
@@ -98,13 +99,14 @@ void HealthMonitor::AddFindings(v1::RunResult& result) const {
   const double min_mhz = clocks.empty() ? 0 : *clocks.begin();
   const double max_mhz = clocks.empty() ? 0 : *clocks.rbegin();
   if (max_mhz > (1 + kReportedClockChange) * min_mhz) {
-    *result.add_findings() = MakeFinding(
-        "clock_change", fmt::format("the GPU's clock varied from {} to {} MHz between processes",
-                                    min_mhz, max_mhz));
+    *result.add_findings() =
+        MakeFinding(FindingKind::kClockChange,
+                    fmt::format("the GPU's clock varied from {} to {} MHz between processes",
+                                min_mhz, max_mhz));
   }
   if (discards_ == 0) return;
   *result.add_findings() = MakeFinding(
-      "discarded",
+      FindingKind::kDiscarded,
       fmt::format("{} had to be run again after a disturbance; `warpwatch logs` shows the cause",
                   Count(discards_, "process")));
 }

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "lib/compare/finding_kinds.h"
 #include "worker/inventory/gpus.h"
 #include "worker/task/attempt.h"
 #include "worker/task/host_load.h"
@@ -48,7 +49,7 @@ class HealthMonitor {
   // For each variant, the SM clock in MHz of each process that was kept.
   std::map<std::uint32_t, std::vector<double>> clocks_;
   // The text of each finding, by kind.
-  std::map<std::string, std::string> findings_;
+  std::map<FindingKind, std::string> findings_;
 };
 
 }  // namespace warpwatch

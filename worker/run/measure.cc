@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "lib/compare/findings.h"
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/rounds.h"
 #include "lib/compare/timing.h"
 #include "lib/text/version.h"
@@ -171,7 +171,8 @@ class Measurement {
       if (!process.untraced() && process.discard_reason().empty())
         process.set_discard_reason(reason);
     }
-    *result_.add_findings() = MakeFinding("untraced", reason + "; so it ran without the tracer");
+    *result_.add_findings() =
+        MakeFinding(FindingKind::kUntraced, reason + "; so it ran without the tracer");
   }
 
   void RecordSamples(const Trace& trace, v1::ProcessRecord& process) {

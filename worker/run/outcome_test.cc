@@ -6,7 +6,7 @@ namespace warpwatch {
 namespace {
 
 std::string RecordedTrace(const std::string& name) {
-  return Must(ReadFile(WARPWATCH_SOURCE "/tests/traces/" + name + "/1.trace"));
+  return Must(ReadFile(SourceFile("tests/traces/") + name + "/1.trace"));
 }
 
 v1::VariantRun Classify(const Exit& exit, const std::string& trace, const std::string& check = "") {

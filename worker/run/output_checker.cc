@@ -1,6 +1,6 @@
 #include "worker/run/output_checker.h"
 
-#include "lib/compare/findings.h"
+#include "lib/compare/finding_kinds.h"
 #include "lib/formats/printed_metric.h"
 #include "lib/formats/result_file.h"
 #include "lib/stats/interval.h"
@@ -53,7 +53,7 @@ std::string OutputChecker::CompareOutputs(const std::string& label, const std::s
     if (largest.difference.empty()) continue;
     const std::string text = fmt::format("{} is within the tolerance of {}: {}", name,
                                          expected_name, largest.difference);
-    *run.add_findings() = MakeFinding("output_error", ValidText(text));
+    *run.add_findings() = MakeFinding(FindingKind::kOutputError, ValidText(text));
   }
   for (auto& [index, baseline] : new_baselines) baselines_[index] = std::move(baseline);
   return "";
@@ -72,10 +72,10 @@ std::string OutputChecker::ReadPrintedMetrics(const std::string& output, v1::Var
     if (sample) {
       *process.add_metrics() = *sample;
     } else {
-      *run.add_findings() =
-          MakeFinding("no_metric", fmt::format("the metric {} has no value, because no line has a "
-                                               "number that matches the pattern {}",
-                                               metric.name(), metric.pattern()));
+      *run.add_findings() = MakeFinding(
+          FindingKind::kNoMetric, fmt::format("the metric {} has no value, because no line has a "
+                                              "number that matches the pattern {}",
+                                              metric.name(), metric.pattern()));
     }
   }
   return "";

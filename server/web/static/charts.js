@@ -163,7 +163,7 @@ function valueChart({ points, unit, noise = 0 }) {
  */
 function resourceChart({ points }) {
   /** @type {[keyof Figures, string, string, import("chart.js").PointStyle][]} */
-  const kinds = [["registers", "registers", "link", "circle"], ["stack_bytes", "stack, B", "warn", "rect"], ["spill_store_bytes", "spills, B", "bad", "triangle"]];
+  const kinds = [["registers", "registers", "link", "circle"], ["stack_bytes", "stack (B)", "warn", "rect"], ["spill_store_bytes", "spills (B)", "bad", "triangle"]];
   const datasets = kinds
     .filter(([key]) => points.some(({ figures }) => figures[key]))
     .map(([key, label, tone, pointStyle]) => ({
