@@ -55,14 +55,22 @@ std::vector<std::string_view> AttributeValues(Attribute attribute, std::string_v
 
 // CUDA 13, and CUDA 12 for Blackwell, write ELF ABI version 8. That version moved the SM number to
 // the second byte of e_flags, and marks an "a" target in another bit or in .nv.compat.
-Arch TargetArch(const Elf64_Ehdr& header, std::string_view compat_section) {
+// An "f" target shows only in the options of ptxas or nvlink, which .note.nv.tkinfo records.
+Arch TargetArch(const Elf64_Ehdr& header, std::string_view compat_section,
+                std::string_view toolkit_note) {
   const bool old_abi = header.e_ident[EI_ABIVERSION] < 8;
   const auto sm = static_cast<int>((old_abi ? header.e_flags : header.e_flags >> 8) & 0xff);
   const std::uint32_t arch_specific_flag = old_abi ? 0x800 : 0x8;
   const auto attribute = AttributeValues(kArchSpecific, compat_section);
   const bool arch_specific = (header.e_flags & arch_specific_flag) != 0 ||
                              (!attribute.empty() && attribute[0].starts_with('\1'));
-  return {sm / 10, sm % 10, arch_specific ? "a" : ""};
+  Arch arch{sm / 10, sm % 10};
+  if (arch_specific) {
+    arch.suffix = "a";
+  } else if (toolkit_note.find(fmt::format("-arch sm_{}f", sm)) != std::string_view::npos) {
+    arch.suffix = "f";
+  }
+  return arch;
 }
 
 // Fills in the figures that come from the kernel's own sections.
@@ -133,7 +141,9 @@ absl::StatusOr<std::map<std::string, v1::CompiledKernel>> ReadCubin(std::string_
   Hasher module_hasher;
   std::map<std::string, Sections> kernel_sections;
   Sections module_sections;
+  std::string_view toolkit_note;
   for (const ElfSection& section : elf.sections()) {
+    if (section.name == ".note.nv.tkinfo") toolkit_note = section.bytes;
     // A section's name is its kind, then its function: ".text.NAME", ".nv.constant2.NAME".
     const std::size_t prefix = section.name.starts_with(".nv.") ? 4 : 1;
     const std::size_t dot = section.name.find('.', prefix);
@@ -149,7 +159,7 @@ absl::StatusOr<std::map<std::string, v1::CompiledKernel>> ReadCubin(std::string_
 
   ReadRegistersAndStack(module_sections[".nv.info"].bytes, kernel_by_symbol);
   const std::string module_digest = module_hasher.Finish();
-  const Arch arch = TargetArch(header, module_sections[".nv.compat"].bytes);
+  const Arch arch = TargetArch(header, module_sections[".nv.compat"].bytes, toolkit_note);
   const bool linked = header.e_type != ET_REL;
   for (auto& [name, kernel] : kernels) {
     ReadKernelSections(kernel_sections[name], module_digest, arch, linked, kernel);

@@ -1,5 +1,8 @@
 #include "lib/codegen/cubin.h"
 
+#include <elf.h>
+#include <re2/re2.h>
+
 #include "lib/codegen/compiled_file.h"
 #include "lib/codegen/compiler_log.h"
 #include "lib/codegen/instruction_mix.h"
@@ -32,48 +35,186 @@ __global__ void mixed(double* out, const float4* wide, const char* narrow, int n
   out[0] = pow(out[threadIdx.x], 1.7) / staged[n] + narrow[n];
 })";
 
+// Quick to compile. Its shared memory, stack and launch bounds can be read off the source.
+constexpr char kSmallSource[] = R"(
+extern "C" __global__ void __launch_bounds__(96) staged(float* out, int n) {
+  __shared__ float tile[512];
+  volatile float local[32];
+  for (int i = 0; i < n; ++i) local[i & 31] = out[i];
+  tile[threadIdx.x] = local[n];
+  __syncthreads();
+  out[threadIdx.x] = tile[n];
+}
+#ifndef FACTOR
+#define FACTOR 3
+#endif
+extern "C" __global__ void scale(float* out) { out[threadIdx.x] *= FACTOR; })";
+
+// The output and the ptxas log of one nvcc command.
 struct Compiled {
-  ScratchFolder folder = FolderWith({{"k.cu", kSource}});
+  ScratchFolder folder;
   std::string log;
   std::string bytes;
 
-  explicit Compiled(const std::string& options) {
+  Compiled(const std::string& toolkit, const std::string& options, const char* source = kSource)
+      : folder(FolderWith({{"k.cu", source}})) {
+    static const std::string kHostCompiler = TestHostCompiler();
     Strings words = Split("k.cu -o k -Xptxas=-v " + options, " ");
-    words.insert(words.begin(), {TestToolkit("12.6") / "bin/nvcc", "-ccbin", TestHostCompiler()});
+    words.insert(words.begin(), {TestToolkit(toolkit) / "bin/nvcc", "-ccbin", kHostCompiler});
     log = Must(OutputOf({words, folder.path()}));
     bytes = Must(ReadFile(folder.path() / "k"));
   }
 };
 
-TEST(Cubin, AgreesWithPtxasOnResourcesAndWithNvdisasmOnInstructions) {
-  for (const std::string arch : {"sm_70", "sm_75", "sm_86", "sm_90a"}) {
-    const Compiled compiled("-cubin -arch=" + arch);
-    const auto kernels = Must(ReadCubin(compiled.bytes));
-    const Listings listings = ReadSass(
-        Must(OutputOf({{TestToolkit("12.6") / "bin/nvdisasm", "-c", "k"}, compiled.folder.path()})),
-        [](const auto&) { return ""; });
-    ASSERT_EQ(kernels.size(), 2U);
-    for (const v1::CompiledKernel& logged : ReadCompilerLog(compiled.log)) {
-      const v1::CompiledKernel& read = kernels.at(logged.mangled_name());
-      EXPECT_EQ(read.arch(), arch);
-      EXPECT_EQ(read.resources().registers(), logged.resources().registers());
-      EXPECT_EQ(read.resources().stack_bytes(), logged.resources().stack_bytes());
-      EXPECT_EQ(read.resources().shared_bytes(), logged.resources().shared_bytes());
-      v1::InstructionMix mix;
-      for (const v1::Instruction& line : listings.at(logged.mangled_name()))
-        AddToMix(line.text(), mix);
-      EXPECT_EQ(read.resources().instructions().ShortDebugString(), mix.ShortDebugString()) << arch;
-      EXPECT_GT(logged.mangled_name().starts_with("_Z6tensor")
-                    ? mix.tensor()
-                    : mix.fp64() * mix.loads_128() * mix.local_accesses(),
-                0U);
+void ExpectSameResources(const v1::CompiledKernel& read, const v1::CompiledKernel& logged) {
+  EXPECT_EQ(read.resources().registers(), logged.resources().registers());
+  EXPECT_EQ(read.resources().stack_bytes(), logged.resources().stack_bytes());
+  EXPECT_EQ(read.resources().shared_bytes(), logged.resources().shared_bytes());
+}
+
+void ExpectAgreementWithPtxasAndNvdisasm(const std::string& toolkit, const std::string& arch) {
+  constexpr int kInstructionBytes = 16;
+  SCOPED_TRACE(arch);
+  const Compiled compiled(toolkit, "-cubin -arch=" + arch);
+  const auto kernels = Must(ReadCubin(compiled.bytes));
+  const std::string sass =
+      Must(OutputOf({{TestToolkit(toolkit) / "bin/nvdisasm", "-c", "k"}, compiled.folder.path()}));
+  const Listings listings = ReadSass(sass, [](const auto&) { return ""; });
+  const auto logged_kernels = ReadCompilerLog(compiled.log);
+  ASSERT_EQ(kernels.size(), 2U);
+  ASSERT_EQ(logged_kernels.size(), 2U);
+  std::size_t code_bytes = 0;
+  for (const v1::CompiledKernel& logged : logged_kernels) {
+    const v1::CompiledKernel& read = kernels.at(logged.mangled_name());
+    EXPECT_EQ(logged.arch(), arch);
+    EXPECT_EQ(read.arch(), arch);
+    ExpectSameResources(read, logged);
+    code_bytes += read.resources().code_bytes();
+    v1::InstructionMix mix;
+    for (const v1::Instruction& line : listings.at(logged.mangled_name()))
+      AddToMix(line.text(), mix);
+    EXPECT_EQ(read.resources().instructions().ShortDebugString(), mix.ShortDebugString());
+    if (logged.mangled_name().starts_with("_Z6tensor")) {
+      EXPECT_GT(mix.tensor(), 0U);
+    } else {
+      EXPECT_GT(mix.fp64(), 0U);
+      EXPECT_GT(mix.loads_128(), 0U);
+      EXPECT_GT(mix.local_accesses(), 0U);
     }
+  }
+  // nvdisasm prints an address before every instruction, padding included.
+  const auto instructions = std::ranges::count_if(Split(sass, "\n"), [](const std::string& line) {
+    return RE2::PartialMatch(line, R"(^\s*/\*[0-9a-f]+\*/)");
+  });
+  EXPECT_EQ(code_bytes, static_cast<std::size_t>(instructions * kInstructionBytes));
+}
+
+TEST(Cubin, AgreesWithPtxasOnResourcesAndWithNvdisasmOnInstructions) {
+  for (const char* arch : {"sm_70", "sm_75", "sm_86", "sm_90a"})
+    ExpectAgreementWithPtxasAndNvdisasm("12.6", arch);
+}
+
+TEST(Cubin, FromCuda13AgreesWithPtxasAndNvdisasmUpToBlackwell) {
+  for (const char* arch : {"sm_80", "sm_90a", "sm_100", "sm_100f", "sm_120", "sm_120a"})
+    ExpectAgreementWithPtxasAndNvdisasm("13.0", arch);
+}
+
+TEST(Cubin, FromCuda13ChangesOnlyTheDigestOfAKernelWhoseCodeChanged) {
+  for (const std::string arch : {"sm_100", "sm_120"}) {
+    SCOPED_TRACE(arch);
+    const Compiled base("13.0", "-cubin -arch=" + arch, kSmallSource);
+    // Line information changes the file, but not the machine code.
+    const Compiled changed("13.0", "-cubin -lineinfo -DFACTOR=5 -arch=" + arch, kSmallSource);
+    EXPECT_EQ(base.bytes.at(EI_ABIVERSION), 8);
+    const auto before = Must(ReadCubin(base.bytes));
+    const auto after = Must(ReadCubin(changed.bytes));
+    EXPECT_EQ(before.at("staged").code_digest(), after.at("staged").code_digest());
+    EXPECT_NE(before.at("scale").code_digest(), after.at("scale").code_digest());
   }
 }
 
+const v1::CompiledKernel& KernelNamed(const v1::BuildResult& build, const std::string& name) {
+  const auto found = std::ranges::find(build.kernels(), name, &v1::CompiledKernel::mangled_name);
+  if (found == build.kernels().end()) throw std::runtime_error("no kernel is named " + name);
+  return *found;
+}
+
+// Checks a file built from kSmallSource against both the source and ptxas's log.
+void ExpectSmallKernels(const Compiled& compiled, const Strings& archs) {
+  const KernelsByArch builds = Must(ReadCompiledFile(compiled.bytes));
+  ASSERT_EQ(builds.size(), archs.size());
+  for (const std::string& arch : archs) {
+    SCOPED_TRACE(arch);
+    ASSERT_TRUE(builds.contains(arch));
+    EXPECT_EQ(builds.at(arch).kernels_size(), 2);
+    const v1::Resources& staged = KernelNamed(builds.at(arch), "staged").resources();
+    EXPECT_EQ(staged.shared_bytes(), 512 * sizeof(float));
+    EXPECT_EQ(staged.stack_bytes(), 32 * sizeof(float));
+    EXPECT_EQ(staged.launch_bound_threads(), 96U);
+    EXPECT_EQ(KernelNamed(builds.at(arch), "scale").resources().shared_bytes(), 0U);
+  }
+  const auto logged_kernels = ReadCompilerLog(compiled.log);
+  EXPECT_EQ(logged_kernels.size(), 2 * archs.size());
+  for (const v1::CompiledKernel& logged : logged_kernels)
+    ExpectSameResources(KernelNamed(builds.at(logged.arch()), logged.mangled_name()), logged);
+}
+
+const Strings kFatbinArchs = {"sm_90", "sm_100", "sm_100a", "sm_103f", "sm_120"};
+
+std::string GencodeOptions(const Strings& archs) {
+  std::string options;
+  for (const std::string& arch : archs)
+    options += fmt::format(" -gencode=arch=compute_{},code={}", arch.substr(3), arch);
+  return options;
+}
+
+TEST(Fatbin, FromCuda13ReadsTheSameWhateverItsCompression) {
+  constexpr std::string_view kZstdMagic = "\x28\xb5\x2f\xfd";
+  const std::string options = "-fatbin" + GencodeOptions(kFatbinArchs);
+  const Compiled plain("13.0", options + " --no-compress", kSmallSource);
+  const Compiled zstd("13.0", options + " -Xfatbin=-compress-all", kSmallSource);
+  const Compiled lz4("13.0", options + " -Xfatbin=-compress-all --compress-mode=speed",
+                     kSmallSource);
+  EXPECT_EQ(plain.bytes.find(kZstdMagic), std::string::npos);
+  EXPECT_NE(zstd.bytes.find(kZstdMagic), std::string::npos);
+  EXPECT_EQ(lz4.bytes.find(kZstdMagic), std::string::npos);
+  ExpectSmallKernels(plain, kFatbinArchs);
+
+  const KernelsByArch expected = Must(ReadCompiledFile(plain.bytes));
+  for (const Compiled* compressed : {&zstd, &lz4}) {
+    EXPECT_LT(compressed->bytes.size(), plain.bytes.size() / 2);
+    const KernelsByArch builds = Must(ReadCompiledFile(compressed->bytes));
+    ASSERT_EQ(builds.size(), expected.size());
+    for (const auto& [arch, build] : expected)
+      EXPECT_EQ(builds.at(arch).DebugString(), build.DebugString());
+  }
+}
+
+TEST(Fatbin, FromCuda13IsFoundInObjectFiles) {
+  ExpectSmallKernels(Compiled("13.0", "-c -arch=sm_120", kSmallSource), {"sm_120"});
+  ExpectSmallKernels(Compiled("13.0", "-dc -arch=sm_100", kSmallSource), {"sm_100"});
+}
+
+TEST(Cubin, FromCuda13KeepsItsTargetThroughDeviceLinking) {
+  for (const std::string arch : {"sm_100f", "sm_120a"}) {
+    const Compiled linked("13.0", "-rdc=true -dlink -cubin" + GencodeOptions({arch}), kSmallSource);
+    ExpectSmallKernels(linked, {arch});
+  }
+}
+
+TEST(Fatbin, FromCuda13WithOnlyPtxSaysSo) {
+  const Compiled compiled("13.0", "-fatbin -arch=compute_100", kSmallSource);
+  EXPECT_THAT(ErrorOf(ReadCompiledFile(compiled.bytes)), HasSubstr("PTX and no machine code"));
+}
+
 TEST(Cubin, DamageGivesAnErrorOrFiguresThatFitInTheFile) {
-  for (const char* options : {"-cubin -arch=sm_90", "-fatbin -arch=sm_90 -Xfatbin=-compress-all"}) {
-    const Compiled compiled(options);
+  const std::vector<std::pair<std::string, std::string>> commands = {
+      {"12.6", "-cubin -arch=sm_90"},
+      {"12.6", "-fatbin -arch=sm_90 -Xfatbin=-compress-all"},
+      {"13.0", "-cubin -arch=sm_100f"},
+      {"13.0", "-fatbin -arch=sm_120 -Xfatbin=-compress-all"}};
+  for (const auto& [toolkit, options] : commands) {
+    const Compiled compiled(toolkit, options);
     ExpectAlways(
         [&](const std::vector<std::pair<std::uint16_t, char>>& changes, std::uint16_t cut) {
           std::string bytes = compiled.bytes;
