@@ -48,7 +48,7 @@ int Main(Strings arguments) {
                    DownCommand(options), StatusCommand(options), DoctorCommand(options),
                    AuditCommand(options), CompletionCommand(options), ManualCommand(options)});
 
-  Invocation invocation{.server = Variable("WARPWATCH_SERVER")};
+  Invocation invocation{.server = EnvironmentVariable("WARPWATCH_SERVER")};
   std::string format = "text";
   const auto add_common = [&](Options& command_options, const Formats& formats) {
     command_options.Add("--server", "ADDRESS", invocation.server,

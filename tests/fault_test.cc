@@ -38,8 +38,8 @@ class Faults : public RigTest {
 // The environment variables WARPWATCH_FAULTS and WARPWATCH_SEED set the number of injected faults
 // and the random seed.
 TEST_F(Faults, EveryJobFinishesExactlyOnceThroughKillsFreezesAndCuts) {
-  const int faults = std::stoi(Variable("WARPWATCH_FAULTS", "25"));
-  std::mt19937 random(std::stoi(Variable("WARPWATCH_SEED", "1")));
+  const int faults = std::stoi(EnvironmentVariable("WARPWATCH_FAULTS", "25"));
+  std::mt19937 random(std::stoi(EnvironmentVariable("WARPWATCH_SEED", "1")));
   rig_.StartServer("two", {"--lease", "2s"});
   const fs::path sockets = rig_.postgres().sockets;
   Switchboard network(sockets / "network", {sockets / "one", sockets / "two"});

@@ -18,7 +18,8 @@ TEST(Releases, WhatEachStoredOpensWhole) {
                     rig.postgres().ConnectionString(), dump}}));
     rig.StartServer("one", {"--keep", "100000"});
     Command check{{releases / "check", fs::path(dump).replace_extension(".json.gz")}, rig.folder()};
-    check.environment["PATH"] = (InstallRoot() / "bin").string() + ":" + Variable("PATH");
+    check.environment["PATH"] =
+        (InstallRoot() / "bin").string() + ":" + EnvironmentVariable("PATH");
     check.environment["WARPWATCH_SERVER"] = rig.AddressOf("one");
     check.environment["WARPWATCH_TOKEN"] = rig.TokenFor(v1::ROLE_ADMINISTRATOR);
     EXPECT_EQ(ErrorOf(OutputOf(check)), "") << dump;

@@ -34,11 +34,11 @@ absl::Status FetchDriver(const std::string& version, const fs::path& root) {
         "downloading a driver requires micromamba, mamba or conda; alternatively, install NVIDIA's "
         "cuda-compat package and pass its folder");
   }
-  RETURN_IF_ERROR(WriteFile(UnfinishedMark(root), ""));
+  RETURN_IF_ERROR(WriteFile(UnfinishedMarker(root), ""));
   RemoveAll(root);
   const absl::Status status = InstallCompatibilityDriver(*conda, version, root);
   if (!status.ok()) RemoveAll(root);
-  RemoveAll(UnfinishedMark(root));
+  RemoveAll(UnfinishedMarker(root));
   return status;
 }
 
@@ -57,7 +57,7 @@ absl::StatusOr<v1::Driver> InstallDriver(const std::string& wanted) {
         wanted);
   }
   const fs::path root = DriversFolder(Home()) / wanted;
-  if (IsFile(UnfinishedMark(root)) || !FindCompatibilityDriver(root))
+  if (IsFile(UnfinishedMarker(root)) || !FindCompatibilityDriver(root))
     RETURN_IF_ERROR(FetchDriver(wanted, root));
   const std::optional<v1::Driver> driver = FindCompatibilityDriver(root);
   if (!driver) return Failure("the package for {} holds no libcuda.so.1", wanted);

@@ -34,10 +34,10 @@ class History {
     request.set_lane(ValidText(lane_));
     request.set_benchmark(ValidText(benchmark_));
     if (!since_.empty()) {
-      ASSIGN_OR_RETURN(*request.mutable_since(), ParseWhen(since_, DayPart::kStart));
+      ASSIGN_OR_RETURN(*request.mutable_since(), ParseDateOrAge(since_, DayPart::kStart));
     }
     if (!until_.empty()) {
-      ASSIGN_OR_RETURN(*request.mutable_until(), ParseWhen(until_, DayPart::kEnd));
+      ASSIGN_OR_RETURN(*request.mutable_until(), ParseDateOrAge(until_, DayPart::kEnd));
     }
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
     v1::GetHistoryResponse all;

@@ -62,7 +62,7 @@ class Import {
         return BadInput("\"{}\" is not a version such as 12.6 or 580.65", *version);
     }
     v1::Entry entry;
-    ASSIGN_OR_RETURN(*entry.mutable_time(), ParseWhen(date_, DayPart::kStart));
+    ASSIGN_OR_RETURN(*entry.mutable_time(), ParseDateOrAge(date_, DayPart::kStart));
     entry.set_toolkit(toolkit_);
     entry.set_driver(driver_);
     entry.set_source(ValidText(source_));
@@ -92,7 +92,7 @@ class Import {
     std::string text;
     if (done.changed() > 0) {
       text = fmt::format("{} {} dated {}.", remove_ ? "Removed" : "Imported",
-                         Count(done.results(), "result"), DateOf(entry.time()));
+                         Count(done.results(), "result"), FormatDate(entry.time()));
     } else if (remove_) {
       text = "None of these results were in the history.";
     } else {

@@ -11,9 +11,10 @@ namespace warpwatch {
 namespace {
 
 std::optional<fs::path> FindBrowser() {
-  if (IsProgram(Variable("BROWSER"))) return Variable("BROWSER");
-  const bool has_display = !Variable("DISPLAY", Variable("WAYLAND_DISPLAY")).empty();
-  return FindProgram(Variable("BROWSER", has_display ? "xdg-open" : ""));
+  if (IsProgram(EnvironmentVariable("BROWSER"))) return EnvironmentVariable("BROWSER");
+  const bool has_display =
+      !EnvironmentVariable("DISPLAY", EnvironmentVariable("WAYLAND_DISPLAY")).empty();
+  return FindProgram(EnvironmentVariable("BROWSER", has_display ? "xdg-open" : ""));
 }
 
 struct Open {

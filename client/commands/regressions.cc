@@ -91,10 +91,10 @@ class Regressions {
       request.set_least_ratio(1 + *fraction);
     }
     if (!since_.empty()) {
-      ASSIGN_OR_RETURN(*request.mutable_since(), ParseWhen(since_, DayPart::kStart));
+      ASSIGN_OR_RETURN(*request.mutable_since(), ParseDateOrAge(since_, DayPart::kStart));
     }
     if (!until_.empty()) {
-      ASSIGN_OR_RETURN(*request.mutable_until(), ParseWhen(until_, DayPart::kEnd));
+      ASSIGN_OR_RETURN(*request.mutable_until(), ParseDateOrAge(until_, DayPart::kEnd));
     }
     return request;
   }

@@ -17,7 +17,7 @@ namespace warpwatch {
 namespace {
 
 std::string LocalZone() {
-  std::string zone = Variable("TZ", RealPath("/etc/localtime").string());
+  std::string zone = EnvironmentVariable("TZ", RealPath("/etc/localtime").string());
   RE2::Replace(&zone, "^:?(.*/zoneinfo/)?", "");
   absl::TimeZone loaded;
   return !zone.starts_with('/') && absl::LoadTimeZone(zone, &loaded) ? zone : "UTC";

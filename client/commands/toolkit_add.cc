@@ -116,7 +116,7 @@ class ToolkitAdd {
   Strings versions_, libraries_;
   bool fleet_ = false;
   std::string suite_ = CorpusFolder();
-  std::string source_ = Variable("WARPWATCH_ARCHIVES");
+  std::string source_ = EnvironmentVariable("WARPWATCH_ARCHIVES");
 };
 
 }  // namespace

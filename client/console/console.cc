@@ -32,7 +32,7 @@ void TellText(const std::string& text) {
   fmt::print(stderr, "{}", Wrap(ValidText(text), 0));
 }
 
-bool HasLiveLine() { return isatty(STDERR_FILENO) != 0 && Variable("TERM") != "dumb"; }
+bool HasLiveLine() { return isatty(STDERR_FILENO) != 0 && EnvironmentVariable("TERM") != "dumb"; }
 
 void SetLiveLine(const std::string& text) {
   static bool shown = false;

@@ -60,9 +60,9 @@ std::string SignatureOf(const Service& service) {
   stat(ProgramOf(service).c_str(), &program);
   Strings parts = {ProgramOf(service), std::to_string(program.st_mtime)};
   if (service.name() == "worker") {
-    parts.push_back(Variable("WARPWATCH_TOOLKITS"));
-    parts.push_back(Variable("WARPWATCH_ALLOW_NETWORK"));
-    parts.push_back(Variable("CUDA_VISIBLE_DEVICES"));
+    parts.push_back(EnvironmentVariable("WARPWATCH_TOOLKITS"));
+    parts.push_back(EnvironmentVariable("WARPWATCH_ALLOW_NETWORK"));
+    parts.push_back(EnvironmentVariable("CUDA_VISIBLE_DEVICES"));
     parts.push_back(FindProgram("nvcc").value_or(""));
   }
   return ShellJoin(parts);
@@ -96,7 +96,7 @@ Environment WorkerEnvironment(const fs::path& home) {
   environment["WARPWATCH_HOME"] = home;
   environment.erase("WARPWATCH_TOKEN");
   for (const char* name : {"WARPWATCH_TOOLKITS", "PATH"}) {
-    Strings folders = Split(Variable(name), ":");
+    Strings folders = Split(EnvironmentVariable(name), ":");
     for (std::string& folder : folders) folder = fs::absolute(folder);
     environment[name] = fmt::to_string(fmt::join(folders, ":"));
   }

@@ -14,7 +14,8 @@ namespace {
 // Data opens only with the major version that made it, which is `major` unless that is empty.
 absl::StatusOr<fs::path> FindPrograms(const std::string& major) {
   std::vector<fs::path> folders;
-  for (const fs::path& parent : {Helper("postgresql/lib/postgresql"), {"/usr/lib/postgresql"}}) {
+  for (const fs::path& parent :
+       {HelperPath("postgresql/lib/postgresql"), {"/usr/lib/postgresql"}}) {
     const std::vector<fs::path> versions = ListFolder(parent);
     for (auto version = versions.rbegin(); version != versions.rend(); ++version) {
       folders.push_back(*version / "bin");
@@ -33,7 +34,7 @@ absl::StatusOr<fs::path> FindPrograms(const std::string& major) {
 }
 
 Command AsOwnerOf(const fs::path& data, Strings arguments) {
-  if (geteuid() == 0) arguments.insert(arguments.begin(), {Helper("warpwatch-unroot"), data});
+  if (geteuid() == 0) arguments.insert(arguments.begin(), {HelperPath("warpwatch-unroot"), data});
   return {.arguments = std::move(arguments), .folder = "/", .environment = CleanEnvironment()};
 }
 

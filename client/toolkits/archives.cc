@@ -66,7 +66,7 @@ absl::Status InstallArchive(const Mirror& mirror, const Json& archive, const fs:
   ASSIGN_OR_RETURN(const ScratchFolder scratch, ScratchFolder::In(root));
   const fs::path copy = scratch.path() / name;
   RETURN_IF_ERROR(
-      WritePieces(copy, [&](const ByteSink& sink) { return mirror.Fetch(path, sink); }));
+      WriteChunks(copy, [&](const ByteSink& sink) { return mirror.Fetch(path, sink); }));
   ASSIGN_OR_RETURN(const std::string digest, DigestOfFile(copy));
   if (const std::string& listed = JsonField(archive, "sha256").string_value();
       digest != Lower(listed)) {

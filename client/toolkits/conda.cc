@@ -39,7 +39,7 @@ std::optional<fs::path> FindConda() {
   }
   // conda and mamba are often shell functions, whose programs are not on PATH.
   for (const char* name : {"MAMBA_EXE", "CONDA_EXE"}) {
-    if (IsProgram(Variable(name))) return Variable(name);
+    if (IsProgram(EnvironmentVariable(name))) return EnvironmentVariable(name);
   }
   return std::nullopt;
 }

@@ -15,7 +15,7 @@ namespace {
 std::optional<v1::Toolkit> FindInstalled(const std::string& version, const fs::path& home) {
   std::optional<v1::Toolkit> newest;
   for (const fs::path& root : ListFolder(ToolkitsFolder(home))) {
-    if (IsFile(UnfinishedMark(root)) || !IsProgram(root / "bin/nvcc")) continue;
+    if (IsFile(UnfinishedMarker(root)) || !IsProgram(root / "bin/nvcc")) continue;
     const auto toolkit = ProbeToolkit(root / "bin/nvcc", {}, home);
     if (!toolkit.ok()) continue;
     if (!VersionCovers(version, toolkit->version()) && root.filename() != version) continue;
@@ -40,11 +40,11 @@ absl::Status FetchToolkit(const ToolkitRequest& request, const std::string& sour
 }
 
 absl::Status FetchNewToolkit(const ToolkitRequest& request, const std::string& source) {
-  RETURN_IF_ERROR(WriteFile(UnfinishedMark(request.root), ""));
+  RETURN_IF_ERROR(WriteFile(UnfinishedMarker(request.root), ""));
   RemoveAll(request.root);
   const absl::Status status = FetchToolkit(request, source);
   if (!status.ok()) RemoveAll(request.root);
-  RemoveAll(UnfinishedMark(request.root));
+  RemoveAll(UnfinishedMarker(request.root));
   return status;
 }
 

@@ -54,7 +54,7 @@ absl::Status Mirror::Fetch(const std::string& path, const ByteSink& sink) const 
     return Download(url, sink);
   }
   const fs::path at_top = location_ / fs::path(path).filename();
-  return ReadPieces(IsFile(at_top) ? at_top : fs::path(location_) / path, sink);
+  return ReadChunks(IsFile(at_top) ? at_top : fs::path(location_) / path, sink);
 }
 
 absl::StatusOr<std::string> Mirror::Fetch(const std::string& path) const {

@@ -30,7 +30,7 @@ std::string Digest(std::string_view bytes) {
 
 absl::StatusOr<std::string> DigestOfFile(const fs::path& path) {
   Hasher hasher;
-  RETURN_IF_ERROR(ReadPieces(path, [&](std::string_view piece) {
+  RETURN_IF_ERROR(ReadChunks(path, [&](std::string_view piece) {
     hasher.Add(piece);
     return absl::OkStatus();
   }));

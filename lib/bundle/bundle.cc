@@ -82,8 +82,8 @@ class FileGatherer {
 
   // Adds a file that is installed with warpwatch.
   absl::Status AddShipped(const std::string& name) {
-    ASSIGN_OR_RETURN(std::string bytes, ReadFile(Shared(name)));
-    files_[fs::path(name).filename()] = {std::move(bytes), IsProgram(Shared(name))};
+    ASSIGN_OR_RETURN(std::string bytes, ReadFile(SharedDataPath(name)));
+    files_[fs::path(name).filename()] = {std::move(bytes), IsProgram(SharedDataPath(name))};
     return absl::OkStatus();
   }
 
@@ -143,7 +143,7 @@ class FileGatherer {
 absl::Status Pack(const ArchiveFiles& members, const fs::path& path) {
   const std::string name = path.filename();
   const std::string top = name.substr(0, name.find('.', 1));
-  return WritePieces(path, [&](const ByteSink& sink) {
+  return WriteChunks(path, [&](const ByteSink& sink) {
     struct Output {
       const ByteSink& sink;
       absl::Status status;

@@ -13,7 +13,7 @@ std::optional<Arch> Arch::Parse(std::string_view text) {
   return arch;
 }
 
-Strings ArchsRunBy(std::string_view gpu_arch) {
+Strings CompatibleArchs(std::string_view gpu_arch) {
   const std::optional<Arch> gpu = Arch::Parse(gpu_arch);
   if (!gpu) return {};
   Strings archs = {Arch{gpu->major, gpu->minor, "a"}.Name()};
@@ -24,7 +24,7 @@ Strings ArchsRunBy(std::string_view gpu_arch) {
   return archs;
 }
 
-std::uint32_t OwnSharedBytes(std::uint32_t linked_bytes, std::string_view arch) {
+std::uint32_t WithoutReservedSharedBytes(std::uint32_t linked_bytes, std::string_view arch) {
   constexpr std::uint32_t kReserved = 1024;
   const bool has_reserve =
       linked_bytes >= kReserved && Arch::Parse(arch).value_or(Arch()).major >= 9;

@@ -23,10 +23,10 @@ struct Arch {
 // The targets whose machine code is binary compatible with a GPU. The GPU can also run PTX for
 // older targets, but the driver compiles that, so a timing would say nothing about the toolkit's
 // ptxas.
-Strings ArchsRunBy(std::string_view gpu_arch);
+Strings CompatibleArchs(std::string_view gpu_arch);
 
 // A linked kernel's static shared memory, as ptxas reports it. From sm_90 on, the linked size
 // includes 1 KiB that the system reserves, which this subtracts.
-std::uint32_t OwnSharedBytes(std::uint32_t linked_bytes, std::string_view arch);
+std::uint32_t WithoutReservedSharedBytes(std::uint32_t linked_bytes, std::string_view arch);
 
 }  // namespace warpwatch

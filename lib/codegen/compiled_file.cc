@@ -32,7 +32,7 @@ Kernels MergeLinkedKernels(Kernels compiled, Kernels linked) {
       // nvlink names the arch only if there are several.
       if (kernel.arch().empty())
         kernel.mutable_resources()->set_shared_bytes(
-            OwnSharedBytes(kernel.resources().shared_bytes(), earlier.arch()));
+            WithoutReservedSharedBytes(kernel.resources().shared_bytes(), earlier.arch()));
       earlier.MergeFrom(kernel);
       known = true;
     }

@@ -258,7 +258,8 @@ class StreamReader {
     const auto stack = message.NumberBefore(from_linker ? "stack" : "bytescumulativestack");
     if (stack && !resources.has_stack_bytes()) resources.set_stack_bytes(*stack);
     const std::uint32_t shared = message.NumberBefore("bytessmem").value_or(0);
-    resources.set_shared_bytes(from_linker ? OwnSharedBytes(shared, kernel.arch()) : shared);
+    resources.set_shared_bytes(from_linker ? WithoutReservedSharedBytes(shared, kernel.arch())
+                                           : shared);
     if (const auto bytes = message.SumBefore("bytescmem[")) resources.set_constant_bytes(*bytes);
     // A note that names no function has the empty key, and belongs to the next kernel reported.
     for (const std::string& owner : {key, std::string()}) {
@@ -281,7 +282,7 @@ class StreamReader {
     resources.set_registers(*registers);
     if (const auto bytes = message.NumberAfter("STACK:")) resources.set_stack_bytes(*bytes);
     if (const auto bytes = message.NumberAfter("SHARED:"))
-      resources.set_shared_bytes(OwnSharedBytes(*bytes, kernel.arch()));
+      resources.set_shared_bytes(WithoutReservedSharedBytes(*bytes, kernel.arch()));
   }
 
   // "(C7510) Potential Performance Loss: … in the function 'NAME'". Code and name are optional.

@@ -91,7 +91,7 @@ void ReadKernelSections(Sections& sections, const std::string& module_digest, co
   }
   kernel.set_code_digest(code.Finish());
   const auto shared = static_cast<std::uint32_t>(sections[".nv.shared"].size);
-  resources.set_shared_bytes(linked ? OwnSharedBytes(shared, kernel.arch()) : shared);
+  resources.set_shared_bytes(linked ? WithoutReservedSharedBytes(shared, kernel.arch()) : shared);
   // Old toolkits record the register count only in the top byte of the text section's sh_info.
   const std::uint32_t registers = text.info >> 24;
   if (!resources.has_registers() && registers != 0) resources.set_registers(registers);
@@ -101,7 +101,8 @@ void ReadKernelSections(Sections& sections, const std::string& module_digest, co
       resources.set_launch_bound_threads(x * y * z);
     }
   }
-  if (const auto mix = MixOfCode(text.bytes, arch)) *resources.mutable_instructions() = *mix;
+  if (const auto mix = DecodeInstructionMix(text.bytes, arch))
+    *resources.mutable_instructions() = *mix;
 }
 
 // Fills in the figures that the module's .nv.info section lists by symbol.

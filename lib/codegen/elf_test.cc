@@ -8,14 +8,14 @@ namespace warpwatch {
 namespace {
 
 TEST(Elf, TellsWhatAProgramNeeds) {
-  const std::string bytes = Must(ReadFile(Helper("warpwatch-reaper")));
+  const std::string bytes = Must(ReadFile(HelperPath("warpwatch-reaper")));
   const Elf elf = Must(Elf::Parse(bytes));
   EXPECT_THAT(elf.NeededLibraries(), Contains("libc.so.6"));
   EXPECT_THAT(elf.NeededGlibc(), testing::StartsWith("2.3"));
 }
 
 TEST(Elf, ADamagedFileNeverGivesAViewOutsideItself) {
-  const std::string whole = Must(ReadFile(Helper("warpwatch-reaper")));
+  const std::string whole = Must(ReadFile(HelperPath("warpwatch-reaper")));
   ExpectAlways([&](const std::vector<std::pair<std::uint16_t, char>>& changes) {
     std::string bytes = whole;
     // The section headers are at the end.

@@ -109,7 +109,7 @@ void AddEncoded(const EncodedInstruction& instruction, const Arch& arch, v1::Ins
 
 }  // namespace
 
-std::optional<v1::InstructionMix> MixOfCode(std::string_view code, const Arch& arch) {
+std::optional<v1::InstructionMix> DecodeInstructionMix(std::string_view code, const Arch& arch) {
   if (arch.major < 7 || arch.major > 12) return std::nullopt;
   v1::InstructionMix mix;
   std::size_t offset = 0;

@@ -20,7 +20,10 @@ namespace {
 bool ArchsMatch(const std::string& from, const KernelsByArch& base, const std::string& to,
                 const KernelsByArch& candidate) {
   if (candidate.contains(from) || base.contains(to)) return from == to;
-  return from.empty() || to.empty() || from + "a" == to || from == to + "a";
+  const auto is_special_form = [](const std::string& arch, const std::string& plain) {
+    return arch == plain + "a" || arch == plain + "f";
+  };
+  return from.empty() || to.empty() || is_special_form(from, to) || is_special_form(to, from);
 }
 
 std::string ArchsOf(const CompiledFile& file) {

@@ -140,8 +140,8 @@ void ExplainMissingTimes(const Rows& rows, const std::array<const ResultFiles*, 
   }
 }
 
-void AddLittleEvidence(const std::string& tool, std::size_t samples, v1::Comparison& comparison) {
-  const bool nvbench = tool == "NVBench";
+void AddLittleEvidence(BenchmarkTool tool, std::size_t samples, v1::Comparison& comparison) {
+  const bool nvbench = tool == BenchmarkTool::kNvbench;
   const char* advice =
       nvbench ? "run each side 6 times, alternating between them, and compare the two folders"
               : "run each side with --benchmark_repetitions=10";
@@ -157,8 +157,8 @@ absl::StatusOr<v1::Comparison> CompareResultFiles(const ResultFiles& base,
   const ResultFile& first = base.files.front();
   const ResultFile& second = candidate.files.front();
   if (first.tool != second.tool) {
-    return BadInput("{} is from {} and {} from {}, which time differently", base.label, first.tool,
-                    candidate.label, second.tool);
+    return BadInput("{} is from {} and {} from {}, which time differently", base.label,
+                    NameOf(first.tool), candidate.label, NameOf(second.tool));
   }
   const std::array sides = {&base, &candidate};
   const std::map<std::string, Rows> rows = RowsByName(sides);
@@ -183,7 +183,7 @@ absl::StatusOr<v1::Comparison> CompareResultFiles(const ResultFiles& base,
       Compare(evidence[kBaseSide], &evidence[kCandidateSide], synthetic.spec);
   comparison.clear_findings();
   comparison.clear_environment();
-  comparison.set_benchmark(first.program.empty() ? first.tool : first.program);
+  comparison.set_benchmark(first.program.empty() ? NameOf(first.tool) : first.program);
   comparison.set_gpu(second.gpu);
   if (first.gpu != second.gpu)
     *comparison.add_differences() = MakeDifference("GPU", first.gpu, second.gpu);
@@ -191,7 +191,7 @@ absl::StatusOr<v1::Comparison> CompareResultFiles(const ResultFiles& base,
   std::map<std::string, v1::KernelComparison> compared;
   for (const v1::KernelComparison& row : comparison.kernels()) compared[row.name()] = row;
   comparison.clear_kernels();
-  std::size_t min_samples = kProcessesForAChange;
+  std::size_t min_samples = kMinProcessesForChange;
   for (const auto& [name, both] : rows) {
     v1::KernelComparison& row = *comparison.add_kernels();
     row = compared[name];
@@ -203,7 +203,7 @@ absl::StatusOr<v1::Comparison> CompareResultFiles(const ResultFiles& base,
   }
   SortWorstFirst(*comparison.mutable_kernels());
   comparison.set_verdict(comparison.kernels(0).verdict());
-  if (min_samples < kProcessesForAChange) AddLittleEvidence(first.tool, min_samples, comparison);
+  if (min_samples < kMinProcessesForChange) AddLittleEvidence(first.tool, min_samples, comparison);
   return comparison;
 }
 

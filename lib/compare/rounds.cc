@@ -61,7 +61,7 @@ bool WantsAnotherRound(const v1::RunSpec& spec, const v1::RunResult& run,
   if (spec.unpaired() && rounds_done < kUnpairedRounds) return true;
   // Drift cancels only over an even number of rounds.
   if (rounds_done < kRoundsBeforeFirstDecision || rounds_done % 2 == 1) return true;
-  const bool any_doubt_counts = effort.thorough() || rounds_done < kProcessesForAChange;
+  const bool any_doubt_counts = effort.thorough() || rounds_done < kMinProcessesForChange;
   return DoubtOf(spec, run, builds) >= (any_doubt_counts ? Doubt::kMinor : Doubt::kMaterial);
 }
 

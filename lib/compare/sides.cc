@@ -202,9 +202,9 @@ void AddCostOfMore(const Evidence& base, double processes_needed, v1::Comparison
   const int processes =
       static_cast<int>(std::min(comparison.base().processes(), comparison.candidate().processes()));
   std::string too_few;
-  if (processes < kProcessesForAChange) {
+  if (processes < kMinProcessesForChange) {
     too_few = fmt::format(" (a change under {:.0f}% needs {} processes a side, and this had {})",
-                          100 * kBeyondTwoSpeeds, kProcessesForAChange, processes);
+                          100 * kMaxBimodalGap, kMinProcessesForChange, processes);
   }
   AddOnce(comparison, FindingKind::kInconclusive,
           fmt::format("{} inconclusive after {} of GPU time{}; about --budget {} would settle {}",

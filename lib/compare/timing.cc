@@ -151,7 +151,7 @@ BenchmarkTiming CompareTimes(const TimedVariant& base, const TimedVariant& candi
   std::vector<double> processes_needed;
   const auto record_doubt = [&](std::size_t i) {
     const Decision& decision = decisions[i];
-    if (decision.answer != Answer::kOpen || decision.processes_needed == 0) return;
+    if (decision.answer != Answer::kUndecided || decision.processes_needed == 0) return;
     const double share = questions[i].weight;
     const bool material = (decision.leaning && share >= kNoticeableShare) ||
                           decision.reach * share > kMaterialFraction * threshold;

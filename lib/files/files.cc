@@ -35,7 +35,7 @@ absl::Status FileError(std::string_view action, const fs::path& path) {
   return Failure("cannot {} {}: {}", action, path.string(), cause);
 }
 
-absl::Status ReadPieces(const fs::path& path, const ByteSink& sink) {
+absl::Status ReadChunks(const fs::path& path, const ByteSink& sink) {
   constexpr std::size_t kPieceBytes = 1 << 20;
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (file.get() < 0) return FileError("read", path);
@@ -55,14 +55,14 @@ absl::StatusOr<std::string> ReadFile(const fs::path& path) {
   if (!error && size > kMaxBytes)
     return BadInput("{} is past the limit of 4 GiB for a file that is read whole", path.string());
   std::string bytes;
-  RETURN_IF_ERROR(ReadPieces(path, [&](std::string_view piece) {
+  RETURN_IF_ERROR(ReadChunks(path, [&](std::string_view piece) {
     bytes += piece;
     return absl::OkStatus();
   }));
   return bytes;
 }
 
-absl::Status WritePieces(const fs::path& path,
+absl::Status WriteChunks(const fs::path& path,
                          const std::function<absl::Status(const ByteSink&)>& produce) {
   RETURN_IF_ERROR(MakeFolder(path.parent_path()));
   const fs::path partial = path.parent_path() / (".partial-" + RandomToken());
@@ -81,7 +81,7 @@ absl::Status WritePieces(const fs::path& path,
 }
 
 absl::Status WriteFile(const fs::path& path, std::string_view bytes) {
-  return WritePieces(path, [&](const ByteSink& sink) { return sink(bytes); });
+  return WriteChunks(path, [&](const ByteSink& sink) { return sink(bytes); });
 }
 
 absl::Status MakeFolder(const fs::path& path) {

@@ -52,12 +52,12 @@ class ScratchFolder {
 // Returns the error "cannot <action> <path>: <errno's text>".
 absl::Status FileError(std::string_view action, const fs::path& path);
 
-absl::Status ReadPieces(const fs::path& path, const ByteSink& sink);
+absl::Status ReadChunks(const fs::path& path, const ByteSink& sink);
 absl::StatusOr<std::string> ReadFile(const fs::path& path);
 
 // Both functions write atomically: the file appears only when complete. They create missing
 // folders.
-absl::Status WritePieces(const fs::path& path,
+absl::Status WriteChunks(const fs::path& path,
                          const std::function<absl::Status(const ByteSink&)>& produce);
 absl::Status WriteFile(const fs::path& path, std::string_view bytes);
 

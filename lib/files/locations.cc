@@ -10,7 +10,7 @@
 
 namespace warpwatch {
 
-std::string Variable(const char* name, std::string_view otherwise) {
+std::string EnvironmentVariable(const char* name, std::string_view otherwise) {
   const char* value = std::getenv(name);
   return std::string(value != nullptr && *value != '\0' ? value : otherwise);
 }
@@ -32,20 +32,22 @@ fs::path InstallRoot() {
   return root;
 }
 
-fs::path Helper(std::string_view name) { return InstallRoot() / "libexec/warpwatch" / name; }
+fs::path HelperPath(std::string_view name) { return InstallRoot() / "libexec/warpwatch" / name; }
 
-fs::path CorpusFolder() { return Shared("corpus"); }
+fs::path CorpusFolder() { return SharedDataPath("corpus"); }
 
-fs::path Shared(std::string_view name) { return InstallRoot() / "share/warpwatch" / name; }
+fs::path SharedDataPath(std::string_view name) { return InstallRoot() / "share/warpwatch" / name; }
 
 fs::path Home() {
-  const fs::path data = Variable("XDG_DATA_HOME", Variable("HOME", ".") + "/.local/share");
-  const fs::path home = RealPath(Variable("WARPWATCH_HOME", (data / "warpwatch").string()));
+  const fs::path data =
+      EnvironmentVariable("XDG_DATA_HOME", EnvironmentVariable("HOME", ".") + "/.local/share");
+  const fs::path home =
+      RealPath(EnvironmentVariable("WARPWATCH_HOME", (data / "warpwatch").string()));
   return home.has_filename() ? home : home.parent_path();
 }
 
 std::vector<fs::path> SearchPath() {
-  const Strings folders = Split(Variable("PATH", "/usr/local/bin:/usr/bin:/bin"), ":");
+  const Strings folders = Split(EnvironmentVariable("PATH", "/usr/local/bin:/usr/bin:/bin"), ":");
   return {folders.begin(), folders.end()};
 }
 

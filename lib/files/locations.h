@@ -12,7 +12,7 @@
 namespace warpwatch {
 
 // An environment variable, or `otherwise` if it is unset or empty.
-std::string Variable(const char* name, std::string_view otherwise = "");
+std::string EnvironmentVariable(const char* name, std::string_view otherwise = "");
 
 std::string HostName();
 std::string UserName();
@@ -21,11 +21,11 @@ std::string UserName();
 fs::path InstallRoot();
 
 // A helper program or library in libexec/warpwatch.
-fs::path Helper(std::string_view name);
+fs::path HelperPath(std::string_view name);
 
 fs::path CorpusFolder();
 // A file in share/warpwatch.
-fs::path Shared(std::string_view name);
+fs::path SharedDataPath(std::string_view name);
 
 // $WARPWATCH_HOME, by default ~/.local/share/warpwatch.
 fs::path Home();
@@ -35,7 +35,7 @@ inline fs::path ToolkitsFolder(const fs::path& home) { return home / "toolkits";
 inline fs::path CompilersFolder(const fs::path& home) { return home / "compilers"; }
 inline fs::path DriversFolder(const fs::path& home) { return home / "drivers"; }
 // This file exists while `root` is being installed, and remains if the installation is interrupted.
-inline fs::path UnfinishedMark(const fs::path& root) { return root.string() + ".unfinished"; }
+inline fs::path UnfinishedMarker(const fs::path& root) { return root.string() + ".unfinished"; }
 // This file is rewritten after every installation, so that workers know to look again.
 inline fs::path ToolkitsStamp(const fs::path& home) { return ToolkitsFolder(home) / "changed"; }
 

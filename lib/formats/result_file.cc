@@ -68,7 +68,7 @@ ResultRow ReadState(const Json& state) {
 }
 
 void ReadNvbench(const Json& root, ResultFile& file) {
-  file.tool = "NVBench";
+  file.tool = BenchmarkTool::kNvbench;
   const Json& arguments = Items(Member(Member(root, "meta"), "argv"));
   if (!arguments.empty()) file.program = Text(arguments[0]);
   std::set<std::string> devices;
@@ -112,7 +112,7 @@ absl::Status ReadGoogleBenchmark(const Json& root, ResultFile& file) {
   static const std::map<std::string, double> kUnits = {
       {"", 1e-9}, {"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}};
   static const LazyRE2 kOldAggregate = {"(.*)_(mean|median|stddev|cv|BigO|RMS)"};
-  file.tool = "Google Benchmark";
+  file.tool = BenchmarkTool::kGoogleBenchmark;
   file.program = Text(Member(Member(root, "context"), "executable"));
   std::map<std::string, std::map<std::string, double>> aggregates;
   for (const Json& run : Items(Member(root, "benchmarks"))) {
@@ -154,6 +154,10 @@ absl::Status ReadGoogleBenchmark(const Json& root, ResultFile& file) {
 }
 
 }  // namespace
+
+std::string NameOf(BenchmarkTool tool) {
+  return tool == BenchmarkTool::kNvbench ? "NVBench" : "Google Benchmark";
+}
 
 absl::StatusOr<ResultFile> ParseResultFile(std::string_view bytes) {
   if (bytes.find('\0') != std::string_view::npos) {

@@ -24,9 +24,13 @@ struct ResultRow {
   bool failed = false;
 };
 
+enum class BenchmarkTool { kNvbench, kGoogleBenchmark };
+
+std::string NameOf(BenchmarkTool tool);
+
 struct ResultFile {
   // "NVBench" or "Google Benchmark".
-  std::string tool;
+  BenchmarkTool tool = BenchmarkTool::kNvbench;
   // The GPU and the program are empty if the file does not name them.
   std::string gpu;
   std::string program;

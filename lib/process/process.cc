@@ -171,7 +171,7 @@ absl::StatusOr<Exit> Run(const Command& command, const std::stop_token& stop) {
   ASSIGN_OR_RETURN(Pipe lifeline, MakePipe());
   ASSIGN_OR_RETURN(Pipe output, MakePipe());
   Strings arguments = command.arguments;
-  arguments.insert(arguments.begin(), Helper("warpwatch-reaper"));
+  arguments.insert(arguments.begin(), HelperPath("warpwatch-reaper"));
   const auto start = std::chrono::steady_clock::now();
   ASSIGN_OR_RETURN(const pid_t pid,
                    Spawn(std::move(arguments), command, lifeline.read.get(), output.write.get()));

@@ -103,7 +103,7 @@ std::string ToCsv(const v1::GetHistoryResponse& history) {
     for (const v1::Point& point : series.points()) {
       const v1::Entry& entry = point.entry();
       const v1::Figures& figures = point.figures();
-      csv.Text(InstantOf(entry.time()))
+      csv.Text(FormatDateTime(entry.time()))
           .Text(track.suite())
           .Text(track.sweep())
           .Text(track.benchmark())
@@ -144,7 +144,7 @@ std::string ToCsv(const v1::ListRegressionsResponse& list) {
       csv.Text(std::to_string(regression.regression()))
           .Text(regression.suite())
           .Text(StateWords(regression.state()))
-          .Text(InstantOf(regression.first_seen()));
+          .Text(FormatDateTime(regression.first_seen()));
       csv.Text(fmt::to_string(regression.confirmed()))
           .Text(CauseOf(regression))
           .Text(kernel.benchmark())

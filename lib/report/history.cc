@@ -139,8 +139,8 @@ std::string ChartMargin(const Plot& plot, int row) {
 // The first date, and the last date aligned with the right edge of the chart.
 std::string ChartDates(const v1::TimeSeries& series, int width) {
   constexpr int kMinGap = 3;
-  const std::string first = DateOf(series.points().begin()->entry().time());
-  const std::string last = DateOf(series.points().rbegin()->entry().time());
+  const std::string first = FormatDate(series.points().begin()->entry().time());
+  const std::string last = FormatDate(series.points().rbegin()->entry().time());
   if (first == last) return first;
   return fmt::format("{}{:>{}}", first, last, std::max(kMinGap + kDateWidth, width - kDateWidth));
 }
@@ -175,7 +175,7 @@ std::string DrawSeries(const v1::TimeSeries& series, bool coloured) {
     const std::string letter(1, static_cast<char>('A' + legend.size()));
     axis[column(i)] = Paint(letter, Colour::kYellow, coloured);
     const std::string entry =
-        fmt::format("{}  {}  {}", letter, DateOf(series.points(i).entry().time()),
+        fmt::format("{}  {}  {}", letter, FormatDate(series.points(i).entry().time()),
                     fmt::join(ChangesAt(series, i), "; "));
     legend.push_back(Wrap(entry, 2));
   }

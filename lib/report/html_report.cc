@@ -193,7 +193,7 @@ Html ComparisonsHtml(const google::protobuf::RepeatedPtrField<v1::Comparison>& c
 }
 
 absl::StatusOr<std::string> ToHtml(const v1::GetReportResponse& report) {
-  ASSIGN_OR_RETURN(const std::string style, ReadFile(Shared("web/style.css")));
+  ASSIGN_OR_RETURN(const std::string style, ReadFile(SharedDataPath("web/style.css")));
   std::string title = "warpwatch";
   if (report.job() != 0)
     title += fmt::format(" job {}: {}", report.job(), report.summary().suite());

@@ -122,7 +122,7 @@ std::string Headline(const v1::Regression& regression) {
 }
 
 std::string DescribeNight(const v1::Night& night) {
-  std::string text = fmt::format("Sweep {} of {}: ", night.sweep(), DateOf(night.start_time()));
+  std::string text = fmt::format("Sweep {} of {}: ", night.sweep(), FormatDate(night.start_time()));
   if (night.state() == v1::NIGHT_STATE_CONFIRMING) return text + "confirming what it found.\n";
   if (night.state() != v1::NIGHT_STATE_ENDED) return text + "running.\n";
   text += fmt::format("covered {} of {}, with {}; {} compiled.\n", night.covered(),
@@ -152,7 +152,7 @@ std::string RenderRegressions(const google::protobuf::RepeatedPtrField<v1::Regre
     Strings notes = {QualifiedCause(regression)};
     if (!regression.explanation().empty()) notes.push_back(regression.explanation());
     table.Add({StateWords(regression.state()), std::to_string(regression.regression()),
-               DateOf(regression.first_seen()), regression.suite(), SubjectOf(worst),
+               FormatDate(regression.first_seen()), regression.suite(), SubjectOf(worst),
                SizeOf(worst) + (worst.drift() ? " drift" : ""),
                std::to_string(KernelCount(regression)), worst.gpu()},
               notes, StateColour(regression.state()));
@@ -163,7 +163,7 @@ std::string RenderRegressions(const google::protobuf::RepeatedPtrField<v1::Regre
 std::string RenderRegression(const v1::Regression& regression, bool coloured) {
   const std::string title = fmt::format(
       "Regression {} in {}, {}, first seen {}", regression.regression(), regression.suite(),
-      StateWords(regression.state()), DateOf(regression.first_seen()));
+      StateWords(regression.state()), FormatDate(regression.first_seen()));
   std::string text = Paint(Wrap(title, 0), Colour::kBold, coloured);
   text += Wrap(Headline(regression), 0) + Wrap(ConfirmationOf(regression), 0) +
           Wrap(regression.explanation(), 0);
@@ -180,7 +180,7 @@ std::string RenderRegression(const v1::Regression& regression, bool coloured) {
   text += "\n" + kernels.Render(coloured);
   for (const v1::RegressionEvent& event : regression.events()) {
     const std::string author = event.user().empty() ? "warpwatch" : event.user();
-    std::string heading = fmt::format("{}, {}", DateOf(event.time()), author);
+    std::string heading = fmt::format("{}, {}", FormatDate(event.time()), author);
     if (event.state() != v1::REGRESSION_STATE_UNSPECIFIED)
       heading += ": " + StateWords(event.state());
     text += "\n" + Wrap(heading, 0) + Wrap(event.note(), 2);

@@ -43,7 +43,8 @@ std::string Printable(std::string_view text) {
 }  // namespace
 
 bool WantsColour(int descriptor) {
-  return isatty(descriptor) != 0 && Variable("NO_COLOR").empty() && Variable("TERM") != "dumb";
+  return isatty(descriptor) != 0 && EnvironmentVariable("NO_COLOR").empty() &&
+         EnvironmentVariable("TERM") != "dumb";
 }
 
 std::string Paint(std::string_view text, Colour colour, bool enabled) {

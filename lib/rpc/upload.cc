@@ -21,7 +21,7 @@ absl::StatusOr<std::string> UploadTree(const Connection& farm, const v1::Tree& t
   for (const std::string& digest : missing.digests()) {
     const auto path = paths.find(digest);
     const auto produce = [&](const ByteSink& sink) {
-      return path == paths.end() ? sink(listing) : ReadPieces(path->second, sink);
+      return path == paths.end() ? sink(listing) : ReadChunks(path->second, sink);
     };
     const absl::Status sent = farm.UploadBlob(digest, produce, stop);
     if (absl::IsInvalidArgument(sent) && path != paths.end()) {

@@ -12,7 +12,7 @@ Strings Times(const std::string& text, const std::string& zone, const std::strin
               int count) {
   const Schedule schedule = Must(Schedule::Parse(text, zone));
   Strings times;
-  absl::Time time = ToTime(Must(ParseWhen(start, DayPart::kStart)));
+  absl::Time time = ToTime(Must(ParseDateOrAge(start, DayPart::kStart)));
   for (int i = 0; i < count; ++i) {
     time = schedule.After(time);
     times.push_back(absl::FormatTime("%m-%dT%H:%M", time, absl::UTCTimeZone()));
@@ -51,14 +51,15 @@ TEST(Schedule, AMistakeIsNamed) {
 }
 
 TEST(Dates, ADayHasAStartAndAnEndAndAnAgeCountsBack) {
-  EXPECT_EQ(InstantOf(Must(ParseWhen("2026-03-01", DayPart::kEnd))), "2026-03-01T23:59:59Z");
-  EXPECT_EQ(InstantOf(Must(ParseWhen("2026-03-01T02:00:00+01:00", DayPart::kEnd))),
+  EXPECT_EQ(FormatDateTime(Must(ParseDateOrAge("2026-03-01", DayPart::kEnd))),
+            "2026-03-01T23:59:59Z");
+  EXPECT_EQ(FormatDateTime(Must(ParseDateOrAge("2026-03-01T02:00:00+01:00", DayPart::kEnd))),
             "2026-03-01T01:00:00Z");
-  EXPECT_EQ(
-      DateOf(Must(ParseWhen("2w", DayPart::kStart, absl::UnixEpoch() + absl::Hours(24 * 20)))),
-      "1970-01-07");
+  EXPECT_EQ(FormatDate(Must(
+                ParseDateOrAge("2w", DayPart::kStart, absl::UnixEpoch() + absl::Hours(24 * 20)))),
+            "1970-01-07");
   for (const char* text : {"2026-02-30", "01/03/2026", "26-03-01", "30"})
-    EXPECT_FALSE(ParseWhen(text, DayPart::kStart).ok()) << text;
+    EXPECT_FALSE(ParseDateOrAge(text, DayPart::kStart).ok()) << text;
 }
 
 TEST(Hours, ARangeMayCrossMidnight) {

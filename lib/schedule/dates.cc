@@ -14,8 +14,8 @@ google::protobuf::Timestamp ToTimestamp(absl::Time time) {
   return stamp;
 }
 
-absl::StatusOr<google::protobuf::Timestamp> ParseWhen(const std::string& text, DayPart part,
-                                                      absl::Time now) {
+absl::StatusOr<google::protobuf::Timestamp> ParseDateOrAge(const std::string& text, DayPart part,
+                                                           absl::Time now) {
   const std::string word(Trim(text));
   int count = 0;
   char unit = 0;
@@ -37,11 +37,11 @@ absl::StatusOr<google::protobuf::Timestamp> ParseWhen(const std::string& text, D
   return BadInput("\"{}\" is not a date such as 2026-03-01, or an age such as 30d", text);
 }
 
-std::string DateOf(const google::protobuf::Timestamp& time) {
+std::string FormatDate(const google::protobuf::Timestamp& time) {
   return absl::FormatTime("%Y-%m-%d", ToTime(time), absl::UTCTimeZone());
 }
 
-std::string InstantOf(const google::protobuf::Timestamp& time) {
+std::string FormatDateTime(const google::protobuf::Timestamp& time) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", ToTime(time), absl::UTCTimeZone());
 }
 

@@ -20,12 +20,12 @@ inline absl::Time ToTime(const google::protobuf::Timestamp& time) {
 enum class DayPart { kStart, kEnd };
 
 // Accepts "2026-03-01", "2026-03-01T02:00:00+01:00", or an age before `now`: "12h", "30d" or "8w".
-absl::StatusOr<google::protobuf::Timestamp> ParseWhen(const std::string& text, DayPart part,
-                                                      absl::Time now = absl::Now());
+absl::StatusOr<google::protobuf::Timestamp> ParseDateOrAge(const std::string& text, DayPart part,
+                                                           absl::Time now = absl::Now());
 
 // "2026-03-01".
-std::string DateOf(const google::protobuf::Timestamp& time);
+std::string FormatDate(const google::protobuf::Timestamp& time);
 // "2026-03-01T02:00:00Z".
-std::string InstantOf(const google::protobuf::Timestamp& time);
+std::string FormatDateTime(const google::protobuf::Timestamp& time);
 
 }  // namespace warpwatch

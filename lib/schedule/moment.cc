@@ -18,7 +18,7 @@ absl::StatusOr<v1::Moment> ParseMoment(const std::string& text) {
   }
   moment.set_lane(ValidText(lane));
   if (!when.empty() && when != "now") {
-    ASSIGN_OR_RETURN(*moment.mutable_until(), ParseWhen(when, DayPart::kEnd));
+    ASSIGN_OR_RETURN(*moment.mutable_until(), ParseDateOrAge(when, DayPart::kEnd));
   }
   return moment;
 }

@@ -144,7 +144,8 @@ std::vector<double> MedianResiduals(std::span<const Observation> series) {
 // Tests a step against the series' own empirical distribution, since a bimodal kernel often departs
 // from its level by chance. If a fraction p of the earlier residuals exceed half the step, then a
 // segment of n such observations has the p-value p^n.
-bool IsSignificant(const std::vector<double>& residuals, const Stretch& segment, double step) {
+bool IsSignificant(const std::vector<double>& residuals, const SeriesSegment& segment,
+                   double step) {
   constexpr double kSignificanceLevel = 1e-4;
   const auto earlier = std::span(residuals).first(segment.members.front());
   const auto exceedances =
@@ -161,7 +162,7 @@ bool HasMarkBetween(std::span<const Observation> series, std::size_t earlier, st
 
 // Whether segment `i` is a lasting level. A segment of one observation is lasting only if it is
 // above `baseline`, and the next two observations keep at least half of that rise.
-bool Persists(const std::vector<Stretch>& segments, std::size_t i, double baseline) {
+bool Persists(const std::vector<SeriesSegment>& segments, std::size_t i, double baseline) {
   if (segments[i].members.size() > 1) return true;
   const double rise = segments[i].level - baseline;
   const auto stays_up = [&](std::size_t later) {
@@ -172,8 +173,8 @@ bool Persists(const std::vector<Stretch>& segments, std::size_t i, double baseli
 
 // Whether `segment` is a short drop after a long segment, with no mark to explain it. Such a dip is
 // taken for chance, so that the return from it does not count as a regression.
-bool IsUnexplainedDip(std::span<const Observation> series, const Stretch& previous,
-                      const Stretch& segment, double baseline) {
+bool IsUnexplainedDip(std::span<const Observation> series, const SeriesSegment& previous,
+                      const SeriesSegment& segment, double baseline) {
   constexpr std::size_t kLongSegment = 4;
   return segment.level < baseline && segment.members.size() < kLongSegment &&
          previous.members.size() >= kLongSegment &&
@@ -182,8 +183,8 @@ bool IsUnexplainedDip(std::span<const Observation> series, const Stretch& previo
 
 // The position at which the change from `previous` to `segment` began. That can be before the
 // segment's first member, because the first observations of a change may look like a spike.
-std::size_t ChangeStart(std::span<const Observation> series, const Stretch& previous,
-                        const Stretch& segment, std::size_t from) {
+std::size_t ChangeStart(std::span<const Observation> series, const SeriesSegment& previous,
+                        const SeriesSegment& segment, std::size_t from) {
   const std::size_t earliest = std::max(previous.members.back(), from) + 1;
   const double midpoint = (previous.level + segment.level) / 2;
   std::size_t start = segment.members.front();
@@ -192,25 +193,26 @@ std::size_t ChangeStart(std::span<const Observation> series, const Stretch& prev
 }
 
 // A jump in the newest observation alone, above the last lasting segment.
-std::optional<Worsening> FindJumpAtEnd(std::span<const Observation> series, const Stretch& segment,
-                                       double noise, double threshold) {
+std::optional<AdverseChange> FindJumpAtEnd(std::span<const Observation> series,
+                                           const SeriesSegment& segment, double noise,
+                                           double threshold) {
   const std::size_t last = series.size() - 1;
   const double rise = series[last].value - segment.level;
   const double min_rise =
-      std::max(LeastRise(threshold, series[last].marked), kJumpDeviations * noise);
+      std::max(MinReportedRise(threshold, series[last].marked), kJumpDeviations * noise);
   const bool is_jump = segment.members.back() < last && rise > min_rise &&
                        series[last - 1].value < segment.level + rise / 2;
   if (!is_jump) return std::nullopt;
-  return Worsening{.last_good = last - 1,
-                   .first_bad = last,
-                   .before = segment.level,
-                   .after = series[last].value,
-                   .lone = true};
+  return AdverseChange{.last_good = last - 1,
+                       .first_bad = last,
+                       .before = segment.level,
+                       .after = series[last].value,
+                       .lone = true};
 }
 
 }  // namespace
 
-Segmentation Segment(std::span<const Observation> series) {
+Segmentation SegmentSeries(std::span<const Observation> series) {
   Segmentation found{.noise = EstimateNoise(series)};
   const std::vector<std::size_t> kept = WithoutSpikes(series, found.noise);
   std::vector<double> standardized, penalties;
@@ -221,7 +223,7 @@ Segmentation Segment(std::span<const Observation> series) {
   }
   const std::vector<std::size_t> starts = Pelt(standardized, penalties);
   for (std::size_t end = kept.size(); end > 0; end = starts[end]) {
-    Stretch& segment = found.stretches.emplace_back();
+    SeriesSegment& segment = found.segments.emplace_back();
     std::vector<double> values;
     for (std::size_t i = starts[end]; i < end; ++i) {
       segment.members.push_back(kept[i]);
@@ -229,27 +231,27 @@ Segmentation Segment(std::span<const Observation> series) {
     }
     segment.level = Median(values);
   }
-  std::ranges::reverse(found.stretches);
+  std::ranges::reverse(found.segments);
   return found;
 }
 
-double LeastRise(double threshold, bool marked) {
+double MinReportedRise(double threshold, bool marked) {
   return std::log1p(marked ? threshold : std::max(threshold, kMinUnmarkedRise));
 }
 
 // Each segment is compared with the previous segment, to find steps, and with a baseline, to find
 // small steps that add up. The baseline is the best segment since the last regression.
-std::vector<Worsening> FindWorsenings(std::span<const Observation> series, double threshold,
-                                      std::size_t from) {
+std::vector<AdverseChange> FindAdverseChanges(std::span<const Observation> series, double threshold,
+                                              std::size_t from) {
   if (series.size() < 2) return {};
-  const auto [noise, segments] = Segment(series);
+  const auto [noise, segments] = SegmentSeries(series);
   const std::vector<double> residuals =
       segments.size() > 1 ? MedianResiduals(series) : std::vector<double>();
-  std::vector<Worsening> found;
-  const Stretch* baseline = &segments.front();
-  const Stretch* previous = baseline;
+  std::vector<AdverseChange> found;
+  const SeriesSegment* baseline = &segments.front();
+  const SeriesSegment* previous = baseline;
   for (std::size_t i = 1; i < segments.size(); ++i) {
-    const Stretch& segment = segments[i];
+    const SeriesSegment& segment = segments[i];
     const double step = segment.level - previous->level;
     const double rise = segment.level - baseline->level;
     if (!Persists(segments, i, baseline->level)) continue;
@@ -259,8 +261,9 @@ std::vector<Worsening> FindWorsenings(std::span<const Observation> series, doubl
 
     const std::size_t previous_end = previous->members.back();
     const std::size_t start = ChangeStart(series, *previous, segment, from);
-    const bool is_step = step > LeastRise(threshold, HasMarkBetween(series, previous_end, start));
-    const bool regressed = is_step || rise > LeastRise(threshold, /*marked=*/false);
+    const bool is_step =
+        step > MinReportedRise(threshold, HasMarkBetween(series, previous_end, start));
+    const bool regressed = is_step || rise > MinReportedRise(threshold, /*marked=*/false);
     if (start > from && regressed) {
       const bool drift = !is_step && step < 2 * rise / 3;
       found.push_back({.last_good = drift ? baseline->members.back() : previous_end,
@@ -272,7 +275,7 @@ std::vector<Worsening> FindWorsenings(std::span<const Observation> series, doubl
     if (start <= from || regressed || rise < 0) baseline = &segment;
     previous = &segment;
   }
-  const std::optional<Worsening> jump = FindJumpAtEnd(series, *previous, noise, threshold);
+  const std::optional<AdverseChange> jump = FindJumpAtEnd(series, *previous, noise, threshold);
   if (jump && jump->first_bad > from) found.push_back(*jump);
   return found;
 }

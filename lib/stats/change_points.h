@@ -21,7 +21,7 @@ struct Observation {
 };
 
 // A segment: the observations between two change points.
-struct Stretch {
+struct SeriesSegment {
   // The positions of the observations in the series, excluding spikes.
   std::vector<std::size_t> members;
   // The median of their values.
@@ -31,13 +31,13 @@ struct Stretch {
 struct Segmentation {
   // The estimated standard deviation of an observation around its segment's level.
   double noise = 0;
-  std::vector<Stretch> stretches;
+  std::vector<SeriesSegment> segments;
 };
 
-Segmentation Segment(std::span<const Observation> series);
+Segmentation SegmentSeries(std::span<const Observation> series);
 
 // A change for the worse, and so a suspected regression.
-struct Worsening {
+struct AdverseChange {
   // Positions in the series.
   std::size_t last_good = 0;
   std::size_t first_bad = 0;
@@ -52,10 +52,10 @@ struct Worsening {
 
 // The smallest rise in Observation::value that is reported. `threshold` is the smallest relative
 // change that matters, such as 0.01.
-double LeastRise(double threshold, bool marked);
+double MinReportedRise(double threshold, bool marked);
 
 // Returns the changes for the worse that begin after position `from`, oldest first.
-std::vector<Worsening> FindWorsenings(std::span<const Observation> series, double threshold,
-                                      std::size_t from = 0);
+std::vector<AdverseChange> FindAdverseChanges(std::span<const Observation> series, double threshold,
+                                              std::size_t from = 0);
 
 }  // namespace warpwatch

@@ -23,7 +23,7 @@ std::vector<Observation> Nights(const std::vector<std::pair<int, double>>& segme
 // The starts of the regressions that more than one observation shows.
 std::vector<std::size_t> SureStarts(const std::vector<Observation>& series, std::size_t from = 0) {
   std::vector<std::size_t> starts;
-  for (const Worsening& change : FindWorsenings(series, 0.01, from)) {
+  for (const AdverseChange& change : FindAdverseChanges(series, 0.01, from)) {
     if (!change.lone) starts.push_back(change.first_bad);
   }
   return starts;
@@ -44,7 +44,7 @@ TEST(ChangePoints, AStepIsFoundWhereItIsAndASpikeIsNot) {
 }
 
 TEST(ChangePoints, TheNewestNightAloneIsOnlyASuspicion) {
-  const auto found = FindWorsenings(Nights({{20, 1}, {1, 1.5}}), 0.01);
+  const auto found = FindAdverseChanges(Nights({{20, 1}, {1, 1.5}}), 0.01);
   ASSERT_EQ(found.size(), 1U);
   EXPECT_TRUE(found[0].lone);
 }
@@ -65,7 +65,7 @@ TEST(ChangePoints, AnImprovementIsNotARegressionButLosingItIs) {
 TEST(ChangePoints, SmallRisesAddUpToDrift) {
   std::vector<std::pair<int, double>> slope = {{30, 1}};
   for (int i = 1; i <= 30; ++i) slope.emplace_back(1, 1 + 0.001 * i);
-  const auto found = FindWorsenings(Nights(slope), 0.01);
+  const auto found = FindAdverseChanges(Nights(slope), 0.01);
   ASSERT_EQ(found.size(), 1U);
   EXPECT_TRUE(found[0].drift);
 }

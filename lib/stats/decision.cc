@@ -20,8 +20,8 @@ constexpr int kProcessesBetweenAnalyses = 2;
 // The alpha-spending function: the fraction of the family's alpha that the analysis with this many
 // processes may use. The fractions add up to 1, and the first is the largest.
 double AlphaSpentAt(int processes) {
-  const auto unspent = [](int count) { return std::pow(1.0 * kProcessesForAChange / count, 3); };
-  const int count = std::max(processes, kProcessesForAChange);
+  const auto unspent = [](int count) { return std::pow(1.0 * kMinProcessesForChange / count, 3); };
+  const int count = std::max(processes, kMinProcessesForChange);
   return unspent(count) - unspent(count + kProcessesBetweenAnalyses);
 }
 
@@ -51,7 +51,7 @@ double ProcessesNeeded(const Estimate& estimate, double log_threshold, double al
   }
   if (std::isinf(needed)) return 0;
   const int next_analysis =
-      std::max(estimate.processes + kProcessesBetweenAnalyses, kProcessesForAChange);
+      std::max(estimate.processes + kProcessesBetweenAnalyses, kMinProcessesForChange);
   return std::max<double>(needed, next_analysis);
 }
 
@@ -61,10 +61,10 @@ Decision DecideOne(const Estimate& estimate, double log_threshold, double alpha)
   const double margin = estimate.Margin(alpha);
   const Answer answer = AnswerFor(estimate.change, equivalence_margin, margin, log_threshold);
   if (answer == Answer::kSame) return {answer, equivalence_margin, 1 - kEquivalenceAlpha};
-  Decision decision{Answer::kOpen, margin, 1 - alpha};
+  Decision decision{Answer::kUndecided, margin, 1 - alpha};
   const bool rules_out_bimodality =
-      estimate.processes >= kProcessesForAChange || effect > kBeyondTwoSpeeds;
-  if (answer != Answer::kOpen && rules_out_bimodality) {
+      estimate.processes >= kMinProcessesForChange || effect > kMaxBimodalGap;
+  if (answer != Answer::kUndecided && rules_out_bimodality) {
     decision.answer = answer;
   } else if (estimate.freedom > 0) {
     decision.leaning = effect > log_threshold && effect > equivalence_margin;
@@ -81,7 +81,7 @@ Answer AnswerFor(double change, double equivalence_margin, double margin, double
   if (effect + equivalence_margin <= log_threshold) return Answer::kSame;
   if (effect > log_threshold && effect > margin)
     return change > 0 ? Answer::kWorse : Answer::kBetter;
-  return Answer::kOpen;
+  return Answer::kUndecided;
 }
 
 std::vector<Decision> Decide(std::span<const Question> questions, double threshold) {

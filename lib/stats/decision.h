@@ -12,10 +12,10 @@ namespace warpwatch {
 
 // Some kernels are bimodal: they keep one of two speeds for a whole process. With fewer processes
 // on each side than this, it is too likely that each side sampled only one of the modes.
-inline constexpr int kProcessesForAChange = 6;
+inline constexpr int kMinProcessesForChange = 6;
 // The two modes have been seen up to 8% apart, so a change larger than this is exempt from that
 // minimum.
-inline constexpr double kBeyondTwoSpeeds = 0.09;
+inline constexpr double kMaxBimodalGap = 0.09;
 
 // One hypothesis in the family, such as "this kernel's time has changed".
 struct Question {
@@ -24,17 +24,17 @@ struct Question {
   double weight = 0;
 };
 
-// kOpen means that the data do not yet decide the question.
-enum class Answer { kOpen, kWorse, kBetter, kSame };
+// kUndecided means that the data do not yet decide the question.
+enum class Answer { kUndecided, kWorse, kBetter, kSame };
 
 struct Decision {
-  Answer answer = Answer::kOpen;
+  Answer answer = Answer::kUndecided;
   // The half-width and the level of the confidence interval behind the answer. The half-width is
   // infinite if there is no interval.
   double margin = 0;
   double confidence = 0;
 
-  // The remaining fields are set only if the answer is kOpen.
+  // The remaining fields are set only if the answer is kUndecided.
 
   // Whether the estimate exceeds the threshold, and its 90% interval excludes zero.
   bool leaning = false;

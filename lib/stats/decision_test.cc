@@ -17,11 +17,11 @@ TEST(Decision, AChangeMustBeSignificantAndExceedTheThreshold) {
   EXPECT_EQ(AnswerTo(0.02, 0.001, 6), Answer::kWorse);
   EXPECT_EQ(AnswerTo(-0.02, 0.001, 6), Answer::kBetter);
   EXPECT_EQ(AnswerTo(0.005, 0.0001, 6), Answer::kSame);
-  EXPECT_EQ(AnswerTo(0.02, 0.01, 6), Answer::kOpen);
+  EXPECT_EQ(AnswerTo(0.02, 0.01, 6), Answer::kUndecided);
 }
 
 TEST(Decision, FewProcessesCanShowOnlyAChangeThatBimodalityCannotExplain) {
-  EXPECT_EQ(AnswerTo(0.05, 0.0001, 4), Answer::kOpen);
+  EXPECT_EQ(AnswerTo(0.05, 0.0001, 4), Answer::kUndecided);
   EXPECT_EQ(AnswerTo(0.5, 0.0001, 2), Answer::kWorse);
 }
 

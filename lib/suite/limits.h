@@ -5,16 +5,16 @@
 
 namespace warpwatch {
 
-inline constexpr std::int64_t kMostTreeFiles = 200'000;
-inline constexpr std::int64_t kMostSnapshotBytes = std::int64_t{2} << 30;
+inline constexpr std::int64_t kMaxTreeFiles = 200'000;
+inline constexpr std::int64_t kMaxSnapshotBytes = std::int64_t{2} << 30;
 // Applies to a benchmark's data and to an artifact, and therefore to any single file.
-inline constexpr std::int64_t kMostTreeBytes = std::int64_t{100} << 30;
-inline constexpr std::int64_t kMostVariants = 256;
-inline constexpr std::int64_t kMostTasks = 20'000;
+inline constexpr std::int64_t kMaxTreeBytes = std::int64_t{100} << 30;
+inline constexpr std::int64_t kMaxVariants = 256;
+inline constexpr std::int64_t kMaxTasks = 20'000;
 // Applies to the timeout of a build or a process, and to a time budget.
-inline constexpr double kMostSeconds = 24 * 3600;
-inline constexpr std::int64_t kMostTraceBytes = 256 << 20;
+inline constexpr double kMaxSeconds = 24 * 3600;
+inline constexpr std::int64_t kMaxTraceBytes = 256 << 20;
 // Applies to any request to the server, and therefore to a task's result.
-inline constexpr int kMostRequestBytes = 128 << 20;
+inline constexpr int kMaxRequestBytes = 128 << 20;
 
 }  // namespace warpwatch

@@ -50,7 +50,7 @@ std::set<std::string> LibrariesIncludedBy(const std::string& source) {
   return names;
 }
 
-const CudaLibrary* LibraryMissedBy(const std::string& output) {
+const CudaLibrary* FindMissingLibrary(const std::string& output) {
   for (const CudaLibrary& library : CudaLibraries()) {
     // Every toolkit has the driver API's header, so a missing libcuda shows only at link time.
     const std::string pattern = fmt::format(
@@ -61,7 +61,7 @@ const CudaLibrary* LibraryMissedBy(const std::string& output) {
   return nullptr;
 }
 
-std::string LacksLibrary(const std::string& toolkit, const std::string& library) {
+std::string MissingLibraryMessage(const std::string& toolkit, const std::string& library) {
   return fmt::format("toolkit {0} lacks {1}; `warpwatch toolkit add {0} --library {1}` adds it",
                      toolkit, library);
 }

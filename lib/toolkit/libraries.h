@@ -30,9 +30,9 @@ absl::StatusOr<const CudaLibrary*> FindCudaLibrary(std::string_view name);
 std::set<std::string> LibrariesIncludedBy(const std::string& source);
 
 // The library that a failed compiler's or linker's output shows to be missing; null if none is.
-const CudaLibrary* LibraryMissedBy(const std::string& output);
+const CudaLibrary* FindMissingLibrary(const std::string& output);
 
 // The message that a toolkit lacks a library, with the command that adds it.
-std::string LacksLibrary(const std::string& toolkit, const std::string& library);
+std::string MissingLibraryMessage(const std::string& toolkit, const std::string& library);
 
 }  // namespace warpwatch

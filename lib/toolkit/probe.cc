@@ -97,7 +97,7 @@ void FindLibraries(v1::Toolkit& toolkit) {
 }  // namespace
 
 Environment CleanEnvironment() {
-  return {{"PATH", Variable("PATH", "/usr/bin:/bin")}, {"LC_ALL", "C.UTF-8"}};
+  return {{"PATH", EnvironmentVariable("PATH", "/usr/bin:/bin")}, {"LC_ALL", "C.UTF-8"}};
 }
 
 v1::Platform ThisPlatform() {
@@ -172,10 +172,10 @@ absl::StatusOr<std::string> VersionOfTool(const fs::path& program) {
 
 std::vector<fs::path> ToolkitProgramFolders(const fs::path& home) {
   std::vector<fs::path> folders;
-  for (const std::string& root : Split(Variable("WARPWATCH_TOOLKITS"), ":"))
+  for (const std::string& root : Split(EnvironmentVariable("WARPWATCH_TOOLKITS"), ":"))
     folders.push_back(fs::path(root) / "bin");
   for (const fs::path& root : ListFolder(ToolkitsFolder(home))) {
-    if (!IsFile(UnfinishedMark(root))) folders.push_back(root / "bin");
+    if (!IsFile(UnfinishedMarker(root))) folders.push_back(root / "bin");
   }
   std::ranges::copy(SearchPath(), std::back_inserter(folders));
   for (const fs::path& root : ListFolder("/usr/local")) {

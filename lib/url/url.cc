@@ -55,6 +55,23 @@ std::optional<urls::url> ParseUrl(std::string text) {
   return url;
 }
 
+// Like libcurl, this accepts characters that RFC 3986 would have escaped.
+std::optional<urls::url> ParseUrlLeniently(std::string_view text) {
+  // Brackets must stay around an IPv6 address, and must be escaped anywhere else.
+  const std::size_t open = text.find('[');
+  const std::size_t close = text.find(']', open);
+  const std::string_view before = text.substr(0, open);
+  const bool starts_host = before.ends_with("://") || before.ends_with('@');
+  const bool in_authority =
+      std::ranges::count(before, '/') == 2 && before.find('?') == std::string_view::npos;
+  if (close == std::string_view::npos || !starts_host || !in_authority)
+    return ParseUrl(EscapeForParsing(text, kQueryCharacters));
+  // Boost.URL cannot parse the zone of a link-local address, as in [fe80::1%25eth0].
+  const std::string_view address = text.substr(open, text.find_first_of("%]", open) - open);
+  return ParseUrl(fmt::format("{}{}]{}", EscapeForParsing(before, kQueryCharacters), address,
+                              EscapeForParsing(text.substr(close + 1), kQueryCharacters)));
+}
+
 }  // namespace
 
 FormFields ParseForm(std::string_view form) {
@@ -97,17 +114,13 @@ std::string UrlWith(std::string path,
 
 absl::StatusOr<std::string> UrlInFolder(std::string_view folder_url,
                                         std::string_view relative_path) {
-  // Brackets must stay around an IPv6 address, and must be escaped anywhere else.
-  for (const urls::grammar::lut_chars& allowed : {kQueryCharacters + "[]", kQueryCharacters}) {
-    std::optional<urls::url> url = ParseUrl(EscapeForParsing(folder_url, allowed));
-    if (!url) continue;
-    std::string path(url->encoded_path());
-    if (!path.ends_with('/')) path += '/';
-    path += urls::encode(relative_path, urls::pchars + '/');
-    url->set_encoded_path(path);
-    return std::string(url->buffer());
-  }
-  return BadInput("\"{}\" is not a valid URL", folder_url);
+  std::optional<urls::url> url = ParseUrlLeniently(folder_url);
+  if (!url) return BadInput("\"{}\" is not a valid URL", folder_url);
+  std::string path(url->encoded_path());
+  if (!path.ends_with('/')) path += '/';
+  path += urls::encode(relative_path, urls::pchars + '/');
+  url->set_encoded_path(path);
+  return std::string(url->buffer());
 }
 
 absl::StatusOr<HttpOrigin> ParseHttpOrigin(std::string_view url) {
@@ -121,6 +134,30 @@ absl::StatusOr<HttpOrigin> ParseHttpOrigin(std::string_view url) {
   if (has_path || parsed->has_query() || parsed->has_fragment() || parsed->has_userinfo())
     return malformed;
   return HttpOrigin{https, std::string(parsed->encoded_host_and_port())};
+}
+
+std::string HttpUrl::Origin() const {
+  const std::string origin = scheme + "://" + host;
+  return port.empty() ? origin : origin + ":" + port;
+}
+
+std::optional<HttpUrl> ParseHttpUrl(std::string_view text) {
+  if (text.find_first_of(" \t\n\f\r") != std::string_view::npos) return std::nullopt;
+  const std::optional<urls::url> url = ParseUrlLeniently(text);
+  if (!url || (url->scheme() != "http" && url->scheme() != "https")) return std::nullopt;
+  // Since "#" was escaped, a fragment directly after the host has been parsed as part of the host.
+  const std::string host = url->host();
+  if (host.empty() || host.find('#') != std::string::npos) return std::nullopt;
+  return HttpUrl{.scheme = std::string(url->scheme()),
+                 .host = host,
+                 .port = std::string(url->port()),
+                 .has_path = !url->encoded_path().empty()};
+}
+
+std::optional<std::string> HostOfAddress(const std::string& address) {
+  const std::optional<HttpUrl> url = ParseHttpUrl("http://" + address);
+  if (!url || url->port.empty() || url->has_path) return std::nullopt;
+  return address.substr(0, address.rfind(':'));
 }
 
 }  // namespace warpwatch

@@ -2,8 +2,8 @@
 
 #include "lib/text/version.h"
 #include "lib/toolkit/libraries.h"
+#include "lib/url/url.h"
 #include "server/api/services.h"
-#include "server/api/urls.h"
 #include "server/store/webhooks.h"
 #include "warpwatch/v1/admin_service.grpc.pb.h"
 

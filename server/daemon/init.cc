@@ -43,7 +43,7 @@ absl::StatusOr<std::string> EnsureCertificate(const fs::path& folder, Strings ho
 }  // namespace
 
 absl::StatusOr<int> InitFarm(const Strings& arguments) {
-  std::string address = Variable("WARPWATCH_DATABASE");
+  std::string address = EnvironmentVariable("WARPWATCH_DATABASE");
   std::string folder;
   std::string name = "admin";
   std::string role_name = "administrator";

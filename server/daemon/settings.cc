@@ -2,7 +2,7 @@
 
 #include "lib/files/locations.h"
 #include "lib/options/options.h"
-#include "server/api/urls.h"
+#include "lib/url/url.h"
 #include "server/store/workers.h"
 
 namespace warpwatch {
@@ -68,8 +68,8 @@ absl::Status ChooseWebUrl(ServerSettings& settings) {
 
 absl::StatusOr<std::optional<ServerSettings>> ReadSettings(const Strings& arguments,
                                                            int& exit_status) {
-  ServerSettings settings{.database = Variable("WARPWATCH_DATABASE"),
-                          .web_url = Variable("WARPWATCH_URL")};
+  ServerSettings settings{.database = EnvironmentVariable("WARPWATCH_DATABASE"),
+                          .web_url = EnvironmentVariable("WARPWATCH_URL")};
   std::string certificate;
   std::string key;
   std::string lease = absl::FormatDuration(kLease);

@@ -29,7 +29,7 @@ double ValueOfBadness(const SeriesColumn& column, double badness) {
 }
 
 // Finds whether the two newest results of the newest GPU are both well above other GPUs' results.
-std::optional<Worsening> FindSlowGpu(std::span<const Observation> series, double threshold) {
+std::optional<AdverseChange> FindSlowGpu(std::span<const Observation> series, double threshold) {
   std::vector<std::size_t> own;
   std::vector<double> others;
   std::size_t newest_other = 0;
@@ -45,13 +45,14 @@ std::optional<Worsening> FindSlowGpu(std::span<const Observation> series, double
   const double level = std::max(Median(others), series[newest_other].value);
   const double after = std::min(series[own[0]].value, series[own[1]].value);
   const double rise = after - level;
-  if (rise < LeastRise(threshold, false) || rise < kOutlierDeviations * Segment(series).noise)
+  if (rise < MinReportedRise(threshold, false) ||
+      rise < kOutlierDeviations * SegmentSeries(series).noise)
     return std::nullopt;
-  return Worsening{newest_other, own[0], level, after};
+  return AdverseChange{newest_other, own[0], level, after};
 }
 
 // Drift that continues is a single worsening.
-void MergeDrift(std::vector<Worsening>& worsenings) {
+void MergeDrift(std::vector<AdverseChange>& worsenings) {
   for (std::size_t i = worsenings.size(); i-- > 1;) {
     if (!worsenings[i].drift || !worsenings[i - 1].drift) continue;
     worsenings[i - 1].after = worsenings[i].after;
@@ -60,7 +61,7 @@ void MergeDrift(std::vector<Worsening>& worsenings) {
 }
 
 // A change's estimated position can move as more nights come in, so it is recognised by its level.
-bool IsAlreadyFiled(const SeriesColumn& column, const Worsening& worsening,
+bool IsAlreadyFiled(const SeriesColumn& column, const AdverseChange& worsening,
                     const FiledSuspect* known, double least_rise) {
   if (known == nullptr || !known->lasts) return false;
   const double further = worsening.after - Badness(column, known->suspect.after());
@@ -188,14 +189,14 @@ void Detector::FindSlower(const SeriesColumn& column, std::vector<v1::Suspect>& 
   while (known != nullptr && from + 1 < entries.size() && TimeOf(entries[from + 1]) <= known->since)
     ++from;
   const double threshold = table_.entries.back().track().threshold();
-  std::vector<Worsening> worsenings = FindWorsenings(observations, threshold, from);
+  std::vector<AdverseChange> worsenings = FindAdverseChanges(observations, threshold, from);
   if (worsenings.empty() || worsenings.back().lone) {
-    const std::optional<Worsening> slow_gpu = FindSlowGpu(observations, threshold);
+    const std::optional<AdverseChange> slow_gpu = FindSlowGpu(observations, threshold);
     if (slow_gpu && slow_gpu->first_bad > from) worsenings.push_back(*slow_gpu);
   }
   MergeDrift(worsenings);
-  for (const Worsening& worsening : worsenings) {
-    const double least_rise = LeastRise(threshold, observations[worsening.first_bad].marked);
+  for (const AdverseChange& worsening : worsenings) {
+    const double least_rise = MinReportedRise(threshold, observations[worsening.first_bad].marked);
     if (IsAlreadyFiled(column, worsening, known, least_rise)) continue;
     const std::size_t good = entries[worsening.last_good];
     const std::size_t bad = entries[worsening.first_bad];

@@ -23,7 +23,7 @@ Strings CauseKey(const SuspectWithCause& found) {
   }
   if (phrases.empty())
     phrases.insert(FirstLines(fmt::format("nothing on {}", found.suspect.gpu()), 1));
-  if (cause.imported()) phrases.insert("at " + InstantOf(cause.first_seen()));
+  if (cause.imported()) phrases.insert("at " + FormatDateTime(cause.first_seen()));
   return {phrases.begin(), phrases.end()};
 }
 

@@ -54,7 +54,7 @@ absl::StatusOr<std::string> StoreTree(Database& database, const FileMap& files,
   ASSIGN_OR_RETURN(const Strings missing, MissingBlobs(database, digests));
   for (const std::string& digest : missing) {
     RETURN_IF_ERROR(PutBlob(database, digest, [&](const ByteSink& sink) {
-      return paths.contains(digest) ? ReadPieces(paths[digest], sink) : sink(listing);
+      return paths.contains(digest) ? ReadChunks(paths[digest], sink) : sink(listing);
     }));
   }
   return digests[0];

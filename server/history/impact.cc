@@ -97,7 +97,7 @@ std::string LabelOfEntry(const v1::Entry& entry) {
   std::string name = entry.track().lane();
   if (entry.job() == 0)
     name = name == kDefaultImportLane ? entry.toolkit() : entry.toolkit() + " " + name;
-  return fmt::format("{} of {}", Trim(name), DateOf(entry.time()));
+  return fmt::format("{} of {}", Trim(name), FormatDate(entry.time()));
 }
 
 absl::Status NoResults(Transaction& transaction, const std::string& suite, const char* side) {

@@ -15,11 +15,11 @@ v1::TimeSeries SeriesOf(const ResultTable& table, const SeriesColumn& column,
   v1::TimeSeries series = column.series;
   *series.mutable_track() = table.entries[0].track();
   const Observed observed = detector.Observe(column);
-  const Segmentation segmentation = Segment(observed.observations);
+  const Segmentation segmentation = SegmentSeries(observed.observations);
   if (observed.entries.size() > 1) series.set_noise(segmentation.noise);
   // Keyed by the entry at which each level begins.
   std::map<std::size_t, double> levels;
-  for (const Stretch& stretch : segmentation.stretches) {
+  for (const SeriesSegment& stretch : segmentation.segments) {
     const std::size_t start = levels.empty() ? 0 : observed.entries[stretch.members[0]];
     levels[start] = std::exp(series.higher_is_better() ? -stretch.level : stretch.level);
   }

@@ -155,7 +155,7 @@ std::vector<v1::JobRequest> RerunRequests(const v1::Rerun& rerun, const v1::JobP
   if (common.no_run()) return {common};
   common.add_gpus(rerun.bad().track().gpu());
   *common.mutable_labels() = bad.request().labels();
-  common.set_rounds(std::max<std::uint32_t>(bad.request().rounds(), kProcessesForAChange));
+  common.set_rounds(std::max<std::uint32_t>(bad.request().rounds(), kMinProcessesForChange));
   // A second GPU serves only to show that the first is at fault, which takes repeated results.
   const bool one_gpu_is_enough =
       rerun.retested_regression() != 0 || std::ranges::all_of(rerun.suspects(), &v1::Suspect::lone);

@@ -92,7 +92,7 @@ std::string WhyUnsupported(const Installation& installation, const v1::Variant& 
   const v1::Toolkit& library_toolkit = *installation.Sibling(spec.library_toolkit());
   for (const std::string& library : spec.build().libraries()) {
     if (FindLibrary(library_toolkit, library) == nullptr)
-      return LacksLibrary(library_toolkit.version(), library);
+      return MissingLibraryMessage(library_toolkit.version(), library);
   }
   if (!cpu.empty() && cpu != installation.platform().cpu()) {
     return fmt::format("toolkit {} is on no worker with the GPU's kind of CPU, {}",

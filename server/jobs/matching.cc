@@ -105,7 +105,7 @@ Strings RunOffers(const v1::Inventory& inventory, const v1::Gpu& gpu) {
   offers.push_back(ModelNeed(gpu.model()));
   offers.push_back(ModelNeed(gpu.uuid()));
   offers.push_back(CpuNeed(inventory.platform().cpu()));
-  for (const std::string& arch : ArchsRunBy(gpu.arch())) offers.push_back(ArchNeed(arch));
+  for (const std::string& arch : CompatibleArchs(gpu.arch())) offers.push_back(ArchNeed(arch));
   for (const std::string& feature : inventory.features()) offers.push_back(FeatureNeed(feature));
   for (const auto& [key, value] : inventory.labels()) offers.push_back(LabelNeed(key, value));
   for (const std::string& driver : DriversOf(inventory)) {

@@ -15,7 +15,7 @@ absl::Status AdoptTrees(Database& database, const v1::JobRequest& request) {
     ASSIGN_OR_RETURN(const std::int64_t bytes, TreeBytes(database, tree));
     const bool is_data =
         std::ranges::count(request.suite().benchmarks(), tree, &v1::Benchmark::data) > 0;
-    const std::int64_t limit = is_data ? kMostTreeBytes : kMostSnapshotBytes;
+    const std::int64_t limit = is_data ? kMaxTreeBytes : kMaxSnapshotBytes;
     if (bytes > limit)
       return BadInput("the {} is past the limit of {} GiB", is_data ? "data" : "snapshot",
                       limit >> 30);

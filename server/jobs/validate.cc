@@ -48,19 +48,19 @@ absl::Status CheckLimits(const v1::JobRequest& request) {
     variants *=
         static_cast<double>(std::max<std::size_t>(RequestedValues(axis, request).size(), 1));
   if (!request.variants().empty()) variants = request.variants_size();
-  if (variants > kMostVariants)
-    return BadInput("{} variants are past the limit of {} for a job", variants, kMostVariants);
+  if (variants > kMaxVariants)
+    return BadInput("{} variants are past the limit of {} for a job", variants, kMaxVariants);
   const v1::Suite& suite = request.suite();
   const double tasks = std::max(request.archs_size(), 1) *
                        (variants * suite.builds_size() + suite.benchmarks_size());
-  if (tasks > kMostTasks)
-    return BadInput("{} builds and runs are past the limit of {} for a job", tasks, kMostTasks);
+  if (tasks > kMaxTasks)
+    return BadInput("{} builds and runs are past the limit of {} for a job", tasks, kMaxTasks);
   std::vector<double> times = {request.budget_seconds(), request.effort().budget_seconds()};
   for (const v1::Build& build : suite.builds()) times.push_back(build.timeout_seconds());
   for (const v1::Benchmark& benchmark : suite.benchmarks())
     times.push_back(benchmark.timeout_seconds());
-  if (!std::ranges::all_of(times, [](double seconds) { return seconds <= kMostSeconds; }))
-    return BadInput("a timeout or budget is past the limit of {} hours", kMostSeconds / 3600);
+  if (!std::ranges::all_of(times, [](double seconds) { return seconds <= kMaxSeconds; }))
+    return BadInput("a timeout or budget is past the limit of {} hours", kMaxSeconds / 3600);
   return absl::OkStatus();
 }
 

@@ -118,8 +118,8 @@ absl::Status PutBlob(Database& database, const std::string& digest,
   absl::Status status = produce([&](std::string_view piece) {
     hasher.Add(piece);
     size += std::ssize(piece);
-    if (size > kMostTreeBytes)
-      return BadInput("a file is past the limit of {} GiB", kMostTreeBytes >> 30);
+    if (size > kMaxTreeBytes)
+      return BadInput("a file is past the limit of {} GiB", kMaxTreeBytes >> 30);
     for (std::size_t offset = 0; offset < piece.size(); offset += kChunkBytes) {
       RETURN_IF_ERROR(PutChunk(database, blob, chunks, piece.substr(offset, kChunkBytes)));
       ++chunks;
@@ -167,8 +167,8 @@ absl::Status AdoptTree(Database& database, const std::string& digest) {
   if (absl::IsNotFound(read)) return not_uploaded_error(digest);
   RETURN_IF_ERROR(read);
   ASSIGN_OR_RETURN(const v1::Tree tree, ParseTree(bytes));
-  if (tree.files_size() > kMostTreeFiles)
-    return BadInput("{} files are past the limit of {}", tree.files_size(), kMostTreeFiles);
+  if (tree.files_size() > kMaxTreeFiles)
+    return BadInput("{} files are past the limit of {}", tree.files_size(), kMaxTreeFiles);
   Strings files;
   for (const v1::TreeFile& file : tree.files()) files.push_back(file.digest());
   ASSIGN_OR_RETURN(const Strings missing, MissingBlobs(database, files));

@@ -152,7 +152,7 @@ Page MatrixPage(const PageRequest& request) {
     names.push_back(column.name);
     if (column.name != choice.base) tiles += ColumnTile(matrix, column);
     head += Markup(R"(<th scope="col">{}<span class="quiet">{}</span></th>)", column.name,
-                   column.name == choice.base ? "base" : DateOf(column.time));
+                   column.name == choice.base ? "base" : FormatDate(column.time));
   }
   body += FilterForm(Markup("{}{}{}{}{}", DropDown("suite", "Suite", matrix.suites, choice.suite),
                             DropDown("gpu", "GPU", matrix.gpus, choice.gpu),

@@ -81,7 +81,7 @@ Html JobLink(std::int64_t job) {
 }
 
 Html TimeHtml(const google::protobuf::Timestamp& time) {
-  return Markup(R"(<time datetime="{}">{}</time>)", InstantOf(time),
+  return Markup(R"(<time datetime="{}">{}</time>)", FormatDateTime(time),
                 absl::FormatTime("%Y-%m-%d %H:%M UTC", ToTime(time), absl::UTCTimeZone()));
 }
 

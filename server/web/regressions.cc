@@ -46,7 +46,8 @@ absl::StatusOr<v1::ListRegressionsRequest> RegressionQuery(const PageRequest& re
     query.add_states(state);
   }
   if (!request.Field("since").empty()) {
-    ASSIGN_OR_RETURN(*query.mutable_since(), ParseWhen(request.Field("since"), DayPart::kStart));
+    ASSIGN_OR_RETURN(*query.mutable_since(),
+                     ParseDateOrAge(request.Field("since"), DayPart::kStart));
   }
   return query;
 }
@@ -87,7 +88,7 @@ Html RegressionsTable(const google::protobuf::RepeatedPtrField<v1::Regression>& 
     const std::string lost =
         regression.seconds_lost() > 0 ? FormatSeconds(regression.seconds_lost()) : "";
     table.Add({RegressionBadge(regression.state()), headline, regression.suite(),
-               Markup("<time>{}</time>", DateOf(regression.first_seen())), worst, lost});
+               Markup("<time>{}</time>", FormatDate(regression.first_seen())), worst, lost});
   }
   return table.Render("Regressions");
 }
@@ -129,7 +130,7 @@ Page RegressionPage(const PageRequest& request) {
                      return LoadRegression(transaction, request.number, "");
                    }));
   Html facts = Markup("<li>suite <b>{}</b></li><li>first seen <b>{}</b></li>", regression.suite(),
-                      DateOf(regression.first_seen()));
+                      FormatDate(regression.first_seen()));
   if (regression.seconds_lost() > 0)
     facts += Markup("<li>lost per run <b>{}</b></li>", FormatSeconds(regression.seconds_lost()));
   Html job_link;

@@ -20,7 +20,7 @@ Page StaticFile(const PageRequest& request) {
   static const std::map<std::string, std::string> kTypes = {
       {".css", "text/css"}, {".js", "text/javascript"}, {".svg", "image/svg+xml"}};
   const fs::path name = fs::path(request.http.path).filename();
-  ASSIGN_OR_RETURN(std::string bytes, ReadFile(Shared("web") / name));
+  ASSIGN_OR_RETURN(std::string bytes, ReadFile(SharedDataPath("web") / name));
   return HttpResponse{.type = kTypes.at(name.extension()),
                       .body = std::move(bytes),
                       .headers = {{"Cache-Control", "max-age=600"}}};

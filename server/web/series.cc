@@ -112,7 +112,8 @@ Page SeriesPage(const PageRequest& request) {
   v1::GetHistoryRequest query;
   query.set_series(request.number);
   if (!request.Field("since").empty()) {
-    ASSIGN_OR_RETURN(*query.mutable_since(), ParseWhen(request.Field("since"), DayPart::kStart));
+    ASSIGN_OR_RETURN(*query.mutable_since(),
+                     ParseDateOrAge(request.Field("since"), DayPart::kStart));
   }
   ASSIGN_OR_RETURN(const v1::GetHistoryResponse history, GetHistory(request.site.database, query));
   if (history.series().empty())
@@ -143,7 +144,7 @@ Page SeriesPage(const PageRequest& request) {
         member.lasts ? Badge("ongoing", Colour::kRed) : Badge("ended", Colour::kGreen);
     body += Markup(R"(<p>{} <a href="/regressions/{}">Regression {}</a>: {} ({}), since {}</p>)",
                    badge, member.regression, member.regression, SizeOf(member.suspect),
-                   ValuesOf(member.suspect), DateOf(ToTimestamp(member.since)));
+                   ValuesOf(member.suspect), FormatDate(ToTimestamp(member.since)));
   }
   const bool has_values = any_point(&v1::Figures::has_value);
   const bool has_resources = any_point(&v1::Figures::has_registers);

@@ -33,10 +33,10 @@ fs::path TraceFolderOf(const Command& command) {
 class ReplayedGpu : public Gpus {
  public:
   void Describe(v1::Inventory& inventory) override {
-    inventory.mutable_driver()->set_version(Variable("REPLAY_DRIVER", "580.178.04"));
-    inventory.mutable_driver()->set_cuda_version(Variable("REPLAY_CUDA", "13.0"));
+    inventory.mutable_driver()->set_version(EnvironmentVariable("REPLAY_DRIVER", "580.178.04"));
+    inventory.mutable_driver()->set_cuda_version(EnvironmentVariable("REPLAY_CUDA", "13.0"));
     v1::Gpu& gpu = *inventory.add_gpus();
-    gpu.set_model(Variable("REPLAY_GPU", "NVIDIA H200"));
+    gpu.set_model(EnvironmentVariable("REPLAY_GPU", "NVIDIA H200"));
     gpu.set_uuid("GPU-" + Home().filename().string());
     gpu.set_arch("sm_90");
     gpu.set_multiprocessors(132);

@@ -14,7 +14,7 @@
   do {                                                                             \
     const std::string sandbox_problem = (problem);                                 \
     if (sandbox_problem.empty()) break;                                            \
-    if (::warpwatch::Variable("WARPWATCH_REQUIRE_SANDBOX").empty())                \
+    if (::warpwatch::EnvironmentVariable("WARPWATCH_REQUIRE_SANDBOX").empty())     \
       GTEST_SKIP() << sandbox_problem;                                             \
     FAIL() << "WARPWATCH_REQUIRE_SANDBOX is set, but the sandbox is unavailable: " \
            << sandbox_problem;                                                     \

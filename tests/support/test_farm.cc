@@ -65,7 +65,7 @@ const v1::KernelComparison& Submitted::Kernel(const std::string& candidate,
 FarmTest::FarmTest(DatabaseOrigin origin) {
   if (origin == DatabaseOrigin::kTemplate) CopyDatabaseTemplate(home_ / "farm/database");
   std::erase_if(environment_, [](const auto& one) { return one.first.starts_with("WARPWATCH_"); });
-  environment_["PATH"] = (InstallRoot() / "bin").string() + ":" + Variable("PATH");
+  environment_["PATH"] = (InstallRoot() / "bin").string() + ":" + EnvironmentVariable("PATH");
   environment_["WARPWATCH_TOOLKITS"] =
       TestToolkit("12.4").string() + ":" + TestToolkit("12.6").string();
   // The same results on a machine that has a GPU.

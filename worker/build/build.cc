@@ -104,8 +104,9 @@ class Builder {
                                            place_.folder / "borrowed"));
     }
     if (spec_.ptxas_toolkit().empty()) return absl::OkStatus();
-    const Command mix{.arguments = {Shared("mix-toolkits"), "toolkit", "ptxas-toolkit", "mixed"},
-                      .environment = CleanEnvironment()};
+    const Command mix{
+        .arguments = {SharedDataPath("mix-toolkits"), "toolkit", "ptxas-toolkit", "mixed"},
+        .environment = CleanEnvironment()};
     return OutputOf(sandbox.Confine(
                         mix, {.toolkit = toolkit_.root(), .other_toolkits = other_toolkits_}))
         .status();
@@ -260,10 +261,10 @@ class Builder {
     if (RE2::PartialMatch(error, "(?m)No space left on device|^(bwrap|warpwatch-nvcc): ")) {
       return Failure("cannot build: {}", error);
     }
-    const CudaLibrary* missing = LibraryMissedBy(exit.output);
+    const CudaLibrary* missing = FindMissingLibrary(exit.output);
     if (missing != nullptr &&
         std::ranges::count(toolkit_.libraries(), missing->name, &v1::Library::name) == 0) {
-      Fail(v1::BUILD_OUTCOME_UNSUPPORTED, LacksLibrary(toolkit_.version(), missing->name));
+      Fail(v1::BUILD_OUTCOME_UNSUPPORTED, MissingLibraryMessage(toolkit_.version(), missing->name));
     } else if (exit.timed_out) {
       std::string reason = "it " + exit.Describe(time_limit_);
       const std::string stage = UnfinishedStage(place_.folder);

@@ -80,9 +80,10 @@ absl::StatusOr<Environment> MakeToolkitView(const TaskContext& place, const v1::
   RETURN_IF_ERROR(WriteFile(folder / "spec", spec.SerializeAsString()));
   RETURN_IF_ERROR(WriteFile(folder / "compiler", host_compiler));
   RETURN_IF_ERROR(WriteFile(folder / "stamp.h", kStampHeader));
-  RETURN_IF_ERROR(WriteScript(
-      folder / "cuda/bin/nvcc",
-      fmt::format(R"(exec {} "$@")", ShellJoin({Helper("warpwatch-nvcc"), sandbox.Inside("")}))));
+  RETURN_IF_ERROR(
+      WriteScript(folder / "cuda/bin/nvcc",
+                  fmt::format(R"(exec {} "$@")",
+                              ShellJoin({HelperPath("warpwatch-nvcc"), sandbox.Inside("")}))));
   RETURN_IF_ERROR(LinkToolkitParts(folder / "cuda", toolkit, sandbox.Inside("toolkit")));
   // A project that detects the build machine's GPU is given the job's arch.
   RETURN_IF_ERROR(WriteScript(folder / "cuda/bin/__nvcc_device_query", "echo " + arch_number));

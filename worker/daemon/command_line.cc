@@ -104,11 +104,11 @@ absl::Status StartWorker(WorkerSettings settings, const RawOptions& raw, Gpus& g
 }  // namespace
 
 int WorkerMain(const Strings& arguments, Gpus& gpus) {
-  WorkerSettings settings{.server = Variable("WARPWATCH_SERVER"),
-                          .token = Variable("WARPWATCH_TOKEN"),
+  WorkerSettings settings{.server = EnvironmentVariable("WARPWATCH_SERVER"),
+                          .token = EnvironmentVariable("WARPWATCH_TOKEN"),
                           .name = HostName(),
                           .home = Home(),
-                          .allow_network = Variable("WARPWATCH_ALLOW_NETWORK") == "1",
+                          .allow_network = EnvironmentVariable("WARPWATCH_ALLOW_NETWORK") == "1",
                           .quota = {.processes = 2048}};
   // Overwrite the token so that /proc/PID/environ does not show it, and unset it so that child
   // processes do not inherit it.

@@ -49,7 +49,7 @@ absl::StatusOr<std::string> TryTracing(const WorkerSettings& settings,
   RETURN_IF_ERROR(OutputOf(compile));
   Command run{.arguments = {"./probe"},
               .environment = {{"CUDA_VISIBLE_DEVICES", gpu.uuid()},
-                              {"LD_LIBRARY_PATH", Variable("LD_LIBRARY_PATH")}},
+                              {"LD_LIBRARY_PATH", EnvironmentVariable("LD_LIBRARY_PATH")}},
               .time_limit = absl::Minutes(1)};
   EnableTracer(inventory, folder / "trace", run.environment);
   const Sandbox sandbox(folder, MakeFilesystemView(inventory, settings.home, settings.shared),

@@ -58,8 +58,8 @@ absl::StatusOr<v1::TaskResult> PerformTask(const Slot& slot, const v1::TaskSpec&
   } else {
     return Failure("this worker does not know this kind of task");
   }
-  if (std::cmp_greater(result.ByteSizeLong(), kMostRequestBytes - kReportOverheadBytes))
-    return Failure("its result exceeds the limit of {} MiB", kMostRequestBytes >> 20);
+  if (std::cmp_greater(result.ByteSizeLong(), kMaxRequestBytes - kReportOverheadBytes))
+    return Failure("its result exceeds the limit of {} MiB", kMaxRequestBytes >> 20);
   return result;
 }
 

@@ -11,7 +11,7 @@ namespace warpwatch {
 void FindDrivers(const fs::path& home, Gpus& gpus, v1::Inventory& inventory) {
   if (inventory.gpus().empty()) return;
   std::vector<fs::path> folders = ListFolder(DriversFolder(home));
-  std::erase_if(folders, [](const fs::path& folder) { return IsFile(UnfinishedMark(folder)); });
+  std::erase_if(folders, [](const fs::path& folder) { return IsFile(UnfinishedMarker(folder)); });
   for (const fs::path& root : ListFolder("/usr/local")) {
     if (root.filename().string().starts_with("cuda")) folders.push_back(root / "compat");
   }

@@ -69,7 +69,7 @@ class RealGpus : public Gpus {
   }
 
   absl::StatusOr<std::string> ProbeDriver(const fs::path& folder) override {
-    Command command{.arguments = {Helper("warpwatch-driver-probe")},
+    Command command{.arguments = {HelperPath("warpwatch-driver-probe")},
                     .time_limit = absl::Minutes(1)};
     command.environment["LD_LIBRARY_PATH"] = folder;
     ASSIGN_OR_RETURN(const Exit exit, Run(command));
@@ -78,7 +78,7 @@ class RealGpus : public Gpus {
   }
 
   absl::Status ProbeGpu(const std::string& uuid) override {
-    Command command{.arguments = {Helper("warpwatch-driver-probe"), "work"},
+    Command command{.arguments = {HelperPath("warpwatch-driver-probe"), "work"},
                     .time_limit = absl::Minutes(1)};
     command.environment["CUDA_VISIBLE_DEVICES"] = uuid;
     ASSIGN_OR_RETURN(const Exit exit, Run(command));

@@ -174,7 +174,7 @@ TEST_F(GpuDiscovery, OffersTheCompatibilityDriversThatWork) {
   const fs::path working = InstallDriver("595.45.04");
   InstallDriver("550.54.15");
   InstallDriver(fake_cuda::kKernelModuleVersion);
-  Must(WriteFile(UnfinishedMark(InstallDriver("590.44.01")), ""));
+  Must(WriteFile(UnfinishedMarker(InstallDriver("590.44.01")), ""));
   const v1::Inventory inventory = Describe();
   Strings offered;
   for (const v1::Driver& driver : inventory.other_drivers()) {

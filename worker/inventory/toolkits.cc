@@ -13,7 +13,7 @@ namespace warpwatch {
 namespace {
 
 std::vector<fs::path> FindNvccs(const fs::path& home, v1::Inventory& inventory) {
-  for (const std::string& root : Split(Variable("WARPWATCH_TOOLKITS"), ":")) {
+  for (const std::string& root : Split(EnvironmentVariable("WARPWATCH_TOOLKITS"), ":")) {
     if (IsProgram(fs::path(root) / "bin/nvcc")) continue;
     inventory.add_problems(
         ValidText(fmt::format("WARPWATCH_TOOLKITS names {}, which has no bin/nvcc", root)));

@@ -78,7 +78,7 @@ std::string RunFolder::LibraryPathOf(const Program& program,
   }
   folders.push_back(benchmark_path);
   // On some machines, the installed driver is found only through the worker's path.
-  folders.push_back(Variable("LD_LIBRARY_PATH"));
+  folders.push_back(EnvironmentVariable("LD_LIBRARY_PATH"));
   std::erase(folders, "");
   return fmt::to_string(fmt::join(folders, ":"));
 }
@@ -101,9 +101,9 @@ absl::StatusOr<Trace> RunFolder::ReadTrace() const {
     std::error_code error;
     if (!IsFile(path)) continue;
     bytes += fs::file_size(path, error);
-    if (std::cmp_greater(bytes, kMostTraceBytes)) {
+    if (std::cmp_greater(bytes, kMaxTraceBytes)) {
       return Trace{.error =
-                       fmt::format("its trace exceeds the limit of {} MiB", kMostTraceBytes >> 20)};
+                       fmt::format("its trace exceeds the limit of {} MiB", kMaxTraceBytes >> 20)};
     }
     ASSIGN_OR_RETURN(files.emplace_back(), ReadFile(path));
   }
@@ -112,7 +112,7 @@ absl::StatusOr<Trace> RunFolder::ReadTrace() const {
 
 void EnableTracer(const v1::Inventory& inventory, const fs::path& trace_folder,
                   Environment& environment) {
-  environment["CUDA_INJECTION64_PATH"] = Helper("libwarpwatch-tracer.so");
+  environment["CUDA_INJECTION64_PATH"] = HelperPath("libwarpwatch-tracer.so");
   environment[kCuptiVariable] = ChooseCupti(inventory);
   environment[kTraceFolderVariable] = trace_folder;
 }

@@ -16,7 +16,7 @@ absl::StatusOr<fs::path> BlobCache::Fetch(const std::string& digest,
   const auto download = [&](const ByteSink& sink) {
     return farm_.DownloadBlob(digest, sink, stop);
   };
-  RETURN_IF_ERROR(RetryWhileUnavailable(stop, [&] { return WritePieces(path, download); }));
+  RETURN_IF_ERROR(RetryWhileUnavailable(stop, [&] { return WriteChunks(path, download); }));
   chmod(path.c_str(), 0444);
   return path;
 }

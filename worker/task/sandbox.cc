@@ -34,8 +34,8 @@ class BwrapArguments {
   BwrapArguments(Isolation isolation, const fs::path& folder, const FilesystemView& view,
                  const Confinement& confinement) {
     // The portable archive includes its own bubblewrap.
-    words_ = {IsProgram(Helper("bwrap")) ? Helper("bwrap")
-                                         : FindProgram("bwrap").value_or("bwrap")};
+    words_ = {IsProgram(HelperPath("bwrap")) ? HelperPath("bwrap")
+                                             : FindProgram("bwrap").value_or("bwrap")};
     if (!confinement.network) Add({"--unshare-net"});
     if (isolation <= Isolation::kPathsOnly) {
       Add({"--dev-bind", "/", "/"});

@@ -37,9 +37,10 @@ FilesystemView MakeFilesystemView(const v1::Inventory& inventory, const fs::path
            " ")) {
     paths.emplace_back("/etc/" + name);
   }
-  paths.insert(paths.end(), {Helper("").parent_path(), Shared("mix-toolkits"),
+  paths.insert(paths.end(), {HelperPath("").parent_path(), SharedDataPath("mix-toolkits"),
                              InstallRoot() / "lib", CompilersFolder(home)});
-  for (const std::string& folder : Split(Variable("PATH") + ":" + Variable("LD_LIBRARY_PATH"), ":"))
+  for (const std::string& folder :
+       Split(EnvironmentVariable("PATH") + ":" + EnvironmentVariable("LD_LIBRARY_PATH"), ":"))
     paths.emplace_back(folder);
   for (const v1::Driver& driver : inventory.other_drivers()) paths.emplace_back(driver.folder());
   for (const v1::Toolkit& toolkit : inventory.toolkits()) {

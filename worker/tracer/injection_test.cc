@@ -60,7 +60,7 @@ class Tracer : public testing::Test {
   const ScratchFolder scratch_ = FolderWith();
   const fs::path trace_folder_ = scratch_.path() / "trace";
   Environment environment_ = {{"LD_LIBRARY_PATH", fake_cuda::DriverLibrary().parent_path()},
-                              {"CUDA_INJECTION64_PATH", Helper("libwarpwatch-tracer.so")},
+                              {"CUDA_INJECTION64_PATH", HelperPath("libwarpwatch-tracer.so")},
                               {kCuptiVariable, fake_cuda::CuptiLibrary()},
                               {kTraceFolderVariable, trace_folder_}};
   // What the program printed in the last RunProgram.

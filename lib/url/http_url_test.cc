@@ -1,4 +1,4 @@
-#include "server/api/urls.h"
+#include "lib/url/url.h"
 
 #include <gtest/gtest.h>
 
