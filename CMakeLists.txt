@@ -5,7 +5,10 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+# Most code spends its time in gRPC, PostgreSQL or child processes, and -O1 compiles it a third faster
+# than -O2. The code that does compute is named below.
+set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
+set(optimise_fully $<$<CONFIG:Release>:-O2>)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
@@ -44,6 +47,10 @@ warpwatch_library(
         OpenSSL::Crypto PkgConfig::pc_jsoncpp PkgConfig::pc_libarchive
         PkgConfig::pc_liblz4 PkgConfig::pc_libzstd
         PkgConfig::pc_re2)
+foreach(folder codegen compare stats text)
+  set_source_files_properties(${CMAKE_BINARY_DIR}/unity/lib/${folder}/warpwatch_lib.cc
+                              PROPERTIES COMPILE_OPTIONS ${optimise_fully})
+endforeach()
 target_compile_definitions(warpwatch_lib PRIVATE WARPWATCH_VERSION="${PROJECT_VERSION}")
 warpwatch_program(warpwatch-reaper libexec/warpwatch lib/process/reaper_main.cc)
 warpwatch_program(warpwatch-unroot libexec/warpwatch lib/process/unroot_main.cc)
@@ -63,7 +70,7 @@ warpwatch_program(warpwatch-server bin server/main.cc
 # The tracer is loaded into users' programs, so it has its own C++ library and exports one symbol.
 add_library(warpwatch-tracer MODULE worker/tracer/injection.cc worker/tracer/recorder.cc)
 target_link_libraries(warpwatch-tracer PRIVATE warpwatch_base cuda_headers)
-target_compile_options(warpwatch-tracer PRIVATE -fno-sanitize=all)
+target_compile_options(warpwatch-tracer PRIVATE ${optimise_fully} -fno-sanitize=all)
 target_link_options(warpwatch-tracer PRIVATE -static-libstdc++ -static-libgcc -fno-sanitize=all
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/worker/tracer/exports.map)
 set_target_properties(warpwatch-tracer PROPERTIES CXX_VISIBILITY_PRESET hidden

@@ -30,8 +30,6 @@ add_library(warpwatch_proto STATIC ${generated}/messages.cc)
 add_dependencies(warpwatch_proto warpwatch_generated)
 target_include_directories(warpwatch_proto SYSTEM PUBLIC ${generated})
 target_link_libraries(warpwatch_proto PUBLIC protobuf::libprotobuf)
-target_compile_options(warpwatch_proto PRIVATE $<$<CONFIG:Release>:-O1>)
 
 add_library(warpwatch_grpc STATIC ${generated}/services.cc)
 target_link_libraries(warpwatch_grpc PUBLIC warpwatch_proto gRPC::grpc++)
-target_compile_options(warpwatch_grpc PRIVATE $<$<CONFIG:Release>:-O1>)

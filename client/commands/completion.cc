@@ -96,7 +96,7 @@ CliCommand CompletionCommand(Options& parent) {
             fmt::print("{}", BashCompletion(parent.Describe()));
             return 0;
           },
-          {"text"}};
+          {Format::kText}};
 }
 
 CliCommand ManualCommand(Options& parent) {
@@ -107,7 +107,7 @@ CliCommand ManualCommand(Options& parent) {
             fmt::print("{}", ManualPage(parent.Describe()));
             return 0;
           },
-          {"text"}};
+          {Format::kText}};
 }
 
 }  // namespace warpwatch

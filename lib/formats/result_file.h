@@ -29,7 +29,6 @@ enum class BenchmarkTool { kNvbench, kGoogleBenchmark };
 std::string NameOf(BenchmarkTool tool);
 
 struct ResultFile {
-  // "NVBench" or "Google Benchmark".
   BenchmarkTool tool = BenchmarkTool::kNvbench;
   // The GPU and the program are empty if the file does not name them.
   std::string gpu;

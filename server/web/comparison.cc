@@ -5,10 +5,10 @@
 #include "lib/compare/findings.h"
 #include "lib/compare/kernel_index.h"
 #include "lib/compare/series.h"
+#include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
 #include "lib/report/digest.h"
 #include "lib/report/regressions.h"
-#include "server/explain/symptom.h"
 #include "server/jobs/report.h"
 #include "server/web/pages.h"
 

@@ -6,6 +6,7 @@
 #include "lib/report/regressions.h"
 #include "lib/schedule/dates.h"
 #include "lib/schedule/moment.h"
+#include "server/history/impact.h"
 #include "server/web/pages.h"
 
 namespace warpwatch {
