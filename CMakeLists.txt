@@ -47,9 +47,10 @@ warpwatch_library(
         OpenSSL::Crypto PkgConfig::pc_jsoncpp PkgConfig::pc_libarchive
         PkgConfig::pc_liblz4 PkgConfig::pc_libzstd
         PkgConfig::pc_re2)
+# GCC 12 crashes if it is given a header that was precompiled at another level.
 foreach(folder codegen compare stats text)
   set_source_files_properties(${CMAKE_BINARY_DIR}/unity/lib/${folder}/warpwatch_lib.cc
-                              PROPERTIES COMPILE_OPTIONS ${optimise_fully})
+                              PROPERTIES COMPILE_OPTIONS ${optimise_fully} SKIP_PRECOMPILE_HEADERS ON)
 endforeach()
 target_compile_definitions(warpwatch_lib PRIVATE WARPWATCH_VERSION="${PROJECT_VERSION}")
 warpwatch_program(warpwatch-reaper libexec/warpwatch lib/process/reaper_main.cc)
