@@ -58,8 +58,11 @@ std::string BuildScript(const BundleSide& side) {
                : "echo 'Its PTX is not in the bundle.'; false";
   }
   Strings lines;
-  for (const std::string& variable : build.environment())
+  for (const std::string& variable : build.environment()) {
+    // As on the farm, a chosen host compiler replaces the manifest's.
+    if (spec.pins_host_compiler() && RE2::PartialMatch(variable, "^(CC|CXX|CUDAHOSTCXX)=")) continue;
     lines.push_back("export " + ShellJoin({variable}));
+  }
   if (!build.prepare().empty()) lines.push_back(ShellJoin({"sh", "-c", build.prepare()}));
   if (!build.command().empty()) {
     lines.push_back(ShellJoin({"sh", "-c", build.command()}));
@@ -220,6 +223,7 @@ std::string BundleSettings(const BundleSubject& subject) {
       if (!axis.example_path.empty())
         set_own(VariableOf(axis), VersionToSupply(axis, subject, side));
     }
+    set_own("sets_cxx", spec.pins_host_compiler() ? "yes" : "");
     set_own("kernel", PatternOf(side.mangled_name));
     set_own("flags", fmt::format("{} {}", ArchFlag(side), Line(spec.flags())));
     set_own("source", side.source);

@@ -71,9 +71,24 @@ void DescribeSide(const StoredJob& job, const v1::PlannedComparison& planned, co
     described.set_artifact(job.tasks.at(build.task()).result.build().artifact());
 }
 
+// Whether an online worker's toolkit of that version accepts that version of GCC.
+bool Accepts(const Fleet& fleet, const std::string& toolkit_version, const std::string& gcc) {
+  const auto is_wanted = [&](const v1::HostCompiler& compiler) {
+    return GccVersion(compiler.name()) == gcc;
+  };
+  for (const v1::Worker& worker : fleet) {
+    for (const v1::Toolkit& toolkit : worker.inventory().toolkits()) {
+      if (worker.online() && toolkit.version() == toolkit_version &&
+          std::ranges::any_of(toolkit.host_compilers(), is_wanted))
+        return true;
+    }
+  }
+  return false;
+}
+
 // The job's variants leave some values open, or name them loosely. An investigation changes one
 // axis at a time, so it makes these exact, lest changing the toolkit change them too.
-void PinSettings(const v1::Case& investigation, v1::Inquiry& inquiry) {
+void PinSettings(const Fleet& fleet, v1::Inquiry& inquiry) {
   v1::Variant& base = *inquiry.mutable_base()->mutable_variant();
   v1::Variant& candidate = *inquiry.mutable_candidate()->mutable_variant();
   const auto pin = [&](const Axis& axis, const std::string& from, const std::string& to) {
@@ -90,15 +105,22 @@ void PinSettings(const v1::Case& investigation, v1::Inquiry& inquiry) {
       pin(axis, from, to);
     }
   }
-  // Host compilers that the farm chose are pinned if they differ and can both still be had.
   const std::string from = GccVersion(inquiry.base().spec().host_compiler());
   const std::string to = GccVersion(inquiry.candidate().spec().host_compiler());
-  const auto on_offer = [&](const std::string& version) {
-    return std::ranges::count(investigation.host_compilers(), version) > 0;
-  };
-  const bool requested = !base.host_compiler().empty() || !candidate.host_compiler().empty();
-  if (requested || (from != to && on_offer(from) && on_offer(to)))
+  if (!base.host_compiler().empty() || !candidate.host_compiler().empty()) {
     pin(AxisOf(AxisId::kHostCompiler), from, to);
+    return;
+  }
+  // The farm chose the host compilers. Pinning them is of use only if both sides can still be
+  // built, and one of them also with the other's GCC, which tells the GCC from the toolkit.
+  const bool repeatable =
+      Accepts(fleet, base.toolkit(), from) && Accepts(fleet, candidate.toolkit(), to);
+  const bool separable =
+      Accepts(fleet, base.toolkit(), to) || Accepts(fleet, candidate.toolkit(), from);
+  if (from == to || !repeatable || !separable) return;
+  pin(AxisOf(AxisId::kHostCompiler), from, to);
+  base.set_host_compiler_for_nvcc_only(true);
+  candidate.set_host_compiler_for_nvcc_only(true);
 }
 
 // Makes the plan a compile-only one, with one comparison for each build.
@@ -123,7 +145,7 @@ std::vector<v1::Inquiry> InquiriesOf(const StoredJob& job, const std::string& te
       inquiry.mutable_subjects()->Add(subjects.begin(), subjects.end());
       DescribeSide(job, planned, comparison.base(), *inquiry.mutable_base());
       DescribeSide(job, planned, comparison.candidate(), *inquiry.mutable_candidate());
-      PinSettings(investigation, inquiry);
+      PinSettings(fleet, inquiry);
       inquiry.set_build(inquiry.base().spec().build().name());
       if (comparison.base().state() == v1::SIDE_STATE_TIMED) {
         *inquiry.mutable_benchmark() = planned.runs(0).spec().benchmark();

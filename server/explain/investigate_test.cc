@@ -222,6 +222,18 @@ TEST(Investigation, AHostCompilerThatChangedWithTheToolkitIsToldApartFromIt) {
               HasSubstr("since 12.1.1; the front end is responsible"));
 }
 
+TEST(Investigation, ToolkitsThatShareNoHostCompilerAreStillBisected) {
+  World world(Toolkits(3), [](const v1::Variant& variant) {
+    return Behaviour{Minor(variant.toolkit()) >= 1 ? 130.0 : 100.0};
+  });
+  world.Accept(0, {"11.3.0"});
+  world.Accept(1, {"12.2.0"});
+  world.Accept(2, {"13.2.0"});
+  const v1::Explanation found = world.Explain("toolkits: ['12.0', '12.2']");
+  EXPECT_EQ(found.axis(), "toolkit");
+  EXPECT_EQ(found.first_bad(), "12.1.1");
+}
+
 TEST(Investigation, ItStopsRunningWhenTheBudgetIsSpentAndSaysSo) {
   World world(Toolkits(9), [](const v1::Variant& variant) {
     return Behaviour{100.0 + Minor(variant.toolkit()) + (Minor(variant.toolkit()) >= 2 ? 50 : 0)};

@@ -19,6 +19,10 @@ struct Installation {
 
   const v1::Platform& platform() const { return worker->inventory().platform(); }
 
+  bool HasFeature(std::string_view feature) const {
+    return std::ranges::count(worker->inventory().features(), feature) > 0;
+  }
+
   // The same worker's toolkit of that version, or null. An empty version means this toolkit.
   const v1::Toolkit* Sibling(const std::string& version) const {
     if (version.empty()) return toolkit;
@@ -35,8 +39,7 @@ struct Toolchain {
 
   // A prepare step goes to a worker that lets it use the network, if there is one.
   bool SuitsPrepareStep(const v1::Build& build) const {
-    return !build.prepare().empty() &&
-           std::ranges::count(installation.worker->inventory().features(), kNetworkFeature) > 0;
+    return !build.prepare().empty() && installation.HasFeature(kNetworkFeature);
   }
   // Equal for toolchains that differ in nothing but the toolkit.
   std::string HostKey() const {
@@ -116,7 +119,7 @@ v1::BuildSpec SpecOfVariant(const v1::Build& build, const v1::Variant& variant,
   if (variant.ptxas_toolkit() != variant.toolkit()) spec.set_ptxas_toolkit(variant.ptxas_toolkit());
   if (variant.library_toolkit() != variant.toolkit())
     spec.set_library_toolkit(variant.library_toolkit());
-  spec.set_pins_host_compiler(!variant.host_compiler().empty());
+  spec.set_pins_host_compiler(!variant.host_compiler().empty() && !variant.host_compiler_for_nvcc_only());
   spec.set_ptx_only(variant.ptx_only());
   *spec.mutable_listed_kernels() = variant.listed_kernels();
   return spec;
@@ -177,12 +180,15 @@ std::vector<v1::PlannedBuild> SpecifyBuilds(const v1::Build& build,
   const auto glibc = [](const Toolchain& toolchain) -> const std::string& {
     return toolchain.installation.platform().glibc();
   };
-  const auto preference = [&](const Toolchain& toolchain) {
-    return std::tuple(toolchain.installation.worker->online(), toolchain.SuitsPrepareStep(build),
-                      variants_by_host[toolchain.HostKey()].size());
-  };
   for (std::size_t i = 0; i < variants.size(); ++i) {
     if (toolchains[i].empty()) continue;
+    const bool pinned = builds[i].spec().pins_host_compiler();
+    const auto preference = [&](const Toolchain& toolchain) {
+      const Installation& installation = toolchain.installation;
+      const bool can_take_it = !pinned || installation.HasFeature(kHostCompilerFeature);
+      return std::tuple(can_take_it, installation.worker->online(), toolchain.SuitsPrepareStep(build),
+                        variants_by_host[toolchain.HostKey()].size());
+    };
     // A tie goes to the oldest glibc, whose programs run on the most machines.
     std::ranges::stable_sort(toolchains[i], OlderVersion(), glibc);
     UseToolchain(std::ranges::max(toolchains[i], {}, preference), builds[i]);

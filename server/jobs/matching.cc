@@ -82,7 +82,7 @@ Strings BuildNeeds(const v1::BuildSpec& spec) {
                    PartNeed(spec.ptxas_toolkit().empty() ? spec.toolkit() : spec.ptxas_toolkit(),
                             "ptxas", spec.ptxas_version()),
                    PartNeed(spec.toolkit(), spec.host_compiler(), "")};
-  if (spec.pins_host_compiler()) needs.push_back(FeatureNeed("host-compiler-1"));
+  if (spec.pins_host_compiler()) needs.push_back(FeatureNeed(kHostCompilerFeature));
   const std::string& library_toolkit =
       spec.library_toolkit().empty() ? spec.toolkit() : spec.library_toolkit();
   if (library_toolkit != spec.toolkit()) needs.push_back(ToolkitNeed(library_toolkit));

@@ -16,6 +16,9 @@ namespace warpwatch {
 
 using Fleet = std::vector<v1::Worker>;
 
+// The feature of a worker that sets CC and CXX for a build with BuildSpec.pins_host_compiler.
+inline constexpr char kHostCompilerFeature[] = "host-compiler-1";
+
 Strings BuildOffers(const v1::Inventory& inventory);
 Strings BuildNeeds(const v1::BuildSpec& spec);
 

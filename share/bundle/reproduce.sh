@@ -7,7 +7,7 @@
 set -euo pipefail
 [[ $# == 2 && -x $1/bin/nvcc && -x $2/bin/nvcc ]] || { sed -n '2,6s/^# \?//p' "$0" >&2 && exit 2; }
 declare -A root=([base]=$(cd "$1" && pwd) [candidate]=$(cd "$2" && pwd))
-declare -A toolkit ptxas libraries host_compiler driver kernel flags source build
+declare -A toolkit ptxas libraries host_compiler sets_cxx driver kernel flags source build
 declare name arch run check
 declare -a outputs
 here=$(cd "$(dirname "$0")" && pwd)
@@ -26,7 +26,7 @@ libraries_of() { printf '%s:' "$1"/targets/*/lib "$1/lib64" "$1/extras/CUPTI/lib
 
 # Puts an nvcc on PATH that has the side's arch and flags in place of the project's archs.
 enter() {
-  local side=$1 compiler=${root[$1]} library_toolkit=${root[$1]} extra=${flags[$1]} link
+  local side=$1 compiler=${root[$1]} library_toolkit=${root[$1]} extra=${flags[$1]} cxx link
   mkdir -p "$work/$side/bin"
   if [[ -n ${ptxas[$side]} ]]; then
     compiler=$work/$side/mixed
@@ -35,12 +35,14 @@ enter() {
   fi
   [[ -z ${libraries[$side]} ]] || library_toolkit=$(given "$side" LIBRARIES "toolkit ${libraries[$side]}")
   if [[ -n ${host_compiler[$side]} ]]; then
-    CXX=$(given "$side" HOST_COMPILER "g++ ${host_compiler[$side]}")
-    CXX=$(command -v "$CXX")
-    export CXX CUDAHOSTCXX=$CXX CC=${CXX%g++*}gcc${CXX##*g++}
+    cxx=$(given "$side" HOST_COMPILER "g++ ${host_compiler[$side]}")
+    cxx=$(command -v "$cxx")
+    extra+=" -ccbin=$(printf %q "$cxx")"
+  fi
+  if [[ -n ${sets_cxx[$side]} ]]; then
+    export CXX=$cxx CUDAHOSTCXX=$cxx CC=${cxx%g++*}gcc${cxx##*g++}
     for link in g++ c++; do ln -sf "$CXX" "$work/$side/bin/$link"; done
     for link in gcc cc; do ln -sf "$CC" "$work/$side/bin/$link"; done
-    extra+=" -ccbin=$(printf %q "$CXX")"
   fi
   cat >"$work/$side/bin/nvcc" <<EOF
 #!/usr/bin/env bash
