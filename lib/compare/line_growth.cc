@@ -22,7 +22,7 @@ v1::Finding LineFinding(FindingKind kind, const v1::LineGrowth& line) {
 v1::Finding WithoutSource(const v1::Finding& finding) {
   const std::optional<FindingKind> kind = KindOf(finding);
   if (kind != FindingKind::kFp64Line && kind != FindingKind::kLocalLine) return finding;
-  // Release 0.1.0 stored only the text, which quotes the line.
+  // A server of release 0.1.0 sends only the text, which quotes the line.
   if (!finding.has_line())
     return MakeFinding(
         *kind, fmt::format("more {} instructions at one source line", InstructionsOf(*kind)));

@@ -5,6 +5,7 @@
 
 #include "lib/blobs/digest.h"
 #include "server/store/jobs.h"
+#include "server/store/old_investigations.h"
 #include "server/store/stored_enums.h"
 
 namespace warpwatch {
@@ -98,6 +99,7 @@ absl::StatusOr<StoredInvestigation> LoadInvestigation(Database& database, std::i
         v1::GetInvestigationResponse& report = stored.report;
         RETURN_IF_ERROR(row.Parse("report", report));
         if (with_case) RETURN_IF_ERROR(row.Parse("facts", *report.mutable_case_()));
+        UpgradeInvestigation(report);
         report.set_investigation(number);
         report.set_job(row.Integer("job_id"));
         report.set_state(ToJobState(FromStoredName<InvestigationState>(row.Text("state"))));
