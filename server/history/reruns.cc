@@ -180,6 +180,11 @@ std::optional<bool> Reproduces(const v1::Comparison& comparison, const v1::Suspe
   if (info.measure == Measure::kBroken) return false;
   const auto row = RowOf(comparison, suspect);
   if (!row) return std::nullopt;
+  // The history follows the spill stores alone, whereas the finding counts the loads too.
+  if (info.measure == Measure::kSpills) {
+    return IsWorse(Measure::kSpills, row->base().spill_store_bytes(),
+                   row->candidate().spill_store_bytes());
+  }
   if (info.is_resource()) return HasFinding(*row, *info.finding);
   if (!row->has_ratio()) return std::nullopt;
   const double confirming_ratio = std::pow(suspect.ratio(), kConfirmingShare);

@@ -81,6 +81,18 @@ TEST(Reruns, ASmallPartOfTheSlowdownDoesNotReproduceItAndNoiseCannotTell) {
   EXPECT_EQ(Reproduces(noisy, suspect), false);
 }
 
+TEST(Reruns, MoreSpillStoresReproduceASpillRegressionEvenWithFewerLoads) {
+  v1::Suspect suspect = SlowdownRerun().suspects(0);
+  suspect.set_measure("spills");
+  v1::Comparison rerun = kBothAreFast;
+  rerun.mutable_kernels(0)->MergeFrom(Proto<v1::KernelComparison>(R"pb(
+    base { spill_store_bytes: 100 spill_load_bytes: 400 }
+    candidate { spill_store_bytes: 200 spill_load_bytes: 200 })pb"));
+  EXPECT_EQ(Reproduces(rerun, suspect), true);
+  rerun.mutable_kernels(0)->mutable_candidate()->set_spill_store_bytes(100);
+  EXPECT_EQ(Reproduces(rerun, suspect), false);
+}
+
 TEST(Reruns, OnlyTheChangesThatTheRerunComparedAreBlamed) {
   const v1::Rerun rerun = SlowdownRerun(
       "workload: 'a'", "toolkit: '12.6.85' driver: '595.45' workload: 'b' gpu_uuid: 'GPU-2'");
