@@ -9,8 +9,9 @@
 namespace warpwatch {
 namespace {
 
-// Larger is better: few differences, then the axis most worth blaming, then the nearest version.
-using Suitability = std::tuple<int, int, std::vector<int>>;
+// Larger is better: the same driver, then few differences, then the axis most worth blaming, then
+// the nearest version.
+using Suitability = std::tuple<bool, int, int, std::vector<int>>;
 
 // No value if `other` cannot be the reference.
 std::optional<Suitability> SuitabilityOf(const v1::Entry& other, const v1::Entry& entry,
@@ -30,7 +31,8 @@ std::optional<Suitability> SuitabilityOf(const v1::Entry& other, const v1::Entry
   const std::string version = RecordedVersion(*axis, other);
   if (!OlderVersion()(version, RecordedVersion(*axis, entry))) return std::nullopt;
   if (axis->id == AxisId::kToolkit && !VersionCovers(base_toolkit, version)) return std::nullopt;
-  return Suitability(-change_count, -axis->blame_rank, VersionNumbers(version));
+  const bool same_driver = axis->id != AxisId::kDriver;
+  return Suitability(same_driver, -change_count, -axis->blame_rank, VersionNumbers(version));
 }
 
 }  // namespace

@@ -33,6 +33,7 @@ TEST(Reference, IsElseTheNextOlderDriverOrHostCompiler) {
 
 TEST(Reference, MayHaveAnotherHostCompilerIfTheToolkitNeedsOne) {
   EXPECT_EQ(ReferenceOfLast({"12.4 12 580", "13.0 14 580"}), "12.4 12 580");
+  EXPECT_EQ(ReferenceOfLast({"12.4 12 580", "13.0 14 570", "13.0 14 580"}), "12.4 12 580");
 }
 
 }  // namespace
