@@ -33,7 +33,7 @@ class Bundle {
     request.set_user(UserName());
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
     ASSIGN_OR_RETURN(const auto investigation,
-                     Investigate(farm, request, true, invocation.KeepAlive(), invocation.local()));
+                     Investigate(farm, request, /*with_code=*/true, invocation.KeepAlive(), invocation.local()));
     const BlobReader read = [&](const std::string& digest, const ByteSink& sink) {
       return farm.DownloadBlob(digest, sink, {});
     };

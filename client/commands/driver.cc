@@ -43,7 +43,7 @@ absl::Status FetchDriver(const std::string& version, const fs::path& root) {
 }
 
 absl::StatusOr<v1::Driver> InstallDriver(const std::string& wanted) {
-  ASSIGN_OR_RETURN(const Descriptor lock, LockFile(DriversFolder(Home()) / "lock", true));
+  ASSIGN_OR_RETURN(const Descriptor lock, LockFile(DriversFolder(Home()) / "lock", /*wait=*/true));
   if (IsFolder(wanted)) {
     const std::optional<v1::Driver> driver = FindCompatibilityDriver(RealPath(wanted));
     if (!driver)
@@ -67,7 +67,7 @@ absl::StatusOr<v1::Driver> InstallDriver(const std::string& wanted) {
 class DriverAdd {
  public:
   void Declare(Options& options) {
-    options.Add("DRIVER", "", wanted_, 0,
+    options.Add("DRIVER", "", wanted_, /*separator=*/0,
                 "A CUDA version (13.2), a driver version (595), or a cuda-compat folder");
     options.SetExamples(
         "  warpwatch driver add 13.2\n"

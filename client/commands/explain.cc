@@ -18,7 +18,7 @@ class Explain {
                 "Only the kernels with TEXT in their names (default: all that got worse)");
     options.Add("--no-run", no_run_, "Explain only what the compiler reports, with no GPU");
     options.Add("--budget", "TIME", budget_, "GPU time in all (default 10m)");
-    options.Add("--try", "FLAGS", workarounds_, 0,
+    options.Add("--try", "FLAGS", workarounds_, /*separator=*/0,
                 "Also try these nvcc flags as a workaround; may be repeated");
     options.Add("--code", code_, "Print the SASS and PTX diffs");
     options.Add("--all", all_, "Show every kernel, even where many have the same cause");

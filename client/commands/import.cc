@@ -36,7 +36,7 @@ const char* MethodOf(Statistic statistic) {
 class Import {
  public:
   void Declare(Options& options) {
-    options.Add("FILE", "", files_, 0,
+    options.Add("FILE", "", files_, /*separator=*/0,
                 "NVBench or Google Benchmark JSON, a build log, or a binary");
     options.Add("--suite", "NAME", suite_, "The suite that the results belong to (required)");
     options.Add("--date", "DATE", date_,

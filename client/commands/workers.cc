@@ -24,7 +24,7 @@ std::vector<CliCommand> WorkerCommands(Options& parent) {
                                const char* outcome) -> CliCommand {
     const auto names = std::make_shared<Strings>();
     Options options = group.AddCommand(word, help);
-    options.Add("NAME", "", *names, 0, "The names of one or more workers");
+    options.Add("NAME", "", *names, /*separator=*/0, "The names of one or more workers");
     options.SetExamples(fmt::format("  warpwatch worker {} node-3", word));
     return {options, [=](const Invocation& invocation) -> absl::StatusOr<int> {
               v1::OrderWorkersRequest request;

@@ -13,6 +13,7 @@ namespace {
 
 using Comparisons = google::protobuf::RepeatedPtrField<v1::Comparison>;
 
+// The benchmarks that fail under every variant that is supported.
 Strings BrokenEverywhere(const Comparisons& comparisons) {
   std::map<std::string, std::set<v1::SideState>> states;
   for (const v1::Comparison& comparison : comparisons) {

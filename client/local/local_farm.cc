@@ -115,7 +115,7 @@ LocalFarm::LocalFarm(const fs::path& home)
 
 absl::StatusOr<Descriptor> LocalFarm::Lock() const {
   RETURN_IF_ERROR(MakePrivateFolder(folder_));
-  return LockFile(folder_ / "lock", true);
+  return LockFile(folder_ / "lock", /*wait=*/true);
 }
 
 absl::Status LocalFarm::Up(Freshness freshness) const {

@@ -18,7 +18,7 @@ Service::Service(const fs::path& farm, std::string name, int stop_signal)
       log_(farm / (name_ + ".log")) {}
 
 absl::StatusOr<std::optional<pid_t>> Service::Pid() const {
-  const absl::Status locked = LockFile(pid_file_, false).status();
+  const absl::Status locked = LockFile(pid_file_, /*wait=*/false).status();
   if (locked.ok()) return std::nullopt;
   if (!absl::IsUnavailable(locked)) return locked;
   // The file's lines are the process id, the host name and the digest of the signature.
@@ -33,7 +33,7 @@ absl::StatusOr<std::optional<pid_t>> Service::Pid() const {
 }
 
 absl::Status Service::Start(const Command& command, const std::string& signature) const {
-  ASSIGN_OR_RETURN(const Descriptor pid_file, LockFile(pid_file_, false));
+  ASSIGN_OR_RETURN(const Descriptor pid_file, LockFile(pid_file_, /*wait=*/false));
   // The service stores users' sources and results, so its files must be private.
   const mode_t mask = umask(0077);
   const absl::StatusOr<pid_t> pid = StartDetached(command, pid_file, log_);

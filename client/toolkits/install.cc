@@ -53,7 +53,7 @@ absl::Status FetchNewToolkit(const ToolkitRequest& request, const std::string& s
 absl::StatusOr<v1::Toolkit> InstallToolkit(const std::string& version,
                                            const std::set<const CudaLibrary*>& libraries,
                                            const std::string& source, const fs::path& home) {
-  ASSIGN_OR_RETURN(const Descriptor lock, LockFile(ToolkitsFolder(home) / "lock", true));
+  ASSIGN_OR_RETURN(const Descriptor lock, LockFile(ToolkitsFolder(home) / "lock", /*wait=*/true));
   const std::optional<v1::Toolkit> installed = FindInstalled(version, home);
   ToolkitRequest request{version, ToolkitsFolder(home) / version, libraries};
   if (installed) {

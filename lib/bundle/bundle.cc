@@ -127,7 +127,7 @@ class FileGatherer {
 
   void AddCode(const v1::CodeDiff& diff) {
     const std::string ending = Lower(diff.language());
-    files_[ending + ".diff"] = {RenderCodeDiff(diff, false)};
+    files_[ending + ".diff"] = {RenderCodeDiff(diff, /*coloured=*/false)};
     for (const v1::DiffLine& line : diff.lines()) {
       if (line.has_base()) files_["base/kernel." + ending].bytes += line.base().text() + "\n";
       if (line.has_candidate())

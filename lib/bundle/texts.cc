@@ -171,8 +171,8 @@ std::string BundleReport(const BundleSubject& subject, const Strings& files) {
       MarkdownText(ShortName(explanation.name())), MarkdownText(explanation.base()),
       MarkdownText(explanation.candidate()), MarkdownText(explanation.summary()),
       HowToReproduce(subject), EnvironmentTable(subject),
-      MarkdownBlock(RenderKernelDetails(alone, false)),
-      MarkdownBlock(RenderExplanation(explanation, false)));
+      MarkdownBlock(RenderKernelDetails(alone, /*coloured=*/false)),
+      MarkdownBlock(RenderExplanation(explanation, /*coloured=*/false)));
   for (const BundleSide& side : subject.sides) {
     Strings lines(side.inputs->spec().build().environment().begin(),
                   side.inputs->spec().build().environment().end());

@@ -62,6 +62,7 @@ Arch TargetArch(const Elf64_Ehdr& header, std::string_view compat_section,
   const auto sm = static_cast<int>((old_abi ? header.e_flags : header.e_flags >> 8) & 0xff);
   const std::uint32_t arch_specific_flag = old_abi ? 0x800 : 0x8;
   const auto attribute = AttributeValues(kArchSpecific, compat_section);
+  // The attribute's first byte is 1 for an "a" target.
   const bool arch_specific = (header.e_flags & arch_specific_flag) != 0 ||
                              (!attribute.empty() && attribute[0].starts_with('\1'));
   Arch arch{sm / 10, sm % 10};
@@ -73,7 +74,8 @@ Arch TargetArch(const Elf64_Ehdr& header, std::string_view compat_section,
   return arch;
 }
 
-// Fills in the figures that come from the kernel's own sections.
+// Fills in the figures that come from the kernel's own sections. `linked` is false for relocatable
+// code, whose shared memory does not yet include what the driver reserves.
 void ReadKernelSections(Sections& sections, const std::string& module_digest, const Arch& arch,
                         bool linked, v1::CompiledKernel& kernel) {
   const ElfSection& text = sections[".text"];
@@ -146,8 +148,8 @@ absl::StatusOr<std::map<std::string, v1::CompiledKernel>> ReadCubin(std::string_
   for (const ElfSection& section : elf.sections()) {
     if (section.name == ".note.nv.tkinfo") toolkit_note = section.bytes;
     // A section's name is its kind, then its function: ".text.NAME", ".nv.constant2.NAME".
-    const std::size_t prefix = section.name.starts_with(".nv.") ? 4 : 1;
-    const std::size_t dot = section.name.find('.', prefix);
+    const std::string_view prefix = section.name.starts_with(".nv.") ? ".nv." : ".";
+    const std::size_t dot = section.name.find('.', prefix.size());
     const std::string_view kind = section.name.substr(0, dot);
     const std::string function(dot == std::string::npos ? "" : section.name.substr(dot + 1));
     if (function.empty()) module_sections[kind] = section;

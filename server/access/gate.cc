@@ -81,7 +81,7 @@ int RoleBitsOf(const Caller& caller) {
       return kWorker;
     case v1::ROLE_ADMINISTRATOR:
       // The owner of a trusted socket also runs the local farm's worker.
-      return caller.token == 0 ? kAdministrator | kWorker : kAdministrator;
+      return caller.IsSocketOwner() ? kAdministrator | kWorker : kAdministrator;
     default:
       return 0;
   }

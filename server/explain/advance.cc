@@ -11,14 +11,14 @@ namespace warpwatch {
 namespace {
 
 absl::Status Advance(Database& database, std::int64_t number) {
-  ASSIGN_OR_RETURN(const StoredInvestigation stored, LoadInvestigation(database, number, true));
+  ASSIGN_OR_RETURN(const StoredInvestigation stored, LoadInvestigation(database, number, /*with_case=*/true));
   const v1::GetInvestigationResponse& before = stored.report;
   std::vector<EndedStep> steps;
   // False once a step has been cancelled or aborted.
   bool complete = true;
   for (const v1::InvestigationStep& step : before.steps()) {
     if (!step.ended()) return absl::OkStatus();  // Another server has moved it on.
-    ASSIGN_OR_RETURN(StoredJob job, LoadJob(database, step.job(), true));
+    ASSIGN_OR_RETURN(StoredJob job, LoadJob(database, step.job(), /*with_results=*/true));
     for (const auto& [id, task] : job.tasks)
       complete &= task.status.state() != v1::TASK_STATE_ABORTED;
     complete &= job.summary.state() == v1::JOB_STATE_FINISHED;
@@ -39,7 +39,7 @@ absl::Status Advance(Database& database, std::int64_t number) {
       turn.report.add_notes(fmt::format("It stopped early, at \"{}\": {}.", wanted.step.title(),
                                         Message(plan.status())));
       *turn.report.mutable_steps() = before.steps();
-      return StoreProgress(database, number, before.steps_size(), turn.report, {}, false);
+      return StoreProgress(database, number, before.steps_size(), turn.report, {}, /*complete=*/false);
     }
     plans.push_back(*plan);
     *turn.report.add_steps() = wanted.step;
@@ -80,13 +80,13 @@ absl::StatusOr<std::int64_t> StartInvestigation(Database& database,
     ASSIGN_OR_RETURN(const std::int64_t automatic, InvestigationOfRerun(database, request.job()));
     if (automatic != 0) return automatic;
   }
-  ASSIGN_OR_RETURN(StoredJob job, LoadJob(database, request.job(), true));
+  ASSIGN_OR_RETURN(StoredJob job, LoadJob(database, request.job(), /*with_results=*/true));
   ASSIGN_OR_RETURN(const Fleet fleet, ListWorkers(database));
   ASSIGN_OR_RETURN(const v1::Case made, MakeCase(std::move(job), request, fleet));
   if (made.code_only() && !request.again()) {
     ASSIGN_OR_RETURN(const auto finished, FinishedInvestigations(database, request.job()));
     for (const std::int64_t number : finished) {
-      ASSIGN_OR_RETURN(const StoredInvestigation stored, LoadInvestigation(database, number, true));
+      ASSIGN_OR_RETURN(const StoredInvestigation stored, LoadInvestigation(database, number, /*with_case=*/true));
       if (!stored.report.case_().code_only() && Covers(stored.report, made)) return number;
     }
   }

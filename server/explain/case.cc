@@ -223,7 +223,7 @@ absl::StatusOr<v1::Case> MakeCase(StoredJob job, const v1::StartInvestigationReq
 
   std::vector<v1::Inquiry> inquiries = InquiriesOf(job, request.kernel(), fleet, investigation);
   if (inquiries.empty() && !request.kernel().empty()) {
-    v1::GetReportResponse report = MakeReport(job, fleet, false);
+    v1::GetReportResponse report = MakeReport(job, fleet, /*with_samples=*/false);
     RETURN_IF_ERROR(KeepKernels(request.kernel(), fmt::format("job {}", number), report));
     investigation.add_notes(
         fmt::format("The base of job {0} did not work, so there is no change to explain; "

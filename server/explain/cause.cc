@@ -161,7 +161,7 @@ class CauseSearch {
     versions.insert(versions.begin(), oldest);
     versions.push_back(newest);
     if (good != oldest) std::ranges::reverse(versions);
-    if (!TryVersion(good) || !TryVersion(bad) || !Bisect(versions, false)) return false;
+    if (!TryVersion(good) || !TryVersion(bad) || !Bisect(versions, /*first_is_bad=*/false)) return false;
     cause_.good = AtVersion(versions[0]);
     cause_.bad = AtVersion(versions[1]);
     cause_.good_harm = trials_[versions[0]].harm();
@@ -181,7 +181,7 @@ class CauseSearch {
       if (!newest->has_harm()) continue;
       if (newest->harm() >= bad_from_) return true;
       later.insert(later.begin(), bad);
-      if (!Bisect(later, true)) return false;
+      if (!Bisect(later, /*first_is_bad=*/true)) return false;
       explanation_.set_good_again(later[1]);
       cause_.good_again = AtVersion(later[1]);
       return true;

@@ -45,7 +45,7 @@ std::optional<AdverseChange> FindSlowGpu(std::span<const Observation> series, do
   const double level = std::max(Median(others), series[newest_other].value);
   const double after = std::min(series[own[0]].value, series[own[1]].value);
   const double rise = after - level;
-  if (rise < MinReportedRise(threshold, false) ||
+  if (rise < MinReportedRise(threshold, /*marked=*/false) ||
       rise < kOutlierDeviations * SegmentSeries(series).noise)
     return std::nullopt;
   return AdverseChange{newest_other, own[0], level, after};

@@ -23,7 +23,7 @@ constexpr double kMinBudgetSeconds = 60;
 absl::StatusOr<std::optional<v1::Comparison>> ComparisonOf(Database& database,
                                                            std::int64_t number) {
   if (number == 0) return std::nullopt;
-  ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database, number, true));
+  ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database, number, /*with_results=*/true));
   if (job.archived) return std::nullopt;
   return ComparisonsOf(job, job.plan.comparisons(0)).at(0);
 }
@@ -109,7 +109,7 @@ absl::Status Announce(Transaction& transaction, const Filed& filed, const v1::Sw
 }
 
 absl::Status StartFor(Database& database, const Unexplained& wanted) {
-  ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database, wanted.job, false));
+  ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database, wanted.job, /*with_results=*/false));
   v1::StartInvestigationRequest request;
   request.set_job(wanted.job);
   request.set_budget_seconds(wanted.budget_seconds);
@@ -160,7 +160,7 @@ absl::Status ExplainRegressions(Database& database) {
       continue;
     }
     ASSIGN_OR_RETURN(const StoredInvestigation stored,
-                     LoadInvestigation(database, pending.investigation, false));
+                     LoadInvestigation(database, pending.investigation, /*with_case=*/false));
     const auto& kernels = stored.report.kernels();
     RETURN_IF_ERROR(SetInvestigation(database, pending.regression, pending.investigation,
                                      kernels.empty() ? "" : kernels[0].summary()));

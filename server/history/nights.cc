@@ -41,9 +41,10 @@ absl::Status Plan(Database& database, StoredNight stored) {
   ASSIGN_OR_RETURN(const Fleet everyone, ListWorkers(database));
   const Fleet fleet = Remembered(everyone, now);
   v1::Night& night = stored.night;
-  if (!PlanNight(stored.sweep, fleet).not_covered.empty() &&
-      !std::ranges::all_of(fleet, &v1::Worker::online) && !(stored.held >= kWorkerGrace))
-    return SetNightWaiting(database, night.night(), true);
+  const bool worker_missing = !PlanNight(stored.sweep, fleet).not_covered.empty() &&
+                              !std::ranges::all_of(fleet, &v1::Worker::online);
+  if (worker_missing && stored.waited.value_or(absl::ZeroDuration()) < kWorkerGrace)
+    return SetNightWaiting(database, night.night(), /*waiting=*/true);
   const absl::Status fetched =
       stored.sweep.has_git() ? FetchSuite(database, stored.sweep) : absl::OkStatus();
   RETURN_IF_ERROR(NoteOrFail(fetched, night));
@@ -68,14 +69,14 @@ absl::StatusOr<bool> HaveEnded(Database& database, const StoredNight& stored,
                                const std::vector<std::int64_t>& jobs) {
   ASSIGN_OR_RETURN(const Fleet fleet, ListWorkers(database));
   ASSIGN_OR_RETURN(const absl::Time now, database.Now());
-  const bool give_up = stored.held >= kStuckTaskGrace;
+  const bool give_up = stored.waited >= kStuckTaskGrace;
   const bool overdue =
       now - ToTime(stored.night.start_time()) >
       (stored.night.state() == v1::NIGHT_STATE_RUNNING ? kLongestNight : kLongestConfirmation);
   bool ended = true;
   bool held = false;
   for (const std::int64_t number : jobs) {
-    ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database, number, false));
+    ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database, number, /*with_results=*/false));
     if (HasEnded(job.summary)) continue;
     ended = false;
     const v1::GetJobResponse progress = DescribeProgress(job, fleet);
@@ -88,7 +89,7 @@ absl::StatusOr<bool> HaveEnded(Database& database, const StoredNight& stored,
     if (!give_up || stuck.empty()) continue;
     RETURN_IF_ERROR(CancelQueuedBackgroundTasks(database, stuck));
     // Tasks that are still there are shared with another job, so this job lets go of them instead.
-    if (stored.held >= 2 * kStuckTaskGrace) RETURN_IF_ERROR(CancelJob(database, number));
+    if (stored.waited >= 2 * kStuckTaskGrace) RETURN_IF_ERROR(CancelJob(database, number));
   }
   RETURN_IF_ERROR(SetNightWaiting(database, stored.night.night(), held));
   return ended;
@@ -101,7 +102,7 @@ absl::Status Record(Database& database, const StoredNight& stored) {
   v1::Night night = stored.night;
   std::vector<v1::Reading> readings;
   for (const std::int64_t number : jobs) {
-    ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database, number, true));
+    ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database, number, /*with_results=*/true));
     std::ranges::move(ReadingsOf(job, night), std::back_inserter(readings));
   }
   return TransitionNight(database, night, [&](Transaction& transaction, v1::Night& moved) {
@@ -114,8 +115,8 @@ absl::Status Record(Database& database, const StoredNight& stored) {
 
 absl::StatusOr<std::vector<v1::JobPlan>> PlanRerun(Database& database, const v1::Rerun& rerun,
                                                    const Fleet& fleet) {
-  ASSIGN_OR_RETURN(const StoredJob good, LoadJob(database, rerun.good().job(), false));
-  ASSIGN_OR_RETURN(const StoredJob bad, LoadJob(database, rerun.bad().job(), false));
+  ASSIGN_OR_RETURN(const StoredJob good, LoadJob(database, rerun.good().job(), /*with_results=*/false));
+  ASSIGN_OR_RETURN(const StoredJob bad, LoadJob(database, rerun.bad().job(), /*with_results=*/false));
   std::vector<v1::JobPlan> plans;
   for (const v1::JobRequest& request : RerunRequests(rerun, good.plan, bad.plan, fleet)) {
     const auto plan = PrepareJob(database, request);

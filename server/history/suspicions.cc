@@ -38,7 +38,7 @@ bool IsKnownFromAnotherLane(const v1::Suspect& suspect, const std::vector<FiledS
     const double worse =
         lower_is_worse ? known.after() / suspect.after() : suspect.after() / known.after();
     // A broken benchmark has no values, which makes this NaN.
-    return !(std::log(worse) > MinReportedRise(threshold, false));
+    return !(std::log(worse) > MinReportedRise(threshold, /*marked=*/false));
   });
 }
 

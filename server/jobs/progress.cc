@@ -47,7 +47,7 @@ v1::GetJobResponse DescribeProgress(const StoredJob& job, const Fleet& fleet) {
     status.set_title(fmt::format("{} with {} for {}", build.spec().build().name(),
                                  job.plan.variants(static_cast<int>(build.variant())).label(),
                                  build.spec().arch()));
-    ExplainWait(why_stuck(status, false, {build.needs().begin(), build.needs().end()}),
+    ExplainWait(why_stuck(status, /*is_run=*/false, {build.needs().begin(), build.needs().end()}),
                 "waiting for a free worker", status);
   }
   for (const v1::PlannedComparison& comparison : job.plan.comparisons()) {
@@ -65,7 +65,7 @@ v1::GetJobResponse DescribeProgress(const StoredJob& job, const Fleet& fleet) {
           if (!Satisfies(needs, {need})) needs.push_back(need);
         }
       }
-      ExplainWait(why_stuck(status, true, needs), built ? gpu_wait : "waiting for its builds",
+      ExplainWait(why_stuck(status, /*is_run=*/true, needs), built ? gpu_wait : "waiting for its builds",
                   status);
     }
   }

@@ -55,9 +55,7 @@ std::vector<Model> ModelsOf(const v1::JobRequest& request, const Fleet& fleet) {
       const int cuda = MajorVersion(inventory.driver().cuda_version());
       if (std::pair(worker.online(), cuda) >
           std::pair(model.online_gpus > 0, model.target.newest_cuda_major)) {
-        model.target = {
-            gpu.arch(), true, gpu.model(), {ModelNeed(gpu.model())}, inventory.platform().cpu(),
-            cuda};
+        model.target = {.arch = gpu.arch(), .timed = true, .gpu = gpu.model(), .needs = {ModelNeed(gpu.model())}, .cpu = inventory.platform().cpu(), .newest_cuda_major = cuda};
         model.offers = std::move(offers);
       }
       ++model.gpus;
@@ -92,7 +90,7 @@ std::vector<Target> Fitting(const std::vector<Model>& models, const std::string&
 
 // A GPU that the fleet lacks today: the run waits for it.
 Target Awaited(const std::string& words, const std::string& arch) {
-  return {arch, true, words, GpuNeeds(words, arch)};
+  return {.arch = arch, .timed = true, .gpu = words, .needs = GpuNeeds(words, arch)};
 }
 
 absl::StatusOr<Strings> ArchsOf(const v1::JobRequest& request) {

@@ -10,15 +10,16 @@ namespace warpwatch {
 
 struct Target {
   std::string arch;
-  // False: compile-only, and the rest is empty.
+  // If this is false, the target is compile-only and the fields below are empty.
   bool timed = false;
-  // A model, or the request's words for one that the fleet lacks.
+  // A GPU model's name, or what --gpu said if the fleet has no such model.
   std::string gpu;
+  // The capabilities that a slot must offer to run on that GPU.
   Strings needs;
-  // Of the workers that have it; empty and 0 if there are none.
+  // The kind of CPU and the newest driver's CUDA version, among the workers that have the GPU. They are empty and 0 if no worker has it.
   std::string cpu;
   int newest_cuda_major = 0;
-  // Each different set of drivers that one of them has, those that are online first.
+  // The distinct sets of drivers that those workers have. The sets of online workers come first.
   std::vector<Strings> driver_sets;
 };
 

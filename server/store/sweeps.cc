@@ -15,7 +15,7 @@ absl::StatusOr<StoredNight> NightFromRow(const Row& row) {
   stored.night.set_sweep(stored.sweep.name());
   if (stored.night.suite().empty()) stored.night.set_suite(stored.sweep.request().suite().name());
   *stored.night.mutable_start_time() = ToTimestamp(row.Time("started_at"));
-  if (!row.IsNull("held_seconds")) stored.held = absl::Seconds(row.Integer("held_seconds"));
+  if (!row.IsNull("held_seconds")) stored.waited = absl::Seconds(row.Integer("held_seconds"));
   return stored;
 }
 
@@ -149,11 +149,11 @@ absl::StatusOr<std::vector<StoredNight>> UnendedNights(Database& database) {
       [](Transaction& transaction) { return SelectNights(transaction, "state <> 'ended'"); });
 }
 
-absl::Status SetNightWaiting(Database& database, std::int64_t night, bool held) {
+absl::Status SetNightWaiting(Database& database, std::int64_t night, bool waiting) {
   return database.Query(R"(
       UPDATE nights SET held_since = CASE WHEN $2 THEN farm_now() END
       WHERE id = $1 AND (held_since IS NOT NULL) <> $2)",
-                        {night, held});
+                        {night, waiting});
 }
 
 absl::Status TransitionNight(Database& database, const v1::Night& night,

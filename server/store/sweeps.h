@@ -37,14 +37,14 @@ struct StoredNight {
   v1::Night night;
   v1::Sweep sweep;
   // How long the night has been waiting for an unavailable worker. Empty if it is not waiting.
-  std::optional<absl::Duration> held;
+  std::optional<absl::Duration> waited;
 };
 
 absl::StatusOr<StoredNight> LoadNight(Database& database, std::int64_t night);
 absl::StatusOr<std::vector<StoredNight>> UnendedNights(Database& database);
 
 // Records whether the night is waiting for an unavailable worker.
-absl::Status SetNightWaiting(Database& database, std::int64_t night, bool held);
+absl::Status SetNightWaiting(Database& database, std::int64_t night, bool waiting);
 
 // Calls `change` on a copy of the night and stores the result, in one transaction. Does nothing if
 // the stored state is no longer `night.state()`, which means that another server has advanced the

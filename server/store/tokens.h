@@ -15,6 +15,8 @@ struct Caller {
   v1::Role role = v1::ROLE_UNSPECIFIED;
   // The token's id. It is 0 for the owner of a trusted socket, who may do anything.
   std::int64_t token = 0;
+
+  bool IsSocketOwner() const { return token == 0; }
 };
 
 // Returns the role as users write it, such as "viewer".

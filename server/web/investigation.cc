@@ -30,6 +30,7 @@ Html TrialsTable(const google::protobuf::RepeatedPtrField<v1::Trial>& trials,
 }
 
 Html WorkaroundsTable(const v1::Explanation& explanation) {
+  // ">" aligns a column to the right.
   HtmlTable table({"Workaround", "Outcome", ">Recovers", "Against the base"});
   for (const v1::Workaround& workaround : explanation.workarounds()) {
     const v1::WorkaroundState state = workaround.state();
@@ -95,9 +96,10 @@ Html InvestigationHtml(const PageRequest& request,
     ++shown;
   }
   Html steps;
-  for (const v1::InvestigationStep& step : investigation.steps())
-    steps += Markup("<li>{} {} {}</li>", JobLink(step.job()), step.title(),
-                    Badge(step.ended() ? "" : "running", Colour::kYellow));
+  for (const v1::InvestigationStep& step : investigation.steps()) {
+    const Html badge = step.ended() ? Html() : Badge("running", Colour::kYellow);
+    steps += Markup("<li>{} {} {}</li>", JobLink(step.job()), step.title(), badge);
+  }
   body += Markup("<details{}><summary>{}{}, with {} of GPU time</summary><ol>{}</ol></details>",
                  ended ? "" : " open", Count(investigation.steps_size(), "step"),
                  ended ? "" : " so far", FormatSeconds(investigation.gpu_seconds()), steps);
@@ -106,7 +108,7 @@ Html InvestigationHtml(const PageRequest& request,
 
 Page InvestigationPage(const PageRequest& request) {
   ASSIGN_OR_RETURN(const StoredInvestigation stored,
-                   LoadInvestigation(request.site.database, request.number, false));
+                   LoadInvestigation(request.site.database, request.number, /*with_case=*/false));
   Html body = Markup(R"(<h1>Investigation {}</h1><p class="lead">Investigates {}.)", request.number,
                      JobLink(stored.report.job()));
   if (stored.report.state() == v1::JOB_STATE_CANCELLED) body += " The investigation was cancelled.";
@@ -124,7 +126,7 @@ Page PostExplain(const PageRequest& request) {
 
 Page BundleDownload(const PageRequest& request) {
   Database& database = request.site.database;
-  ASSIGN_OR_RETURN(StoredInvestigation stored, LoadInvestigation(database, request.number, true));
+  ASSIGN_OR_RETURN(StoredInvestigation stored, LoadInvestigation(database, request.number, /*with_case=*/true));
   if (stored.report.state() == v1::JOB_STATE_RUNNING)
     return absl::FailedPreconditionError("the investigation has not ended");
   auto& kernels = *stored.report.mutable_kernels();
@@ -138,8 +140,8 @@ Page BundleDownload(const PageRequest& request) {
   }
   ASSIGN_OR_RETURN(ScratchFolder scratch, ScratchFolder::In(fs::temp_directory_path()));
   const std::string name = fmt::format("warpwatch-job-{}.tar.gz", stored.report.job());
-  RETURN_IF_ERROR(WriteBundle(stored.report, request.http.Field("kernel"),
-                              request.Field("source") != "no",
+  const bool with_source = request.Field("source") != "no";
+  RETURN_IF_ERROR(WriteBundle(stored.report, request.http.Field("kernel"), with_source,
                               std::bind_front(GetBlob, std::ref(database)), scratch.path() / name));
   return HttpResponse{.type = "application/gzip",
                       .headers = {{"Content-Disposition", "attachment; filename=" + name}},

@@ -129,9 +129,9 @@ Page JobsPage(const PageRequest& request) {
 
 Page JobPage(const PageRequest& request) {
   Database& database = request.site.database;
-  ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database, request.number, true));
+  ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database, request.number, /*with_results=*/true));
   ASSIGN_OR_RETURN(const Fleet fleet, FleetFor(database, job));
-  v1::GetReportResponse report = MakeReport(job, fleet, false);
+  v1::GetReportResponse report = MakeReport(job, fleet, /*with_samples=*/false);
   const v1::JobSummary& summary = report.summary();
   const bool ended = HasEnded(summary);
   // While the job runs, show only the comparisons whose two sides have finished.
@@ -176,7 +176,7 @@ Page JobPage(const PageRequest& request) {
 
 Page LogPage(const PageRequest& request) {
   Database& database = request.site.database;
-  ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database, request.number, false));
+  ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database, request.number, /*with_results=*/false));
   ASSIGN_OR_RETURN(const Fleet fleet, FleetFor(database, job));
   const v1::GetJobResponse progress = DescribeProgress(job, fleet);
   const auto task =

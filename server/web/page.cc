@@ -120,7 +120,7 @@ Html Pager(const PageRequest& request, bool has_next) {
 Html Chart(const char* kind, const google::protobuf::Message& data, const std::string& label) {
   return Markup(
       R"(<div class="chart {0}"><canvas role="img" aria-label="{1}" data-chart="{0}" data-json="{2}"></canvas></div>)",
-      kind, label, ToJson(data, false));
+      kind, label, ToJson(data, /*indented=*/false));
 }
 
 }  // namespace warpwatch

@@ -157,7 +157,7 @@ Page RegressionPage(const PageRequest& request) {
   body += TriageHtml(request, regression);
   if (regression.investigation() != 0) {
     ASSIGN_OR_RETURN(const StoredInvestigation stored,
-                     LoadInvestigation(database, regression.investigation(), false));
+                     LoadInvestigation(database, regression.investigation(), /*with_case=*/false));
     body += Markup("<h2>Investigation</h2>{}", InvestigationHtml(request, stored.report));
   }
   return Document({fmt::format("Regression {}", request.number), MenuEntry::kRegressions, body});

@@ -24,7 +24,7 @@ Page WorkersPage(const PageRequest& request) {
   ASSIGN_OR_RETURN(auto fleet, ListWorkers(request.site.database));
   if (fleet.empty()) {
     return Document({"Workers", MenuEntry::kWorkers,
-                     Markup("<h1>Workers</h1>{}", LiveRegion(true, NoWorkersHint()))});
+                     Markup("<h1>Workers</h1>{}", LiveRegion(/*changing=*/true, NoWorkersHint()))});
   }
   std::erase_if(fleet, [&](const v1::Worker& worker) {
     return !NameHas(worker.name() + " " + GpusOf(worker.inventory()), request.Field("name"));
@@ -49,7 +49,7 @@ Page WorkersPage(const PageRequest& request) {
   }
   Html body = Markup("<h1>Workers</h1>");
   body += FilterForm(TextField(request, "name", "Name or GPU", "any"));
-  body += LiveRegion(true, table.Render("Workers"));
+  body += LiveRegion(/*changing=*/true, table.Render("Workers"));
   body += Pager(request, first + kWorkersPerPage < fleet.size());
   return Document({"Workers", MenuEntry::kWorkers, body});
 }

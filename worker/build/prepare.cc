@@ -33,7 +33,7 @@ absl::Status Prepare(const v1::BuildSpec& spec, const v1::Tree& snapshot, const 
   const std::stop_token stop = place.attempt.stop_token();
   place.attempt.SetProgress("preparing");
   ASSIGN_OR_RETURN(const Descriptor lock, RetryWhileUnavailable(stop, [&] {
-                     return LockFile(cached.string() + ".lock", false);
+                     return LockFile(cached.string() + ".lock", /*wait=*/false);
                    }));
   // Touching the folder both tests that it exists and marks it as recently used.
   if (utime(cached.c_str(), nullptr) == 0) {

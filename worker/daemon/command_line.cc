@@ -121,7 +121,7 @@ int WorkerMain(const Strings& arguments, Gpus& gpus) {
               "The farm's address (default $WARPWATCH_SERVER)");
   options.Add("--name", "NAME", settings.name,
               "A name that is unique in the fleet (default: the host name)");
-  options.Add("--label", "KEY=VALUE", raw.labels, 0,
+  options.Add("--label", "KEY=VALUE", raw.labels, /*separator=*/0,
               "A label by which jobs can select this worker");
   options.Add("--build-slots", "N", raw.build_slots,
               "Concurrent builds; 0 disables building (default: based on cores and memory)");
@@ -137,7 +137,7 @@ int WorkerMain(const Strings& arguments, Gpus& gpus) {
   options.Add("--max-disk", "SIZE", raw.disk, "Disk limit for one task (default 200G)");
   options.Add("--max-processes", "N", settings.quota.processes,
               "Process limit for one task (default 2048)");
-  options.Add("--share", "PATH", raw.shared, 0, "Let tasks read this path");
+  options.Add("--share", "PATH", raw.shared, /*separator=*/0, "Let tasks read this path");
   options.Add("--allow-network", settings.allow_network, "Let prepare steps use the network");
   options.Add("--allow-unsandboxed", settings.allow_unsandboxed,
               "Start even if the sandbox does not work");
@@ -145,7 +145,7 @@ int WorkerMain(const Strings& arguments, Gpus& gpus) {
   options.SetExamples(
       "  WARPWATCH_TOKEN=ww_… warpwatch-worker --server https://farm.example.org:7447\n"
       "  warpwatch-worker --gpus 2,3 --hours 20:00-07:00 --label rack=a");
-  if (const auto status = options.Parse(arguments)) return *status;
+  if (const std::optional<int> exit_code = options.Parse(arguments)) return *exit_code;
 
   const absl::Status status = StartWorker(settings, raw, gpus);
   if (status.ok()) return 0;
