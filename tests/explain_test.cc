@@ -27,14 +27,14 @@ class Explain : public FarmTest {
                                           top, build, benchmark));
   }
 
-  // A suite whose build makes only a cubin, in a third of the time that a program takes. An
+  // A suite whose build makes only a fatbin, in a third of the time that a program takes. An
   // investigation does a dozen builds or more.
   void WriteKernels(const std::string& name, const std::string& source,
                     const std::string& top = "") {
     Write(fmt::format("{0}/{0}.cu", name), source);
     Write(name + "/warpwatch.toml",
           fmt::format(
-              "{1}\n[[build]]\nname = '{0}'\ncommand = 'nvcc -cubin {0}.cu'\noutputs = '{0}.cubin'",
+              "{1}\n[[build]]\nname = '{0}'\ncommand = 'nvcc -fatbin {0}.cu'\noutputs = '{0}.fatbin'",
               name, top));
   }
 

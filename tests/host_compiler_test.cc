@@ -36,7 +36,7 @@ TEST_F(HostCompilers, AProjectsOwnCAndCxxAreBuiltWithEach) {
 
   const Printed missing = Warpwatch({"submit", "p", "--host-compiler", "4"});
   EXPECT_EQ(missing.status, 2);
-  EXPECT_THAT(missing.err, HasSubstr("put g++-4 on a worker's PATH"));
+  EXPECT_THAT(missing.err, HasSubstr("no worker has a GCC 4"));
 }
 
 TEST_F(HostCompilers, ASweepFindsTheOneThatCostsAndExplainAndABundleNameIt) {

@@ -50,7 +50,7 @@ class Diff {
  public:
   void Declare(Options& options) {
     options.Add("OLD", "", old_,
-                "The base: a build log, a binary, a result file, or a folder of result files");
+                "The base: a build log, binary, result file or folder of result files");
     options.Add("NEW", "", new_, "The candidate, of the same kind as OLD");
     options.Add("--kernel", "TEXT", kernel_,
                 "Show details and the code diff of kernels whose name contains TEXT");
@@ -58,7 +58,7 @@ class Diff {
     options.Add("--threshold", "PERCENT", threshold_,
                 "The smallest change in time that matters (default 1%)");
     options.Add("--fail-on", "VERDICTS", fail_on_, ',',
-                "The verdicts that give exit status 1, or none (default slower,broken,at-risk)");
+                "Verdicts that exit with 1, or none (default slower,broken,at-risk)");
     options.SetExamples(
         "  warpwatch diff old.log new.log          # from nvcc -Xptxas -v … 2>&1\n"
         "  warpwatch diff old/solver new/solver --kernel y_solve\n"

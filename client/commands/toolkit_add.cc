@@ -59,7 +59,7 @@ class ToolkitAdd {
     options.Add("--for", "PATH", suite_,
                 "Install the libraries that this suite needs (default: the corpus)");
     options.Add("--from", "PLACE", source_,
-                "Use NVIDIA's archives instead of conda-forge: \"nvidia\", a URL or a folder");
+                "Use NVIDIA's archives, not conda-forge: \"nvidia\", a URL or a folder");
     options.Add("--fleet", fleet_, "Install on every worker of the farm");
     options.SetExamples(
         "  warpwatch toolkit add 12.4 12.6\n"
