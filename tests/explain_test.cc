@@ -32,10 +32,11 @@ class Explain : public FarmTest {
   void WriteKernels(const std::string& name, const std::string& source,
                     const std::string& top = "") {
     Write(fmt::format("{0}/{0}.cu", name), source);
-    Write(name + "/warpwatch.toml",
-          fmt::format(
-              "{1}\n[[build]]\nname = '{0}'\ncommand = 'nvcc -fatbin {0}.cu'\noutputs = '{0}.fatbin'",
-              name, top));
+    Write(
+        name + "/warpwatch.toml",
+        fmt::format(
+            "{1}\n[[build]]\nname = '{0}'\ncommand = 'nvcc -fatbin {0}.cu'\noutputs = '{0}.fatbin'",
+            name, top));
   }
 
   static std::string FindingsText(const v1::Explanation& explanation) {

@@ -32,8 +32,9 @@ class Bundle {
     request.set_code_only(true);
     request.set_user(UserName());
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
-    ASSIGN_OR_RETURN(const auto investigation,
-                     Investigate(farm, request, /*with_code=*/true, invocation.KeepAlive(), invocation.local()));
+    ASSIGN_OR_RETURN(
+        const auto investigation,
+        Investigate(farm, request, /*with_code=*/true, invocation.KeepAlive(), invocation.local()));
     const BlobReader read = [&](const std::string& digest, const ByteSink& sink) {
       return farm.DownloadBlob(digest, sink, {});
     };

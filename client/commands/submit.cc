@@ -26,7 +26,8 @@ class Submit {
                 "Architectures, such as sm_90 (default: the GPU's, else sm_90)");
     options.Add("--gpu", "MODELS", gpus_, ',',
                 "GPU models, such as H100, or all (default: the most common)");
-    options.Add("--label", "KEY=VALUE", labels_, /*separator=*/0, "Run only on workers with this label");
+    options.Add("--label", "KEY=VALUE", labels_, /*separator=*/0,
+                "Run only on workers with this label");
     options.Add("--ptx-only", ptx_only_, "Have the driver compile the PTX");
     options.Add("--budget", "TIME", budget_,
                 "GPU time for each benchmark, spent until every verdict is settled");

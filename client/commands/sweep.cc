@@ -59,7 +59,8 @@ class SweepAdd {
     options.Add("--gpu", "MODELS", gpus_, ',', "GPU models, such as H100 (default: all)");
     options.Add("--arch", "ARCHS", archs_, ',',
                 "Architectures, such as sm_90 (default: each GPU's)");
-    options.Add("--label", "KEY=VALUE", labels_, /*separator=*/0, "Run only on workers with this label");
+    options.Add("--label", "KEY=VALUE", labels_, /*separator=*/0,
+                "Run only on workers with this label");
     options.Add("--no-run", no_run_, "Only compile");
     options.Add("--rounds", "N", rounds_, "Processes for each result (default 6)");
     options.Add("--schedule", "CRON", schedule_,

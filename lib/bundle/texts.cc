@@ -60,7 +60,8 @@ std::string BuildScript(const BundleSide& side) {
   Strings lines;
   for (const std::string& variable : build.environment()) {
     // As on the farm, a chosen host compiler replaces the manifest's.
-    if (spec.pins_host_compiler() && RE2::PartialMatch(variable, "^(CC|CXX|CUDAHOSTCXX)=")) continue;
+    if (spec.pins_host_compiler() && RE2::PartialMatch(variable, "^(CC|CXX|CUDAHOSTCXX)="))
+      continue;
     lines.push_back("export " + ShellJoin({variable}));
   }
   if (!build.prepare().empty()) lines.push_back(ShellJoin({"sh", "-c", build.prepare()}));

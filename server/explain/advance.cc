@@ -11,7 +11,8 @@ namespace warpwatch {
 namespace {
 
 absl::Status Advance(Database& database, std::int64_t number) {
-  ASSIGN_OR_RETURN(const StoredInvestigation stored, LoadInvestigation(database, number, /*with_case=*/true));
+  ASSIGN_OR_RETURN(const StoredInvestigation stored,
+                   LoadInvestigation(database, number, /*with_case=*/true));
   const v1::GetInvestigationResponse& before = stored.report;
   std::vector<EndedStep> steps;
   // False once a step has been cancelled or aborted.
@@ -39,7 +40,8 @@ absl::Status Advance(Database& database, std::int64_t number) {
       turn.report.add_notes(fmt::format("It stopped early, at \"{}\": {}.", wanted.step.title(),
                                         Message(plan.status())));
       *turn.report.mutable_steps() = before.steps();
-      return StoreProgress(database, number, before.steps_size(), turn.report, {}, /*complete=*/false);
+      return StoreProgress(database, number, before.steps_size(), turn.report, {},
+                           /*complete=*/false);
     }
     plans.push_back(*plan);
     *turn.report.add_steps() = wanted.step;
@@ -86,7 +88,8 @@ absl::StatusOr<std::int64_t> StartInvestigation(Database& database,
   if (made.code_only() && !request.again()) {
     ASSIGN_OR_RETURN(const auto finished, FinishedInvestigations(database, request.job()));
     for (const std::int64_t number : finished) {
-      ASSIGN_OR_RETURN(const StoredInvestigation stored, LoadInvestigation(database, number, /*with_case=*/true));
+      ASSIGN_OR_RETURN(const StoredInvestigation stored,
+                       LoadInvestigation(database, number, /*with_case=*/true));
       if (!stored.report.case_().code_only() && Covers(stored.report, made)) return number;
     }
   }

@@ -161,7 +161,8 @@ class CauseSearch {
     versions.insert(versions.begin(), oldest);
     versions.push_back(newest);
     if (good != oldest) std::ranges::reverse(versions);
-    if (!TryVersion(good) || !TryVersion(bad) || !Bisect(versions, /*first_is_bad=*/false)) return false;
+    if (!TryVersion(good) || !TryVersion(bad) || !Bisect(versions, /*first_is_bad=*/false))
+      return false;
     cause_.good = AtVersion(versions[0]);
     cause_.bad = AtVersion(versions[1]);
     cause_.good_harm = trials_[versions[0]].harm();

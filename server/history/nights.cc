@@ -115,8 +115,10 @@ absl::Status Record(Database& database, const StoredNight& stored) {
 
 absl::StatusOr<std::vector<v1::JobPlan>> PlanRerun(Database& database, const v1::Rerun& rerun,
                                                    const Fleet& fleet) {
-  ASSIGN_OR_RETURN(const StoredJob good, LoadJob(database, rerun.good().job(), /*with_results=*/false));
-  ASSIGN_OR_RETURN(const StoredJob bad, LoadJob(database, rerun.bad().job(), /*with_results=*/false));
+  ASSIGN_OR_RETURN(const StoredJob good,
+                   LoadJob(database, rerun.good().job(), /*with_results=*/false));
+  ASSIGN_OR_RETURN(const StoredJob bad,
+                   LoadJob(database, rerun.bad().job(), /*with_results=*/false));
   std::vector<v1::JobPlan> plans;
   for (const v1::JobRequest& request : RerunRequests(rerun, good.plan, bad.plan, fleet)) {
     const auto plan = PrepareJob(database, request);

@@ -119,7 +119,8 @@ v1::BuildSpec SpecOfVariant(const v1::Build& build, const v1::Variant& variant,
   if (variant.ptxas_toolkit() != variant.toolkit()) spec.set_ptxas_toolkit(variant.ptxas_toolkit());
   if (variant.library_toolkit() != variant.toolkit())
     spec.set_library_toolkit(variant.library_toolkit());
-  spec.set_pins_host_compiler(!variant.host_compiler().empty() && !variant.host_compiler_for_nvcc_only());
+  spec.set_pins_host_compiler(!variant.host_compiler().empty() &&
+                              !variant.host_compiler_for_nvcc_only());
   spec.set_ptx_only(variant.ptx_only());
   *spec.mutable_listed_kernels() = variant.listed_kernels();
   return spec;
@@ -186,7 +187,8 @@ std::vector<v1::PlannedBuild> SpecifyBuilds(const v1::Build& build,
     const auto preference = [&](const Toolchain& toolchain) {
       const Installation& installation = toolchain.installation;
       const bool can_take_it = !pinned || installation.HasFeature(kHostCompilerFeature);
-      return std::tuple(can_take_it, installation.worker->online(), toolchain.SuitsPrepareStep(build),
+      return std::tuple(can_take_it, installation.worker->online(),
+                        toolchain.SuitsPrepareStep(build),
                         variants_by_host[toolchain.HostKey()].size());
     };
     // A tie goes to the oldest glibc, whose programs run on the most machines.

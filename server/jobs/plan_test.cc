@@ -75,13 +75,15 @@ TEST(Plan, AChosenHostCompilerIsTakenFromAWorkerThatSetsCcAndCxx) {
   old.mutable_inventory()->mutable_features()->DeleteSubrange(1, 1);
   old.mutable_inventory()->mutable_toolkits(0)->mutable_host_compilers(0)->set_name("gcc 12.1");
   const Fleet fleet = {old, TestWorker("b", kToolkits)};
-  const v1::JobPlan plan = Must(PlanJob(TestRequest("toolkits: '12.4' host_compilers: '12'"), fleet));
+  const v1::JobPlan plan =
+      Must(PlanJob(TestRequest("toolkits: '12.4' host_compilers: '12'"), fleet));
   EXPECT_EQ(plan.builds(0).spec().host_compiler(), "gcc 12");
 }
 
 TEST(Plan, AHostCompilerForNvccAloneLeavesTheProjectsOwnCompilers) {
   const v1::JobRequest request = TestRequest(
-      "variants { label: 'a' toolkit: '12.4.131' host_compiler: '12' host_compiler_for_nvcc_only: true }");
+      "variants { label: 'a' toolkit: '12.4.131' host_compiler: '12' host_compiler_for_nvcc_only: "
+      "true }");
   const v1::BuildSpec spec = Must(PlanJob(request, {TestWorker("a", kToolkits)})).builds(0).spec();
   EXPECT_EQ(spec.host_compiler(), "gcc 12");
   EXPECT_FALSE(spec.pins_host_compiler());

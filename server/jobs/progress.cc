@@ -65,8 +65,8 @@ v1::GetJobResponse DescribeProgress(const StoredJob& job, const Fleet& fleet) {
           if (!Satisfies(needs, {need})) needs.push_back(need);
         }
       }
-      ExplainWait(why_stuck(status, /*is_run=*/true, needs), built ? gpu_wait : "waiting for its builds",
-                  status);
+      ExplainWait(why_stuck(status, /*is_run=*/true, needs),
+                  built ? gpu_wait : "waiting for its builds", status);
     }
   }
   for (auto& entry : statuses) *progress.add_tasks() = std::move(entry.second);

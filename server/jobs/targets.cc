@@ -55,7 +55,12 @@ std::vector<Model> ModelsOf(const v1::JobRequest& request, const Fleet& fleet) {
       const int cuda = MajorVersion(inventory.driver().cuda_version());
       if (std::pair(worker.online(), cuda) >
           std::pair(model.online_gpus > 0, model.target.newest_cuda_major)) {
-        model.target = {.arch = gpu.arch(), .timed = true, .gpu = gpu.model(), .needs = {ModelNeed(gpu.model())}, .cpu = inventory.platform().cpu(), .newest_cuda_major = cuda};
+        model.target = {.arch = gpu.arch(),
+                        .timed = true,
+                        .gpu = gpu.model(),
+                        .needs = {ModelNeed(gpu.model())},
+                        .cpu = inventory.platform().cpu(),
+                        .newest_cuda_major = cuda};
         model.offers = std::move(offers);
       }
       ++model.gpus;

@@ -16,7 +16,8 @@ struct Target {
   std::string gpu;
   // The capabilities that a slot must offer to run on that GPU.
   Strings needs;
-  // The kind of CPU and the newest driver's CUDA version, among the workers that have the GPU. They are empty and 0 if no worker has it.
+  // The kind of CPU and the newest driver's CUDA version, among the workers that have the GPU. They
+  // are empty and 0 if no worker has it.
   std::string cpu;
   int newest_cuda_major = 0;
   // The distinct sets of drivers that those workers have. The sets of online workers come first.

@@ -36,7 +36,8 @@ v1::Verification VerificationOf(const std::string& correctness) {
 }
 
 void UpgradeWorkaround(v1::Workaround& workaround) {
-  if (workaround.verification() == v1::VERIFICATION_UNSPECIFIED && !workaround.correctness().empty())
+  if (workaround.verification() == v1::VERIFICATION_UNSPECIFIED &&
+      !workaround.correctness().empty())
     workaround.set_verification(VerificationOf(workaround.correctness()));
 }
 

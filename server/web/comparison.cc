@@ -124,7 +124,8 @@ Html LaunchShapesHtml(const v1::KernelComparison& row) {
 }  // namespace
 
 Page JobKernelPage(const PageRequest& request) {
-  ASSIGN_OR_RETURN(const StoredJob job, LoadJob(request.site.database, request.number, /*with_results=*/true));
+  ASSIGN_OR_RETURN(const StoredJob job,
+                   LoadJob(request.site.database, request.number, /*with_results=*/true));
   const v1::GetReportResponse report = MakeReport(job, {}, /*with_samples=*/false);
   const auto field = [&](const char* name) { return request.http.Field(name); };
   for (const v1::Comparison& comparison : report.comparisons()) {

@@ -126,7 +126,8 @@ Page PostExplain(const PageRequest& request) {
 
 Page BundleDownload(const PageRequest& request) {
   Database& database = request.site.database;
-  ASSIGN_OR_RETURN(StoredInvestigation stored, LoadInvestigation(database, request.number, /*with_case=*/true));
+  ASSIGN_OR_RETURN(StoredInvestigation stored,
+                   LoadInvestigation(database, request.number, /*with_case=*/true));
   if (stored.report.state() == v1::JOB_STATE_RUNNING)
     return absl::FailedPreconditionError("the investigation has not ended");
   auto& kernels = *stored.report.mutable_kernels();
