@@ -155,7 +155,7 @@ TEST_F(Detection, SpillsCountAtOnceAndRecoverAtOnce) {
 }
 
 TEST_F(Detection, AStackThatCreepsUpIsComparedWithItsBest) {
-  for (const float bytes : {200, 208, 216}) AddNight({.stack_bytes = bytes});
+  for (const float bytes : {200.0F, 208.0F, 216.0F}) AddNight({.stack_bytes = bytes});
   EXPECT_THAT(Suspects(), IsEmpty());
   AddNight({.stack_bytes = 224});
   const v1::Suspect suspect = OnlySuspect();

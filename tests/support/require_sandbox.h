@@ -12,7 +12,7 @@
 // that CI cannot pass without running it.
 #define REQUIRE_SANDBOX(problem)                                                   \
   do {                                                                             \
-    const std::string sandbox_problem = (problem);                                 \
+    const std::string& sandbox_problem = (problem);                                \
     if (sandbox_problem.empty()) break;                                            \
     if (::warpwatch::EnvironmentVariable("WARPWATCH_REQUIRE_SANDBOX").empty())     \
       GTEST_SKIP() << sandbox_problem;                                             \
