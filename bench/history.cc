@@ -22,9 +22,12 @@ namespace {
 constexpr int kNights = 365;
 constexpr int kSeriesPerSuite = 500;
 constexpr int kSeriesInWideSuite = 10'000;
+constexpr char kServerName[] = "one";
 
-// Every benchmark has five lanes and 100 kernels. An ordinary suite has one benchmark, and the wide
-// suite has 20. One series in 50 becomes 10% slower for the last two nights.
+// Night N's results belong to job N, and the source changes every seventh night. Every benchmark
+// has 100 kernels and five lanes, which are the toolkits 12.1 to 12.5. An ordinary suite has one
+// benchmark, and the wide suite has 20. One series in 50 becomes 10% slower for the last two
+// nights.
 void FillHistory(Database& database, int suites, bool wide) {
   Must(database.Transact([&](Transaction& transaction) {
     transaction.Query(R"(
@@ -48,20 +51,23 @@ void FillHistory(Database& database, int suites, bool wide) {
           SELECT id, now() - (365 - $1::int) * interval '1 day', $1, right(lane, 1)::int - 1, lane || '.0', '580.65.06', left(md5(($1 / 7)::text), 10), '',
                  'gcc 12.2.0 (Debian 12.2.0-14)', '0123456789', 'GPU-' || md5('')::uuid, '', $1 = 365
           FROM tracks RETURNING id, track_id)
-        INSERT INTO results SELECT made.id, series.id, 1e-4 * (1 + 0.004 * random()) * CASE WHEN series.id % 50 = 0 AND $1 > 363 THEN 1.1 ELSE 1 END,
-                                   0.001, 20, 32, 0, 0, 1
+        INSERT INTO results (entry_id, series_id, value, error, launches, registers, stack_bytes, spill_store_bytes, occupancy)
+        SELECT made.id, series.id, 1e-4 * (1 + 0.004 * random()) * CASE WHEN series.id % 50 = 0 AND $1 > 363 THEN 1.1 ELSE 1 END,
+               0.001, 20, 32, 0, 0, 1
         FROM made JOIN series USING (track_id) ORDER BY 1, 2)",
                         {night}));
   }
   Must(database.Transact([&](Transaction& transaction) {
-    // Add one regression, of five kernels, for every 2,000 results.
+    // Add one regression, of five kernels, for every 2,000 results, that is, for one entry in
+    // 20. The newest nights get none. Track T's series are numbered from (T - 1) * 100 + 1.
     transaction.Script(R"(
         CREATE TEMPORARY TABLE chosen AS SELECT id, track_id, at, row_number() OVER (ORDER BY id) AS number FROM entries
         WHERE hashint4(id) % 20 = 0 AND job_id < 360;
         INSERT INTO regressions (suite, state, imported, blame, cause, changed_what, changed_from, changed_to, first_seen, ratio, seconds_lost)
         SELECT suite, CASE WHEN number % 10 = 0 THEN 'open' ELSE 'fixed' END, false, 'code', '{}', '{source}', '{a}', '{b}', at, 1.1, random()
         FROM chosen JOIN tracks ON tracks.id = track_id ORDER BY number;
-        INSERT INTO members SELECT number, (track_id - 1) * 100 + n, 'time', id, id, 1, 1.1, 1.1, 0.001, false, at FROM chosen, generate_series(1, 5) AS n;
+        INSERT INTO members (regression_id, series_id, measure, good_entry, bad_entry, before, after, ratio, seconds_lost, drift, recovered_at)
+        SELECT number, (track_id - 1) * 100 + n, 'time', id, id, 1, 1.1, 1.1, 0.001, false, at FROM chosen, generate_series(1, 5) AS n;
         ANALYZE; CHECKPOINT)");
     return absl::OkStatus();
   }));
@@ -77,7 +83,7 @@ bool DropCaches(Rig& rig) {
   drop_caches << "1" << std::flush;
   const bool dropped = drop_caches.good();
   rig.RestartIfDead("postgres");
-  Await("the server", [&] { return rig.Connect("one").Call(v1::ListJobsRequest()).ok(); });
+  Await("the server", [&] { return rig.Connect(kServerName).Call(v1::ListJobsRequest()).ok(); });
   return dropped;
 }
 
@@ -92,7 +98,8 @@ void TimeDetection(Rig& rig) {
                            "(SELECT id FROM tracks WHERE suite <> 'wide')"));
   std::size_t suspects = 0;
   const double seconds = SecondsOf([&] {
-    for (const v1::Rerun& rerun : Must(FindSuspicions(rig.database(), night, "12.1")).reruns)
+    for (const v1::Rerun& rerun :
+         Must(FindSuspicions(rig.database(), night, /*base=*/"12.1")).reruns)
       suspects += rerun.suspects_size();
   });
   fmt::print(
@@ -133,8 +140,8 @@ int Main(const Strings& arguments) {
   FillHistory(rig.database(), suites, wide);
   PrintDatabaseSize(rig);
   const std::string web = fmt::format("127.0.0.1:{}", FreePort());
-  rig.StartServer("one", {"--web", web});
-  const Connection farm = rig.Connect("one");
+  rig.StartServer(kServerName, {"--web", web});
+  const Connection farm = rig.Connect(kServerName);
   std::mt19937 random(1);
   const auto get_a_year = [&] {
     const auto request = Proto<v1::GetHistoryRequest>(
@@ -153,9 +160,9 @@ int Main(const Strings& arguments) {
            {"a year of one series", get_a_year}, {"a page of regressions", list_regressions}}) {
     const bool dropped = DropCaches(rig);
     const double cold = 1000 * SecondsOf(work);
-    P95Milliseconds(300, work);  // Warm the caches.
+    P95Milliseconds(/*calls=*/300, work);  // Warm the caches.
     fmt::print("{}: p95 {:.1f} ms warm; {:.0f} ms for the first call with {} caches empty\n", name,
-               P95Milliseconds(500, work), cold, dropped ? "all" : "PostgreSQL's");
+               P95Milliseconds(/*calls=*/500, work), cold, dropped ? "all" : "PostgreSQL's");
   }
   for (const std::string path :
        {"/", "/regressions", "/regressions/7", "/matrix?suite=s1",

@@ -8,7 +8,8 @@
 
 namespace warpwatch {
 
-// A toolkit to install, or to complete if `root` already has it.
+// A toolkit to install in the folder `root`. If it is already there, only the parts that it lacks
+// are added.
 struct ToolkitRequest {
   // A release such as "12.6", or an exact nvcc version such as "12.6.85".
   std::string version;

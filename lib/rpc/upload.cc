@@ -20,11 +20,14 @@ absl::StatusOr<std::string> UploadTree(const Connection& farm, const v1::Tree& t
   ASSIGN_OR_RETURN(const auto missing, farm.Call(request, stop));
   for (const std::string& digest : missing.digests()) {
     const auto path = paths.find(digest);
+    // The only blob that is not a file is the tree's own listing.
+    const bool is_file = path != paths.end();
     const auto produce = [&](const ByteSink& sink) {
-      return path == paths.end() ? sink(listing) : ReadChunks(path->second, sink);
+      return is_file ? ReadChunks(path->second, sink) : sink(listing);
     };
     const absl::Status sent = farm.UploadBlob(digest, produce, stop);
-    if (absl::IsInvalidArgument(sent) && path != paths.end()) {
+    // The server answers INVALID_ARGUMENT if the bytes do not match the digest.
+    if (absl::IsInvalidArgument(sent) && is_file) {
       return BadInput("{} changed while it was being sent; try again", path->second.string());
     }
     RETURN_IF_ERROR(sent);

@@ -15,7 +15,9 @@ namespace {
 // standard errors high, or 3.5 at a marked observation.
 constexpr double kPenalty = 25;
 constexpr double kMarkedPenalty = 12;
+// The noise estimate is never below 0.1%. Values are logarithms, so their differences are relative.
 constexpr double kMinNoise = 0.001;
+// Without a mark, a rise must exceed 2% to be reported, even if the threshold is lower.
 constexpr double kMinUnmarkedRise = 0.02;
 // A difference between neighbours of more than this many standard deviations is a jump.
 constexpr double kJumpDeviations = 4;
@@ -85,6 +87,7 @@ std::vector<std::size_t> WithoutSpikes(std::span<const Observation> series, doub
     std::size_t outliers = 0;
     while (start + outliers < series.size() && IsOutlier(series, start + outliers, noise))
       ++outliers;
+    // The whole series is never dropped, so that there is always a segment.
     const bool is_spike = outliers > 0 && outliers <= kMaxSpikeLength && outliers < series.size();
     const std::size_t end = start + std::max<std::size_t>(outliers, 1);
     if (!is_spike) {
@@ -147,10 +150,12 @@ std::vector<double> MedianResiduals(std::span<const Observation> series) {
 bool IsSignificant(const std::vector<double>& residuals, const SeriesSegment& segment,
                    double step) {
   constexpr double kSignificanceLevel = 1e-4;
+  // One exceedance is an isolated outlier, and gives no usable estimate of p.
+  constexpr int kMinExceedances = 2;
   const auto earlier = std::span(residuals).first(segment.members.front());
   const auto exceedances =
       std::ranges::count_if(earlier, [&](double residual) { return residual / step > 0.5; });
-  if (exceedances < 2) return true;
+  if (exceedances < kMinExceedances) return true;
   const double rate = static_cast<double>(exceedances) / static_cast<double>(earlier.size());
   return std::pow(rate, segment.members.size()) < kSignificanceLevel;
 }
@@ -182,7 +187,8 @@ bool IsUnexplainedDip(std::span<const Observation> series, const SeriesSegment& 
 }
 
 // The position at which the change from `previous` to `segment` began. That can be before the
-// segment's first member, because the first observations of a change may look like a spike.
+// segment's first member, because the first observations of a change may look like a spike. The
+// search backwards stops at a marked observation, and at the position after `from`.
 std::size_t ChangeStart(std::span<const Observation> series, const SeriesSegment& previous,
                         const SeriesSegment& segment, std::size_t from) {
   const std::size_t earliest = std::max(previous.members.back(), from) + 1;
@@ -272,6 +278,8 @@ std::vector<AdverseChange> FindAdverseChanges(std::span<const Observation> serie
                        .after = segment.level,
                        .drift = drift});
     }
+    // The baseline moves to a segment that the caller excluded with `from`, to one that has just
+    // been reported, so that no rise is reported twice, and to one that is a new best.
     if (start <= from || regressed || rise < 0) baseline = &segment;
     previous = &segment;
   }

@@ -30,6 +30,7 @@ absl::Status CheckInside(const fs::path& file, const fs::path& top) {
   return BadInput("{} leads out of the repository", file.lexically_relative(top).string());
 }
 
+// Every symbolic link must point to `top`, the root of the clone, or to something inside it.
 absl::Status CheckLinks(const fs::path& top) {
   std::error_code error;
   for (fs::recursive_directory_iterator entry(top, error), end; !error && entry != end;
@@ -40,13 +41,15 @@ absl::Status CheckLinks(const fs::path& top) {
   return absl::OkStatus();
 }
 
+// Stores the files and their listing as blobs, and returns the listing's digest.
 absl::StatusOr<std::string> StoreTree(Database& database, const FileMap& files,
                                       const fs::path& top) {
   for (const auto& [name, file] : files) RETURN_IF_ERROR(CheckInside(file, top));
   ASSIGN_OR_RETURN(const v1::Tree tree, DescribeTree(files));
   const std::string listing = tree.SerializeAsString();
   std::map<std::string, fs::path> paths;
-  Strings digests = {Digest(listing)};
+  std::string tree_digest = Digest(listing);
+  Strings digests = {tree_digest};
   for (const v1::TreeFile& file : tree.files()) {
     paths[file.digest()] = files.at(file.path());
     digests.push_back(file.digest());
@@ -57,7 +60,7 @@ absl::StatusOr<std::string> StoreTree(Database& database, const FileMap& files,
       return paths.contains(digest) ? ReadChunks(paths[digest], sink) : sink(listing);
     }));
   }
-  return digests[0];
+  return tree_digest;
 }
 
 }  // namespace
@@ -72,14 +75,16 @@ absl::Status FetchSuite(Database& database, v1::Sweep& sweep) {
   if (!source.path().empty() && !IsTreePath(source.path()))
     return BadInput("\"{}\" is no path inside a repository", source.path());
   ASSIGN_OR_RETURN(const ScratchFolder scratch, ScratchFolder::In(fs::temp_directory_path()));
-  // A manifest that has no name takes its folder's.
+  // A suite whose manifest gives no name is named after its folder. The clone's folder therefore
+  // gets the repository's name, which is the last part of the URL without ".git".
   std::string name = "suite";
   RE2::PartialMatch(source.url(), R"((\w[\w.-]*?)(?:\.git)?/*$)", &name);
   const fs::path top = RealPath(scratch.path()) / name;
   RETURN_IF_ERROR(Clone(source, top));
   RETURN_IF_ERROR(CheckLinks(top));
-  auto local = LoadSuite(source.path().empty() ? top : top / source.path(), {});
+  auto local = LoadSuite(source.path().empty() ? top : top / source.path(), /*options=*/{});
   if (!local.ok()) {
+    // Remove the server's scratch folder from the paths in the message.
     std::string text = Message(local.status());
     RE2::GlobalReplace(&text, RE2::QuoteMeta(top.parent_path().string() + "/"), "");
     return BadInput("{}", text);

@@ -26,6 +26,7 @@ std::string PlatformNeed(const v1::Platform& platform) {
   return fmt::format("{} on {} with glibc {}", platform.os(), platform.cpu(), platform.glibc());
 }
 
+// A part is a toolkit's ptxas, or one of its libraries or host compilers. `version` may be empty.
 std::string PartNeed(const std::string& toolkit, const std::string& part,
                      const std::string& version) {
   return fmt::format("{}{}{} for toolkit {}", part, version.empty() ? "" : " ", version, toolkit);
@@ -44,7 +45,8 @@ struct SlotOffer {
 
 std::vector<SlotOffer> BuildSlots(const v1::Worker& worker) {
   if (worker.inventory().build_slots() == 0) return {};
-  return {{worker.name(), BuildOffers(worker.inventory()), WhyUnavailable(worker, "")}};
+  return {
+      {worker.name(), BuildOffers(worker.inventory()), WhyUnavailable(worker, /*gpu_uuid=*/"")}};
 }
 
 std::vector<SlotOffer> RunSlots(const v1::Worker& worker) {
@@ -67,7 +69,7 @@ Strings BuildOffers(const v1::Inventory& inventory) {
     offers.push_back(ToolkitNeed(toolkit.version()));
     offers.push_back(PartNeed(toolkit.version(), "ptxas", toolkit.ptxas_version()));
     for (const v1::HostCompiler& compiler : toolkit.host_compilers()) {
-      offers.push_back(PartNeed(toolkit.version(), compiler.name(), ""));
+      offers.push_back(PartNeed(toolkit.version(), compiler.name(), /*version=*/""));
     }
     for (const v1::Library& library : toolkit.libraries()) {
       offers.push_back(PartNeed(toolkit.version(), library.name(), library.version()));
@@ -81,7 +83,7 @@ Strings BuildNeeds(const v1::BuildSpec& spec) {
                    FeatureNeed(fmt::format("build-{}", spec.recipe())),
                    PartNeed(spec.ptxas_toolkit().empty() ? spec.toolkit() : spec.ptxas_toolkit(),
                             "ptxas", spec.ptxas_version()),
-                   PartNeed(spec.toolkit(), spec.host_compiler(), "")};
+                   PartNeed(spec.toolkit(), spec.host_compiler(), /*version=*/"")};
   if (spec.pins_host_compiler()) needs.push_back(FeatureNeed(kHostCompilerFeature));
   const std::string& library_toolkit =
       spec.library_toolkit().empty() ? spec.toolkit() : spec.library_toolkit();
@@ -98,16 +100,18 @@ Strings DriversOf(const v1::Inventory& inventory) {
 }
 
 Strings RunOffers(const v1::Inventory& inventory, const v1::Gpu& gpu) {
-  // Each version up to the worker's own is one offer, so an absurd version must not be taken at its
-  // word.
+  // Every CUDA major version and glibc minor version up to the worker's own is a separate offer.
+  // This limit keeps the list short if a worker reports an absurdly high version.
   constexpr int kMaxVersion = 200;
-  Strings offers = GpuNeeds(gpu.model(), "");
+  Strings offers = GpuNeeds(gpu.model(), /*arch=*/"");
   offers.push_back(ModelNeed(gpu.model()));
+  // A job that must run on one particular GPU gives its UUID in place of a model.
   offers.push_back(ModelNeed(gpu.uuid()));
   offers.push_back(CpuNeed(inventory.platform().cpu()));
   for (const std::string& arch : CompatibleArchs(gpu.arch())) offers.push_back(ArchNeed(arch));
   for (const std::string& feature : inventory.features()) offers.push_back(FeatureNeed(feature));
   for (const auto& [key, value] : inventory.labels()) offers.push_back(LabelNeed(key, value));
+  // Driver 580.65.06 satisfies a need for "580", "580.65" or "580.65.06".
   for (const std::string& driver : DriversOf(inventory)) {
     std::string prefix;
     for (const std::string& part : Split(driver, ".")) {
@@ -130,6 +134,7 @@ Strings SelectorNeeds(const v1::JobRequest& request) {
   std::ranges::sort(needs);
 
   if (!request.gpu_uuid().empty()) needs.push_back(ModelNeed(request.gpu_uuid()));
+  // The worker must understand version 1 of the run specification.
   needs.push_back(FeatureNeed("run-1"));
   return needs;
 }
@@ -170,7 +175,7 @@ std::string WhyUnavailable(const v1::Worker& worker, const std::string& gpu_uuid
 bool IsProgramNeed(const std::string& need) { return need.starts_with("glibc "); }
 
 std::string WhyStuck(const Fleet& fleet, bool is_run, const Strings& needs) {
-  // What the online slot that comes nearest lacks.
+  // The unmet needs, and the description, of the online slot that has the fewest unmet needs.
   std::optional<Strings> lacking;
   std::string nearest;
   std::string unavailable;
@@ -195,6 +200,7 @@ std::string WhyStuck(const Fleet& fleet, bool is_run, const Strings& needs) {
                        fmt::join(*lacking, " and "));
   }
   if (!is_run) return "no worker that builds is online";
+  // Features and the CPU type are left out, because they do not tell the user which GPU to add.
   Strings wanted = needs;
   std::erase_if(wanted, [](const std::string& need) {
     return need.starts_with(FeatureNeed("")) || need.starts_with(CpuNeed(""));

@@ -33,6 +33,8 @@ class TurnAllocator {
   }
 
  private:
+  // Returns the latest of three turns: the last that is running, the one just before the head of
+  // the queue, and the submitter's last that is queued. If there is none, the result is 0.
   std::int64_t LastTurnTaken(TaskKind kind) {
     const Row row =
         transaction_.QueryRow(R"(
@@ -76,7 +78,8 @@ BuildTask FindOrInsertBuild(Transaction& transaction, const v1::JobRequest& requ
   }
   const std::int64_t task = existing[0].Integer("id");
   if (existing[0].Boolean("queued")) {
-    // A shared build moves forward in the queue if this job would have reached it sooner.
+    // A shared build moves forward in the queue if this job would have reached it sooner. The
+    // queue is ordered by (background, turn), so foreground tasks come first.
     transaction.Query(R"(
         UPDATE tasks SET (background, turn, submitter) = ($2, $3, $4)
         WHERE id = $1 AND (background, turn) > ($2, $3))",
@@ -96,8 +99,8 @@ void InsertRun(Transaction& transaction, const v1::JobPlan& plan,
                const v1::PlannedComparison& planned, v1::PlannedRun& run, TurnAllocator& turns) {
   Strings builds;
   for (v1::RunVariant& variant : *run.mutable_spec()->mutable_variants()) {
-    const auto position = planned.builds(static_cast<int>(variant.index()));
-    variant.set_build_task(plan.builds(static_cast<int>(position)).task());
+    const auto build_index = planned.builds(static_cast<int>(variant.index()));
+    variant.set_build_task(plan.builds(static_cast<int>(build_index)).task());
     builds.push_back(std::to_string(variant.build_task()));
   }
   v1::TaskSpec spec;
@@ -119,6 +122,8 @@ v1::JobState JobStateFromRow(const Row& row) {
   return row.Boolean("started") ? v1::JOB_STATE_RUNNING : v1::JOB_STATE_QUEUED;
 }
 
+// Returns up to `limit` jobs whose numbers are at most `newest`, newest first. Unless `all` is set,
+// it omits the jobs that the farm submitted itself, which are those that have a purpose.
 std::vector<v1::JobSummary> SelectSummaries(Transaction& transaction, std::int64_t newest,
                                             std::int64_t limit, bool all) {
   std::vector<v1::JobSummary> summaries;
@@ -250,6 +255,7 @@ std::int64_t InsertJob(Transaction& transaction, const v1::JobPlan& plan) {
   transaction.Query("INSERT INTO job_tasks SELECT $1, * FROM unnest($2::bigint[], $3::boolean[])",
                     {job, tasks, reused_flags});
   SkipEmptyRuns(transaction, tasks);
+  // Wake every server's dispatcher, which hands queued tasks to waiting workers.
   transaction.Script("NOTIFY warpwatch");
   return job;
 }

@@ -8,7 +8,9 @@ namespace {
 
 // A job is kept while a rerun or an investigation may need it. That is so if it produced the last
 // good entry of a sweep's track, or belongs to an open or acknowledged regression or to a running
-// investigation.
+// investigation. The steps of such a job's investigations are kept too. A track's last good entry
+// is its newest that is not broken and that precedes every unfixed, unrecovered regression blamed
+// on code. A job that has a `report` is already archived.
 constexpr char kSelectExpiredJobs[] = R"(
       WITH needed_entries AS (
         SELECT (SELECT id FROM entries WHERE track_id = tracks.id AND broken = '' AND NOT EXISTS (
@@ -29,7 +31,7 @@ constexpr char kSelectExpiredJobs[] = R"(
         AND NOT EXISTS (SELECT FROM needed WHERE job_id = jobs.id)
         AND NOT EXISTS (SELECT FROM investigations JOIN needed USING (job_id) WHERE id = investigation_id)
         AND NOT EXISTS (SELECT FROM job_tasks JOIN tasks ON id = task_id WHERE job_id = jobs.id AND ended_at IS NULL)
-        -- A night in progress may need any job of its sweep.
+        -- A night in progress may need any job of its sweep, whose submitter is "sweep NAME".
         AND NOT (submitter IN (SELECT 'sweep ' || sweep FROM nights WHERE state <> 'ended'))
       ORDER BY id LIMIT 200)";
 
@@ -76,7 +78,8 @@ absl::Status DropUnusedBlobs(Database& database) {
   while (true) {
     const absl::StatusOr<bool> deleted_any = database.With<bool>(
         [](Transaction& transaction) { return transaction.HasRows(kDeleteSomeUnusedBlobs); });
-    if (!deleted_any.ok() || !*deleted_any) return deleted_any.status();
+    if (!deleted_any.ok()) return deleted_any.status();
+    if (!*deleted_any) return absl::OkStatus();
   }
 }
 

@@ -23,7 +23,8 @@ class BlobCache {
                       const std::stop_token& stop) const;
 
   // Like Unpack, but makes symbolic links, for large files that are only read. The links point to
-  // hard links in `inputs`, so that the task needs no access to the rest of the cache.
+  // hard links (or copies) of the cached files, which this puts in the folder `inputs`. The task
+  // can read that folder, and so needs no access to the cache.
   absl::Status Link(const v1::Tree& tree, std::string_view prefix, const fs::path& folder,
                     const fs::path& inputs, const std::stop_token& stop) const;
 
