@@ -32,6 +32,7 @@ enum class FindingKind {
   kNarrowerLoads,
   kCodeSize,
   kCompileTime,
+  kSignature,
   // A kernel's launches and times.
   kLaunchCount,
   kLaunchShape,
@@ -47,6 +48,8 @@ enum class FindingKind {
   kRewritten,
   kNoMain,
   kNoKernels,
+  kDroppedArch,
+  kNoEffect,
   // A benchmark's runs.
   kEnvironment,
   kUntimedLaunches,
@@ -54,6 +57,7 @@ enum class FindingKind {
   kUnpaired,
   kInconclusive,
   kOutputError,
+  kKnownFault,
   kNoMetric,
   kSharedGpu,
   kBusyHost,
@@ -63,6 +67,7 @@ enum class FindingKind {
   kDiscarded,
   // Files given to `diff`.
   kMissingKernels,
+  kFailedBuild,
   kNoOccupancy,
   kNoTime,
   kFailedOnBoth,
