@@ -216,6 +216,23 @@ TEST_F(Sweep, ARepositoryIsFetchedEachNightAndACommitThatBreaksItIsNamed) {
   EXPECT_THAT(NextNight().not_covered(), ElementsAre("out leads out of the repository"));
 }
 
+TEST_F(Sweep, ARegressionThatComesWithARenamedBuildIsInvestigated) {
+  const auto sweep = [&](const std::string& build, const std::string& body) {
+    Write("r/" + build + ".cu", "__global__ void k(int* x) { " + body + " }");
+    Write("r/warpwatch.toml",
+          fmt::format("[[build]]\nname = '{0}'\nsources = '{0}.cu'\n[[benchmark]]\nname = 'b'",
+                      build));
+    AddSweep({"r", "--toolkit", "12.4", "--no-run", "--replace"});
+    return NextNight();
+  };
+  sweep("old", "*x = 1;");
+  sweep("old", "*x = 1;");
+  EXPECT_THAT(sweep("new", "volatile int a[64]; a[*x] = 1; *x = a[2];").new_regressions(),
+              ElementsAre(1));
+  EXPECT_THAT(Regressions().regressions(0).explanation(),
+              AllOf(HasSubstr("k keeps more in local memory"), HasSubstr("source is responsible")));
+}
+
 TEST_F(Sweep, ANewToolkitRetestsWhatIsOpenAndClosesWhatItFixes) {
   AddToolkit("12.0");
   AddToolkit("12.1");

@@ -146,7 +146,7 @@ std::vector<v1::Inquiry> InquiriesOf(const StoredJob& job, const std::string& te
       DescribeSide(job, planned, comparison.base(), *inquiry.mutable_base());
       DescribeSide(job, planned, comparison.candidate(), *inquiry.mutable_candidate());
       PinSettings(fleet, inquiry);
-      inquiry.set_build(inquiry.base().spec().build().name());
+      inquiry.set_build(inquiry.candidate().spec().build().name());
       if (comparison.base().state() == v1::SIDE_STATE_TIMED) {
         *inquiry.mutable_benchmark() = planned.runs(0).spec().benchmark();
         v1::Variant& candidate = *inquiry.mutable_candidate()->mutable_variant();

@@ -89,8 +89,11 @@ v1::JobRequest Lab::RequestFor(v1::Care care, const std::vector<v1::Variant>& va
   v1::JobRequest request;
   v1::Suite& suite = *request.mutable_suite();
   suite.set_name(job.suite().name());
-  *suite.add_builds() =
-      *std::ranges::find(job.suite().builds(), inquiry_.build(), &v1::Build::name);
+  // A side that was built from another revision brings its own definition of this build.
+  const v1::Build& candidate_build = inquiry_.candidate().spec().build();
+  const auto& builds = job.suite().builds();
+  const auto build = std::ranges::find(builds, candidate_build.name(), &v1::Build::name);
+  *suite.add_builds() = build == builds.end() ? candidate_build : *build;
   request.add_archs(inquiry_.comparison().arch());
   request.set_git_commit(job.git_commit());
   request.set_salt(job.salt());

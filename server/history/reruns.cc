@@ -25,9 +25,12 @@ const v1::BuildSpec* BuildOf(const v1::JobPlan& plan, const v1::Entry& entry) {
 }
 
 // Adds the entry's variant and its exact build. Its driver is chosen later, with the GPU.
+// The build may have been renamed since the entry's night. It takes the name that the request's
+// suite has, which is also the name of the program that the benchmark runs.
 void AddSide(const v1::Entry& entry, const v1::JobPlan& plan, const char* role, bool same_source,
              v1::JobRequest& request) {
-  const v1::BuildSpec& spec = *BuildOf(plan, entry);
+  v1::BuildSpec spec = *BuildOf(plan, entry);
+  spec.mutable_build()->set_name(request.suite().builds(0).name());
   v1::Variant& variant = *request.add_variants();
   variant = plan.variants(static_cast<int>(entry.variant()));
   variant.set_label(fmt::format("{} ({})", role, entry.toolkit()));
@@ -55,7 +58,10 @@ v1::JobRequest BuildRequest(const v1::Rerun& rerun, const v1::JobPlan& good,
   for (const v1::Benchmark& benchmark : bad.request().suite().benchmarks()) {
     if (benchmark.name() == track.benchmark()) *suite.add_benchmarks() = benchmark;
   }
-  const bool same_source = BuildOf(good, rerun.good())->snapshot() == bad_build.snapshot();
+  const v1::BuildSpec& good_build = *BuildOf(good, rerun.good());
+  const bool same_source =
+      good_build.snapshot() == bad_build.snapshot() &&
+      good_build.build().SerializeAsString() == bad_build.build().SerializeAsString();
   AddSide(rerun.good(), good, "last good", same_source, request);
   AddSide(rerun.bad(), bad, retest ? "retest" : "first bad", same_source, request);
   if (retest) request.clear_exact_builds();

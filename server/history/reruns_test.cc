@@ -128,6 +128,17 @@ TEST_F(RerunJobs, TheSameBuildsRunOnTheBadResultsGpuAndThenOnAnother) {
   EXPECT_EQ(requests[0].variants(0).driver(), "580.65.06");
 }
 
+TEST_F(RerunJobs, ABuildThatWasRenamedHasItsNewNameOnBothSides) {
+  v1::JobRequest request = plan_.request();
+  request.mutable_suite()->mutable_builds(0)->set_name("renamed");
+  request.mutable_suite()->mutable_benchmarks(0)->set_build("renamed");
+  const v1::JobPlan renamed = Must(PlanJob(request, fleet_));
+  const v1::JobPlan rerun =
+      Must(PlanJob(RerunRequests(rerun_, plan_, renamed, fleet_).at(0), fleet_));
+  EXPECT_EQ(rerun.builds(0).spec().build().name(), "renamed");
+  EXPECT_EQ(rerun.builds(1).spec().build().name(), "renamed");
+}
+
 TEST_F(RerunJobs, AnOfflineGpuIsReplacedByOneOther) {
   fleet_[1].set_online(false);
   ASSERT_EQ(Requests().size(), 1);
