@@ -4,6 +4,8 @@
 
 #include <condition_variable>
 
+#include "lib/status/exceptions.h"
+
 namespace warpwatch {
 
 std::jthread StartPeriodic(absl::Duration pause, std::function<absl::Status()> work) {
@@ -12,7 +14,7 @@ std::jthread StartPeriodic(absl::Duration pause, std::function<absl::Status()> w
     std::unique_lock lock(mutex);
     absl::Status last_status;
     while (!stop.stop_requested()) {
-      const absl::Status status = work();
+      const absl::Status status = CatchExceptions(work);
       if (!status.ok() && status != last_status) spdlog::warn("{}", Message(status));
       last_status = status;
       // This is a sleep that a stop request interrupts.

@@ -1,5 +1,6 @@
 #include "server/api/report_writer.h"
 
+#include "lib/status/exceptions.h"
 #include "server/jobs/matching.h"
 #include "server/store/queue.h"
 
@@ -37,7 +38,8 @@ void ReportWriter::WriteBatch(const std::vector<Report>& reports) {
   std::vector<TaskReport> task_reports;
   for (const Report& report : reports) {
     absl::Status status = report.authorize();
-    if (status.ok()) status = AdoptArtifact(database_, *report.request);
+    if (status.ok())
+      status = CatchExceptions([&] { return AdoptArtifact(database_, *report.request); });
     if (!status.ok()) {
       report.answer(status);
       continue;

@@ -1,5 +1,7 @@
 #include "server/api/services.h"
 
+#include "lib/status/exceptions.h"
+
 namespace warpwatch {
 namespace {
 
@@ -34,7 +36,7 @@ grpc::Status ServeCall(Site& site, const grpc::ServerContextBase& context, const
   const absl::StatusOr<Caller> caller = Authorize(site, context, method);
   if (!caller.ok()) return ToGrpc(caller.status());
   CallContext call{*caller};
-  const absl::Status outcome = handle(call);
+  const absl::Status outcome = CatchExceptions([&] { return handle(call); });
   site.gate.Audit(*caller, context.peer(), method, call.audit_detail, outcome);
   return ToGrpc(outcome);
 }

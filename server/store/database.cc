@@ -15,6 +15,8 @@
 #include <pqxx/pqxx>
 #include <stdexcept>
 
+#include "lib/status/exceptions.h"
+
 namespace warpwatch {
 namespace {
 
@@ -104,6 +106,7 @@ Session Connect(const std::string& address) {
 absl::Status StatusOfException(const std::exception& error) {
   if (dynamic_cast<const ResultShapeError*>(&error) != nullptr)
     return Failure("a database query has a bug: {}", error.what());
+  if (dynamic_cast<const pqxx::failure*>(&error) == nullptr) return StatusOfUnexpected(error);
   constexpr std::string_view kDataException = "22";
   constexpr std::string_view kTransientClasses[] = {
       "",    // No reply from PostgreSQL.

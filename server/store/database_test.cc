@@ -37,6 +37,16 @@ TEST_F(Sql, ReadingAnUnknownColumnRollsTheTransactionBack) {
   EXPECT_EQ(Must(ReadInteger("SELECT count(*) AS blobs FROM blobs", "blobs")), 0);
 }
 
+TEST_F(Sql, AnExceptionInATransactionGivesItsOwnCauseAndIsNotRetried) {
+  const absl::Status status = database_.Transact([&](Transaction&) -> absl::Status {
+    ++tries_;
+    throw std::out_of_range("no such key");
+  });
+  EXPECT_TRUE(absl::IsInternal(status));
+  EXPECT_THAT(ErrorOf(status), AllOf(HasSubstr("no such key"), Not(HasSubstr("PostgreSQL"))));
+  EXPECT_EQ(tries_, 1);
+}
+
 TEST_F(Sql, SpecialCharactersInParametersAreNotInterpreted) {
   const Strings texts = {"'; DROP TABLE jobs; --", "a\"b\\c,{d}", "NULL", "", " é "};
   const Strings read = Must(database_.With<Strings>([&](Transaction& transaction) {
