@@ -40,7 +40,8 @@ std::vector<std::jthread> StartBackgroundWork(Site& site, absl::Duration keep) {
   std::vector<std::jthread> threads;
   threads.push_back(
       StartPeriodic(kShortPause, [&] { return AdvanceInvestigations(site.database); }));
-  threads.push_back(StartPeriodic(kShortPause, [&] { return PlanNights(site.database); }));
+  threads.push_back(
+      StartPeriodic(kShortPause, [&] { return PlanNights(site.database, site.web_url); }));
   threads.push_back(
       StartPeriodic(kShortPause, [&] { return AdvanceNights(site.database, site.web_url); }));
   threads.push_back(

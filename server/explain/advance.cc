@@ -4,6 +4,7 @@
 #include "server/explain/investigate.h"
 #include "server/explain/symptom.h"
 #include "server/jobs/submission.h"
+#include "server/store/failing_items.h"
 #include "server/store/investigations.h"
 #include "server/store/workers.h"
 
@@ -99,7 +100,13 @@ absl::StatusOr<std::int64_t> StartInvestigation(Database& database,
 absl::Status AdvanceInvestigations(Database& database) {
   ASSIGN_OR_RETURN(const auto ready, ReadyInvestigations(database));
   absl::Status status;
-  for (const std::int64_t number : ready) status.Update(Advance(database, number));
+  for (const std::int64_t number : ready) {
+    const auto advance = [&] { return Advance(database, number); };
+    const auto set_aside = [&](Transaction& transaction, const std::string& error) {
+      SetInvestigationAside(transaction, number, error);
+    };
+    status.Update(TryStep(database, {ItemKind::kInvestigation, number, advance, set_aside}));
+  }
   return status;
 }
 

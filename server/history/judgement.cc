@@ -10,6 +10,7 @@
 #include "server/history/notify.h"
 #include "server/history/reruns.h"
 #include "server/jobs/report.h"
+#include "server/store/failing_items.h"
 #include "server/store/investigations.h"
 #include "server/store/results.h"
 
@@ -108,6 +109,10 @@ absl::Status Announce(Transaction& transaction, const Filed& filed, const v1::Sw
   return absl::OkStatus();
 }
 
+std::string CouldNotExplain(const std::string& error) {
+  return fmt::format("The farm could not explain it: {}.", error);
+}
+
 absl::Status StartFor(Database& database, const Unexplained& wanted) {
   ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database, wanted.job, /*with_results=*/false));
   v1::StartInvestigationRequest request;
@@ -117,7 +122,24 @@ absl::Status StartFor(Database& database, const Unexplained& wanted) {
   request.set_user(job.summary.user());
   const auto number = StartInvestigation(database, request);
   if (absl::IsUnavailable(number.status())) return number.status();
-  return SetInvestigation(database, wanted.regression, number.value_or(0), std::nullopt);
+  std::optional<std::string> explanation;
+  if (!number.ok()) explanation = CouldNotExplain(ValidText(Message(number.status())));
+  return database.Transact([&](Transaction& transaction) {
+    SetInvestigation(transaction, wanted.regression, number.value_or(0), explanation);
+    return absl::OkStatus();
+  });
+}
+
+absl::Status CopySummary(Database& database, const Unexplained& pending) {
+  ASSIGN_OR_RETURN(const StoredInvestigation stored,
+                   LoadInvestigation(database, pending.investigation, /*with_case=*/false));
+  const v1::GetInvestigationResponse& report = stored.report;
+  std::string summary = report.kernels().empty() ? "" : report.kernels(0).summary();
+  if (summary.empty() && !report.error().empty()) summary = CouldNotExplain(report.error());
+  return database.Transact([&](Transaction& transaction) {
+    SetInvestigation(transaction, pending.regression, pending.investigation, summary);
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace
@@ -154,18 +176,19 @@ absl::Status EndNight(Database& database, const StoredNight& stored, const std::
 
 absl::Status ExplainRegressions(Database& database) {
   ASSIGN_OR_RETURN(const auto unexplained, UnexplainedRegressions(database));
+  absl::Status status;
   for (const Unexplained& pending : unexplained) {
-    if (pending.investigation == 0) {
-      RETURN_IF_ERROR(StartFor(database, pending));
-      continue;
-    }
-    ASSIGN_OR_RETURN(const StoredInvestigation stored,
-                     LoadInvestigation(database, pending.investigation, /*with_case=*/false));
-    const auto& kernels = stored.report.kernels();
-    RETURN_IF_ERROR(SetInvestigation(database, pending.regression, pending.investigation,
-                                     kernels.empty() ? "" : kernels[0].summary()));
+    const auto step = [&] {
+      return pending.investigation == 0 ? StartFor(database, pending)
+                                        : CopySummary(database, pending);
+    };
+    const auto set_aside = [&](Transaction& transaction, const std::string& error) {
+      SetInvestigation(transaction, pending.regression, pending.investigation,
+                       CouldNotExplain(error));
+    };
+    status.Update(TryStep(database, {ItemKind::kRegression, pending.regression, step, set_aside}));
   }
-  return absl::OkStatus();
+  return status;
 }
 
 }  // namespace warpwatch

@@ -6,11 +6,13 @@
 #include "server/history/git_source.h"
 #include "server/history/judgement.h"
 #include "server/history/lanes.h"
+#include "server/history/notify.h"
 #include "server/history/readings.h"
 #include "server/history/reruns.h"
 #include "server/history/suspicions.h"
 #include "server/jobs/progress.h"
 #include "server/jobs/submission.h"
+#include "server/store/failing_items.h"
 #include "server/store/regressions.h"
 #include "server/store/results.h"
 #include "server/store/sweeps.h"
@@ -165,6 +167,37 @@ absl::Status Conclude(Database& database, const StoredNight& stored, const std::
   return ended ? EndNight(database, stored, web_url) : absl::OkStatus();
 }
 
+absl::Status StepNight(Database& database, std::int64_t number, const std::string& web_url) {
+  ASSIGN_OR_RETURN(const StoredNight stored, LoadNight(database, number));
+  switch (stored.night.state()) {
+    case v1::NIGHT_STATE_PLANNING:
+      return Plan(database, stored);
+    case v1::NIGHT_STATE_RUNNING:
+      return Record(database, stored);
+    case v1::NIGHT_STATE_RECORDED:
+      return StartReruns(database, stored);
+    case v1::NIGHT_STATE_CONFIRMING:
+      return Conclude(database, stored, web_url);
+    default:
+      return absl::OkStatus();
+  }
+}
+
+absl::Status StepNights(Database& database, const std::vector<v1::NightState>& states,
+                        const std::string& web_url) {
+  ASSIGN_OR_RETURN(const auto nights, UnendedNights(database, states));
+  absl::Status status;
+  for (const std::int64_t number : nights) {
+    const auto step = [&] { return StepNight(database, number, web_url); };
+    const auto set_aside = [&](Transaction& transaction, const std::string& error) {
+      if (const std::optional<v1::Night> night = SetNightAside(transaction, number, error))
+        NotifyOfNight(transaction, *night, web_url);
+    };
+    status.Update(TryStep(database, {ItemKind::kNight, number, step, set_aside}));
+  }
+  return status;
+}
+
 }  // namespace
 
 absl::StatusOr<absl::Time> NextTimeOf(const v1::Sweep& sweep, absl::Time now) {
@@ -172,24 +205,15 @@ absl::StatusOr<absl::Time> NextTimeOf(const v1::Sweep& sweep, absl::Time now) {
   return schedule.After(now);
 }
 
-absl::Status PlanNights(Database& database) {
-  ASSIGN_OR_RETURN(const auto nights, UnendedNights(database));
-  absl::Status status;
-  for (const StoredNight& stored : nights) {
-    if (stored.night.state() == v1::NIGHT_STATE_PLANNING) status.Update(Plan(database, stored));
-  }
-  return status;
+absl::Status PlanNights(Database& database, const std::string& web_url) {
+  return StepNights(database, {v1::NIGHT_STATE_PLANNING}, web_url);
 }
 
 absl::Status AdvanceNights(Database& database, const std::string& web_url) {
   absl::Status status = BeginDueNights(database, NextTimeOf);
-  ASSIGN_OR_RETURN(const auto nights, UnendedNights(database));
-  for (const StoredNight& stored : nights) {
-    const v1::NightState state = stored.night.state();
-    if (state == v1::NIGHT_STATE_RUNNING) status.Update(Record(database, stored));
-    if (state == v1::NIGHT_STATE_RECORDED) status.Update(StartReruns(database, stored));
-    if (state == v1::NIGHT_STATE_CONFIRMING) status.Update(Conclude(database, stored, web_url));
-  }
+  status.Update(StepNights(
+      database, {v1::NIGHT_STATE_RUNNING, v1::NIGHT_STATE_RECORDED, v1::NIGHT_STATE_CONFIRMING},
+      web_url));
   return status;
 }
 

@@ -10,7 +10,7 @@ namespace warpwatch {
 absl::StatusOr<absl::Time> NextTimeOf(const v1::Sweep& sweep, absl::Time now);
 
 // Submits the jobs of nights that have begun. It may wait long for a repository.
-absl::Status PlanNights(Database& database);
+absl::Status PlanNights(Database& database, const std::string& web_url);
 
 // Begins the nights that are due, and moves on those that have been planned.
 absl::Status AdvanceNights(Database& database, const std::string& web_url);

@@ -151,6 +151,20 @@ absl::Status StoreProgress(Database& database, std::int64_t number, int steps_be
   });
 }
 
+void SetInvestigationAside(Transaction& transaction, std::int64_t number,
+                           const std::string& error) {
+  const Rows running = transaction.Query(
+      "SELECT report FROM investigations WHERE id = $1 AND state = 'running' FOR NO KEY UPDATE",
+      {number});
+  if (running.empty()) return;
+  v1::GetInvestigationResponse report;
+  if (!running[0].Parse("report", report).ok()) report.Clear();
+  report.set_error(error);
+  report.add_notes(fmt::format("The investigation kept failing, and was set aside: {}.", error));
+  transaction.Query("UPDATE investigations SET report = $2, state = 'incomplete' WHERE id = $1",
+                    {number, Parameter::Bytes(report.SerializeAsString())});
+}
+
 absl::StatusOr<std::vector<std::int64_t>> CancelInvestigations(Database& database,
                                                                std::int64_t job) {
   // The UPDATE may have to wait for a StoreProgress. A separate SELECT sees the steps that it

@@ -39,6 +39,9 @@ absl::Status StoreProgress(Database& database, std::int64_t number, int steps_be
                            const v1::GetInvestigationResponse& report,
                            const std::vector<v1::JobPlan>& plans, bool complete);
 
+// Ends a running investigation as incomplete. It keeps what it has found, unless that is damaged.
+void SetInvestigationAside(Transaction& transaction, std::int64_t number, const std::string& error);
+
 // Cancels the job's running investigations. Returns the jobs of their steps, for the caller to
 // cancel.
 absl::StatusOr<std::vector<std::int64_t>> CancelInvestigations(Database& database,

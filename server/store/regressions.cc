@@ -262,13 +262,12 @@ absl::StatusOr<std::vector<Unexplained>> UnexplainedRegressions(Database& databa
   });
 }
 
-absl::Status SetInvestigation(Database& database, std::int64_t regression,
-                              std::int64_t investigation,
-                              const std::optional<std::string>& explanation) {
-  return database.Query(R"(
+void SetInvestigation(Transaction& transaction, std::int64_t regression, std::int64_t investigation,
+                      const std::optional<std::string>& explanation) {
+  transaction.Query(R"(
       UPDATE regressions SET budget_seconds = NULL, investigation_id = nullif($2::bigint, 0),
         explanation = coalesce($3, explanation) WHERE id = $1)",
-                        {regression, investigation, explanation});
+                    {regression, investigation, explanation});
 }
 
 v1::ListRegressionsResponse ListRegressions(Transaction& transaction,

@@ -81,9 +81,8 @@ struct Unexplained {
 absl::StatusOr<std::vector<Unexplained>> UnexplainedRegressions(Database& database);
 // Clears the request for an investigation, and records the investigation (0 for none) and any
 // explanation.
-absl::Status SetInvestigation(Database& database, std::int64_t regression,
-                              std::int64_t investigation,
-                              const std::optional<std::string>& explanation);
+void SetInvestigation(Transaction& transaction, std::int64_t regression, std::int64_t investigation,
+                      const std::optional<std::string>& explanation);
 
 // If `web_url` is empty, the regressions get no links.
 v1::ListRegressionsResponse ListRegressions(Transaction& transaction,

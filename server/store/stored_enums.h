@@ -22,6 +22,9 @@ enum class AttemptEnding { kNotEnded, kReported, kFarmError, kReleased, kExpired
 // An incomplete investigation has ended, but one of its steps was cut short.
 enum class InvestigationState { kRunning, kFinished, kIncomplete, kCancelled };
 
+// The stored items that the servers work on in the background.
+enum class ItemKind { kInvestigation, kNight, kRegression, kJob };
+
 // A ticket is a single-use secret in a sign-in link. The browser exchanges it for a session.
 enum class SignInKind { kTicket, kSession };
 
@@ -61,6 +64,14 @@ inline std::map<InvestigationState, std::string> MakeStoredNames() {
           {InvestigationState::kFinished, "finished"},
           {InvestigationState::kIncomplete, "incomplete"},
           {InvestigationState::kCancelled, "cancelled"}};
+}
+
+template <>
+inline std::map<ItemKind, std::string> MakeStoredNames() {
+  return {{ItemKind::kInvestigation, "investigation"},
+          {ItemKind::kNight, "night"},
+          {ItemKind::kRegression, "regression"},
+          {ItemKind::kJob, "job"}};
 }
 
 template <>

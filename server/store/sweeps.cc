@@ -9,37 +9,26 @@ namespace {
 absl::StatusOr<StoredNight> NightFromRow(const Row& row) {
   StoredNight stored;
   RETURN_IF_ERROR(row.Parse("report", stored.night));
-  RETURN_IF_ERROR(row.Parse("definition", stored.sweep));
+  // A night that was set aside can be shown even if its sweep's definition is damaged.
+  const absl::Status defined = row.Parse("definition", stored.sweep);
+  if (!defined.ok() && stored.night.error().empty()) return defined;
   stored.night.set_night(row.Integer("id"));
   stored.night.set_state(FromStoredName<v1::NightState>(row.Text("state")));
-  stored.night.set_sweep(stored.sweep.name());
+  stored.night.set_sweep(row.Text("sweep"));
   if (stored.night.suite().empty()) stored.night.set_suite(stored.sweep.request().suite().name());
   *stored.night.mutable_start_time() = ToTimestamp(row.Time("started_at"));
   if (!row.IsNull("held_seconds")) stored.waited = absl::Seconds(row.Integer("held_seconds"));
   return stored;
 }
 
-// `condition` is the SQL of a WHERE clause.
-absl::StatusOr<std::vector<StoredNight>> SelectNights(
-    Transaction& transaction, const char* condition,
-    const std::vector<Parameter>& parameters = {}) {
-  const std::string sql = fmt::format(R"(
-      SELECT report, definition, id, state, extract(epoch FROM started_at) AS started_at,
-             extract(epoch FROM farm_now() - held_since) AS held_seconds
-      FROM nights WHERE {} ORDER BY id)",
-                                      condition);
-  std::vector<StoredNight> nights;
-  for (const Row& row : transaction.Query(sql, parameters)) {
-    ASSIGN_OR_RETURN(StoredNight night, NightFromRow(row));
-    nights.push_back(std::move(night));
-  }
-  return nights;
-}
-
 absl::StatusOr<StoredNight> SelectNight(Transaction& transaction, std::int64_t night) {
-  ASSIGN_OR_RETURN(const auto nights, SelectNights(transaction, "id = $1", {night}));
-  if (nights.empty()) return Error(absl::StatusCode::kNotFound, "there is no night {}", night);
-  return nights[0];
+  const Rows rows = transaction.Query(R"(
+      SELECT report, definition, id, sweep, state, extract(epoch FROM started_at) AS started_at,
+             extract(epoch FROM farm_now() - held_since) AS held_seconds
+      FROM nights WHERE id = $1)",
+                                      {night});
+  if (rows.empty()) return Error(absl::StatusCode::kNotFound, "there is no night {}", night);
+  return NightFromRow(rows[0]);
 }
 
 constexpr char kBeginNight[] = R"(
@@ -118,7 +107,7 @@ absl::Status BeginNight(Database& database, const std::string& sweep) {
 absl::Status BeginDueNights(
     Database& database,
     const std::function<absl::StatusOr<absl::Time>(const v1::Sweep&, absl::Time now)>& next) {
-  // A sweep whose schedule is invalid must not keep the other sweeps from running.
+  // A sweep that is damaged or has an invalid schedule must not keep the other sweeps from running.
   absl::Status first_error;
   RETURN_IF_ERROR(database.Transact([&](Transaction& transaction) {
     const Rows due = transaction.Query(R"(
@@ -126,7 +115,9 @@ absl::Status BeginDueNights(
         WHERE next_at <= farm_now() FOR NO KEY UPDATE SKIP LOCKED)");
     for (const Row& row : due) {
       v1::Sweep sweep;
-      RETURN_IF_ERROR(row.Parse("definition", sweep));
+      const absl::Status parsed = row.Parse("definition", sweep);
+      first_error.Update(parsed);
+      if (!parsed.ok()) continue;
       const absl::StatusOr<absl::Time> next_time = next(sweep, row.Time("now"));
       first_error.Update(next_time.status());
       if (!next_time.ok()) continue;
@@ -144,9 +135,33 @@ absl::StatusOr<StoredNight> LoadNight(Database& database, std::int64_t night) {
       [&](Transaction& transaction) { return SelectNight(transaction, night); });
 }
 
-absl::StatusOr<std::vector<StoredNight>> UnendedNights(Database& database) {
-  return database.With<std::vector<StoredNight>>(
-      [](Transaction& transaction) { return SelectNights(transaction, "state <> 'ended'"); });
+absl::StatusOr<std::vector<std::int64_t>> UnendedNights(Database& database,
+                                                        const std::vector<v1::NightState>& states) {
+  Strings names;
+  for (const v1::NightState state : states) names.push_back(StoredName(state));
+  return database.With<std::vector<std::int64_t>>([&](Transaction& transaction) {
+    // The first condition lets the query use the index of unended nights.
+    const Rows rows = transaction.Query(
+        "SELECT id FROM nights WHERE state <> 'ended' AND state = ANY($1::text[]) ORDER BY id",
+        {names});
+    return IntegerColumn(rows, "id");
+  });
+}
+
+std::optional<v1::Night> SetNightAside(Transaction& transaction, std::int64_t night,
+                                       const std::string& error) {
+  const Rows unended = transaction.Query(
+      "SELECT report FROM nights WHERE id = $1 AND state <> 'ended' FOR NO KEY UPDATE", {night});
+  if (unended.empty()) return std::nullopt;
+  v1::Night report;
+  if (!unended[0].Parse("report", report).ok()) report.Clear();
+  report.clear_reruns();
+  report.set_error(error);
+  report.add_not_covered("the rest of the night, which kept failing and was set aside: " + error);
+  transaction.Query(
+      "UPDATE nights SET state = 'ended', report = $2, held_since = NULL WHERE id = $1",
+      {night, Parameter::Bytes(report.SerializeAsString())});
+  return SelectNight(transaction, night).value_or(StoredNight{report}).night;
 }
 
 absl::Status SetNightWaiting(Database& database, std::int64_t night, bool waiting) {

@@ -41,7 +41,14 @@ struct StoredNight {
 };
 
 absl::StatusOr<StoredNight> LoadNight(Database& database, std::int64_t night);
-absl::StatusOr<std::vector<StoredNight>> UnendedNights(Database& database);
+// Returns the numbers of the nights that are in one of these states, none of which may be ENDED.
+absl::StatusOr<std::vector<std::int64_t>> UnendedNights(Database& database,
+                                                        const std::vector<v1::NightState>& states);
+
+// Ends the night with an error, so that its sweep can go on. Returns the night, or nothing if it
+// had already ended.
+std::optional<v1::Night> SetNightAside(Transaction& transaction, std::int64_t night,
+                                       const std::string& error);
 
 // Records whether the night is waiting for an unavailable worker.
 absl::Status SetNightWaiting(Database& database, std::int64_t night, bool waiting);
