@@ -39,6 +39,18 @@ void AddArtifacts(const std::string& builds_and_artifacts, v1::RunSpec& spec) {
   }
 }
 
+// For a task that no worker could do. Left in the queue, it would hold up every task behind it.
+void AbortTask(Transaction& transaction, const v1::Assignment& assignment,
+               const std::string& error) {
+  transaction.Query(
+      "UPDATE attempts SET ending = 'farm_error', ended_at = farm_now(), detail = $2 WHERE token = "
+      "$1",
+      {assignment.token(), error});
+  transaction.Query("UPDATE tasks SET state = 'aborted', ended_at = farm_now() WHERE id = $1",
+                    {assignment.task()});
+  transaction.Script("NOTIFY warpwatch");
+}
+
 // Returns the first slot that has no assignment and does not belong to `worker_to_avoid`.
 std::optional<std::size_t> FindFreeSlot(
     const Slots& slots, const std::vector<std::optional<v1::Assignment>>& assignments,
@@ -79,9 +91,12 @@ absl::StatusOr<std::vector<std::optional<v1::Assignment>>> ClaimTasks(Database& 
       const std::size_t slot = slot_of_claim[row.Integer("claim_index")];
       v1::Assignment& assignment = *assignments[slot];
       assignment.set_task(row.Integer("id"));
-      RETURN_IF_ERROR(row.Parse("spec", *assignment.mutable_spec()));
-      if (assignment.spec().has_run())
+      if (const absl::Status parsed = row.Parse("spec", *assignment.mutable_spec()); !parsed.ok()) {
+        AbortTask(transaction, assignment, Message(parsed));
+        assignments[slot].reset();
+      } else if (assignment.spec().has_run()) {
         AddArtifacts(row.Text("artifacts"), *assignment.mutable_spec()->mutable_run());
+      }
     }
     return absl::OkStatus();
   }));

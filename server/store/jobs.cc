@@ -209,8 +209,8 @@ absl::StatusOr<std::vector<v1::RunResult>> EarlierRuns(Database& database, const
     Runs runs;
     for (const Row& row : rows) {
       v1::TaskResult result;
-      RETURN_IF_ERROR(row.Parse("result", result));
-      runs.push_back(std::move(*result.mutable_run()));
+      // One damaged result must not keep the benchmark from being submitted again.
+      if (row.Parse("result", result).ok()) runs.push_back(std::move(*result.mutable_run()));
     }
     return runs;
   });
