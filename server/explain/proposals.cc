@@ -111,8 +111,12 @@ class Proposer {
           "-Xptxas=-O1", "-Xcicc=-O2", "-Xcicc=-O1"}) {
       AddFlags(v1::WORKAROUND_KIND_FLAGS, line);
     }
-    if (row.verdict() != v1::VERDICT_BROKEN)
+    if (row.verdict() == v1::VERDICT_BROKEN) {
+      // It is slow, but most miscompilations need the optimiser.
+      AddFlags(v1::WORKAROUND_KIND_FLAGS, "-Xptxas=-O0");
+    } else {
       AddFlags(v1::WORKAROUND_KIND_FAST_MATH, "--use_fast_math");
+    }
   }
 
   void AddMixedToolchains() {

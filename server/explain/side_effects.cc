@@ -68,7 +68,7 @@ void SetCosts(const Symptom& symptom, const v1::Comparison& fixed, const v1::Com
   workaround.mutable_costs()->Assign(costs.begin(), costs.end());
 }
 
-void SetVerification(const v1::Benchmark& benchmark, const v1::Comparison& fixed,
+void SetVerification(const Symptom& symptom, const v1::Comparison& fixed,
                      v1::Workaround& workaround) {
   const auto set = [&](v1::Verification verification, const std::string& words) {
     workaround.set_verification(verification);
@@ -79,7 +79,11 @@ void SetVerification(const v1::Benchmark& benchmark, const v1::Comparison& fixed
     if (KindOf(finding) == FindingKind::kOutputError && finding.side() == fixed.candidate().label())
       errors.push_back(finding.detail());
   }
-  const v1::Check& check = benchmark.check();
+  const v1::Inquiry& inquiry = symptom.lab().inquiry();
+  const v1::Check& check = inquiry.benchmark().check();
+  // The exit status is a real check if the candidate fails it.
+  const bool candidate_fails =
+      symptom.needs_run() && inquiry.comparison().candidate().state() == v1::SIDE_STATE_BROKEN;
   if (fixed.candidate().state() != v1::SIDE_STATE_TIMED) {
     set(v1::VERIFICATION_NOT_RUN, "correctness is unverified: it was not run");
   } else if (!errors.empty()) {
@@ -88,8 +92,12 @@ void SetVerification(const v1::Benchmark& benchmark, const v1::Comparison& fixed
     set(v1::VERIFICATION_OUTPUT_EQUAL, "its output is unchanged");
   } else if (!check.output_matches().empty()) {
     set(v1::VERIFICATION_CHECK_PASSED, "it passes the benchmark's check");
+  } else if (candidate_fails) {
+    set(v1::VERIFICATION_CHECK_PASSED,
+        "it exits with the right status, which is the benchmark's only check");
   } else {
-    set(v1::VERIFICATION_NO_CHECK, "correctness is unverified: the benchmark has no check");
+    set(v1::VERIFICATION_NO_CHECK,
+        "correctness is unverified: only the benchmark's exit status is checked");
   }
 }
 

@@ -9,7 +9,7 @@ namespace warpwatch {
 void SetCosts(const Symptom& symptom, const v1::Comparison& fixed, const v1::Comparison& regressed,
               v1::Workaround& workaround);
 
-void SetVerification(const v1::Benchmark& benchmark, const v1::Comparison& fixed,
+void SetVerification(const Symptom& symptom, const v1::Comparison& fixed,
                      v1::Workaround& workaround);
 
 }  // namespace warpwatch

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/verdict.h"
 #include "lib/variants/values.h"
 #include "server/explain/proposals.h"
@@ -139,6 +140,15 @@ class WorkaroundSearch {
       workaround.set_recovered_seconds(row.base_seconds() * (candidate_ratio - trial.ratio()));
   }
 
+  // Without times, a workaround for a kernel at risk is one only if the kernel is then at no risk.
+  // It may otherwise have traded spills for arrays in local memory, which cost as much.
+  const v1::Finding* RemainingRisk(const v1::Comparison& fixed) const {
+    const v1::KernelComparison* row = FindRow(fixed, symptom_.row().name());
+    if (symptom_.row().verdict() != v1::VERDICT_AT_RISK || row == nullptr) return nullptr;
+    const auto risk = std::ranges::find_if(row->findings(), IsRisk);
+    return risk == row->findings().end() ? nullptr : &*risk;
+  }
+
   v1::Workaround Assess(const Proposal& proposal, const v1::Comparison& fixed,
                         const v1::Comparison& regressed) const {
     v1::Workaround workaround;
@@ -152,7 +162,13 @@ class WorkaroundSearch {
       workaround.clear_recovered();
     }
     if (workaround.state() != v1::WORKAROUND_STATE_HELPS) return workaround;
-    SetVerification(lab_.inquiry().benchmark(), fixed, workaround);
+    if (const v1::Finding* risk = RemainingRisk(fixed)) {
+      workaround.set_state(v1::WORKAROUND_STATE_REJECTED);
+      workaround.clear_recovered();
+      workaround.set_text("it is itself at risk: " + risk->text());
+      return workaround;
+    }
+    SetVerification(symptom_, fixed, workaround);
     SetCosts(symptom_, fixed, regressed, workaround);
     return workaround;
   }
