@@ -143,7 +143,16 @@ TEST(Investigation, ItSkipsWhatCannotBuildAndFindsWhereItIsGoodAgain) {
   EXPECT_EQ(world.Explain("toolkits: ['12.0', '12.4']").summary(),
             "k is 50% slower since 12.3.1 (or 12.2.1, which could not be tried); the front end is "
             "responsible; toolkit 12.7.1 restores it. "
-            "Correctness is unverified: the benchmark has no check.");
+            "Correctness is unverified: only the benchmark's exit status is checked.");
+}
+
+TEST(Investigation, ABrokenKernelIsTriedWithoutOptimisationAndItsExitStatusIsACheck) {
+  World world(Toolkits(2), [](const v1::Variant& variant) {
+    return Behaviour{.launches = Minor(variant.toolkit()) == 0 || Has(variant, "-Xptxas=-O0")};
+  });
+  const v1::Workaround best = world.Explain("toolkits: ['12.0', '12.1']").workarounds(0);
+  EXPECT_EQ(best.label(), "-Xptxas=-O0");
+  EXPECT_EQ(best.verification(), v1::VERIFICATION_CHECK_PASSED);
 }
 
 TEST(Investigation, BothStagesCanBeToBlame) {

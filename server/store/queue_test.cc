@@ -83,6 +83,17 @@ class Queue : public DatabaseTest {
   const std::string two_builds_ = "toolkits: ['12.4', '12.6']";
 };
 
+TEST_F(Queue, ADamagedTaskIsAbortedAndTheNextIsClaimed) {
+  const std::int64_t job = Submit(two_builds_);
+  Must(database_.Query("UPDATE tasks SET spec = $1 WHERE id = 1", {Parameter::Bytes("\xff")}));
+  EXPECT_EQ(Claim(TaskKind::kBuild).task(), 0);
+  EXPECT_EQ(Claim(TaskKind::kBuild).task(), 2);
+  const v1::TaskStatus damaged =
+      Must(LoadJob(database_, job, /*with_results=*/false)).tasks.at(1).status;
+  EXPECT_EQ(damaged.state(), v1::TASK_STATE_ABORTED);
+  EXPECT_THAT(damaged.detail(), HasSubstr("damaged"));
+}
+
 TEST_F(Queue, ConcurrentClaimsNeverShareATask) {
   for (int i = 0; i < 40; ++i)
     Submit(one_build_ + fmt::format(" flag_sets {{ flags: '-D{}' }}", i));
