@@ -5,6 +5,7 @@
 
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/verdict.h"
+#include "server/explain/bystanders.h"
 #include "server/explain/code.h"
 #include "server/explain/summary.h"
 #include "server/explain/workarounds.h"
@@ -82,6 +83,7 @@ Turn Investigate(const v1::Case& investigation, std::span<const EndedStep> steps
   if (!turn.wanted.empty()) return turn;
   for (v1::Explanation& explanation : *report.mutable_kernels())
     code[explanation.inquiry()].AddTo(explanation);
+  RemoveBystanders(report);
   if (std::ranges::any_of(labs, &Lab::ran_out)) {
     report.add_notes(
         fmt::format("The budget of {} was spent before all was tried; --budget raises it.",
