@@ -189,6 +189,25 @@ __global__ void paths(float* value) {
   EXPECT_EQ(kernel.code_size(), 2);
 }
 
+TEST_F(Explain, AWorkaroundThatTradesSpillsForALocalArrayIsRejected) {
+  WriteKernels("churn", R"(
+__device__ void Mix(float (&v)[40], float by) {
+  for (int i = 0; i < 40; ++i) v[i] = v[i] * v[(i + 7) % 40] + by;
+}
+__global__ void churn(float* x, int rounds) {
+  float v[40];
+  for (int i = 0; i < 40; ++i) v[i] = x[i * 32 + threadIdx.x];
+  for (int round = 0; round < rounds; ++round) { Mix(v, 1); Mix(v, 2); }
+  for (int i = 0; i < 40; ++i) x[i * 32 + threadIdx.x] = v[i];
+})");
+  ASSERT_EQ(
+      Submit({"churn", "--toolkit", "12.6", "--flags", "", "--flags", "-maxrregcount=40"}).status,
+      1);
+  const v1::Workaround workaround = WorkaroundNamed(Investigate({}).kernels(0), "-Xcicc=-O1");
+  EXPECT_EQ(workaround.state(), v1::WORKAROUND_STATE_REJECTED);
+  EXPECT_THAT(workaround.text(), HasSubstr("itself at risk: stack frame 0 → 160 B"));
+}
+
 TEST_F(Explain, ALibraryIsToldFromTheCompiler) {
   Write("s/fft.cu", R"(#include <nvJitLink.h>
 #include <cstdio>
