@@ -16,7 +16,8 @@
 namespace warpwatch {
 namespace {
 
-fs::path SharedHome() { return InstallRoot() / "tests/home"; }
+// The build folder holds only a link, which a sandbox does not see if the checkout is under /tmp.
+fs::path SharedHome() { return RealPath(InstallRoot() / "tests/home"); }
 
 template <class T>
 const T& TheOnly(const std::vector<const T*>& found, const std::string& what) {
