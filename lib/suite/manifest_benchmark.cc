@@ -45,10 +45,12 @@ v1::OutputCheck ReadOutputCheck(const ManifestTable& table, bool has_reference) 
 }
 
 v1::Check ReadCheck(const ManifestTable& table) {
-  table.AllowKeys({"exit_status", "output_matches", "same_as_base", "same_as_reference"});
+  table.AllowKeys(
+      {"exit_status", "output_matches", "known_fault", "same_as_base", "same_as_reference"});
   v1::Check check;
   check.set_exit_status(table.Integer("exit_status").value_or(0));
   check.set_output_matches(ReadPattern(table, "output_matches"));
+  check.set_known_fault(ReadPattern(table, "known_fault"));
   for (const std::string key : {"same_as_base", "same_as_reference"}) {
     for (const ManifestTable& output : table.OneOrMoreTables(key)) {
       *check.add_outputs() = ReadOutputCheck(output, key == "same_as_reference");
