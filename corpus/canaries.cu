@@ -16,16 +16,17 @@ constexpr int kLaunches = 15;
 // The inputs are from -kInputRange / 2 up to kInputRange / 2.
 constexpr int kInputRange = 256;
 
-// Wrong with 12.5.0 to 12.6.2. Reported in JAX's issue 25091.
+// Wrong with 12.4.131, and right with 12.6.85. JAX's issue 25091 met a lost abs in plain min and
+// max with 12.5.0 to 12.6.2.
 struct ClampedAbs {
   static constexpr char kFault[] = "ptxas drops the abs of a clamped index";
   static constexpr int kLast = 100;
 
-  __device__ static int Compute(int a, int, int) { return min(max(abs(a), 0), kLast); }
+  __device__ static int Compute(int a, int, int) { return __vimin_s32_relu(abs(a), kLast); }
   static int Expected(int a, int, int) { return std::clamp(std::abs(a), 0, int{kLast}); }
 };
 
-// Wrong with 12.6 and 13.0. Reported in PyTorch's issue 190973.
+// Right with 12.4.131, and wrong with 12.6.85 and 13.0.88. Reported in PyTorch's issue 190973.
 struct NegatedMax {
   static constexpr char kFault[] = "ptxas drops a negation when it fuses two maxima";
 
@@ -33,12 +34,16 @@ struct NegatedMax {
   static int Expected(int a, int b, int c) { return std::max({-a, b, c}); }
 };
 
-// Wrong with 12.4 to 13.0. Reported in Triton's issue 11581.
+// Wrong with 12.4.131, 12.6.85 and 13.0.88. Reported in Triton's issue 11581.
 struct PackedAdd {
   static constexpr char kFault[] = "ptxas drops the constant of a packed 16-bit sum";
 
   __device__ static int Compute(int a, int, int) {
-    return static_cast<uint16_t>(__vadd2(a, 0x00050005));
+    const uint32_t sums = __vadd2(a, 0x00050005);
+    // The fault needs the sums unpacked by a move. A mask or a cast does not show it.
+    uint16_t low = 0;
+    asm("mov.b32 {%0, _}, %1;" : "=h"(low) : "r"(sums));
+    return low;
   }
   static int Expected(int a, int, int) { return static_cast<uint16_t>(a + 5); }
 };
