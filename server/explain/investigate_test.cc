@@ -34,9 +34,10 @@ class World {
   }
 
   v1::Explanation Explain(const std::string& job, const std::string& options = "") {
-    const v1::Case all =
-        Must(MakeCase(Do(TestRequest(job)),
-                      Proto<v1::StartInvestigationRequest>("kernel: 'k' " + options), fleet_));
+    const v1::Case all = Must(MakeCase(
+        Do(TestRequest(job)),
+        Proto<v1::StartInvestigationRequest>(fmt::format("kernel: '{}' {}", subject, options)),
+        fleet_));
     for (std::vector<EndedStep> steps; steps.size() < 100;) {
       Turn turn = Investigate(all, steps);
       notes = {turn.report.notes().begin(), turn.report.notes().end()};
@@ -47,6 +48,7 @@ class World {
     throw std::runtime_error("it does not end");
   }
 
+  std::string subject = "k";
   std::set<std::string> built_toolkits;
   Strings notes;
 
@@ -150,7 +152,10 @@ TEST(Investigation, ABrokenKernelIsTriedWithoutOptimisationAndItsExitStatusIsACh
   World world(Toolkits(2), [](const v1::Variant& variant) {
     return Behaviour{.launches = Minor(variant.toolkit()) == 0 || Has(variant, "-Xptxas=-O0")};
   });
-  const v1::Workaround best = world.Explain("toolkits: ['12.0', '12.1']").workarounds(0);
+  world.subject = "other";
+  const v1::Explanation found = world.Explain("toolkits: ['12.0', '12.1']");
+  ASSERT_THAT(found.workarounds(), Not(IsEmpty()));
+  const v1::Workaround& best = found.workarounds(0);
   EXPECT_EQ(best.label(), "-Xptxas=-O0");
   EXPECT_EQ(best.verification(), v1::VERIFICATION_CHECK_PASSED);
 }
