@@ -2,6 +2,7 @@
 
 #include "client/commands/command.h"
 #include "client/job/investigation.h"
+#include "client/job/outcome.h"
 #include "client/local/local_farm.h"
 #include "lib/files/locations.h"
 #include "lib/report/explanation.h"
@@ -50,7 +51,7 @@ class Explain {
     invocation.Print(report, RenderInvestigation(report, {WantsColour(STDOUT_FILENO), all_}));
     // A kernel has no summary if the investigation stopped before explaining it.
     const bool complete = std::ranges::count(report.kernels(), "", &v1::Explanation::summary) == 0;
-    return complete ? 0 : 3;
+    return complete ? 0 : kExitFarmFailure;
   }
 
  private:

@@ -61,6 +61,8 @@ class Submit {
     if (invocation.local()) RETURN_IF_ERROR(LocalFarm(Home()).Up(LocalFarm::kRestartOutdated));
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
     RETURN_IF_ERROR(inputs->Upload(farm));
+    // This removes any temporary checkouts now, since Ctrl-C during the wait would leave them
+    // behind.
     inputs.reset();
 
     SayOnInterrupt("Interrupted; `warpwatch jobs` shows whether the job was submitted.");

@@ -6,6 +6,7 @@
 #include "client/console/console.h"
 #include "client/job/follow.h"
 #include "client/job/inputs.h"
+#include "client/job/outcome.h"
 #include "client/job/variant_options.h"
 #include "client/job/view.h"
 #include "client/local/local_farm.h"
@@ -18,6 +19,7 @@ namespace {
 
 std::string LocalZone() {
   std::string zone = EnvironmentVariable("TZ", RealPath("/etc/localtime").string());
+  // ":Europe/Berlin" and "/usr/share/zoneinfo/Europe/Berlin" both become "Europe/Berlin".
   RE2::Replace(&zone, "^:?(.*/zoneinfo/)?", "");
   absl::TimeZone loaded;
   return !zone.starts_with('/') && absl::LoadTimeZone(zone, &loaded) ? zone : "UTC";
@@ -95,6 +97,7 @@ class SweepAdd {
       sweep.mutable_git()->set_url(
           invocation.local() && IsFolder(git_) ? "file://" + RealPath(git_).string() : git_);
       sweep.mutable_git()->set_branch(branch_);
+      // The path is stored without ".", and without a slash at either end.
       sweep.mutable_git()->set_path(fmt::to_string(fmt::join(
           Split(path_ == "." ? "" : fs::path(path_).lexically_normal().string(), "/"), "/")));
     }
@@ -174,7 +177,7 @@ absl::StatusOr<int> FollowNight(const Invocation& invocation, const v1::Night& b
       RenderRegressions(latest.regressions(), WantsColour(STDOUT_FILENO));
   invocation.Print(latest, Wrap(DescribeNight(latest.night()), 0) +
                                (regressions.empty() ? "" : "\n" + regressions));
-  return latest.night().covered() > 0 ? 0 : 3;
+  return latest.night().covered() > 0 ? 0 : kExitFarmFailure;
 }
 
 std::string StateAfter(v1::SweepAction action, const v1::Sweep& sweep) {

@@ -65,8 +65,8 @@ bool IsIncluded(const v1::Benchmark& benchmark, const std::string& name) {
          std::ranges::none_of(benchmark.exclude_kernels(), in_name);
 }
 
-// No value if it is unknown. Without digests, differing resources still prove that the code
-// differs.
+// Whether two kernels have identical machine code, or no value if that is unknown. Without digests,
+// differing resources still prove that the code differs.
 std::optional<bool> SameCode(const v1::CompiledKernel* base, const v1::CompiledKernel* candidate) {
   if (base == nullptr || candidate == nullptr) return std::nullopt;
   if (base->code_digest().empty() || candidate->code_digest().empty()) {

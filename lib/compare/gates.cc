@@ -68,10 +68,12 @@ bool FailsAsAWhole(const v1::Comparison& comparison, const Verdicts& fail_on) {
     if (!row.has_metric() && (!row.accepted().empty() || Fails(row, fail_on)))
       attributed_seconds += row.candidate_seconds() - row.base_seconds();
   }
+  // The total does not fail if it would be within the threshold without those kernels' loss.
   const bool rows_explain_total = attributed_seconds > 0 && total.verdict() == v1::VERDICT_SLOWER &&
                                   total.candidate_seconds() - attributed_seconds <=
                                       total.base_seconds() * (1 + comparison.threshold());
   if (fail_on.contains(total.verdict()) && !rows_explain_total) return true;
+  // What remains is a verdict that neither the total nor any row has, as after a failed build.
   return fail_on.contains(comparison.verdict()) && comparison.verdict() != total.verdict() &&
          std::ranges::count(comparison.kernels(), comparison.verdict(),
                             &v1::KernelComparison::verdict) == 0;

@@ -44,6 +44,7 @@ std::set<std::string> KernelIndex::AmbiguousNames(const v1::BuildResult& build) 
 }
 
 KernelIndex KernelIndex::NamedLike(const KernelIndex& base) && {
+  // Captures the unqualified name of a CUB or Thrust template, such as "DeviceReduceKernel".
   static const LazyRE2 kLibraryKernel = {R"(^(?:void )?(?:cub|thrust)::(?:\w+::)*(\w+)<)"};
   // The library kernels that `index` has and `other` lacks, grouped by unqualified name.
   const auto unmatched = [](const KernelIndex& index, const KernelIndex& other) {

@@ -46,6 +46,7 @@ double TrimmedMean(const v1::Sample& sample) {
   return std::min(std::max(mean, sample.p10_ns()), sample.p90_ns());
 }
 
+// Each process's time in one launch shape, over as many launches as that process made.
 Series AsLaunched(const ShapeTotals& times) {
   Series series;
   for (const int side : kBothSides) {
@@ -60,7 +61,8 @@ Series AsLaunched(const ShapeTotals& times) {
   return series;
 }
 
-// There is no value if some process never launched the shape.
+// Scales each process's time to the base's mean number of launches, so that launching more often
+// does not count as slower. There is no value if some process never launched the shape.
 std::optional<Series> ScaledToBaseLaunches(Series series) {
   const double count = Mean(series.launches[kBaseSide]);
   for (const int side : kBothSides) {

@@ -196,7 +196,8 @@ void AddCostOfMore(const Evidence& base, double processes_needed, v1::Comparison
   constexpr double kHeadroom = 1.1;
   const double seconds = kHeadroom * spent * processes_needed / comparison.base().processes();
   // Round up to tens of seconds or to whole minutes, since the user will type the value.
-  const double unit = seconds < 110 ? 10 : 60;
+  constexpr double kMaxSecondsInTens = 110;
+  const double unit = seconds < kMaxSecondsInTens ? 10 : 60;
   comparison.set_settling_seconds(unit * std::ceil(seconds / unit));
   // Without this remark, a narrow interval far from zero would look conclusive.
   const int processes =

@@ -93,7 +93,7 @@ struct MatchedSeries {
   StoredFigures after;
 };
 
-// Keyed by name and method.
+// Pairs the two tables' series. The result is keyed by a series' name and method.
 auto MatchSeries(const ResultTable& base, const ResultTable& candidate) {
   std::map<std::pair<std::string, std::string>, MatchedSeries> matched;
   const auto add = [&](const ResultTable& table, StoredFigures MatchedSeries::* side) {

@@ -140,11 +140,11 @@ BenchmarkTiming CompareTimes(const TimedVariant& base, const TimedVariant& candi
         kernel.compared, Mean(kernel.launched.values[kBaseSide]) / total_ns, known[name]));
   }
   for (const auto& [name, metric] : metrics) {
-    questions.push_back(QuestionAbout(metric.series, 1, known[name]));
+    questions.push_back(QuestionAbout(metric.series, /*weight=*/1, known[name]));
     std::optional<Estimate>& estimate = questions.back().estimate;
     if (estimate && metric.sample->higher_is_better()) estimate->change = -estimate->change;
   }
-  questions.push_back(QuestionAbout(total, 1));
+  questions.push_back(QuestionAbout(total, /*weight=*/1));
   const std::vector<Decision> decisions = Decide(questions, threshold);
 
   BenchmarkTiming result;

@@ -52,6 +52,7 @@ Csv::Csv(const Strings& headings) {
 
 Csv& Csv::Text(std::string_view text) {
   std::string cell(text);
+  // A leading apostrophe makes a spreadsheet take the cell as text.
   const bool looks_like_formula =
       Trim(text).find_first_of("=+-@") == 0 || text.find_first_of("\t\r") == 0;
   if (looks_like_formula) cell.insert(0, "'");

@@ -51,9 +51,10 @@ std::string StateWords(v1::RegressionState state) {
 }
 
 absl::StatusOr<v1::RegressionState> ParseState(const std::string& word) {
+  constexpr std::size_t kMinPrefixLength = 3;
   for (const auto state : {v1::REGRESSION_STATE_OPEN, v1::REGRESSION_STATE_ACKNOWLEDGED,
                            v1::REGRESSION_STATE_IGNORED, v1::REGRESSION_STATE_FIXED}) {
-    if (word.size() >= 3 && StateWords(state).starts_with(Lower(word))) return state;
+    if (word.size() >= kMinPrefixLength && StateWords(state).starts_with(Lower(word))) return state;
   }
   return BadInput("\"{}\" is not a state; the states are open, acknowledged, ignored and fixed",
                   word);

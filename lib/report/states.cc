@@ -8,6 +8,7 @@ namespace warpwatch {
 
 std::string WordsOfState(const std::string& name) {
   const Strings words = Split(Lower(name), "_");
+  // The first two words name the enum, as "TASK_STATE" does.
   constexpr int kPrefixWords = 2;
   if (std::ssize(words) <= kPrefixWords) return "unknown";
   return fmt::to_string(fmt::join(words.begin() + kPrefixWords, words.end(), " "));

@@ -70,6 +70,7 @@ std::string Wrap(std::string_view text, std::size_t indent) {
     for (std::string_view rest = printable; !rest.empty();) {
       std::size_t end = OffsetOf(rest, kColumns - indent);
       const std::size_t space = rest.rfind(' ', end);
+      // Break at a space, unless that would leave more than half of the line empty.
       const bool at_space = end < rest.size() && space != std::string::npos && space > end / 2;
       if (at_space) end = space;
       wrapped += fmt::format("{:{}}{}\n", "", indent, rest.substr(0, end));

@@ -32,18 +32,18 @@ std::string GpusOf(const v1::Inventory& inventory) {
 }
 
 Strings ProblemsOf(const v1::Worker& worker) {
-  Strings troubles;
+  Strings problems;
   for (const v1::IdleGpu& idle : worker.standing().idle_gpus()) {
     if (idle.out_of_service())
-      troubles.push_back(
+      problems.push_back(
           fmt::format("{} is out of service: {}; `warpwatch worker resume {}` puts it back",
                       idle.uuid(), idle.reason(), ShellJoin({worker.name()})));
   }
   if (!worker.standing().installation_error().empty())
-    troubles.push_back("an installation failed: " + worker.standing().installation_error());
-  troubles.insert(troubles.end(), worker.inventory().problems().begin(),
+    problems.push_back("an installation failed: " + worker.standing().installation_error());
+  problems.insert(problems.end(), worker.inventory().problems().begin(),
                   worker.inventory().problems().end());
-  return troubles;
+  return problems;
 }
 
 Strings FactsOf(const v1::Worker& worker) {

@@ -33,6 +33,7 @@ std::optional<AdverseChange> FindSlowGpu(std::span<const Observation> series, do
   std::vector<std::size_t> own;
   std::vector<double> others;
   std::size_t newest_other = 0;
+  // Go back until there are two results of the newest GPU and three of other GPUs.
   for (std::size_t i = series.size(); i-- > 0 && (own.size() < 2 || others.size() < 3);) {
     if (series[i].machine == series.back().machine) {
       own.push_back(i);
@@ -172,6 +173,7 @@ Observed Detector::ObserveLatestWorkload(const SeriesColumn& column) const {
   return observed;
 }
 
+// Whether two entries launched the same kernels, each as often to within 1%.
 bool Detector::SameLaunches(std::size_t good, std::size_t bad) const {
   return std::ranges::all_of(table_.columns, [&](const SeriesColumn& column) {
     const float before = column.cells[good].launches;
@@ -185,6 +187,7 @@ void Detector::FindSlower(const SeriesColumn& column, std::vector<v1::Suspect>& 
   const auto [observations, entries] = ObserveLatestWorkload(column);
   if (entries.size() < 2) return;
   const FiledSuspect* known = NewestKnown(column, Measure::kTime);
+  // The search starts where the newest known slowdown began.
   std::size_t from = 0;
   while (known != nullptr && from + 1 < entries.size() && TimeOf(entries[from + 1]) <= known->since)
     ++from;
@@ -300,6 +303,7 @@ bool Detector::IsCurrent(const v1::Suspect& suspect) const {
   const auto bad = std::ranges::find(table_.entries, suspect.bad_entry(), &v1::Entry::entry);
   if (RecoveryOf(suspect, ToTime(bad->time()))) return false;
   if (MeasureOf(suspect) != Measure::kTime) return true;
+  // The newest result must be nearer to the bad value than to the good one.
   const double newest = columns_.at(suspect.series())->cells.back().value;
   return table_.entries.end() - bad <= kRecentEntries && ShareShownBy(newest, suspect) > 0.5;
 }

@@ -40,7 +40,7 @@ std::vector<v1::Entry> EntriesAt(Transaction& transaction, const v1::CompareHist
 }
 
 // Keeps one entry for each key: the newest, then one whose lane has exactly the name asked for, and
-// then the one with the newest driver.
+// then the one with the newest driver, and last the first variant of its job.
 SideEntries KeyEntries(const std::vector<v1::Entry>& entries, const v1::Moment& moment,
                        bool lanes_are_named, const std::vector<const Axis*>& further_axes) {
   const auto preference = [&](const v1::Entry& entry) {

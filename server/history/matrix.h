@@ -17,7 +17,7 @@ struct MatrixChoice {
 };
 
 struct MatrixCell {
-  // 0: there is no result.
+  // The series' number, or 0 if the cell has no result.
   std::int64_t series = 0;
   StoredVerdict judged;
   StoredFigures figures;

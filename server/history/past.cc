@@ -19,9 +19,9 @@ v1::TimeSeries SeriesOf(const ResultTable& table, const SeriesColumn& column,
   if (observed.entries.size() > 1) series.set_noise(segmentation.noise);
   // Keyed by the entry at which each level begins.
   std::map<std::size_t, double> levels;
-  for (const SeriesSegment& stretch : segmentation.segments) {
-    const std::size_t start = levels.empty() ? 0 : observed.entries[stretch.members[0]];
-    levels[start] = std::exp(series.higher_is_better() ? -stretch.level : stretch.level);
+  for (const SeriesSegment& segment : segmentation.segments) {
+    const std::size_t start = levels.empty() ? 0 : observed.entries[segment.members[0]];
+    levels[start] = std::exp(series.higher_is_better() ? -segment.level : segment.level);
   }
   const v1::Entry* previous = nullptr;
   for (std::size_t i = 0; i < table.entries.size(); ++i) {

@@ -11,10 +11,16 @@
 namespace warpwatch {
 namespace {
 
+// The length to which commits and digests are shortened.
+constexpr std::size_t kShortDigestLength = 10;
+// A gap that affects more benchmarks than this gives their number instead of their names.
+constexpr std::size_t kMaxNamedBenchmarks = 3;
+
+// The value of Entry.workload.
 std::string WorkloadOf(const v1::Benchmark& benchmark) {
   std::set<std::string> parts = {"command " + benchmark.command(), "data " + benchmark.data()};
   for (const auto& [name, value] : benchmark.environment()) parts.insert(name + "=" + value);
-  return Digest(ShellJoin({parts.begin(), parts.end()})).substr(0, 10);
+  return Digest(ShellJoin({parts.begin(), parts.end()})).substr(0, kShortDigestLength);
 }
 
 v1::Entry EntryOf(const StoredJob& job, const v1::PlannedComparison& planned,
@@ -26,8 +32,8 @@ v1::Entry EntryOf(const StoredJob& job, const v1::PlannedComparison& planned,
   entry.set_variant(side.index);
   entry.set_toolkit(side.spec->toolkit());
   entry.set_driver(job.plan.variants(static_cast<int>(side.index)).driver());
-  entry.set_source(
-      (request.git_commit().empty() ? request.snapshot() : request.git_commit()).substr(0, 10));
+  entry.set_source((request.git_commit().empty() ? request.snapshot() : request.git_commit())
+                       .substr(0, kShortDigestLength));
   entry.set_flags(ShellJoin({side.spec->flags().begin(), side.spec->flags().end()}));
   entry.set_host_compiler(side.spec->host_compiler());
   if (side.run != nullptr) entry.set_gpu_uuid(side.run->environment().gpu().uuid());
@@ -78,7 +84,7 @@ std::vector<v1::Reading> ReadingsOf(const StoredJob& job, v1::Night& night) {
   }
   for (const auto& [gap, benchmarks] : gaps) {
     night.add_not_covered(fmt::format("{} with {}: {}",
-                                      benchmarks.size() > 3
+                                      benchmarks.size() > kMaxNamedBenchmarks
                                           ? Count(benchmarks.size(), "benchmark")
                                           : fmt::to_string(fmt::join(benchmarks, ", ")),
                                       gap.first, gap.second));

@@ -5,6 +5,9 @@
 namespace warpwatch {
 namespace {
 
+// Sets the detail of a queued task. `why_stuck` is empty if some worker can take the task, and
+// `otherwise` then says what it waits for. A detail that it has already is its last attempt's
+// error.
 void ExplainWait(const std::string& why_stuck, const std::string& otherwise,
                  v1::TaskStatus& status) {
   if (status.state() != v1::TASK_STATE_QUEUED) return;

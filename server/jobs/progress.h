@@ -1,3 +1,4 @@
+// Describes how far a job has got.
 #pragma once
 
 #include "server/jobs/matching.h"

@@ -1,3 +1,4 @@
+// Turns a job's stored results into its report.
 #pragma once
 
 #include "lib/compare/compare.h"

@@ -76,6 +76,7 @@ void InsertResults(Transaction& transaction, std::int64_t track, std::int64_t en
                    const v1::Reading& reading) {
   ResultArrays arrays;
   for (const v1::NamedFigures& row : reading.rows()) arrays.Add(row);
+  // NOT EXISTS keeps the series that already exist from using up a number each on every call.
   transaction.Query(R"(
       INSERT INTO series (track_id, name, method, unit, higher_is_better)
       SELECT $1, * FROM unnest($2::text[], $3::text[], $4::text[], $5::boolean[]) AS given (name, method, unit)
@@ -83,6 +84,7 @@ void InsertResults(Transaction& transaction, std::int64_t track, std::int64_t en
                                                  ($1, md5(given.name), given.method, given.unit))
       ON CONFLICT DO NOTHING)",
                     {track, arrays.names, arrays.methods, arrays.units, arrays.higher_is_better});
+  // An unknown figure is an empty string, so the WHERE clause skips rows that have no figure.
   transaction.Query(R"(
       INSERT INTO results
       SELECT $2, (SELECT id FROM series WHERE (track_id, md5(name), method, unit) =

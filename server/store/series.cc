@@ -107,7 +107,7 @@ ResultTable LoadResults(Transaction& transaction, std::vector<v1::Entry> entries
     column.cells.resize(table.entries.size());
     column_of_series[column.series.series()] = &column;
   }
-  // OFFSET 0 keeps the planner to entry index lookup for each entry. The condition for all series
+  // OFFSET 0 keeps the planner to one index lookup for each entry. The condition for all series
   // is always true: it mentions $2 only because PostgreSQL must know every parameter's type.
   const std::string sql =
       fmt::format(R"(
@@ -155,6 +155,7 @@ std::vector<v1::Entry> EntriesOfTrack(Transaction& transaction, std::int64_t tra
 
 std::vector<v1::Entry> LatestEntries(Transaction& transaction, const std::string& suite,
                                      absl::Time until) {
+  // The column `latest` marks the entries that the second query would find, and is faster.
   if (until == absl::InfiniteFuture()) {
     return SelectEntries(transaction, R"(
         SELECT entries.* FROM tracks JOIN entries ON track_id = tracks.id WHERE latest AND $1 IN ('', suite))",
@@ -182,6 +183,7 @@ std::map<std::int64_t, std::int64_t> FindSeries(Transaction& transaction,
     rows = transaction.Query("SELECT id, track_id FROM series WHERE id = $1::bigint",
                              {request.series()});
   } else {
+    // An empty filter matches everything. OFFSET 0 makes the planner choose the tracks first.
     rows = transaction.Query(R"(
         SELECT found.id, found.track_id FROM tracks, LATERAL (
           SELECT id, track_id FROM series WHERE track_id = tracks.id AND id > $6::bigint
@@ -227,6 +229,7 @@ std::vector<v1::TimeSeries> NewestOfSeries(Transaction& transaction,
 
 std::vector<std::int64_t> SeriesOfSameKernel(Transaction& transaction, std::int64_t series,
                                              std::int64_t limit) {
+  // The index on series holds the MD5 of the name, since a name can be too long for an index.
   const Rows rows = transaction.Query(R"(
       SELECT other.id FROM series AS own JOIN tracks AS own_track ON own_track.id = own.track_id
       JOIN tracks ON (tracks.suite, tracks.benchmark) = (own_track.suite, own_track.benchmark), LATERAL (

@@ -46,7 +46,7 @@ std::array<std::vector<double>, 2> SamplesOf(const StoredJob& job, const v1::Com
       return GatherMetrics(timed_base, timed_candidate)[row.name()].series.values;
     // The series holds each process's total nanoseconds.
     Series series = GatherKernels(timed_base, timed_candidate)[row.name()].launched;
-    for (const int side : {0, 1}) {
+    for (const int side : kBothSides) {
       for (std::size_t i = 0; i < series.values[side].size(); ++i)
         series.values[side][i] /= 1e9 * std::max(1.0, series.launches[side][i]);
     }
@@ -58,17 +58,17 @@ std::array<std::vector<double>, 2> SamplesOf(const StoredJob& job, const v1::Com
 Html SamplesHtml(const StoredJob& job, const v1::Comparison& comparison,
                  const v1::KernelComparison& row) {
   const auto samples = SamplesOf(job, comparison, row);
-  if (samples[0].empty()) return {};
+  if (samples[kBaseSide].empty()) return {};
   google::protobuf::Struct data;
   const std::string unit = row.has_metric() ? row.metric().unit() : "s";
   (*data.mutable_fields())["unit"].set_string_value(unit);
   Strings lines;
-  for (const int side : {0, 1}) {
+  for (const int side : kBothSides) {
     if (samples[side].empty()) continue;
     google::protobuf::ListValue& sides = *(*data.mutable_fields())["sides"].mutable_list_value();
     auto& fields = *sides.add_values()->mutable_struct_value()->mutable_fields();
     const std::string& label =
-        side == 0 ? comparison.base().label() : comparison.candidate().label();
+        side == kBaseSide ? comparison.base().label() : comparison.candidate().label();
     fields["label"].set_string_value(label);
     Strings texts;
     for (const double value : samples[side]) {

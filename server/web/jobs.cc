@@ -68,10 +68,9 @@ absl::StatusOr<Html> ExplainHtml(const PageRequest& request, const v1::GetReport
   for (const std::int64_t number : investigations)
     links += Markup(R"(<a href="/investigations/{0}">Investigation {0}</a> )", number);
   if (!links.empty()) return Markup("<p>{}</p>", links);
-  const bool worse =
-      std::ranges::any_of(report.comparisons(), [](const v1::Comparison& comparison) {
-        return Rank(comparison.verdict()) <= Rank(v1::VERDICT_AT_RISK);
-      });
+  const bool worse = std::ranges::any_of(
+      report.comparisons(),
+      [](const v1::Comparison& comparison) { return IsRegression(comparison.verdict()); });
   if (!worse || !request.MayCall("StartInvestigation")) return Html();
   return Markup(
       R"(<form method="post" action="/jobs/{}/explain"><p><button>Find the cause and a workaround</button></p></form>)",

@@ -11,7 +11,7 @@ namespace {
 
 constexpr absl::Duration kSessionLifetime = absl::Hours(24 * 30);
 
-// Browsers share cookies between the ports of one host.
+// Browsers share cookies between the ports of one host, so each farm's cookie has its own name.
 std::string CookieName(const Site& site) {
   return "warpwatch-" + Digest(site.web_url).substr(0, 8);
 }
@@ -122,6 +122,7 @@ absl::Status CheckOrigin(const Site& site, const HttpRequest& request) {
 
 Page Dispatch(Site& site, const HttpRequest& http) {
   PageRequest request{site, http};
+  // A path such as "/jobs/12/log" has the number 12, and belongs to the route "/jobs/N/log".
   std::string pattern = http.path;
   if (RE2::PartialMatch(pattern, R"(^/\w+/(\d{1,15})\b)", &request.number))
     RE2::Replace(&pattern, R"(/\d+)", "/N");
