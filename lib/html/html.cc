@@ -1,5 +1,7 @@
 #include "lib/html/html.h"
 
+#include <absl/strings/str_replace.h>
+
 #include <algorithm>
 
 #include "lib/text/text.h"
@@ -7,7 +9,8 @@
 namespace warpwatch {
 
 Html::Html(std::string_view text) {
-  for (const char c : ValidText(text)) {
+  // XML forbids the noncharacters U+FFFE and U+FFFF, as it does most control characters.
+  for (const char c : absl::StrReplaceAll(ValidText(text), {{"\uFFFE", ""}, {"\uFFFF", ""}})) {
     switch (c) {
       case '<':
         text_ += "&lt;";

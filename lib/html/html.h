@@ -12,7 +12,8 @@ namespace warpwatch {
 class Html {
  public:
   Html() = default;
-  // Escapes text for use in an element or a quoted attribute, and drops control characters.
+  // Escapes text for use in an element or a quoted attribute, and drops the characters that XML
+  // forbids.
   Html(std::string_view text);
   Html(const std::string& text) : Html(std::string_view(text)) {}
   Html(const char* text) : Html(std::string_view(text)) {}

@@ -3,6 +3,7 @@
 #include "lib/report/csv.h"
 #include "lib/report/html_report.h"
 #include "lib/report/markdown.h"
+#include "lib/report/terminal.h"
 #include "lib/suite/manifest.h"
 #include "tests/support/checks.h"
 
@@ -102,6 +103,21 @@ TEST(Formats, ASlowerTotalIsReportedEvenIfNoKernelIsSlower) {
   report.mutable_comparisons(0)->mutable_kernels()->DeleteSubrange(0, 1);
   EXPECT_THAT(ToMarkdown(report), testing::StartsWith("## warpwatch: 1 slower, 1 same\n"));
   EXPECT_THAT(ToCsv(report.comparisons()), HasSubstr(",slower,,1.05,"));
+}
+
+TEST(Formats, NoFormatPassesAControlCharacterOrANoncharacter) {
+  v1::GetReportResponse report = Report();
+  report.mutable_comparisons(0)->mutable_kernels(0)->set_name("\a=k\x1b\uFFFF\uFFFEé");
+  report.mutable_comparisons(0)->mutable_candidate()->set_output("\x1b[31merror\a");
+  const std::string csv = ToCsv(report.comparisons());
+  for (const std::string& text :
+       {csv, ToJunit(report, kDefaultFailOn), ToMarkdown(report), Must(ToHtml(report)),
+        RenderComparisons(report.comparisons(), {})}) {
+    EXPECT_THAT(text, HasSubstr("é"));
+    for (const char* character : {"\a", "\x1b", "\uFFFE", "\uFFFF"})
+      EXPECT_THAT(text, Not(HasSubstr(character)));
+  }
+  EXPECT_THAT(csv, HasSubstr(",' =k   é,"));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
 #include "lib/report/digest.h"
+#include "lib/report/printable.h"
 #include "lib/report/regressions.h"
 #include "lib/schedule/dates.h"
 
@@ -51,10 +52,10 @@ Csv::Csv(const Strings& headings) {
 }
 
 Csv& Csv::Text(std::string_view text) {
-  std::string cell(text);
+  std::string cell = Printable(text);
   // A leading apostrophe makes a spreadsheet take the cell as text.
   const bool looks_like_formula =
-      Trim(text).find_first_of("=+-@") == 0 || text.find_first_of("\t\r") == 0;
+      Trim(cell).find_first_of("=+-@") == 0 || cell.find_first_of("\t\r") == 0;
   if (looks_like_formula) cell.insert(0, "'");
   // Semicolons are quoted too, because spreadsheets in some locales use them as the separator.
   if (cell.find_first_of(",;\"\t\r\n") != std::string::npos)

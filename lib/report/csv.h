@@ -1,4 +1,5 @@
-// Writes RFC 4180 CSV. Text that a spreadsheet would evaluate as a formula is escaped.
+// Writes RFC 4180 CSV. Text that a spreadsheet would evaluate as a formula is escaped, and
+// control characters become spaces.
 #pragma once
 
 #include <optional>

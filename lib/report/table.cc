@@ -9,6 +9,7 @@
 #include <set>
 
 #include "lib/files/locations.h"
+#include "lib/report/printable.h"
 
 namespace warpwatch {
 namespace {
@@ -33,13 +34,6 @@ std::size_t OffsetOf(std::string_view text, std::size_t position) {
   return text.size();
 }
 
-// Names and output come from users' programs, and must not send control codes to the terminal.
-std::string Printable(std::string_view text) {
-  std::string printable(text);
-  std::ranges::replace_if(printable, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
-  return printable;
-}
-
 }  // namespace
 
 bool WantsColour(int descriptor) {
@@ -57,16 +51,16 @@ std::string Paint(std::string_view text, Colour colour, bool enabled) {
 std::size_t Width(std::string_view text) { return std::ranges::count_if(text, StartsCodePoint); }
 
 std::string Elide(std::string_view text, std::size_t width) {
-  if (Width(text) <= width) return Printable(text);
+  if (Width(text) <= width) return PrintableLine(text);
   const std::size_t tail = (width - 1) / 3;
-  return Printable(fmt::format("{}…{}", text.substr(0, OffsetOf(text, width - 1 - tail)),
-                               text.substr(OffsetOf(text, Width(text) - tail))));
+  return PrintableLine(fmt::format("{}…{}", text.substr(0, OffsetOf(text, width - 1 - tail)),
+                                   text.substr(OffsetOf(text, Width(text) - tail))));
 }
 
 std::string Wrap(std::string_view text, std::size_t indent) {
   std::string wrapped;
   for (const std::string& line : Split(text, "\n")) {
-    const std::string printable = Printable(line);
+    const std::string printable = PrintableLine(line);
     for (std::string_view rest = printable; !rest.empty();) {
       std::size_t end = OffsetOf(rest, kColumns - indent);
       const std::size_t space = rest.rfind(' ', end);
