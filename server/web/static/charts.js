@@ -31,7 +31,8 @@ function format(value, unit) {
   const rounded = (/** @type {number} */ number) => Number(number.toPrecision(4));
   if (unit !== "s" || value >= 1) return `${rounded(value)} ${unit}`;
   if (value >= 1e-3) return `${rounded(value * 1e3)} ms`;
-  return `${rounded(value * 1e6)} µs`;
+  if (value >= 1e-6) return `${rounded(value * 1e6)} µs`;
+  return `${rounded(value * 1e9)} ns`;
 }
 
 /**
