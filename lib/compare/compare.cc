@@ -7,7 +7,7 @@
 
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/findings.h"
-#include "lib/compare/kernel_index.h"
+#include "lib/compare/kernel_match.h"
 #include "lib/compare/sides.h"
 #include "lib/compare/timing.h"
 #include "lib/compare/verdict.h"
@@ -55,16 +55,6 @@ void CopyTiming(const KernelTiming& kernel, v1::KernelComparison& row) {
   row.mutable_shapes()->Add(kernel.shapes.begin(), kernel.shapes.end());
 }
 
-// Applies the benchmark's kernels.include and kernels.exclude.
-bool IsIncluded(const v1::Benchmark& benchmark, const std::string& name) {
-  const auto in_name = [&](const std::string& part) {
-    return name.find(part) != std::string::npos;
-  };
-  return (benchmark.include_kernels().empty() ||
-          std::ranges::any_of(benchmark.include_kernels(), in_name)) &&
-         std::ranges::none_of(benchmark.exclude_kernels(), in_name);
-}
-
 // Whether two kernels have identical machine code, or no value if that is unknown. Without digests,
 // differing resources still prove that the code differs.
 std::optional<bool> SameCode(const v1::CompiledKernel* base, const v1::CompiledKernel* candidate) {
@@ -76,68 +66,38 @@ std::optional<bool> SameCode(const v1::CompiledKernel* base, const v1::CompiledK
   return base->code_digest() == candidate->code_digest();
 }
 
-// Matches the two sides' kernels by name and compares their times.
-class MatchedKernels {
- public:
-  MatchedKernels(const Evidence& base, const Evidence& candidate, const v1::RunSpec& spec)
-      : benchmark_(spec.benchmark()),
-        ambiguous_(AmbiguousNames(base, candidate)),
-        base_(*base.build, ambiguous_),
-        candidate_(KernelIndex(*candidate.build, ambiguous_).NamedLike(base_)),
-        timing_(CompareTimes(TimedVariantOf(base, base_), TimedVariantOf(candidate, candidate_),
-                             spec, [&](const std::string& name) {
-                               // Identical code can differ in speed on another driver or machine.
-                               return base.run == candidate.run &&
-                                      RunOf(base).driver() == RunOf(candidate).driver() &&
-                                      SameCode(base_.Find(name), candidate_.Find(name)) == true;
-                             })) {}
-
-  const BenchmarkTiming& timing() const { return timing_; }
-
- protected:
-  const v1::Benchmark& benchmark_;
-  const std::set<std::string> ambiguous_;
-  const KernelIndex base_;
-  const KernelIndex candidate_;
-  const BenchmarkTiming timing_;
-
- private:
-  static std::set<std::string> AmbiguousNames(const Evidence& base, const Evidence& candidate) {
-    std::set<std::string> names = KernelIndex::AmbiguousNames(*base.build);
-    names.merge(KernelIndex::AmbiguousNames(*candidate.build));
-    return names;
-  }
-
-  TimedVariant TimedVariantOf(const Evidence& evidence, const KernelIndex& index) const {
-    const bool timed = evidence.side.state() == v1::SIDE_STATE_TIMED;
-    const auto name_of = [this, &index](const std::string& mangled) {
-      std::string name = index.NameOf(mangled);
-      return IsIncluded(benchmark_, name) ? name : "";
-    };
-    return {timed ? evidence.run : nullptr, evidence.index, name_of};
-  }
-};
+BenchmarkTiming CompareMatchedTimes(const Evidence& base, const Evidence& candidate,
+                                    const KernelMatch& match, const v1::RunSpec& spec) {
+  // Identical code can differ in speed on another driver or machine.
+  const bool same_conditions =
+      base.run == candidate.run && RunOf(base).driver() == RunOf(candidate).driver();
+  const auto same_code = [&](const std::string& name) {
+    return same_conditions &&
+           SameCode(match.Find(kBaseSide, name), match.Find(kCandidateSide, name)) == true;
+  };
+  return CompareTimes(match.Timed(kBaseSide), match.Timed(kCandidateSide), spec, same_code);
+}
 
 // Fills in a comparison's rows and its overall verdict.
-class Comparer : public MatchedKernels {
+class Comparer {
  public:
   Comparer(const Evidence& base, const Evidence& candidate, const v1::RunSpec& spec,
            v1::Comparison& comparison)
-      : MatchedKernels(base, candidate, spec),
+      : benchmark_(spec.benchmark()),
+        match_(base, candidate, spec.benchmark()),
+        timing_(CompareMatchedTimes(base, candidate, match_, spec)),
         comparison_(comparison),
         forced_(ForcedVerdict(comparison)) {
     for (const v1::RejectedLaunch& launch : RunOf(candidate).rejected_launches()) {
-      rejected_.emplace(candidate_.NameOf(launch.mangled_name()), &launch);
+      rejected_.emplace(match_.NameOf(kCandidateSide, launch.mangled_name()), &launch);
     }
   }
 
+  const BenchmarkTiming& timing() const { return timing_; }
+
   void Run() {
-    std::set<std::string> names;
-    for (const auto& kernel : base_.kernels()) names.insert(kernel.first);
-    for (const auto& kernel : candidate_.kernels()) names.insert(kernel.first);
-    for (const auto& kernel : timing_.kernels) names.insert(kernel.first);
-    for (const std::string& name : names) {
-      if (IsIncluded(benchmark_, name)) *comparison_.add_kernels() = Row(name);
+    for (const std::string& name : match_.names()) {
+      if (match_.IsIncluded(name) && HasFigures(name)) *comparison_.add_kernels() = Row(name);
     }
     for (const v1::KernelComparison& metric : timing_.metrics) {
       v1::KernelComparison& row = *comparison_.add_kernels();
@@ -163,6 +123,12 @@ class Comparer : public MatchedKernels {
  private:
   bool timed() const { return comparison_.base().state() == v1::SIDE_STATE_TIMED; }
 
+  // A kernel has none if no side compiled it, and no process that counts launched it.
+  bool HasFigures(const std::string& name) const {
+    return timing_.kernels.contains(name) || match_.Find(kBaseSide, name) != nullptr ||
+           match_.Find(kCandidateSide, name) != nullptr;
+  }
+
   const char* WhyNoKernels() const {
     if (!benchmark_.include_kernels().empty() || !benchmark_.exclude_kernels().empty())
       return "kernels.include and kernels.exclude leave no kernel to compare";
@@ -177,10 +143,10 @@ class Comparer : public MatchedKernels {
     const bool launched = found != timing_.kernels.end();
     const KernelTiming never_launched;
     const KernelTiming& kernel = launched ? found->second : never_launched;
-    KernelSide base{base_.Find(name)};
+    KernelSide base{match_.Find(kBaseSide, name)};
     if (kernel.base_sample != nullptr) base.shape = &kernel.base_sample->shape();
     // A candidate that never launched the kernel is judged at the base's launch shape.
-    KernelSide candidate{candidate_.Find(name), base.shape};
+    KernelSide candidate{match_.Find(kCandidateSide, name), base.shape};
     if (kernel.candidate_sample != nullptr) candidate.shape = &kernel.candidate_sample->shape();
     v1::KernelComparison row;
     row.set_name(name);
@@ -195,6 +161,7 @@ class Comparer : public MatchedKernels {
     CompareResources(base, candidate, comparison_.environment().gpu().multiprocessors(), row);
     CopyTiming(kernel, row);
     CompareLaunches(kernel, row);
+    if (match_.BaseNameOf(name) != name) SetBaseName(match_.BaseNameOf(name), row);
     if (forced_) {
       row.set_verdict(*forced_);
       for (v1::ShapeComparison& shape : *row.mutable_shapes())
@@ -212,8 +179,7 @@ class Comparer : public MatchedKernels {
   // program launches.
   void AttributeFailure(v1::KernelComparison& row, bool launched) const {
     const auto rejected = rejected_.find(row.name());
-    // The tracer gives the name "?" to a rejected graph launch, or to a kernel that it cannot name.
-    const bool rejections_are_named = !rejected_.empty() && !rejected_.contains("?");
+    const bool rejections_are_named = !rejected_.empty() && !rejected_.contains(kUnnamedLaunch);
     if (rejected != rejected_.end()) {
       *row.add_findings() = MakeFinding(FindingKind::kRejectedLaunch,
                                         DescribeRejection(*rejected->second, row.candidate()));
@@ -224,6 +190,9 @@ class Comparer : public MatchedKernels {
     }
   }
 
+  const v1::Benchmark& benchmark_;
+  const KernelMatch match_;
+  const BenchmarkTiming timing_;
   v1::Comparison& comparison_;
   std::optional<v1::Verdict> forced_;
   std::map<std::string, const v1::RejectedLaunch*> rejected_;
@@ -246,7 +215,8 @@ v1::Comparison Compare(const Evidence& base, const Evidence* candidate, const v1
 }
 
 Doubt DoubtBetween(const Evidence& base, const Evidence& candidate, const v1::RunSpec& spec) {
-  return MatchedKernels(base, candidate, spec).timing().doubt;
+  const KernelMatch match(base, candidate, spec.benchmark());
+  return CompareMatchedTimes(base, candidate, match, spec).doubt;
 }
 
 }  // namespace warpwatch

@@ -10,7 +10,7 @@
 namespace warpwatch {
 
 // Increment this whenever a change to the rules could give the same results a different verdict.
-inline constexpr std::uint32_t kRuleVersion = 1;
+inline constexpr std::uint32_t kRuleVersion = 2;
 
 // Everything that is known about one variant. The pointers refer to the caller's messages.
 struct Evidence {

@@ -7,6 +7,12 @@
 namespace warpwatch {
 namespace {
 
+// A rule that was written for a kernel's old signature still applies to it.
+bool AppliesTo(const std::string& part_of_name, const v1::KernelComparison& row) {
+  return row.name().find(part_of_name) != std::string::npos ||
+         row.base_name().find(part_of_name) != std::string::npos;
+}
+
 void CheckBudget(const v1::Budget& budget, const v1::Resources& used, v1::KernelComparison& row) {
   const auto check = [&](bool has_limit, std::uint32_t limit, std::uint32_t actual,
                          const char* what) {
@@ -24,7 +30,7 @@ void CheckBudget(const v1::Budget& budget, const v1::Resources& used, v1::Kernel
 
 bool Accepts(const v1::Acceptance& acceptance, const v1::Comparison& comparison,
              const v1::KernelComparison& row) {
-  if (row.name().find(acceptance.kernel()) == std::string::npos) return false;
+  if (!AppliesTo(acceptance.kernel(), row)) return false;
   if (!acceptance.toolkit().empty() &&
       !VersionCovers(acceptance.toolkit(), comparison.candidate().toolkit()))
     return false;
@@ -38,7 +44,7 @@ bool Accepts(const v1::Acceptance& acceptance, const v1::Comparison& comparison,
 void ApplyGates(const v1::Suite& suite, v1::Comparison& comparison) {
   for (v1::KernelComparison& row : *comparison.mutable_kernels()) {
     for (const v1::Budget& budget : suite.budgets()) {
-      if (row.name().find(budget.kernel()) != std::string::npos)
+      if (AppliesTo(budget.kernel(), row))
         CheckBudget(budget, comparison.has_candidate() ? row.candidate() : row.base(), row);
     }
     for (const v1::Acceptance& acceptance : suite.acceptances()) {

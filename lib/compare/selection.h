@@ -11,6 +11,9 @@ namespace warpwatch {
 // Whether `name` contains `text`, ignoring case.
 bool NameHas(const std::string& name, const std::string& text);
 
+// Whether the kernel's name on either side contains `text`, ignoring case.
+bool NameHas(const v1::KernelComparison& row, const std::string& text);
+
 // Leaves in the report only the kernels with `text` in their names. If none matches, the error
 // suggests the nearest name. The error starts with `subject`, such as "job 12".
 absl::Status KeepKernels(const std::string& text, const std::string& subject,

@@ -165,6 +165,23 @@ const v1::VariantRun& RunOf(const Evidence& evidence) {
   return v1::VariantRun::default_instance();
 }
 
+std::set<std::string> LaunchedBy(const Evidence& evidence) {
+  if (evidence.run == nullptr) return {};
+  std::set<std::string> names;
+  for (const v1::RejectedLaunch& launch : RunOf(evidence).rejected_launches()) {
+    if (launch.mangled_name() != kUnnamedLaunch) names.insert(launch.mangled_name());
+  }
+  const auto& run_names = evidence.run->kernel_names();
+  for (const v1::ProcessRecord& process : evidence.run->processes()) {
+    if (process.variant() != evidence.index) continue;
+    for (const v1::Sample& sample : process.samples()) {
+      if (std::cmp_less(sample.kernel(), run_names.size()))
+        names.insert(run_names[static_cast<int>(sample.kernel())]);
+    }
+  }
+  return names;
+}
+
 void DescribeSides(const Evidence& base, const Evidence* candidate, v1::Comparison& comparison) {
   *comparison.mutable_base() = DescribeSide(base, comparison);
   if (candidate == nullptr) return;

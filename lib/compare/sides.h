@@ -1,12 +1,21 @@
 // The parts of a comparison that concern a whole side and not one kernel.
 #pragma once
 
+#include <set>
+#include <string>
+
 #include "lib/compare/compare.h"
 
 namespace warpwatch {
 
 // The variant's part of the run, or an empty message if the variant did not run.
 const v1::VariantRun& RunOf(const Evidence& evidence);
+
+// The tracer's name for a rejected graph launch, or for a kernel that it cannot name.
+inline constexpr char kUnnamedLaunch[] = "?";
+
+// The mangled names of the kernels that any process of the variant launched or tried to launch.
+std::set<std::string> LaunchedBy(const Evidence& evidence);
 
 // Fills in the sides, all that differs between them, and findings about their runs.
 void DescribeSides(const Evidence& base, const Evidence* candidate, v1::Comparison& comparison);

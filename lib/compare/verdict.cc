@@ -99,9 +99,20 @@ bool IsWorse(const v1::KernelComparison& a, const v1::KernelComparison& b) {
 
 bool IsWorse(const v1::Comparison& a, const v1::Comparison& b) { return SortKey(a) < SortKey(b); }
 
+const std::string& BaseNameOf(const v1::KernelComparison& row) {
+  return row.base_name().empty() ? row.name() : row.base_name();
+}
+
 const v1::KernelComparison* FindRow(const v1::Comparison& comparison, const std::string& name) {
-  const auto row = std::ranges::find(comparison.kernels(), name, &v1::KernelComparison::name);
-  return row == comparison.kernels().end() ? nullptr : &*row;
+  for (const v1::KernelComparison& row : comparison.kernels()) {
+    if (row.name() == name || BaseNameOf(row) == name) return &row;
+  }
+  return nullptr;
+}
+
+const v1::KernelComparison* FindRow(const v1::Comparison& comparison,
+                                    const v1::KernelComparison& row) {
+  return FindRow(comparison, BaseNameOf(row));
 }
 
 }  // namespace warpwatch

@@ -42,7 +42,14 @@ void SortWorstFirst(google::protobuf::RepeatedPtrField<Compared>& items) {
                    [](const Compared* a, const Compared* b) { return IsWorse(*a, *b); });
 }
 
-// Null if the comparison has no row of that name.
+// The name that the row's kernel has in the base.
+const std::string& BaseNameOf(const v1::KernelComparison& row);
+
+// The row of the kernel that has this name on either side, or null if there is none.
 const v1::KernelComparison* FindRow(const v1::Comparison& comparison, const std::string& name);
+
+// The row of the same kernel as `row`, which is from another comparison with the same base.
+const v1::KernelComparison* FindRow(const v1::Comparison& comparison,
+                                    const v1::KernelComparison& row);
 
 }  // namespace warpwatch

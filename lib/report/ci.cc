@@ -25,14 +25,33 @@ Strings MarkdownHeadings(bool timed) {
   return {"Verdict", "Kernel", "Stack (B)", "Spills (B)", "Registers", "Findings"};
 }
 
-Strings MarkdownCells(const v1::KernelComparison& row, bool timed) {
+// A reviewer also needs to know which kernels a change added, removed or redeclared.
+bool IsListedInMarkdown(const v1::KernelComparison& row) {
+  return IsNotable(row) || row.verdict() == v1::VERDICT_ADDED ||
+         row.verdict() == v1::VERDICT_REMOVED || !row.base_name().empty();
+}
+
+// Overloads are shown with their parameters.
+std::string MarkdownName(const v1::Comparison& comparison, const v1::KernelComparison& row) {
+  const std::string name = ShortName(row.name());
+  const bool is_overloaded =
+      std::ranges::count(comparison.kernels(), name, [](const v1::KernelComparison& other) {
+        return ShortName(other.name());
+      }) > 1;
+  return Elide(is_overloaded ? row.name() : name, kMaxNameWidth);
+}
+
+Strings MarkdownCells(const v1::Comparison& comparison, const v1::KernelComparison& row,
+                      bool timed) {
+  Strings notes = TextsOf(row.findings());
+  if (timed) std::ranges::move(LocalMemoryOfAdded(row), std::back_inserter(notes));
   const auto count = [&](ResourceField field) { return CountCell(Figure(row, field)); };
   return {VerdictWords(row.verdict()),
-          Elide(ShortName(row.name()), kMaxNameWidth),
+          MarkdownName(comparison, row),
           timed ? ValueCell(row) : count(ResourceField::kStackBytes),
           timed ? MetricChangeCell(row) : count(ResourceField::kSpillStoreBytes),
           count(ResourceField::kRegisters),
-          Elide(JoinedFindings(row), kMaxFindingsWidth)};
+          Elide(fmt::to_string(fmt::join(notes, "; ")), kMaxFindingsWidth)};
 }
 
 // Empty if the comparison has nothing to report.
@@ -41,9 +60,9 @@ std::string MarkdownSection(const v1::Comparison& comparison) {
   std::vector<Strings> rows = {MarkdownHeadings(timed)};
   std::size_t notable = 0;
   for (const v1::KernelComparison& row : comparison.kernels()) {
-    if (!IsNotable(row)) continue;
+    if (!IsListedInMarkdown(row)) continue;
     ++notable;
-    if (notable <= kMaxMarkdownRows) rows.push_back(MarkdownCells(row, timed));
+    if (notable <= kMaxMarkdownRows) rows.push_back(MarkdownCells(comparison, row, timed));
   }
   const bool total_slower = comparison.gpu_time().verdict() == v1::VERDICT_SLOWER;
   if (notable == 0 && !total_slower && comparison.base().reason().empty() &&

@@ -82,6 +82,17 @@ std::string JoinedFindings(const v1::KernelComparison& row) {
   return fmt::to_string(fmt::join(TextsOf(row.findings()), "; "));
 }
 
+Strings LocalMemoryOfAdded(const v1::KernelComparison& row) {
+  if (row.verdict() != v1::VERDICT_ADDED) return {};
+  const v1::Resources& resources = row.candidate();
+  Strings notes;
+  if (resources.stack_bytes() > 0)
+    notes.push_back(fmt::format("stack frame {} B", resources.stack_bytes()));
+  if (resources.spill_store_bytes() > 0)
+    notes.push_back(fmt::format("spill stores {} B", resources.spill_store_bytes()));
+  return notes;
+}
+
 bool IsNotable(const v1::KernelComparison& row) {
   return IsRegression(row.verdict()) || row.verdict() == v1::VERDICT_FASTER ||
          HasFinding(row, FindingKind::kOverBudget);

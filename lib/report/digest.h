@@ -28,6 +28,9 @@ Strings TextsOf(const google::protobuf::RepeatedPtrField<v1::Finding>& findings)
 // The texts of the row's findings, separated by semicolons.
 std::string JoinedFindings(const v1::KernelComparison& row);
 
+// Notes on an added kernel's stack frame and spills, for tables that have no columns for them.
+Strings LocalMemoryOfAdded(const v1::KernelComparison& row);
+
 // Whether the row is listed even in a short report.
 bool IsNotable(const v1::KernelComparison& row);
 

@@ -189,7 +189,9 @@ std::string KernelTable(const Section& section, const std::vector<Row>& rows,
     std::string name = ShortName(kernel.name());
     if (full_names[name].size() > 1) name = kernel.name();
     if (benchmarks[kernel.name()].size() > 1) name += " in " + row.comparison->benchmark();
-    table.Add(KernelCells(row, name, timed), NotesOf(kernel), ColourOf(kernel.verdict()));
+    Strings notes = NotesOf(kernel);
+    if (timed) std::ranges::move(LocalMemoryOfAdded(kernel), std::back_inserter(notes));
+    table.Add(KernelCells(row, name, timed), notes, ColourOf(kernel.verdict()));
   }
   if (listed == rows.size()) return table.Render(options.coloured);
   return table.Render(options.coloured) +

@@ -3,7 +3,7 @@
 
 #include "lib/codegen/kernel_name.h"
 #include "lib/compare/findings.h"
-#include "lib/compare/kernel_index.h"
+#include "lib/compare/kernel_match.h"
 #include "lib/compare/series.h"
 #include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
@@ -33,15 +33,9 @@ std::array<std::vector<double>, 2> SamplesOf(const StoredJob& job, const v1::Com
     const Evidence& base = labelled(comparison.base());
     const Evidence& candidate = labelled(comparison.candidate());
     if (base.run == nullptr || base.run->environment().gpu().model() != comparison.gpu()) continue;
-    std::set<std::string> ambiguous = KernelIndex::AmbiguousNames(*base.build);
-    ambiguous.merge(KernelIndex::AmbiguousNames(*candidate.build));
-    const KernelIndex base_kernels(*base.build, ambiguous);
-    const KernelIndex candidate_kernels =
-        KernelIndex(*candidate.build, ambiguous).NamedLike(base_kernels);
-    const TimedVariant timed_base{base.run, base.index,
-                                  std::bind_front(&KernelIndex::NameOf, &base_kernels)};
-    const TimedVariant timed_candidate{candidate.run, candidate.index,
-                                       std::bind_front(&KernelIndex::NameOf, &candidate_kernels)};
+    const KernelMatch match(base, candidate, v1::Benchmark::default_instance());
+    const TimedVariant timed_base = match.Timed(kBaseSide);
+    const TimedVariant timed_candidate = match.Timed(kCandidateSide);
     if (row.has_metric())
       return GatherMetrics(timed_base, timed_candidate)[row.name()].series.values;
     // The series holds each process's total nanoseconds.
