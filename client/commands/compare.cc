@@ -5,7 +5,7 @@
 #include "client/commands/command.h"
 #include "client/job/outcome.h"
 #include "lib/compare/selection.h"
-#include "lib/report/digest.h"
+#include "lib/report/headline.h"
 #include "lib/report/table.h"
 #include "lib/report/terminal.h"
 
@@ -30,8 +30,9 @@ class HistoryComparison {
     report.mutable_notes()->Swap(compared.mutable_notes());
     if (!kernel_.empty()) RETURN_IF_ERROR(KeepKernels(kernel_, "the history", report));
     const bool coloured = WantsColour(STDOUT_FILENO);
+    const TerminalOptions options{.coloured = coloured, .all = all_, .with_headline = false};
     // substr drops the blank line that precedes the first comparison.
-    std::string text = RenderComparisons(report.comparisons(), {coloured, all_}).substr(1) + "\n";
+    std::string text = RenderComparisons(report.comparisons(), options).substr(1) + "\n";
     Table totals({"BENCHMARK", "GPU", ">TOTAL GPU TIME"});
     for (const v1::Comparison& comparison : report.comparisons()) {
       if (comparison.gpu_time().has_ratio())
@@ -41,7 +42,7 @@ class HistoryComparison {
     if (const std::string table = totals.Render(coloured); !table.empty()) text += table + "\n";
     for (const std::string& note : report.notes()) text += Wrap(note, 0);
     text += Wrap(fmt::format("From {} to {}, by stored results: {}.", from_, to_,
-                             TallyOf(report.comparisons())),
+                             HeadlineOf(report.comparisons())),
                  0);
     RETURN_IF_ERROR(invocation.PrintReport(report, text, *ParseFailOn({})));
     return 0;

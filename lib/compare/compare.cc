@@ -1,15 +1,18 @@
 #include "lib/compare/compare.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/findings.h"
 #include "lib/compare/kernel_match.h"
 #include "lib/compare/sides.h"
 #include "lib/compare/timing.h"
+#include "lib/compare/uncompared.h"
 #include "lib/compare/verdict.h"
 
 namespace warpwatch {
@@ -120,6 +123,30 @@ class Comparer {
       *comparison_.add_findings() = MakeFinding(FindingKind::kNoKernels, WhyNoKernels());
   }
 
+  // Counts the kernels that Run did not compare. `builds` are those of the two sides.
+  void CountUncompared(const std::array<const v1::BuildResult*, 2>& builds) {
+    CountUncomparedRows(comparison_);
+    const UncomparedReason why_no_figures =
+        WhySidesWereNotCompared(comparison_).value_or(UncomparedReason::kUntimed);
+    std::set<std::string> accounted;
+    for (const std::string& name : match_.names()) {
+      accounted.insert({WithoutFile(name), WithoutFile(match_.BaseNameOf(name))});
+      if (!match_.IsIncluded(name)) {
+        AddUncompared(MakeUncompared(UncomparedReason::kExcluded, {name}), comparison_);
+      } else if (!HasFigures(name)) {
+        AddUncompared(MakeUncompared(why_no_figures, {name}), comparison_);
+      }
+    }
+    for (const v1::BuildResult* build : builds) {
+      for (v1::Uncompared group : build->left_out()) {
+        for (const std::string& name : std::exchange(*group.mutable_kernels(), {})) {
+          if (accounted.insert(WithoutFile(name)).second) group.add_kernels(name);
+        }
+        AddUncompared(group, comparison_);
+      }
+    }
+  }
+
  private:
   bool timed() const { return comparison_.base().state() == v1::SIDE_STATE_TIMED; }
 
@@ -208,8 +235,10 @@ v1::Comparison Compare(const Evidence& base, const Evidence* candidate, const v1
   if (base.run != nullptr) *comparison.mutable_environment() = base.run->environment();
   DescribeSides(base, candidate, comparison);
   const Evidence nothing;
-  Comparer comparer(base, candidate != nullptr ? *candidate : nothing, spec, comparison);
+  const Evidence& second = candidate != nullptr ? *candidate : nothing;
+  Comparer comparer(base, second, spec, comparison);
   comparer.Run();
+  comparer.CountUncompared({base.build, second.build});
   if (base.run != nullptr) AddCostOfMore(base, comparer.timing().processes_needed, comparison);
   return comparison;
 }

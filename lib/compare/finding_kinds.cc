@@ -34,6 +34,7 @@ constexpr FindingKindInfo kFindingKinds[] = {
     {FindingKind::kNoKernels, "no_kernels"},
     {FindingKind::kDroppedArch, "dropped_arch"},
     {FindingKind::kNoEffect, "no_effect"},
+    {FindingKind::kUnprovenEffect, "unproven_effect"},
     {FindingKind::kEnvironment, "environment"},
     {FindingKind::kUntimedLaunches, "untimed_launches"},
     {FindingKind::kUntraced, "untraced"},

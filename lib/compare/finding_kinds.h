@@ -50,6 +50,7 @@ enum class FindingKind {
   kNoKernels,
   kDroppedArch,
   kNoEffect,
+  kUnprovenEffect,
   // A benchmark's runs.
   kEnvironment,
   kUntimedLaunches,

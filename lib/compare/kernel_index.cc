@@ -3,11 +3,28 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
+#include <algorithm>
+#include <functional>
+#include <tuple>
 #include <vector>
 
 #include "lib/codegen/kernel_name.h"
 
 namespace warpwatch {
+namespace {
+
+bool AreCopies(const v1::CompiledKernel* a, const v1::CompiledKernel* b) {
+  return a->mangled_name() == b->mangled_name() && a->code_digest() == b->code_digest() &&
+         !FiguresDiffer(a->resources(), b->resources());
+}
+
+auto HeavinessOf(const v1::CompiledKernel* kernel) {
+  const v1::Resources& used = kernel->resources();
+  return std::tuple(used.stack_bytes(), used.spill_store_bytes(), used.registers(),
+                    used.shared_bytes(), used.code_bytes(), kernel->code_digest());
+}
+
+}  // namespace
 
 bool FiguresDiffer(const v1::Resources& a, const v1::Resources& b) {
   return (a.has_registers() && b.has_registers() && a.registers() != b.registers()) ||
@@ -19,11 +36,24 @@ bool FiguresDiffer(const v1::Resources& a, const v1::Resources& b) {
 }
 
 KernelIndex::KernelIndex(const v1::BuildResult& build, const std::set<std::string>& ambiguous) {
+  // The distinct kernels of each name and file.
+  std::map<std::pair<std::string, std::string>, std::vector<const v1::CompiledKernel*>> groups;
   for (const v1::CompiledKernel& kernel : build.kernels()) {
-    std::string name = ReadableName(kernel.mangled_name());
-    if (ambiguous.contains(name)) name += fmt::format(" [{}]", kernel.source());
-    kernels_.emplace(name, &kernel);
-    names_of_mangled_[kernel.mangled_name()].insert(name);
+    const std::string name = ReadableName(kernel.mangled_name());
+    auto& group = groups[{name, ambiguous.contains(name) ? kernel.source() : ""}];
+    if (std::ranges::none_of(group, std::bind_front(AreCopies, &kernel))) group.push_back(&kernel);
+  }
+  for (auto& [key, group] : groups) {
+    const auto& [readable, file] = key;
+    // A parallel build has no fixed order, so the numbers follow from the kernels themselves.
+    std::ranges::sort(group, std::greater(), HeavinessOf);
+    for (std::size_t i = 0; i < group.size(); ++i) {
+      const std::string place = i == 0 ? file : fmt::format("{} #{}", file, i + 1);
+      const std::string name =
+          ambiguous.contains(readable) ? fmt::format("{} [{}]", readable, place) : readable;
+      kernels_.emplace(name, group[i]);
+      names_of_mangled_[group[i]->mangled_name()].insert(name);
+    }
   }
 }
 
@@ -33,12 +63,7 @@ std::set<std::string> KernelIndex::AmbiguousNames(const v1::BuildResult& build) 
   for (const v1::CompiledKernel& kernel : build.kernels()) {
     const std::string name = ReadableName(kernel.mangled_name());
     first.emplace(name, &kernel);
-    const v1::CompiledKernel* other = first.at(name);
-    if (other->mangled_name() != kernel.mangled_name() ||
-        other->code_digest() != kernel.code_digest() ||
-        FiguresDiffer(other->resources(), kernel.resources())) {
-      ambiguous.insert(name);
-    }
+    if (!AreCopies(first.at(name), &kernel)) ambiguous.insert(name);
   }
   return ambiguous;
 }

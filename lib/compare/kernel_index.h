@@ -12,7 +12,9 @@ namespace warpwatch {
 // One build's kernels, by name.
 //
 // Different kernels with the same name, such as static kernels in two files, are named
-// "name [file]". Copies of one kernel, such as a template used in two files, share one entry.
+// "name [file]". If one file gives several, as when it is compiled twice with different macros, the
+// one that uses the most resources has that name, and the next is "name [file #2]". Copies of one
+// kernel, such as a template used in two files, share one entry.
 class KernelIndex {
  public:
   // `ambiguous` must come from AmbiguousNames of both builds, so that they name kernels alike.

@@ -78,6 +78,7 @@ v1::Side DescribeSide(const Evidence& evidence, v1::Comparison& comparison) {
     side.set_compile_seconds(evidence.build->seconds());
   }
   AddCompilerCallFindings(side, comparison);
+  for (const v1::Finding& finding : evidence.build->findings()) AddOnce(comparison, finding);
   if (side.state() != v1::SIDE_STATE_TIMED) return side;
 
   const TimedVariant variant{evidence.run, evidence.index};

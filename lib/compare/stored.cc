@@ -6,6 +6,7 @@
 #include "lib/compare/findings.h"
 #include "lib/compare/kernel_index.h"
 #include "lib/compare/measure.h"
+#include "lib/compare/uncompared.h"
 #include "lib/compare/verdict.h"
 #include "lib/variants/differences.h"
 
@@ -176,6 +177,7 @@ v1::Comparison CompareStored(const ResultTable& base, const ResultTable& candida
   }
   SortWorstFirst(*comparison.mutable_kernels());
   comparison.set_verdict(worst);
+  CountUncomparedRows(comparison);
   return comparison;
 }
 

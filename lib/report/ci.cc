@@ -9,6 +9,7 @@
 #include "lib/html/html.h"
 #include "lib/report/cells.h"
 #include "lib/report/digest.h"
+#include "lib/report/headline.h"
 #include "lib/report/markdown.h"
 
 namespace warpwatch {
@@ -65,9 +66,11 @@ std::string MarkdownSection(const v1::Comparison& comparison) {
     if (notable <= kMaxMarkdownRows) rows.push_back(MarkdownCells(comparison, row, timed));
   }
   const bool total_slower = comparison.gpu_time().verdict() == v1::VERDICT_SLOWER;
-  if (notable == 0 && !total_slower && comparison.base().reason().empty() &&
-      comparison.candidate().reason().empty())
-    return "";
+  Strings remarks = RemarksOn(comparison);
+  const bool lacks_rows = !DescribeUncompared(comparison, UncomparedGroups::kWithoutRows).empty();
+  if (notable == 0 && !total_slower && remarks.empty() && !lacks_rows) return "";
+  std::ranges::move(DescribeUncompared(comparison, UncomparedGroups::kAll),
+                    std::back_inserter(remarks));
   std::string text = fmt::format("\n### {}\n\n", MarkdownText(TitleOf(comparison)));
   for (const v1::Difference& change : comparison.differences()) {
     const std::string item = fmt::format("{}: {} → {}", change.what(), change.from(), change.to());
@@ -75,8 +78,7 @@ std::string MarkdownSection(const v1::Comparison& comparison) {
   }
   if (comparison.gpu_time().has_ratio())
     text += fmt::format("- total GPU time: {}\n", ChangeCell(comparison.gpu_time()));
-  for (const std::string& remark : RemarksOn(comparison))
-    text += "- " + MarkdownText(remark) + "\n";
+  for (const std::string& remark : remarks) text += "- " + MarkdownText(remark) + "\n";
   const std::string& output = comparison.candidate().output().empty()
                                   ? comparison.base().output()
                                   : comparison.candidate().output();
@@ -173,7 +175,8 @@ JunitOutcome JunitOutcomeOf(const v1::Comparison& comparison, const Verdicts& fa
 }  // namespace
 
 std::string ToMarkdown(const v1::GetReportResponse& report) {
-  std::string text = fmt::format("## warpwatch: {}\n", TallyOf(report.comparisons()));
+  std::string text =
+      fmt::format("## warpwatch: {}\n", MarkdownText(HeadlineOf(report.comparisons())));
   if (report.job() != 0) text += MarkdownJobLine(report);
   for (const std::string& note : report.notes()) text += "\n" + MarkdownText(note) + "\n";
   int left_out = 0;
@@ -202,8 +205,11 @@ std::string ToJunit(const v1::GetReportResponse& report, const Verdicts& fail_on
     }
     const std::string message =
         VerdictWords(comparison.verdict()) + " " + ChangeCell(comparison.gpu_time());
-    const std::string detail = fmt::format("{}\n{}", fmt::join(RemarksOn(comparison), "\n"),
-                                           comparison.candidate().output());
+    Strings remarks = RemarksOn(comparison);
+    std::ranges::move(DescribeUncompared(comparison, UncomparedGroups::kAll),
+                      std::back_inserter(remarks));
+    const std::string detail =
+        fmt::format("{}\n{}", fmt::join(remarks, "\n"), comparison.candidate().output());
     suite.AddCase("as a whole", JunitOutcomeOf(comparison, fail_on), Trim(message), detail);
     suites += suite.Render();
   }

@@ -1,10 +1,14 @@
 #include "lib/report/csv.h"
 
 #include <absl/strings/str_replace.h>
+#include <fmt/ranges.h>
+
+#include <utility>
 
 #include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
 #include "lib/report/digest.h"
+#include "lib/report/headline.h"
 #include "lib/report/printable.h"
 #include "lib/report/regressions.h"
 #include "lib/schedule/dates.h"
@@ -21,13 +25,28 @@ void AddCsvPair(const Pair& pair, Csv& csv) {
       .Number(pair.candidate.value_or(0), pair.candidate.has_value());
 }
 
-void AddCsvRow(const v1::Comparison& comparison, const v1::KernelComparison& row, Csv& csv) {
+// What no row shows: the findings about the whole comparison, and the kernels that have no row.
+Strings RemarksForCsv(const v1::Comparison& comparison) {
+  Strings remarks = TextsOf(comparison.findings());
+  std::ranges::move(DescribeUncompared(comparison, UncomparedGroups::kWithoutRows),
+                    std::back_inserter(remarks));
+  for (std::string& remark : remarks) remark.insert(0, "whole benchmark: ");
+  return remarks;
+}
+
+// `remarks` follow the row's own findings.
+void AddCsvRow(const v1::Comparison& comparison, const v1::KernelComparison& row, Strings remarks,
+               Csv& csv) {
+  if (const std::string own = JoinedFindings(row); !own.empty())
+    remarks.insert(remarks.begin(), own);
   csv.Text(comparison.benchmark())
       .Text(comparison.gpu())
       .Text(comparison.arch())
       .Text(comparison.base().label())
       .Text(comparison.candidate().label());
-  csv.Text(row.name()).Text(VerdictWords(row.verdict())).Text(JoinedFindings(row));
+  csv.Text(row.name())
+      .Text(VerdictWords(row.verdict()))
+      .Text(fmt::to_string(fmt::join(remarks, "; ")));
   csv.Number(row.ratio(), row.has_ratio())
       .Number(row.ratio_low(), row.has_ratio_low())
       .Number(row.ratio_high(), row.has_ratio_high());
@@ -80,7 +99,10 @@ std::string ToCsv(const google::protobuf::RepeatedPtrField<v1::Comparison>& comp
     headings.insert(headings.end(), {"base_" + FieldName(field), "candidate_" + FieldName(field)});
   Csv csv(headings);
   for (const v1::Comparison& comparison : comparisons) {
-    for (const v1::KernelComparison& row : comparison.kernels()) AddCsvRow(comparison, row, csv);
+    // Only the comparison's first row gets the remarks.
+    Strings remarks = RemarksForCsv(comparison);
+    for (const v1::KernelComparison& row : comparison.kernels())
+      AddCsvRow(comparison, row, std::exchange(remarks, {}), csv);
     if (!comparison.kernels().empty() && !IsWorseOnlyAsAWhole(comparison)) continue;
     // A row without a kernel name carries the verdict that no kernel's row shows.
     v1::KernelComparison whole;
@@ -89,7 +111,7 @@ std::string ToCsv(const google::protobuf::RepeatedPtrField<v1::Comparison>& comp
     whole.add_findings()->set_text(comparison.candidate().reason().empty()
                                        ? comparison.base().reason()
                                        : comparison.candidate().reason());
-    AddCsvRow(comparison, whole, csv);
+    AddCsvRow(comparison, whole, remarks, csv);
   }
   return csv.text();
 }

@@ -2,8 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include <limits>
-#include <map>
+#include <algorithm>
 
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/verdict.h"
@@ -24,31 +23,6 @@ bool IsWorseOnlyAsAWhole(const v1::Comparison& comparison) {
   return IsRegression(comparison.verdict()) &&
          std::ranges::count(comparison.kernels(), comparison.verdict(),
                             &v1::KernelComparison::verdict) == 0;
-}
-
-std::string TallyOf(const google::protobuf::RepeatedPtrField<v1::Comparison>& comparisons) {
-  constexpr int kFirstRank = -1;
-  constexpr int kLastRank = std::numeric_limits<int>::max();
-  // Keyed by rank and then by words, so that the worst comes first.
-  std::map<std::pair<int, std::string>, int> counts;
-  const auto count = [&](v1::Verdict verdict) {
-    const std::string words =
-        verdict == v1::VERDICT_UNSPECIFIED ? "with nothing to compare" : VerdictWords(verdict);
-    ++counts[{Rank(verdict), words}];
-  };
-  for (const v1::Comparison& comparison : comparisons) {
-    if (comparison.kernels().empty() || IsWorseOnlyAsAWhole(comparison))
-      count(comparison.verdict());
-    for (const v1::KernelComparison& row : comparison.kernels()) {
-      count(row.verdict());
-      if (!row.accepted().empty()) ++counts[{kLastRank, "accepted"}];
-      if (HasFinding(row, FindingKind::kOverBudget)) ++counts[{kFirstRank, "over budget"}];
-    }
-  }
-  Strings parts;
-  for (const auto& [key, number] : counts)
-    parts.push_back(fmt::format("{} {}", number, key.second));
-  return parts.empty() ? "nothing compared" : fmt::to_string(fmt::join(parts, ", "));
 }
 
 Strings RemarksOn(const v1::Comparison& comparison) {

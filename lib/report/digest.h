@@ -9,9 +9,6 @@ namespace warpwatch {
 // "paths: 12.4 → 12.6 on NVIDIA H200".
 std::string TitleOf(const v1::Comparison& comparison);
 
-// "2 slower, 1 at risk, 14 same", worst first.
-std::string TallyOf(const google::protobuf::RepeatedPtrField<v1::Comparison>& comparisons);
-
 // Whether the comparison got worse in a way that none of its rows shows.
 bool IsWorseOnlyAsAWhole(const v1::Comparison& comparison);
 

@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "lib/codegen/kernel_name.h"
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/verdict.h"
 #include "lib/files/locations.h"
 #include "lib/report/cells.h"
 #include "lib/report/code.h"
 #include "lib/report/digest.h"
+#include "lib/report/headline.h"
 
 namespace warpwatch {
 namespace {
@@ -27,6 +29,7 @@ Html HtmlSection(const v1::Comparison& comparison, const RowAddress& address, in
     body += Markup("<li>total GPU time <b>{}</b> {}</li>", SecondsCell(seconds), ChangeCell(total));
   }
   body = Markup(R"(<ul class="facts">{}</ul>{})", body, ListOf(RemarksOn(comparison)));
+  body += ListOf(DescribeUncompared(comparison, UncomparedGroups::kAll, /*max_names=*/max_rows));
   for (const v1::Side* side : {&comparison.base(), &comparison.candidate()}) {
     if (!side->output().empty()) body += Markup(R"(<pre tabindex="0">{}</pre>)", side->output());
   }
@@ -52,7 +55,7 @@ Html HtmlSection(const v1::Comparison& comparison, const RowAddress& address, in
   if (listed < comparison.kernels_size())
     body += Markup(R"(<p class="quiet">… and {} more, which did not get worse.</p>)",
                    comparison.kernels_size() - listed);
-  const bool expanded = always_expanded ||
+  const bool expanded = always_expanded || HasFinding(comparison, FindingKind::kDroppedArch) ||
                         Rank(comparison.verdict()) <= Rank(v1::VERDICT_UNSUPPORTED) ||
                         std::ranges::any_of(comparison.kernels(), IsNotable);
   return Markup(R"(<details class="card"{}><summary><h2>{}</h2> {}</summary>{}{}</details>)",
@@ -207,7 +210,7 @@ absl::StatusOr<std::string> ToHtml(const v1::GetReportResponse& report) {
              "<title>{0}</title><style>{1}</style></head>"
              R"(<body><main><h1>{0}</h1><p class="lead">{2}</p>{3}{4}</main></body></html>)"
              "\n",
-             title, Html::Trusted(style), TallyOf(report.comparisons()), notes, sections);
+             title, Html::Trusted(style), HeadlineOf(report.comparisons()), notes, sections);
   return document.text();
 }
 

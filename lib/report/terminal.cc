@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <set>
 #include <utility>
@@ -10,9 +11,11 @@
 
 #include "lib/codegen/kernel_name.h"
 #include "lib/compare/finding_kinds.h"
+#include "lib/compare/uncompared.h"
 #include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
 #include "lib/report/digest.h"
+#include "lib/report/headline.h"
 
 namespace warpwatch {
 namespace {
@@ -71,7 +74,7 @@ std::string SectionHeading(const Section& section, bool coloured) {
 
 // Says why benchmarks were not compared, and lists the findings about whole benchmarks.
 // `shown_output` holds the compiler and program output that has been printed already.
-std::string SectionRemarks(const Section& section, bool coloured,
+std::string SectionRemarks(const Section& section, const TerminalOptions& options,
                            std::set<std::string>& shown_output) {
   std::string text;
   for (const v1::Comparison* comparison : section) {
@@ -80,7 +83,7 @@ std::string SectionRemarks(const Section& section, bool coloured,
       const bool broken = side->state() == v1::SIDE_STATE_BROKEN;
       const std::string failure = fmt::format("{} {} with {}: {}", comparison->benchmark(),
                                               FailureWords(*side), side->label(), side->reason());
-      text += Paint(Wrap(failure, 0), broken ? Colour::kRed : Colour::kYellow, coloured);
+      text += Paint(Wrap(failure, 0), broken ? Colour::kRed : Colour::kYellow, options.coloured);
       if (side->output().empty()) continue;
       const bool is_new = shown_output.insert(side->output()).second;
       text += Wrap(is_new ? side->output() : "(as above)", 4);
@@ -95,6 +98,10 @@ std::string SectionRemarks(const Section& section, bool coloured,
         comparison->benchmark().empty() ? "" : comparison->benchmark() + ": ";
     for (const v1::Finding& finding : comparison->findings())
       text += Wrap(prefix + finding.text(), 0);
+    const int max_names = options.all ? std::numeric_limits<int>::max() : kMaxUncomparedNames;
+    for (const std::string& line :
+         DescribeUncompared(*comparison, UncomparedGroups::kWithoutRows, max_names))
+      text += Wrap(prefix + line, 0);
   }
   return text;
 }
@@ -128,9 +135,8 @@ std::vector<Row> RowsOf(const Section& section, bool all, bool metrics) {
 }
 
 std::string WordsFor(const Row& row) {
-  const bool never_launched = row.kernel->verdict() == v1::VERDICT_NOT_MEASURED &&
-                              IsCompared(*row.comparison) && row.comparison->has_gpu_time() &&
-                              !row.kernel->has_metric();
+  const bool never_launched =
+      WhyNotCompared(*row.comparison, *row.kernel) == UncomparedReason::kNotLaunched;
   return never_launched ? "not launched" : VerdictWords(row.kernel->verdict());
 }
 
@@ -260,13 +266,15 @@ std::string RenderComparisons(const google::protobuf::RepeatedPtrField<v1::Compa
     sections[section_of_key[key]].push_back(&comparison);
   }
   std::string text;
+  if (options.with_headline && !comparisons.empty())
+    text = "\n" +
+           Paint(Wrap("Summary: " + HeadlineOf(comparisons), 0), Colour::kBold, options.coloured);
   std::set<std::string> shown_output;
   for (const Section& section : sections) {
     const std::vector<Row> rows = RowsOf(section, options.all, /*metrics=*/false);
     const std::vector<Row> metrics = RowsOf(section, options.all, /*metrics=*/true);
     for (const std::string& part :
-         {SectionHeading(section, options.coloured),
-          SectionRemarks(section, options.coloured, shown_output),
+         {SectionHeading(section, options.coloured), SectionRemarks(section, options, shown_output),
           KernelTable(section, rows, options) + Tally(rows, "kernel"),
           MetricTable(section, metrics, options.coloured) + Tally(metrics, "metric"),
           BenchmarkTable(section, options.coloured)}) {

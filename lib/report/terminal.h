@@ -11,10 +11,12 @@ struct TerminalOptions {
   bool coloured = false;
   // If set, every kernel is listed, even in a long table.
   bool all = false;
+  // False for a caller that prints the headline itself.
+  bool with_headline = true;
 };
 
-// One section for each pair of variants, arch and GPU model, with the kernels of all its benchmarks
-// in one table, worst first.
+// The headline, and then one section for each pair of variants, arch and GPU model, with the
+// kernels of all its benchmarks in one table, worst first.
 std::string RenderComparisons(const google::protobuf::RepeatedPtrField<v1::Comparison>& comparisons,
                               const TerminalOptions& options);
 

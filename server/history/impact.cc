@@ -2,6 +2,7 @@
 
 #include "lib/compare/selection.h"
 #include "lib/compare/stored.h"
+#include "lib/compare/uncompared.h"
 #include "lib/compare/verdict.h"
 #include "lib/schedule/dates.h"
 #include "lib/variants/values.h"
@@ -63,15 +64,17 @@ struct EntryPair {
   v1::Entry candidate;
 };
 
-// Pairs entries that have equal keys. If lanes were named and each side has just one entry for a
-// benchmark, those two are paired whatever their keys. Entries left over are noted in `response`.
-std::vector<EntryPair> PairUp(SideEntries bases, const SideEntries& candidates,
-                              bool lanes_are_named, v1::CompareHistoryResponse& response) {
-  const auto note_unpaired = [&](const v1::Entry& entry, const char* side) {
-    response.add_notes(fmt::format("{}, lane {}, has results only on the {} side.",
-                                   DescribeBenchmark(entry.track()), entry.track().lane(), side));
-  };
+struct Pairing {
   std::vector<EntryPair> pairs;
+  // The entries that are left over on each side.
+  std::vector<v1::Entry> only_base;
+  std::vector<v1::Entry> only_candidate;
+};
+
+// Pairs entries that have equal keys. If lanes were named and each side has just one entry for a
+// benchmark, those two are paired whatever their keys.
+Pairing PairUp(SideEntries bases, const SideEntries& candidates, bool lanes_are_named) {
+  Pairing pairing;
   for (const auto& [benchmark, candidate_entries] : candidates) {
     auto& base_entries = bases[benchmark];
     for (const auto& [key, candidate] : candidate_entries) {
@@ -79,17 +82,32 @@ std::vector<EntryPair> PairUp(SideEntries bases, const SideEntries& candidates,
           lanes_are_named && candidate_entries.size() == 1 && base_entries.size() == 1;
       const auto base = one_each ? base_entries.begin() : base_entries.find(key);
       if (base == base_entries.end()) {
-        note_unpaired(candidate, "second");
+        pairing.only_candidate.push_back(candidate);
         continue;
       }
-      pairs.push_back({base->second, candidate});
+      pairing.pairs.push_back({base->second, candidate});
       base_entries.erase(base);
     }
   }
   for (const auto& [benchmark, base_entries] : bases) {
-    for (const auto& [key, base] : base_entries) note_unpaired(base, "first");
+    for (const auto& [key, base] : base_entries) pairing.only_base.push_back(base);
   }
-  return pairs;
+  return pairing;
+}
+
+// An entry without a counterpart has no comparison of its own, so the first one counts its kernels.
+void CountUnpaired(Transaction& transaction, const v1::Entry& entry, const char* side,
+                   v1::CompareHistoryResponse& response) {
+  const std::string place =
+      fmt::format("{}, lane {}", DescribeBenchmark(entry.track()), entry.track().lane());
+  response.add_notes(fmt::format("{}, has results only on the {} side.", place, side));
+  Strings kernels;
+  for (const SeriesColumn& column : LoadResults(transaction, {entry}).columns) {
+    if (column.kind() != SeriesKind::kTotal && column.cells[0].present())
+      kernels.push_back(fmt::format("{} [{}]", column.series.name(), place));
+  }
+  AddUncompared(MakeUncompared(UncomparedReason::kStoredOnOneSide, kernels),
+                *response.mutable_comparisons(0));
 }
 
 // "12.6 of 2026-12-26".
@@ -120,10 +138,11 @@ absl::StatusOr<v1::CompareHistoryResponse> CompareMoments(
   const std::vector<const Axis*> further_axes = FurtherSweptAxes(both);
   const bool named = !request.base().lane().empty() || !request.candidate().lane().empty();
 
+  const Pairing pairing =
+      PairUp(KeyEntries(bases, request.base(), named, further_axes),
+             KeyEntries(candidates, request.candidate(), named, further_axes), named);
   v1::CompareHistoryResponse response;
-  for (const auto& [base, candidate] :
-       PairUp(KeyEntries(bases, request.base(), named, further_axes),
-              KeyEntries(candidates, request.candidate(), named, further_axes), named, response)) {
+  for (const auto& [base, candidate] : pairing.pairs) {
     v1::Comparison& comparison = *response.add_comparisons();
     comparison =
         CompareStored(LoadResults(transaction, {base}), LoadResults(transaction, {candidate}));
@@ -135,6 +154,10 @@ absl::StatusOr<v1::CompareHistoryResponse> CompareMoments(
   if (response.comparisons().empty())
     return absl::NotFoundError("no benchmark has stored results on both sides");
   SortWorstFirst(*response.mutable_comparisons());
+  for (const v1::Entry& entry : pairing.only_candidate)
+    CountUnpaired(transaction, entry, "second", response);
+  for (const v1::Entry& entry : pairing.only_base)
+    CountUnpaired(transaction, entry, "first", response);
   return response;
 }
 

@@ -1,15 +1,15 @@
 #include "server/jobs/report.h"
 
 #include <algorithm>
-
 #include <span>
-
 #include <vector>
+
 #include "lib/compare/compare.h"
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/gates.h"
 #include "lib/compare/sides.h"
 #include "lib/compare/timing.h"
+#include "lib/compare/uncompared.h"
 #include "lib/compare/verdict.h"
 #include "server/jobs/progress.h"
 
@@ -114,6 +114,12 @@ std::vector<std::pair<const Evidence*, const Evidence*>> Pairs(const std::vector
   return pairs;
 }
 
+// Release 0.1.0 archived its reports without Comparison.uncompared.
+v1::GetReportResponse WithUncomparedRows(v1::GetReportResponse report) {
+  for (v1::Comparison& comparison : *report.mutable_comparisons()) CountUncomparedRows(comparison);
+  return report;
+}
+
 }  // namespace
 
 std::vector<Evidence> SidesOf(const StoredJob& job, const v1::PlannedComparison& planned) {
@@ -169,7 +175,7 @@ std::vector<v1::Comparison> ComparisonsOf(const StoredJob& job,
 }
 
 v1::GetReportResponse MakeReport(const StoredJob& job, const Fleet& fleet, bool with_samples) {
-  if (job.archived) return *job.archived;
+  if (job.archived) return WithUncomparedRows(*job.archived);
   v1::GetReportResponse report;
   report.set_job(job.summary.job());
   *report.mutable_summary() = job.summary;

@@ -1,7 +1,7 @@
 // The pages that list jobs, show one job, and show a task's log.
 #include <re2/re2.h>
 #include "lib/compare/verdict.h"
-#include "lib/report/digest.h"
+#include "lib/report/headline.h"
 #include "lib/report/states.h"
 #include "lib/report/table.h"
 #include "server/jobs/progress.h"
@@ -144,7 +144,7 @@ Page JobPage(const PageRequest& request) {
   if (!report.git_commit().empty())
     facts += Markup("<li>commit <b>{}</b></li>", report.git_commit().substr(0, 10));
   if (!summary.purpose().empty()) facts += Markup("<li>{}</li>", summary.purpose());
-  const Html lead = ended ? Html(TallyOf(report.comparisons())) : ProgressBar(summary);
+  const Html lead = ended ? Html(HeadlineOf(report.comparisons())) : ProgressBar(summary);
   Html body = Markup(R"(<h1>Job {}: {} {}</h1><p class="lead">{}</p><ul class="facts">{}</ul>)",
                      request.number, summary.suite(), JobBadge(summary), lead, facts);
   body += ListOf({report.notes().begin(), report.notes().end()});

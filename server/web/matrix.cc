@@ -2,7 +2,7 @@
 #include "server/history/matrix.h"
 #include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
-#include "lib/report/digest.h"
+#include "lib/report/headline.h"
 #include "lib/report/regressions.h"
 #include "lib/schedule/dates.h"
 #include "lib/schedule/moment.h"
@@ -48,7 +48,7 @@ std::string ColumnTally(const MatrixColumn& column) {
   Strings parts;
   for (const v1::Verdict verdict :
        {v1::VERDICT_BROKEN, v1::VERDICT_SLOWER, v1::VERDICT_AT_RISK, v1::VERDICT_FASTER,
-        v1::VERDICT_SAME, v1::VERDICT_INCONCLUSIVE}) {
+        v1::VERDICT_SAME, v1::VERDICT_INCONCLUSIVE, v1::VERDICT_REMOVED, v1::VERDICT_ADDED}) {
     if (const int count = CountVerdicts(column, {verdict}); count > 0)
       parts.push_back(fmt::format("{} {}", count, VerdictWords(verdict)));
   }
@@ -206,7 +206,7 @@ Page ComparePage(const PageRequest& request) {
   const std::string title = fmt::format("From {} to {}", request.Field("from"),
                                         request.Field("to").empty() ? "now" : request.Field("to"));
   Html body = Markup(R"(<h1>{}</h1>{}<p class="lead">{}</p>)", title, form,
-                     TallyOf(compared.comparisons()));
+                     HeadlineOf(compared.comparisons()));
   body += ListOf({compared.notes().begin(), compared.notes().end()});
   body += ComparisonsHtml(compared.comparisons(), row_url, kCompareRowsPerBenchmark);
   return Document({title, MenuEntry::kMatrix, body});

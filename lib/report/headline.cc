@@ -1,0 +1,121 @@
+#include "lib/report/headline.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <set>
+
+#include "lib/codegen/kernel_name.h"
+#include "lib/compare/finding_kinds.h"
+#include "lib/compare/uncompared.h"
+#include "lib/compare/verdict.h"
+#include "lib/report/digest.h"
+#include "lib/report/table.h"
+
+namespace warpwatch {
+namespace {
+
+using ComparisonList = google::protobuf::RepeatedPtrField<v1::Comparison>;
+
+constexpr std::size_t kMaxUncomparedNameWidth = 100;
+
+// A finding that limits what a comparison's verdicts prove.
+struct Caveat {
+  FindingKind kind;
+  // It completes the phrase "3 comparisons …".
+  const char* text;
+};
+
+constexpr Caveat kCaveats[] = {
+    {FindingKind::kNoEffect, "in which a variant's setting had no effect"},
+    {FindingKind::kUnprovenEffect, "with no proof that the variant took effect"},
+    {FindingKind::kDroppedArch, "in which a toolkit cannot build the project's own arch"},
+};
+
+// "2 slower, 14 same", without the kernels that are counted as not compared.
+std::string CountVerdicts(const ComparisonList& comparisons) {
+  constexpr int kFirstRank = -1;
+  constexpr int kLastRank = std::numeric_limits<int>::max();
+  // Keyed by rank and then by words, so that the worst comes first.
+  std::map<std::pair<int, std::string>, int> counts;
+  const auto count = [&](v1::Verdict verdict, const char* remark = "") {
+    const std::string words =
+        verdict == v1::VERDICT_UNSPECIFIED ? "with nothing to compare" : VerdictWords(verdict);
+    ++counts[{Rank(verdict), words + remark}];
+  };
+  for (const v1::Comparison& comparison : comparisons) {
+    if (comparison.kernels().empty() || IsWorseOnlyAsAWhole(comparison))
+      count(comparison.verdict());
+    const std::set<std::string> uncompared = UncomparedKernels(comparison);
+    for (const v1::KernelComparison& row : comparison.kernels()) {
+      const bool was_compared = !WhyNotCompared(comparison, row).has_value();
+      if (was_compared && row.verdict() == v1::VERDICT_NOT_MEASURED && !row.has_metric()) {
+        count(row.verdict(), " (equal figures)");
+      } else if (was_compared || !uncompared.contains(row.name())) {
+        // A server of release 0.1.0 lists no kernel as uncompared.
+        count(row.verdict());
+      }
+      if (!row.accepted().empty()) ++counts[{kLastRank, "accepted"}];
+      if (HasFinding(row, FindingKind::kOverBudget)) ++counts[{kFirstRank, "over budget"}];
+    }
+  }
+  Strings parts;
+  for (const auto& [key, number] : counts)
+    parts.push_back(fmt::format("{} {}", number, key.second));
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+// "not compared: 2 kernels that the suite excludes", or nothing if every kernel was compared.
+std::string CountUncomparedKernels(const ComparisonList& comparisons) {
+  std::map<std::string, std::size_t> counts;
+  for (const v1::Comparison& comparison : comparisons) {
+    for (const v1::Uncompared& group : comparison.uncompared())
+      counts[group.text()] += group.kernels_size();
+  }
+  Strings parts;
+  for (const auto& [text, count] : counts)
+    parts.push_back(fmt::format("{} that {}", Count(count, "kernel"), text));
+  return parts.empty() ? "" : fmt::format("not compared: {}", fmt::join(parts, ", "));
+}
+
+}  // namespace
+
+std::string HeadlineOf(const ComparisonList& comparisons) {
+  Strings parts = {CountVerdicts(comparisons), CountUncomparedKernels(comparisons)};
+  for (const Caveat& caveat : kCaveats) {
+    const auto count = std::ranges::count_if(comparisons, [&](const v1::Comparison& comparison) {
+      return HasFinding(comparison, caveat.kind);
+    });
+    if (count > 0) parts.push_back(fmt::format("{} {}", Count(count, "comparison"), caveat.text));
+  }
+  std::erase(parts, "");
+  return parts.empty() ? "nothing compared" : fmt::to_string(fmt::join(parts, "; "));
+}
+
+Strings DescribeUncompared(const v1::Comparison& comparison, UncomparedGroups which,
+                           int max_names) {
+  std::set<std::string_view> rows;
+  for (const v1::KernelComparison& row : comparison.kernels()) {
+    if (WhyNotCompared(comparison, row)) rows.insert(row.name());
+  }
+  const auto has_row = [&](const std::string& name) { return rows.contains(name); };
+  Strings lines;
+  for (const v1::Uncompared& group : comparison.uncompared()) {
+    if (which == UncomparedGroups::kWithoutRows && std::ranges::all_of(group.kernels(), has_row))
+      continue;
+    const int named = std::min(group.kernels_size(), max_names);
+    Strings names;
+    for (int i = 0; i < named; ++i)
+      names.push_back(Elide(ShortName(group.kernels(i)), kMaxUncomparedNameWidth));
+    const int more = group.kernels_size() - named;
+    if (more > 0) names.back() += fmt::format(" and {} more", more);
+    lines.push_back(fmt::format("not compared: {} that {} ({})",
+                                Count(group.kernels_size(), "kernel"), group.text(),
+                                fmt::join(names, ", ")));
+  }
+  return lines;
+}
+
+}  // namespace warpwatch
