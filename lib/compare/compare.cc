@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "lib/compare/effect.h"
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/findings.h"
 #include "lib/compare/kernel_match.h"
@@ -58,6 +59,12 @@ void CopyTiming(const KernelTiming& kernel, v1::KernelComparison& row) {
   row.mutable_shapes()->Add(kernel.shapes.begin(), kernel.shapes.end());
 }
 
+void OverrideVerdict(v1::Verdict verdict, v1::KernelComparison& row) {
+  row.set_verdict(verdict);
+  for (v1::ShapeComparison& shape : *row.mutable_shapes())
+    shape.mutable_timing()->set_verdict(verdict);
+}
+
 // Whether two kernels have identical machine code, or no value if that is unknown. Without digests,
 // differing resources still prove that the code differs.
 std::optional<bool> SameCode(const v1::CompiledKernel* base, const v1::CompiledKernel* candidate) {
@@ -85,10 +92,11 @@ BenchmarkTiming CompareMatchedTimes(const Evidence& base, const Evidence& candid
 class Comparer {
  public:
   Comparer(const Evidence& base, const Evidence& candidate, const v1::RunSpec& spec,
-           v1::Comparison& comparison)
+           const std::set<std::string>& unreached_kernels, v1::Comparison& comparison)
       : benchmark_(spec.benchmark()),
         match_(base, candidate, spec.benchmark()),
         timing_(CompareMatchedTimes(base, candidate, match_, spec)),
+        unreached_kernels_(unreached_kernels),
         comparison_(comparison),
         forced_(ForcedVerdict(comparison)) {
     for (const v1::RejectedLaunch& launch : RunOf(candidate).rejected_launches()) {
@@ -106,15 +114,15 @@ class Comparer {
       v1::KernelComparison& row = *comparison_.add_kernels();
       row = metric;
       row.set_arch(comparison_.arch());
-      if (forced_) row.set_verdict(*forced_);
+      row.set_verdict(VerdictOfWholeRun(metric.verdict()));
     }
     auto& rows = *comparison_.mutable_kernels();
     SortWorstFirst(rows);
     v1::Verdict worst = rows.empty() ? v1::VERDICT_NOT_MEASURED : rows[0].verdict();
     if (!timing_.kernels.empty()) {
       *comparison_.mutable_gpu_time() = timing_.total;
-      if (forced_) comparison_.mutable_gpu_time()->set_verdict(*forced_);
-      worst = WorseOf(worst, timing_.total.verdict());
+      comparison_.mutable_gpu_time()->set_verdict(VerdictOfWholeRun(timing_.total.verdict()));
+      worst = WorseOf(worst, comparison_.gpu_time().verdict());
     }
     comparison_.set_verdict(forced_.value_or(worst));
     const bool nothing_timed = timing_.kernels.empty() && timing_.metrics.empty();
@@ -149,6 +157,18 @@ class Comparer {
 
  private:
   bool timed() const { return comparison_.base().state() == v1::SIDE_STATE_TIMED; }
+
+  // The verdict on a metric or on the total time. "Same" means nothing if the variant reached none
+  // of the kernels, whereas a change is real whatever its cause.
+  v1::Verdict VerdictOfWholeRun(v1::Verdict measured) const {
+    if (forced_) return *forced_;
+    const auto is_unreached = [&](const auto& kernel) {
+      return unreached_kernels_.contains(kernel.first);
+    };
+    const bool reached_none =
+        !timing_.kernels.empty() && std::ranges::all_of(timing_.kernels, is_unreached);
+    return reached_none && measured == v1::VERDICT_SAME ? v1::VERDICT_NOT_MEASURED : measured;
+  }
 
   // A kernel has none if no side compiled it, and no process that counts launched it.
   bool HasFigures(const std::string& name) const {
@@ -190,9 +210,11 @@ class Comparer {
     CompareLaunches(kernel, row);
     if (match_.BaseNameOf(name) != name) SetBaseName(match_.BaseNameOf(name), row);
     if (forced_) {
-      row.set_verdict(*forced_);
-      for (v1::ShapeComparison& shape : *row.mutable_shapes())
-        shape.mutable_timing()->set_verdict(*forced_);
+      OverrideVerdict(*forced_, row);
+    } else if (row.verdict() == v1::VERDICT_SAME && unreached_kernels_.contains(name)) {
+      OverrideVerdict(v1::VERDICT_NOT_MEASURED, row);
+      AddFinding(row, FindingKind::kNoEffect,
+                 "neither build supplied this kernel, so its time says nothing about the variant");
     } else if (timed()) {
       row.set_verdict(launched ? kernel.timing.verdict() : v1::VERDICT_NOT_MEASURED);
     } else {
@@ -220,6 +242,7 @@ class Comparer {
   const v1::Benchmark& benchmark_;
   const KernelMatch match_;
   const BenchmarkTiming timing_;
+  const std::set<std::string>& unreached_kernels_;
   v1::Comparison& comparison_;
   std::optional<v1::Verdict> forced_;
   std::map<std::string, const v1::RejectedLaunch*> rejected_;
@@ -233,10 +256,15 @@ v1::Comparison Compare(const Evidence& base, const Evidence* candidate, const v1
   comparison.set_threshold(ThresholdOf(spec.benchmark()));
   comparison.set_arch(base.spec->arch());
   if (base.run != nullptr) *comparison.mutable_environment() = base.run->environment();
-  DescribeSides(base, candidate, comparison);
-  const Evidence nothing;
-  const Evidence& second = candidate != nullptr ? *candidate : nothing;
-  Comparer comparer(base, second, spec, comparison);
+  Evidence second = candidate != nullptr ? *candidate : Evidence();
+  const VariantEffect effect = EffectOf(base, second);
+  if (effect.is_none) {
+    second.side.set_state(v1::SIDE_STATE_UNSUPPORTED);
+    second.side.set_reason("the variant did not take effect");
+  }
+  DescribeSides(base, candidate != nullptr ? &second : nullptr, comparison);
+  comparison.mutable_findings()->Add(effect.findings.begin(), effect.findings.end());
+  Comparer comparer(base, second, spec, effect.unreached_kernels, comparison);
   comparer.Run();
   comparer.CountUncompared({base.build, second.build});
   if (base.run != nullptr) AddCostOfMore(base, comparer.timing().processes_needed, comparison);

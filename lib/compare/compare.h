@@ -6,6 +6,7 @@
 
 #include "lib/compare/timing.h"
 #include "warpwatch/v1/comparison.pb.h"
+#include "warpwatch/v1/job.pb.h"
 
 namespace warpwatch {
 
@@ -22,9 +23,13 @@ struct Evidence {
   const v1::RunResult* run = nullptr;
   // The variant's index in `run`.
   std::uint32_t index = 0;
+  // What the user asked for, whose effect is then checked. It is null for files, and for the
+  // variants that the farm itself tries.
+  const v1::Variant* variant = nullptr;
 };
 
-// With no `candidate`, the result has the base's figures and no verdicts.
+// With no `candidate`, the result has the base's figures and no verdicts. A candidate that did not
+// take effect is unsupported.
 v1::Comparison Compare(const Evidence& base, const Evidence* candidate, const v1::RunSpec& spec);
 
 // Whether Compare would give inconclusive verdicts that more processes could decide.

@@ -1,6 +1,10 @@
 #include "server/history/readings.h"
 
+#include <optional>
+#include <span>
+
 #include "lib/blobs/digest.h"
+#include "lib/compare/effect.h"
 #include "lib/compare/figures.h"
 #include "lib/compare/sides.h"
 #include "lib/compare/timing.h"
@@ -50,6 +54,18 @@ v1::Entry EntryOf(const StoredJob& job, const v1::PlannedComparison& planned,
   return entry;
 }
 
+// No value if `side`, which is one of `sides`, has a result to record. A lane that did not take
+// effect would repeat an earlier lane's results as if they were its own.
+std::optional<std::string> WhyNoReading(const Evidence& side, const std::vector<Evidence>& sides) {
+  if (side.side.state() == v1::SIDE_STATE_BROKEN) return std::nullopt;
+  if (!Works(side.side)) return side.side.reason();
+  for (const Evidence& earlier : std::span(sides.data(), &side)) {
+    const VariantEffect effect = EffectOf(earlier, side);
+    if (effect.is_none) return effect.findings.front().text();
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::vector<v1::Reading> ReadingsOf(const StoredJob& job, v1::Night& night) {
@@ -58,13 +74,13 @@ std::vector<v1::Reading> ReadingsOf(const StoredJob& job, v1::Night& night) {
   std::map<std::pair<std::string, std::string>, Strings> gaps;
   for (const v1::PlannedComparison& planned : job.plan.comparisons()) {
     const v1::RunSpec spec = SpecOf(job, planned);
-    for (const Evidence& side : SidesOf(job, planned)) {
+    const std::vector<Evidence> sides = SidesOf(job, planned);
+    for (const Evidence& side : sides) {
       night.set_planned(night.planned() + 1);
-      if (!Works(side.side) && side.side.state() != v1::SIDE_STATE_BROKEN) {
-        gaps[{fmt::format("{} on {}", side.side.label(),
-                          planned.gpu().empty() ? planned.arch() : planned.gpu()),
-              side.side.reason()}]
-            .push_back(planned.benchmark());
+      if (const std::optional<std::string> why = WhyNoReading(side, sides)) {
+        const std::string& target = planned.gpu().empty() ? planned.arch() : planned.gpu();
+        gaps[{fmt::format("{} on {}", side.side.label(), target), *why}].push_back(
+            planned.benchmark());
         continue;
       }
       v1::Reading& reading = readings.emplace_back();

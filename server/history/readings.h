@@ -7,8 +7,8 @@
 
 namespace warpwatch {
 
-// One reading for each benchmark and lane that worked or was broken. It also updates the night's
-// counts, and adds to `not_covered` why the other benchmarks have no reading.
+// One reading for each benchmark and lane that worked and took effect, or was broken. It also
+// updates the night's counts, and adds to `not_covered` why the other benchmarks have no reading.
 std::vector<v1::Reading> ReadingsOf(const StoredJob& job, v1::Night& night);
 
 }  // namespace warpwatch

@@ -130,6 +130,8 @@ std::vector<Evidence> SidesOf(const StoredJob& job, const v1::PlannedComparison&
     evidence.index = build.variant();
     evidence.spec = &build.spec();
     const v1::Variant& variant = job.plan.variants(static_cast<int>(build.variant()));
+    // Only the farm's own jobs have a purpose. They try settings to learn whether those matter.
+    if (job.plan.request().purpose().empty()) evidence.variant = &variant;
     evidence.side.set_label(variant.label());
     evidence.side.set_revision(DescribeRevision(variant.revision()));
     SetState(evidence.side, v1::SIDE_STATE_UNSUPPORTED, build.unsupported_reason());

@@ -1,0 +1,227 @@
+#include "lib/compare/effect.h"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+
+#include "lib/codegen/kernel_name.h"
+#include "lib/compare/finding_kinds.h"
+#include "lib/compare/sides.h"
+#include "lib/compare/verdict.h"
+#include "lib/variants/values.h"
+
+namespace warpwatch {
+namespace {
+
+// Which of the toolkit's libraries that hold or compile kernels the words name, as "cufft",
+// "-lcufft_static" and "libcufft.so.11" all name cufft.
+template <class Words>
+std::set<std::string> KernelLibrariesIn(const Words& words) {
+  static const LazyRE2 kLibrary = {
+      R"((?:^|-l|lib)(cublas|cufft|curand|cusolver|cusparse|npp|nvjpeg|nvrtc|nvJitLink))"
+      R"([[:alpha:]]*(?:_static\w*)?(?:$|,|\.a$|\.so))"};
+  std::set<std::string> libraries;
+  for (const std::string& word : words) {
+    std::string library;
+    if (RE2::PartialMatch(word, *kLibrary, &library)) libraries.insert(library);
+  }
+  return libraries;
+}
+
+std::set<std::string> LinkedKernelLibraries(const Evidence& side) {
+  Strings words;
+  for (const v1::Library& library : side.spec->libraries()) words.push_back(library.name());
+  for (const v1::CompilerCall& call : side.build->calls())
+    words.insert(words.end(), call.arguments().begin(), call.arguments().end());
+  return KernelLibrariesIn(words);
+}
+
+// Whether kernels that the build did not compile can have come from the variant's libraries. A run
+// finds the libraries that the build links before the machine's.
+bool UsesOwnLibraries(const Evidence& side) {
+  const std::set<std::string> linked = LinkedKernelLibraries(side);
+  const std::set<std::string> loaded = KernelLibrariesIn(RunOf(side).loaded_libraries());
+  // A static library is not among those loaded.
+  if (loaded.empty()) return !linked.empty();
+  return std::ranges::find_first_of(loaded, linked) != loaded.end();
+}
+
+// Where the kernels that the two sides launched came from.
+struct KernelOrigins {
+  KernelOrigins(const Evidence& base, const Evidence& candidate) {
+    Add(base);
+    Add(candidate);
+  }
+
+  void Add(const Evidence& side) {
+    std::set<std::string> launched = LaunchedBy(side);
+    if (launched.empty()) return;
+    uses_own_libraries |= UsesOwnLibraries(side);
+    // Most kernels are found by their mangled names, which saves demangling all of the build's.
+    for (const v1::CompiledKernel& kernel : side.build->kernels())
+      any_compiled |= launched.erase(kernel.mangled_name()) > 0;
+    if (launched.empty()) return;
+    std::set<std::string> compiled;
+    for (const v1::CompiledKernel& kernel : side.build->kernels())
+      compiled.insert(ReadableName(kernel.mangled_name()));
+    for (const v1::Uncompared& group : side.build->left_out())
+      compiled.insert(group.kernels().begin(), group.kernels().end());
+    // A worker of release 0.1.0 lists no kernel of a build that has only PTX.
+    const bool compiled_are_unknown = side.spec->ptx_only() && compiled.empty();
+    for (const std::string& mangled : launched) {
+      std::string name = ReadableName(mangled);
+      if (compiled_are_unknown || compiled.contains(name)) {
+        any_compiled = true;
+      } else {
+        not_compiled.insert(std::move(name));
+      }
+    }
+  }
+
+  bool any_launched() const { return any_compiled || !not_compiled.empty(); }
+
+  bool any_compiled = false;
+  std::set<std::string> not_compiled;
+  bool uses_own_libraries = false;
+};
+
+// The words of the side's flags that the other side lacks.
+Strings FlagsOnlyOf(const Evidence& side, const Evidence& other) {
+  Strings flags(side.spec->flags().begin(), side.spec->flags().end());
+  for (const std::string& flag : other.spec->flags()) std::erase(flags, flag);
+  return flags;
+}
+
+bool NvccReceivedAnyOf(const Strings& flags, const Evidence& side) {
+  return std::ranges::any_of(side.build->calls(), [&](const v1::CompilerCall& call) {
+    return std::ranges::find_first_of(call.arguments(), flags) != call.arguments().end();
+  });
+}
+
+class EffectCheck {
+ public:
+  EffectCheck(const Evidence& base, const Evidence& candidate)
+      : base_(base), candidate_(candidate), origins_(base, candidate) {}
+
+  VariantEffect Run() const {
+    VariantEffect effect;
+    bool any_differs = false;
+    bool any_has_effect = false;
+    bool builds_differ = false;
+    const std::string& label = candidate_.side.label();
+    for (const Axis& axis : Axes()) {
+      const bool differs = Differs(axis);
+      // --ptxas and --libraries-from are also used to give all variants the same version.
+      const bool is_pinned = axis.follows_toolkit && !SettingOf(axis, *candidate_.variant).empty();
+      if (!differs && !is_pinned) continue;
+      const std::string why = WhyNoEffect(axis.id);
+      if (!why.empty()) {
+        effect.findings.push_back(
+            MakeFinding(FindingKind::kNoEffect,
+                        fmt::format("with {}, {} had no effect: {}", label, axis.option, why)));
+      }
+      if (!differs) continue;
+      any_differs = true;
+      any_has_effect |= why.empty();
+      builds_differ |= axis.id != AxisId::kSource && axis.reach != Reach::kRun;
+    }
+    effect.is_none = any_differs && !any_has_effect;
+    if (builds_differ && !origins_.uses_own_libraries)
+      effect.unreached_kernels = origins_.not_compiled;
+    if (builds_differ && !origins_.any_launched() && HasMetrics()) {
+      effect.findings.push_back(MakeFinding(
+          FindingKind::kUnprovenEffect,
+          fmt::format("no launch was traced, so nothing proves that the metrics of {} came from "
+                      "its own build",
+                      label)));
+    }
+    return effect;
+  }
+
+ private:
+  bool timed() const { return candidate_.side.state() == v1::SIDE_STATE_TIMED; }
+
+  bool HasMetrics() const {
+    const auto has_metrics = [](const v1::ProcessRecord& process) {
+      return !process.metrics().empty();
+    };
+    return timed() && std::ranges::any_of(candidate_.run->processes(), has_metrics);
+  }
+
+  bool Differs(const Axis& axis) const {
+    const std::string from = EffectiveValue(axis, *base_.variant);
+    const std::string to = EffectiveValue(axis, *candidate_.variant);
+    // A toolkit's own ptxas and libraries are part of the difference in toolkit.
+    const bool follows = axis.follows_toolkit && from == base_.variant->toolkit() &&
+                         to == candidate_.variant->toolkit();
+    return from != to && !follows;
+  }
+
+  // This and the functions below return "" if the setting took effect, or if that is unknown.
+  std::string WhyNoEffect(AxisId axis) const {
+    switch (axis) {
+      case AxisId::kSource:
+        // A run gets its own revision's scripts, whatever was built.
+        return "";
+      case AxisId::kFlags:
+        return NvccReceivedFlags() ? WhyBuildHadNoEffect() : "no call of nvcc received the flags";
+      case AxisId::kToolkit:
+      case AxisId::kHostCompiler:
+        return WhyBuildHadNoEffect();
+      case AxisId::kPtxas:
+        return WhyPtxasHadNoEffect();
+      case AxisId::kLibraries:
+        return WhyLibrariesHadNoEffect();
+      case AxisId::kDriver:
+        return WhyDriverHadNoEffect();
+    }
+    return "";
+  }
+
+  bool NvccReceivedFlags() const {
+    const Strings removed = FlagsOnlyOf(base_, candidate_);
+    const Strings added = FlagsOnlyOf(candidate_, base_);
+    if (candidate_.build->calls().empty() || (removed.empty() && added.empty())) return true;
+    return NvccReceivedAnyOf(removed, base_) || NvccReceivedAnyOf(added, candidate_);
+  }
+
+  std::string WhyBuildHadNoEffect() const {
+    if (!origins_.any_launched() || origins_.any_compiled || origins_.uses_own_libraries) return "";
+    return "no kernel that the program launched was compiled by the build, or came from a toolkit "
+           "library that the build links";
+  }
+
+  std::string WhyPtxasHadNoEffect() const {
+    if (base_.spec->ptx_only() && candidate_.spec->ptx_only()) return "the driver compiles the PTX";
+    if (!origins_.any_launched() || origins_.any_compiled) return "";
+    return "no kernel that the program launched was compiled by the build";
+  }
+
+  std::string WhyLibrariesHadNoEffect() const {
+    if (!timed()) return "nothing was run";
+    if (!origins_.any_launched() || origins_.uses_own_libraries) return "";
+    return "the program used no toolkit library that the build links";
+  }
+
+  // A worker itself refuses a process that loaded another driver than its variant's.
+  std::string WhyDriverHadNoEffect() const {
+    if (!timed()) return "nothing was run";
+    const std::string& driver = RunOf(candidate_).driver();
+    if (driver.empty() || driver != RunOf(base_).driver()) return "";
+    return "both sides ran with driver " + driver;
+  }
+
+  const Evidence& base_;
+  const Evidence& candidate_;
+  const KernelOrigins origins_;
+};
+
+}  // namespace
+
+VariantEffect EffectOf(const Evidence& base, const Evidence& candidate) {
+  const bool can_be_compared = Works(base.side) && base.side.state() == candidate.side.state();
+  if (base.variant == nullptr || candidate.variant == nullptr || !can_be_compared) return {};
+  return EffectCheck(base, candidate).Run();
+}
+
+}  // namespace warpwatch
