@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "lib/compare/continued_series.h"
 #include "lib/compare/findings.h"
 #include "lib/compare/kernel_index.h"
 #include "lib/compare/measure.h"
@@ -92,6 +93,8 @@ struct MatchedSeries {
   const SeriesColumn* column = nullptr;
   StoredFigures before;
   StoredFigures after;
+  // Set if the kernel's signature changed.
+  std::string base_name;
 };
 
 // Pairs the two tables' series. The result is keyed by a series' name and method.
@@ -107,6 +110,13 @@ auto MatchSeries(const ResultTable& base, const ResultTable& candidate) {
   };
   add(base, &MatchedSeries::before);
   add(candidate, &MatchedSeries::after);
+  const std::string method = MethodOf(SeriesKind::kKernel);
+  for (const auto& [old_name, new_name] : RenamedKernels(base, candidate)) {
+    MatchedSeries& series = matched.at({new_name, method});
+    series.before = matched.at({old_name, method}).before;
+    series.base_name = old_name;
+    matched.erase({old_name, method});
+  }
   return matched;
 }
 
@@ -123,6 +133,7 @@ v1::KernelComparison StoredRow(const MatchedSeries& series) {
     if (series.after.present()) metric.set_candidate(series.after.value);
   }
   row.set_name(series.column->series.name());
+  if (!series.base_name.empty()) SetBaseName(series.base_name, row);
   return row;
 }
 

@@ -25,6 +25,21 @@ v1::Figures StoredFigures::ToFigures() const {
   return figures;
 }
 
+const v1::TimeSeries& SeriesColumn::SeriesAt(std::size_t entry) const {
+  for (const SeriesColumn& part : parts) {
+    if (part.cells[entry].present()) return part.series;
+  }
+  return series;
+}
+
+std::vector<const v1::TimeSeries*> SeriesColumn::StoredSeries() const {
+  if (parts.empty()) return {&series};
+  std::vector<const v1::TimeSeries*> stored;
+  stored.reserve(parts.size());
+  for (const SeriesColumn& part : parts) stored.push_back(&part.series);
+  return stored;
+}
+
 const v1::Entry& ResultTable::EntryById(std::int64_t number) const {
   return *std::ranges::find(entries, number, &v1::Entry::entry);
 }

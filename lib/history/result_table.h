@@ -20,7 +20,8 @@ struct StoredFigures {
   float occupancy = NAN;
 
   bool present() const {
-    return !std::isnan(value) || !std::isnan(registers) || !std::isnan(stack_bytes);
+    return !std::isnan(value) || !std::isnan(registers) || !std::isnan(stack_bytes) ||
+           !std::isnan(spill_store_bytes);
   }
   // A total or a metric has no launch count, and counts as one launch.
   double launches_or_one() const { return std::isnan(launches) ? 1 : launches; }
@@ -32,11 +33,19 @@ struct SeriesColumn {
   v1::TimeSeries series;
   // One for each of the table's entries.
   std::vector<StoredFigures> cells;
+  // If the kernel's signature or arch changed, its results are stored in several series. These are
+  // their columns, and `series` is the newest of them. Otherwise it is empty.
+  std::vector<SeriesColumn> parts;
 
   SeriesKind kind() const { return KindOfMethod(series.method()); }
+  // The stored series that holds the result of the entry at this position.
+  const v1::TimeSeries& SeriesAt(std::size_t entry) const;
+  // Each stored series of the column.
+  std::vector<const v1::TimeSeries*> StoredSeries() const;
 };
 
-// One track's results, with a row for each entry and a column for each series.
+// The results of one benchmark, GPU model and lane, with a row for each entry and a column for each
+// series.
 struct ResultTable {
   std::vector<v1::Entry> entries;
   std::vector<SeriesColumn> columns;

@@ -97,8 +97,13 @@ std::string ToolsOf(const v1::Entry& entry) {
 }  // namespace
 
 Detector::Detector(const ResultTable& table, std::vector<FiledSuspect> known) : table_(table) {
-  for (FiledSuspect& filed : known) known_.emplace(filed.suspect.series(), std::move(filed));
-  for (const SeriesColumn& column : table.columns) columns_[column.series.series()] = &column;
+  for (const SeriesColumn& column : table.columns) {
+    for (const v1::TimeSeries* stored : column.StoredSeries()) columns_[stored->series()] = &column;
+  }
+  for (FiledSuspect& filed : known) {
+    const auto column = columns_.find(filed.suspect.series());
+    if (column != columns_.end()) known_.emplace(column->second->series.series(), std::move(filed));
+  }
   std::map<std::string, int> numbers;
   const auto number_of = [&](const std::string& text) {
     return numbers.emplace(text, numbers.size()).first->second;
@@ -127,8 +132,9 @@ const FiledSuspect* Detector::NewestKnown(const SeriesColumn& column, Measure me
 v1::Suspect Detector::SuspectOf(const SeriesColumn& column, Measure measure, std::size_t good,
                                 std::size_t bad) const {
   v1::Suspect suspect;
-  suspect.set_series(column.series.series());
-  suspect.set_name(column.series.name());
+  // A rerun finds the kernel by the name that it had in the bad entry.
+  suspect.set_series(column.SeriesAt(bad).series());
+  suspect.set_name(column.SeriesAt(bad).name());
   suspect.set_measure(std::string(InfoOf(measure).name));
   suspect.set_good_entry(table_.entries[good].entry());
   suspect.set_bad_entry(table_.entries[bad].entry());

@@ -53,8 +53,9 @@ class Detector {
                         std::size_t bad) const;
 
   const ResultTable& table_;
-  // Both are keyed by the series' number.
+  // Keyed by the number of a column's newest series.
   std::multimap<std::int64_t, FiledSuspect> known_;
+  // Keyed by the number of each of a column's series.
   std::map<std::int64_t, const SeriesColumn*> columns_;
   // For each entry, numbers that are equal where the tools, the workloads or the GPUs are.
   std::vector<int> tools_;

@@ -43,7 +43,9 @@ std::vector<v1::Entry> EntriesAt(Transaction& transaction, const v1::CompareHist
 // Keeps one entry for each key: the newest, then one whose lane has exactly the name asked for, and
 // then the one with the newest driver, and last the first variant of its job.
 SideEntries KeyEntries(const std::vector<v1::Entry>& entries, const v1::Moment& moment,
-                       bool lanes_are_named, const std::vector<const Axis*>& further_axes) {
+                       bool lanes_are_named, const std::vector<v1::Entry>& both_sides) {
+  const std::vector<const Axis*> further_axes = FurtherSweptAxes(both_sides);
+  const std::map<std::string, std::string> archs = ComparedArchs(both_sides);
   const auto preference = [&](const v1::Entry& entry) {
     return std::tuple(entry.time().seconds(), entry.track().lane() == moment.lane(),
                       VersionNumbers(entry.driver()), -std::int64_t{entry.variant()});
@@ -53,7 +55,9 @@ SideEntries KeyEntries(const std::vector<v1::Entry>& entries, const v1::Moment& 
     const bool by_lane = !lanes_are_named || entry.job() == 0;
     const std::string key =
         by_lane ? entry.track().lane() : entry.flags() + LabelAlong(further_axes, entry);
-    v1::Entry& best = keyed[DescribeBenchmark(entry.track())][key];
+    v1::Track track = entry.track();
+    track.set_arch(archs.at(track.arch()));
+    v1::Entry& best = keyed[DescribeBenchmark(track)][key];
     if (best.entry() == 0 || preference(entry) > preference(best)) best = entry;
   }
   return keyed;
@@ -135,12 +139,10 @@ absl::StatusOr<v1::CompareHistoryResponse> CompareMoments(
   if (candidates.empty()) return NoResults(transaction, request.suite(), "second");
   std::vector<v1::Entry> both = bases;
   both.insert(both.end(), candidates.begin(), candidates.end());
-  const std::vector<const Axis*> further_axes = FurtherSweptAxes(both);
   const bool named = !request.base().lane().empty() || !request.candidate().lane().empty();
 
-  const Pairing pairing =
-      PairUp(KeyEntries(bases, request.base(), named, further_axes),
-             KeyEntries(candidates, request.candidate(), named, further_axes), named);
+  const Pairing pairing = PairUp(KeyEntries(bases, request.base(), named, both),
+                                 KeyEntries(candidates, request.candidate(), named, both), named);
   v1::CompareHistoryResponse response;
   for (const auto& [base, candidate] : pairing.pairs) {
     v1::Comparison& comparison = *response.add_comparisons();

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "lib/compare/continued_series.h"
 #include "lib/compare/selection.h"
 #include "lib/compare/verdict.h"
 #include "lib/text/version.h"
@@ -36,24 +37,30 @@ struct TotalSeconds {
 };
 
 std::vector<SeriesRow> LoadRows(Transaction& transaction, const std::string& benchmark,
-                                const EntryByColumn& entries) {
+                                const EntryByColumn& entries, std::size_t base) {
+  std::vector<ResultTable> tables(entries.size());
+  for (std::size_t column = 0; column < entries.size(); ++column) {
+    if (entries[column] != nullptr) tables[column] = LoadResults(transaction, {*entries[column]});
+  }
   std::vector<SeriesRow> rows;
   std::unordered_map<std::string, std::size_t> positions;
   for (std::size_t column = 0; column < entries.size(); ++column) {
     if (entries[column] == nullptr) continue;
     const bool broken = !entries[column]->broken().empty();
-    for (const SeriesColumn& stored : LoadResults(transaction, {*entries[column]}).columns) {
+    // A kernel whose signature changed goes into the row of the base's kernel.
+    const Renames base_names = RenamedKernels(tables[column], tables[base]);
+    for (const SeriesColumn& stored : tables[column].columns) {
       const v1::TimeSeries& series = stored.series;
+      const auto renamed = base_names.find(series.name());
+      const std::string& name = renamed == base_names.end() ? series.name() : renamed->second;
       const bool is_total = stored.kind() == SeriesKind::kTotal;
       // A broken benchmark has no figures, and is shown in its total's row.
       if (!stored.cells[0].present() && !(broken && is_total)) continue;
-      const auto [position, is_new] =
-          positions.emplace(series.method() + series.name(), rows.size());
+      const auto [position, is_new] = positions.emplace(series.method() + name, rows.size());
       if (is_new) {
-        rows.push_back(
-            {{benchmark, series.name(), series.unit(), std::vector<MatrixCell>(entries.size())},
-             series.higher_is_better(),
-             is_total});
+        rows.push_back({{benchmark, name, series.unit(), std::vector<MatrixCell>(entries.size())},
+                        series.higher_is_better(),
+                        is_total});
       }
       rows[position->second].row.cells[column] = {.series = series.series(),
                                                   .figures = stored.cells[0]};
@@ -109,8 +116,10 @@ Matrix MakeMatrix(Transaction& transaction, MatrixChoice choice) {
   if (std::ranges::count(matrix.suites, chosen.suite) == 0) chosen.suite = matrix.suites[0];
   std::vector<v1::Entry> entries = LatestEntries(transaction, chosen.suite);
   if (entries.empty()) return matrix;
-  matrix.gpus = Narrow(entries, chosen.gpu, [](const v1::Entry& entry) {
-    return entry.track().gpu().empty() ? entry.track().arch() : entry.track().gpu();
+  const std::map<std::string, std::string> archs = ComparedArchs(entries);
+  const auto arch_of = [&](const v1::Entry& entry) { return archs.at(entry.track().arch()); };
+  matrix.gpus = Narrow(entries, chosen.gpu, [&](const v1::Entry& entry) {
+    return entry.track().gpu().empty() ? arch_of(entry) : entry.track().gpu();
   });
   matrix.drivers = Narrow(entries, chosen.driver, [](const v1::Entry& entry) {
     return entry.driver().empty() ? "unknown" : entry.driver();
@@ -144,14 +153,14 @@ Matrix MakeMatrix(Transaction& transaction, MatrixChoice choice) {
   // Keyed by the benchmark's name and arch.
   std::map<std::pair<std::string, std::string>, EntryByColumn> benchmarks;
   for (const v1::Entry& entry : entries) {
-    EntryByColumn& by_column = benchmarks[{entry.track().benchmark(), entry.track().arch()}];
+    EntryByColumn& by_column = benchmarks[{entry.track().benchmark(), arch_of(entry)}];
     by_column.resize(matrix.columns.size());
     by_column[place_of(name_of(entry))] = &entry;
   }
   const std::size_t base = place_of(chosen.base);
   std::vector<TotalSeconds> totals(matrix.columns.size());
   for (const auto& [key, by_column] : benchmarks) {
-    std::vector<SeriesRow> rows = LoadRows(transaction, key.first, by_column);
+    std::vector<SeriesRow> rows = LoadRows(transaction, key.first, by_column, base);
     for (std::size_t column = 0; column < matrix.columns.size(); ++column) {
       if (column != base)
         JudgeColumn(by_column, base, column, rows, matrix.columns[column], totals[column]);

@@ -1,5 +1,6 @@
 #include "server/history/past.h"
 
+#include "lib/compare/selection.h"
 #include "lib/schedule/dates.h"
 #include "lib/variants/differences.h"
 #include "lib/variants/values.h"
@@ -13,7 +14,7 @@ constexpr std::uint32_t kMaxSeriesInPage = 100;
 v1::TimeSeries SeriesOf(const ResultTable& table, const SeriesColumn& column,
                         const Detector& detector) {
   v1::TimeSeries series = column.series;
-  *series.mutable_track() = table.entries[0].track();
+  *series.mutable_track() = table.entries.back().track();
   const Observed observed = detector.Observe(column);
   const Segmentation segmentation = SegmentSeries(observed.observations);
   if (observed.entries.size() > 1) series.set_noise(segmentation.noise);
@@ -24,6 +25,8 @@ v1::TimeSeries SeriesOf(const ResultTable& table, const SeriesColumn& column,
     levels[start] = std::exp(series.higher_is_better() ? -segment.level : segment.level);
   }
   const v1::Entry* previous = nullptr;
+  // The kernel's name at the latest point that had a result.
+  std::string name;
   for (std::size_t i = 0; i < table.entries.size(); ++i) {
     const v1::Entry& entry = table.entries[i];
     if (!column.cells[i].present() && entry.broken().empty()) continue;
@@ -38,8 +41,25 @@ v1::TimeSeries SeriesOf(const ResultTable& table, const SeriesColumn& column,
       point.mutable_changed()->Assign(changes.begin(), changes.end());
     }
     previous = &entry;
+    if (!column.cells[i].present()) continue;
+    const std::string former_name = std::exchange(name, column.SeriesAt(i).name());
+    if (!former_name.empty() && former_name != name)
+      *point.add_changed() = MakeDifference("signature", former_name, name);
   }
   return series;
+}
+
+// A column that joins several series is on the first page that has one of them. `numbers` are the
+// series of this page.
+bool IsOnPage(const SeriesColumn& column, const std::vector<std::int64_t>& numbers,
+              const v1::GetHistoryRequest& request) {
+  bool on_page = false;
+  for (const v1::TimeSeries* series : column.StoredSeries()) {
+    if (series->series() <= request.cursor() && NameHas(series->name(), request.kernel()))
+      return false;
+    on_page |= std::ranges::count(numbers, series->series()) > 0;
+  }
+  return on_page;
 }
 
 absl::StatusOr<v1::GetHistoryResponse> ReadPage(Transaction& transaction,
@@ -58,11 +78,18 @@ absl::StatusOr<v1::GetHistoryResponse> ReadPage(Transaction& transaction,
   }
   std::map<std::int64_t, std::vector<std::int64_t>> series_by_track;
   for (const auto& [series, track] : found) series_by_track[track].push_back(series);
+  // The key is the tracks that form one history.
+  std::map<std::vector<std::int64_t>, std::vector<std::int64_t>> series_by_history;
   for (const auto& [track, numbers] : series_by_track) {
+    std::ranges::copy(
+        numbers, std::back_inserter(series_by_history[TracksOfOneHistory(transaction, track)]));
+  }
+  for (const auto& [tracks, numbers] : series_by_history) {
     const ResultTable table =
-        LoadResults(transaction, EntriesOfTrack(transaction, track, since, until), numbers);
+        LoadResults(transaction, EntriesOfTracks(transaction, tracks, since, until), numbers);
     const Detector detector(table, {});
     for (const SeriesColumn& column : table.columns) {
+      if (!IsOnPage(column, numbers, request)) continue;
       v1::TimeSeries series = SeriesOf(table, column, detector);
       if (!series.points().empty()) *page.add_series() = std::move(series);
     }
@@ -108,6 +135,29 @@ std::vector<const Axis*> FurtherSweptAxes(const std::vector<v1::Entry>& entries)
     if (axis.can_be_swept() && VariesWithinANight(axis, entries)) axes.push_back(&axis);
   }
   return axes;
+}
+
+std::map<std::string, std::string> ComparedArchs(const std::vector<v1::Entry>& entries) {
+  const auto plain = [](const std::string& arch) {
+    return arch.substr(0, arch.find_last_not_of("af") + 1);
+  };
+  // These three are keyed by an arch without its suffix, and the last also by a time and a suite.
+  std::map<std::string, const v1::Entry*> newest;
+  std::set<std::string> side_by_side;
+  std::map<std::tuple<std::string, std::int64_t, std::string>, std::string> first_archs;
+  for (const v1::Entry& entry : entries) {
+    const std::string& arch = entry.track().arch();
+    const std::tuple key(plain(arch), entry.time().seconds(), entry.track().suite());
+    if (first_archs.emplace(key, arch).first->second != arch) side_by_side.insert(plain(arch));
+    const v1::Entry*& best = newest[plain(arch)];
+    if (best == nullptr || best->time().seconds() < entry.time().seconds()) best = &entry;
+  }
+  std::map<std::string, std::string> archs;
+  for (const v1::Entry& entry : entries) {
+    const std::string& arch = entry.track().arch();
+    archs[arch] = side_by_side.contains(plain(arch)) ? arch : newest[plain(arch)]->track().arch();
+  }
+  return archs;
 }
 
 std::string LabelAlong(const std::vector<const Axis*>& axes, const v1::Entry& entry) {

@@ -16,6 +16,10 @@ absl::Status CheckSuite(Transaction& transaction, const std::string& suite);
 // axes, such as the host compiler, along which lanes among these entries differ.
 std::vector<const Axis*> FurtherSweptAxes(const std::vector<v1::Entry>& entries);
 
+// Maps each arch of the entries to the arch under which it is compared. Archs that differ only in
+// their suffix, as sm_90 and sm_90a do, all map to the newest, unless a suite has both at one time.
+std::map<std::string, std::string> ComparedArchs(const std::vector<v1::Entry>& entries);
+
 // The entry's versions along those axes, each after a space: " gcc 12.2.0".
 std::string LabelAlong(const std::vector<const Axis*>& axes, const v1::Entry& entry);
 

@@ -1,8 +1,10 @@
 #include "server/store/series.h"
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
+#include "lib/compare/continued_series.h"
 #include "lib/schedule/dates.h"
 #include "lib/text/version.h"
 
@@ -55,15 +57,15 @@ std::vector<v1::Entry> SelectEntries(Transaction& transaction, const char* subqu
   return entries;
 }
 
-// Returns these series with no cells yet, or all of the track's series if `series` is empty.
-std::vector<SeriesColumn> LoadEmptyColumns(Transaction& transaction, std::int64_t track,
-                                           const std::vector<std::int64_t>& series) {
-  static constexpr char kSelect[] =
-      "SELECT id, name, method, unit, higher_is_better FROM series WHERE {} ORDER BY id";
-  const Rows rows =
-      series.empty()
-          ? transaction.Query(fmt::format(kSelect, "track_id = $1"), {track})
-          : transaction.Query(fmt::format(kSelect, "id = ANY($1::integer[])"), {Texts(series)});
+// Returns all series of the entries' tracks, with no cells yet.
+std::vector<SeriesColumn> LoadEmptyColumns(Transaction& transaction,
+                                           const std::vector<v1::Entry>& entries) {
+  std::set<std::int64_t> tracks;
+  for (const v1::Entry& entry : entries) tracks.insert(entry.track().track());
+  const Rows rows = transaction.Query(R"(
+      SELECT id, name, method, unit, higher_is_better FROM series
+      WHERE track_id = ANY($1::integer[]) ORDER BY id)",
+                                      {Texts(tracks)});
   std::vector<SeriesColumn> columns;
   for (const Row& row : rows) {
     SeriesColumn& column = columns.emplace_back();
@@ -74,6 +76,32 @@ std::vector<SeriesColumn> LoadEmptyColumns(Transaction& transaction, std::int64_
     column.series.set_higher_is_better(row.Boolean("higher_is_better"));
   }
   return columns;
+}
+
+// Keeps the `wanted` series, and those that may continue them or be continued by them. Returns the
+// numbers of all that it kept.
+std::vector<std::int64_t> KeepRelatedColumns(const std::vector<std::int64_t>& wanted,
+                                             std::vector<SeriesColumn>& columns) {
+  // A library may have thousands of instances of one template, too many to load for one chart.
+  constexpr std::size_t kMaxRelatedKernels = 200;
+  std::map<std::string, std::vector<std::int64_t>> by_name;
+  std::map<std::string, std::vector<std::int64_t>> by_function;
+  for (const SeriesColumn& column : columns) {
+    by_name[column.series.name()].push_back(column.series.series());
+    if (column.kind() == SeriesKind::kKernel)
+      by_function[FunctionName(column.series.name())].push_back(column.series.series());
+  }
+  std::set<std::int64_t> kept;
+  for (const SeriesColumn& column : columns) {
+    if (std::ranges::count(wanted, column.series.series()) == 0) continue;
+    const std::vector<std::int64_t>& same_name = by_name[column.series.name()];
+    const std::vector<std::int64_t>& related = by_function[FunctionName(column.series.name())];
+    kept.insert(same_name.begin(), same_name.end());
+    if (related.size() <= kMaxRelatedKernels) kept.insert(related.begin(), related.end());
+  }
+  std::erase_if(columns,
+                [&](const SeriesColumn& column) { return !kept.contains(column.series.series()); });
+  return {kept.begin(), kept.end()};
 }
 
 StoredFigures CellFromRow(const Row& row) {
@@ -89,19 +117,39 @@ StoredFigures CellFromRow(const Row& row) {
 
 }  // namespace
 
+std::vector<std::int64_t> TracksOfSameArch(Transaction& transaction, std::int64_t track) {
+  const Rows rows = transaction.Query(R"(
+      SELECT tracks.id FROM tracks JOIN tracks AS own USING (suite, sweep, benchmark, gpu, lane)
+      WHERE own.id = $1 AND rtrim(tracks.arch, 'af') = rtrim(own.arch, 'af') ORDER BY tracks.id)",
+                                      {track});
+  return IntegerColumn(rows, "id");
+}
+
+std::vector<std::int64_t> TracksOfOneHistory(Transaction& transaction, std::int64_t track) {
+  std::vector<std::int64_t> tracks = TracksOfSameArch(transaction, track);
+  if (tracks.size() < 2) return {track};
+  const bool side_by_side = transaction.HasRows(R"(
+      SELECT FROM entries WHERE track_id = ANY($1::integer[])
+      GROUP BY at HAVING count(DISTINCT track_id) > 1 LIMIT 1)",
+                                                {Texts(tracks)});
+  if (side_by_side) return {track};
+  return tracks;
+}
+
 ResultTable LoadResults(Transaction& transaction, std::int64_t track, std::int64_t limit) {
-  return LoadResults(
-      transaction,
-      SelectEntries(transaction,
-                    "SELECT * FROM entries WHERE track_id = $1 ORDER BY at DESC, id DESC LIMIT $2",
-                    {track, limit}));
+  const char* newest = R"(
+      SELECT * FROM entries WHERE track_id = ANY($1::integer[]) ORDER BY at DESC, id DESC LIMIT $2)";
+  const Strings tracks = Texts(TracksOfOneHistory(transaction, track));
+  return LoadResults(transaction, SelectEntries(transaction, newest, {tracks, limit}));
 }
 
 ResultTable LoadResults(Transaction& transaction, std::vector<v1::Entry> entries,
                         const std::vector<std::int64_t>& series) {
   ResultTable table{std::move(entries)};
   if (table.entries.empty()) return table;
-  table.columns = LoadEmptyColumns(transaction, table.entries[0].track().track(), series);
+  table.columns = LoadEmptyColumns(transaction, table.entries);
+  Strings chosen;
+  if (!series.empty()) chosen = Texts(KeepRelatedColumns(series, table.columns));
   std::unordered_map<std::int64_t, SeriesColumn*> column_of_series;
   for (SeriesColumn& column : table.columns) {
     column.cells.resize(table.entries.size());
@@ -125,12 +173,13 @@ ResultTable LoadResults(Transaction& transaction, std::vector<v1::Entry> entries
     Strings entry_ids;
     for (std::size_t i = first; i < end; ++i)
       entry_ids.push_back(std::to_string(table.entries[i].entry()));
-    for (const Row& row : transaction.Query(sql, {entry_ids, Texts(series)})) {
+    for (const Row& row : transaction.Query(sql, {entry_ids, chosen})) {
       const auto column = column_of_series.find(row.Integer("series_id"));
       if (column == column_of_series.end()) continue;
       column->second->cells[first + row.Integer("index_in_batch")] = CellFromRow(row);
     }
   }
+  JoinContinuedSeries(table);
   return table;
 }
 
@@ -146,11 +195,13 @@ std::vector<v1::Entry> EntriesById(Transaction& transaction,
                        {Texts(numbers)});
 }
 
-std::vector<v1::Entry> EntriesOfTrack(Transaction& transaction, std::int64_t track,
-                                      absl::Time since, absl::Time until) {
-  return SelectEntries(transaction,
-                       "SELECT * FROM entries WHERE track_id = $1 AND at BETWEEN $2 AND $3",
-                       {track, since, until});
+std::vector<v1::Entry> EntriesOfTracks(Transaction& transaction,
+                                       const std::vector<std::int64_t>& tracks, absl::Time since,
+                                       absl::Time until) {
+  return SelectEntries(
+      transaction,
+      "SELECT * FROM entries WHERE track_id = ANY($1::integer[]) AND at BETWEEN $2 AND $3",
+      {Texts(tracks), since, until});
 }
 
 std::vector<v1::Entry> LatestEntries(Transaction& transaction, const std::string& suite,

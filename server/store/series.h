@@ -10,10 +10,20 @@
 
 namespace warpwatch {
 
-// Loads the track's newest `limit` entries, with all of its series.
+// Returns the track and those that differ from it only in their arch's suffix, as sm_90a does from
+// sm_90, in order of their numbers.
+std::vector<std::int64_t> TracksOfSameArch(Transaction& transaction, std::int64_t track);
+
+// Returns the tracks that form one history with this one. Those are the tracks of the same arch,
+// unless two of them have results of the same time and so run side by side.
+std::vector<std::int64_t> TracksOfOneHistory(Transaction& transaction, std::int64_t track);
+
+// Loads the newest `limit` entries of the track's history, with all of its series.
 ResultTable LoadResults(Transaction& transaction, std::int64_t track, std::int64_t limit);
 
-// Loads these entries, which must belong to one track. An empty `series` means all of its series.
+// Loads these entries, which must belong to one history. An empty `series` means all of its series.
+// Series that continue one another are joined, so the table may have other columns than those
+// asked for.
 ResultTable LoadResults(Transaction& transaction, std::vector<v1::Entry> entries,
                         const std::vector<std::int64_t>& series = {});
 
@@ -22,8 +32,9 @@ std::vector<v1::Entry> EntriesOfJobs(Transaction& transaction,
                                      const std::vector<std::int64_t>& jobs);
 std::vector<v1::Entry> EntriesById(Transaction& transaction,
                                    const std::vector<std::int64_t>& numbers);
-std::vector<v1::Entry> EntriesOfTrack(Transaction& transaction, std::int64_t track,
-                                      absl::Time since, absl::Time until);
+std::vector<v1::Entry> EntriesOfTracks(Transaction& transaction,
+                                       const std::vector<std::int64_t>& tracks, absl::Time since,
+                                       absl::Time until);
 
 // Returns the newest entry up to `until` for each track, toolkit and driver. An empty `suite` means
 // all suites.
