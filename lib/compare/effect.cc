@@ -43,7 +43,9 @@ bool UsesOwnLibraries(const Evidence& side) {
   const std::set<std::string> loaded = KernelLibrariesIn(RunOf(side).loaded_libraries());
   // A static library is not among those loaded.
   if (loaded.empty()) return !linked.empty();
-  return std::ranges::find_first_of(loaded, linked) != loaded.end();
+  // A project's own build may link with the host compiler, whose arguments are not recorded.
+  const bool links_are_unknown = !side.spec->build().command().empty();
+  return links_are_unknown || std::ranges::find_first_of(loaded, linked) != loaded.end();
 }
 
 // Where the kernels that the two sides launched came from.
