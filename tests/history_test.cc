@@ -131,6 +131,71 @@ TEST_F(History, LanesAreLinesOfTheirOwnAndLogsTellOfResources) {
               AllOf(HasSubstr("keeps more in local memory"), HasSubstr("(0 → 840 B)")));
 }
 
+class CompiledHistory : public History {
+ protected:
+  // Imports a log of one kernel for each of `archs`, of a day in March.
+  void ImportLog(int day, const std::string& mangled, int stack_bytes, const Strings& archs,
+                 const Strings& more = {}) {
+    std::string log;
+    for (const std::string& arch : archs) {
+      log += fmt::format(
+          "ptxas info    : Compiling entry function '{0}' for '{1}'\n"
+          "ptxas info    : Function properties for {0}\n"
+          "    {2} bytes stack frame, 0 bytes spill stores, 0 bytes spill loads\n"
+          "ptxas info    : Used 32 registers\n",
+          mangled, arch, stack_bytes);
+    }
+    Write("build.log", log);
+    Strings words = {"import",    "build.log",
+                     "--suite",   "s",
+                     "--toolkit", fmt::format("12.{}", day),
+                     "--date",    fmt::format("2026-03-{:02}", day)};
+    words.insert(words.end(), more.begin(), more.end());
+    const Printed printed = Warpwatch(words);
+    ASSERT_EQ(printed.status, 0) << printed.err;
+  }
+
+  v1::GetHistoryResponse Series(const std::string& kernel = "") {
+    return Warpwatch({"history", "s", "--kernel", kernel, "--format", "json"})
+        .As<v1::GetHistoryResponse>();
+  }
+};
+
+TEST_F(CompiledHistory, ASeriesContinuesThroughNewSignaturesAndArchSuffixesInAnyOrder) {
+  ImportLog(2, "_Z1kl", 400, {"sm_90a"});
+  ImportLog(1, "_Z1ki", 0, {"sm_90"});
+  ImportLog(3, "_Z1kf", 400, {"sm_90a"});
+  ImportLog(4, "_Z1kf", 400, {"sm_90a"});
+  const auto found = Regressions();
+  ASSERT_EQ(found.regressions_size(), 1);
+  EXPECT_EQ(found.regressions(0).state(), v1::REGRESSION_STATE_OPEN);
+  EXPECT_EQ(found.regressions(0).kernels(0).name(), "k(long)");
+  for (const char* kernel : {"", "k(int)"}) {
+    ASSERT_EQ(Series(kernel).series_size(), 1);
+    EXPECT_EQ(Series(kernel).series(0).points_size(), 4);
+  }
+  EXPECT_THAT(Warpwatch({"history", "s"}).out, HasSubstr("signature k(long) → k(float)"));
+  EXPECT_THAT(Warpwatch({"impact", "12.1", "12.4"}).out,
+              HasSubstr("by stored results: 1 at risk."));
+  const std::string token(Trim(Warpwatch({"token", "create", "ada", "--role", "viewer"}).out));
+  EXPECT_THAT(Shell(fmt::format("curl --noproxy '*' -fsS -H 'Authorization: Bearer {}' {}/matrix",
+                                token, Status().web_url()))
+                  .out,
+              AllOf(HasSubstr("1 row,"), HasSubstr("1 worse")));
+
+  ImportLog(1, "_Z1ki", 0, {"sm_90"}, {"--remove"});
+  EXPECT_THAT(Regressions({"--state", "open"}).regressions(), IsEmpty());
+}
+
+TEST_F(CompiledHistory, ArchsThatAreBuiltSideBySideStayApartAndOneWithoutACounterpartIsCounted) {
+  ImportLog(1, "_Z1ki", 0, {"sm_90"});
+  ImportLog(2, "_Z1ki", 0, {"sm_90", "sm_90a"});
+  EXPECT_EQ(Series().series_size(), 2);
+  EXPECT_THAT(Warpwatch({"impact", "12.1", "12.2", "--format", "markdown"}).out,
+              HasSubstr("1 not measured (equal figures); not compared: 1 kernel that had stored "
+                        "results on only one side"));
+}
+
 TEST_F(History, ABadFileAmongGoodOnesImportsNothing) {
   Write("cut.json", R"({"benchmarks": [{"name)");
   EXPECT_THAT(Import(1, {{"k", 1}}, {"cut.json"}).err, HasSubstr("cut.json: it is not JSON"));

@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "lib/compare/finding_kinds.h"
+#include "lib/compare/gates.h"
 #include "tests/support/test_runs.h"
 
 namespace warpwatch {
@@ -136,6 +138,45 @@ TEST(Compare, ADebugBuildAndBlockingLaunchesAreFlagged) {
   ASSERT_EQ(comparison.findings_size(), 2);
   EXPECT_EQ(comparison.findings(0).kind(), "debug_build");
   EXPECT_THAT(comparison.findings(1).text(), HasSubstr("CUDA_LAUNCH_BLOCKING=1"));
+}
+
+v1::BuildResult BuiltWith(const std::string& kernels) { return Proto<v1::BuildResult>(kernels); }
+
+TEST(Compare, AKernelWithNewParametersIsTimedFilteredAndGatedAsTheSameKernel) {
+  const auto base = BuiltWith("kernels { mangled_name: '_Z1ki' resources { registers: 20 } }");
+  const auto candidate = BuiltWith("kernels { mangled_name: '_Z1kl' resources { registers: 40 } }");
+  v1::RunResult run = TestRun({{256, 10, 400}}, {{256, 10, 800, 0.0005, 1}});
+  run.set_kernel_names(0, "_Z1ki");
+  run.set_kernel_names(1, "_Z1kl");
+  v1::Comparison comparison =
+      CompareSides(base, candidate, &run, "benchmark { include_kernels: 'k(int)' }");
+  ApplyGates(Proto<v1::Suite>("budgets { kernel: 'k(int)' registers: 32 } "
+                              "acceptances { kernel: 'k(int)' reason: 'known' }"),
+             comparison);
+  ASSERT_EQ(comparison.kernels_size(), 1);
+  const v1::KernelComparison& row = comparison.kernels(0);
+  EXPECT_EQ(row.name(), "k(long)");
+  EXPECT_EQ(row.base_name(), "k(int)");
+  EXPECT_EQ(row.verdict(), v1::VERDICT_SLOWER);
+  EXPECT_TRUE(HasFinding(row, FindingKind::kOverBudget));
+  EXPECT_EQ(row.accepted(), "known");
+  EXPECT_THAT(
+      CompareSides(base, candidate, &run, "benchmark { exclude_kernels: 'k(int)' }").kernels(),
+      IsEmpty());
+}
+
+TEST(Compare, AFileCompiledTwiceGivesTwoKernelsInWhicheverOrder) {
+  const auto kernel = [](int stack_bytes) {
+    return fmt::format(
+        "kernels {{ mangled_name: 'k' source: 'a.cu' code_digest: '{0}' "
+        "resources {{ stack_bytes: {0} }} }}",
+        stack_bytes);
+  };
+  const auto base = BuiltWith(kernel(0) + kernel(80));
+  EXPECT_EQ(CompareSides(base, BuiltWith(kernel(80) + kernel(0))).verdict(), v1::VERDICT_SAME_CODE);
+  const v1::Comparison worse = CompareSides(base, BuiltWith(kernel(80) + kernel(8)));
+  EXPECT_EQ(worse.verdict(), v1::VERDICT_AT_RISK);
+  EXPECT_EQ(worse.kernels(0).name(), "k [a.cu #2]");
 }
 
 }  // namespace
