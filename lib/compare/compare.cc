@@ -94,6 +94,7 @@ class Comparer {
   Comparer(const Evidence& base, const Evidence& candidate, const v1::RunSpec& spec,
            const std::set<std::string>& unreached_kernels, v1::Comparison& comparison)
       : benchmark_(spec.benchmark()),
+        builds_{base.build, candidate.build},
         match_(base, candidate, spec.benchmark()),
         timing_(CompareMatchedTimes(base, candidate, match_, spec)),
         unreached_kernels_(unreached_kernels),
@@ -125,14 +126,16 @@ class Comparer {
       worst = WorseOf(worst, comparison_.gpu_time().verdict());
     }
     comparison_.set_verdict(forced_.value_or(worst));
+    CountUncompared();
     const bool nothing_timed = timing_.kernels.empty() && timing_.metrics.empty();
     const bool nothing_compared = timed() ? nothing_timed : rows.empty();
     if (Works(comparison_.base()) && nothing_compared)
       *comparison_.add_findings() = MakeFinding(FindingKind::kNoKernels, WhyNoKernels());
   }
 
-  // Counts the kernels that Run did not compare. `builds` are those of the two sides.
-  void CountUncompared(const std::array<const v1::BuildResult*, 2>& builds) {
+ private:
+  // The rows must be complete.
+  void CountUncompared() {
     CountUncomparedRows(comparison_);
     const UncomparedReason why_no_figures =
         WhySidesWereNotCompared(comparison_).value_or(UncomparedReason::kUntimed);
@@ -145,7 +148,7 @@ class Comparer {
         AddUncompared(MakeUncompared(why_no_figures, {name}), comparison_);
       }
     }
-    for (const v1::BuildResult* build : builds) {
+    for (const v1::BuildResult* build : builds_) {
       for (v1::Uncompared group : build->left_out()) {
         for (const std::string& name : std::exchange(*group.mutable_kernels(), {})) {
           if (accounted.insert(WithoutFile(name)).second) group.add_kernels(name);
@@ -155,7 +158,6 @@ class Comparer {
     }
   }
 
- private:
   bool timed() const { return comparison_.base().state() == v1::SIDE_STATE_TIMED; }
 
   // The verdict on a metric or on the total time. "Same" means nothing if the variant reached none
@@ -182,6 +184,7 @@ class Comparer {
     if (timed()) return "the program ended without launching a kernel";
     if (comparison_.base().ptx_only())
       return "it is PTX alone, which has no figures until a driver compiles it";
+    if (!comparison_.uncompared().empty()) return "none of its kernels has figures to compare";
     return "it has no kernels; a template must be instantiated to count";
   }
 
@@ -240,6 +243,7 @@ class Comparer {
   }
 
   const v1::Benchmark& benchmark_;
+  const std::array<const v1::BuildResult*, 2> builds_;
   const KernelMatch match_;
   const BenchmarkTiming timing_;
   const std::set<std::string>& unreached_kernels_;
@@ -266,7 +270,6 @@ v1::Comparison Compare(const Evidence& base, const Evidence* candidate, const v1
   comparison.mutable_findings()->Add(effect.findings.begin(), effect.findings.end());
   Comparer comparer(base, second, spec, effect.unreached_kernels, comparison);
   comparer.Run();
-  comparer.CountUncompared({base.build, second.build});
   if (base.run != nullptr) AddCostOfMore(base, comparer.timing().processes_needed, comparison);
   return comparison;
 }
