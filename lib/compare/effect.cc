@@ -13,12 +13,12 @@
 namespace warpwatch {
 namespace {
 
-// Which of the toolkit's libraries that hold or compile kernels the words name, as "cufft",
-// "-lcufft_static" and "libcufft.so.11" all name cufft.
+// Which of the toolkit's libraries that hold or compile kernels the words name, as "-lcufft_static"
+// and "libcufft.so.11" both name cufft.
 template <class Words>
 std::set<std::string> KernelLibrariesIn(const Words& words) {
   static const LazyRE2 kLibrary = {
-      R"((?:^|-l|lib)(cublas|cufft|curand|cusolver|cusparse|npp|nvjpeg|nvrtc|nvJitLink))"
+      R"((?:-l|lib|,)(cublas|cufft|curand|cusolver|cusparse|npp|nvjpeg|nvrtc|nvJitLink))"
       R"([[:alpha:]]*(?:_static\w*)?(?:$|,|\.a$|\.so))"};
   std::set<std::string> libraries;
   for (const std::string& word : words) {
@@ -30,7 +30,7 @@ std::set<std::string> KernelLibrariesIn(const Words& words) {
 
 std::set<std::string> LinkedKernelLibraries(const Evidence& side) {
   Strings words;
-  for (const v1::Library& library : side.spec->libraries()) words.push_back(library.name());
+  for (const v1::Library& library : side.spec->libraries()) words.push_back("-l" + library.name());
   for (const v1::CompilerCall& call : side.build->calls())
     words.insert(words.end(), call.arguments().begin(), call.arguments().end());
   return KernelLibrariesIn(words);
