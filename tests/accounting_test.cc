@@ -155,7 +155,7 @@ TEST(Accounting, EachKernelIsComparedOrElseCountedOnceInEveryHeadline) {
     RC_ASSERT(OnOneLine(RenderComparisons(report.comparisons(), {}))
                   .starts_with(" Summary: " + headline));
     RC_ASSERT(ToMarkdown(report).starts_with("## warpwatch: " + headline + "\n"));
-    RC_ASSERT(Must(ToHtml(report)).find(headline) != std::string::npos);
+    RC_ASSERT(Must(ToHtml(report)).find(Html(headline).text()) != std::string::npos);
 
     // Counting changes neither the exit status nor the number of rows and test cases.
     v1::GetReportResponse uncounted = report;
