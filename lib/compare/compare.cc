@@ -1,15 +1,19 @@
 #include "lib/compare/compare.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 
+#include "lib/compare/effect.h"
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/findings.h"
-#include "lib/compare/kernel_index.h"
+#include "lib/compare/kernel_match.h"
 #include "lib/compare/sides.h"
 #include "lib/compare/timing.h"
+#include "lib/compare/uncompared.h"
 #include "lib/compare/verdict.h"
 
 namespace warpwatch {
@@ -55,18 +59,14 @@ void CopyTiming(const KernelTiming& kernel, v1::KernelComparison& row) {
   row.mutable_shapes()->Add(kernel.shapes.begin(), kernel.shapes.end());
 }
 
-// Applies the benchmark's kernels.include and kernels.exclude.
-bool IsIncluded(const v1::Benchmark& benchmark, const std::string& name) {
-  const auto in_name = [&](const std::string& part) {
-    return name.find(part) != std::string::npos;
-  };
-  return (benchmark.include_kernels().empty() ||
-          std::ranges::any_of(benchmark.include_kernels(), in_name)) &&
-         std::ranges::none_of(benchmark.exclude_kernels(), in_name);
+void OverrideVerdict(v1::Verdict verdict, v1::KernelComparison& row) {
+  row.set_verdict(verdict);
+  for (v1::ShapeComparison& shape : *row.mutable_shapes())
+    shape.mutable_timing()->set_verdict(verdict);
 }
 
-// No value if it is unknown. Without digests, differing resources still prove that the code
-// differs.
+// Whether two kernels have identical machine code, or no value if that is unknown. Without digests,
+// differing resources still prove that the code differs.
 std::optional<bool> SameCode(const v1::CompiledKernel* base, const v1::CompiledKernel* candidate) {
   if (base == nullptr || candidate == nullptr) return std::nullopt;
   if (base->code_digest().empty() || candidate->code_digest().empty()) {
@@ -76,84 +76,57 @@ std::optional<bool> SameCode(const v1::CompiledKernel* base, const v1::CompiledK
   return base->code_digest() == candidate->code_digest();
 }
 
-// Matches the two sides' kernels by name and compares their times.
-class MatchedKernels {
- public:
-  MatchedKernels(const Evidence& base, const Evidence& candidate, const v1::RunSpec& spec)
-      : benchmark_(spec.benchmark()),
-        ambiguous_(AmbiguousNames(base, candidate)),
-        base_(*base.build, ambiguous_),
-        candidate_(KernelIndex(*candidate.build, ambiguous_).NamedLike(base_)),
-        timing_(CompareTimes(TimedVariantOf(base, base_), TimedVariantOf(candidate, candidate_),
-                             spec, [&](const std::string& name) {
-                               // Identical code can differ in speed on another driver or machine.
-                               return base.run == candidate.run &&
-                                      RunOf(base).driver() == RunOf(candidate).driver() &&
-                                      SameCode(base_.Find(name), candidate_.Find(name)) == true;
-                             })) {}
-
-  const BenchmarkTiming& timing() const { return timing_; }
-
- protected:
-  const v1::Benchmark& benchmark_;
-  const std::set<std::string> ambiguous_;
-  const KernelIndex base_;
-  const KernelIndex candidate_;
-  const BenchmarkTiming timing_;
-
- private:
-  static std::set<std::string> AmbiguousNames(const Evidence& base, const Evidence& candidate) {
-    std::set<std::string> names = KernelIndex::AmbiguousNames(*base.build);
-    names.merge(KernelIndex::AmbiguousNames(*candidate.build));
-    return names;
-  }
-
-  TimedVariant TimedVariantOf(const Evidence& evidence, const KernelIndex& index) const {
-    const bool timed = evidence.side.state() == v1::SIDE_STATE_TIMED;
-    const auto name_of = [this, &index](const std::string& mangled) {
-      std::string name = index.NameOf(mangled);
-      return IsIncluded(benchmark_, name) ? name : "";
-    };
-    return {timed ? evidence.run : nullptr, evidence.index, name_of};
-  }
-};
+BenchmarkTiming CompareMatchedTimes(const Evidence& base, const Evidence& candidate,
+                                    const KernelMatch& match, const v1::RunSpec& spec) {
+  // Identical code can differ in speed on another driver or machine.
+  const bool same_conditions =
+      base.run == candidate.run && RunOf(base).driver() == RunOf(candidate).driver();
+  const auto same_code = [&](const std::string& name) {
+    return same_conditions &&
+           SameCode(match.Find(kBaseSide, name), match.Find(kCandidateSide, name)) == true;
+  };
+  return CompareTimes(match.Timed(kBaseSide), match.Timed(kCandidateSide), spec, same_code);
+}
 
 // Fills in a comparison's rows and its overall verdict.
-class Comparer : public MatchedKernels {
+class Comparer {
  public:
   Comparer(const Evidence& base, const Evidence& candidate, const v1::RunSpec& spec,
-           v1::Comparison& comparison)
-      : MatchedKernels(base, candidate, spec),
+           const std::set<std::string>& unreached_kernels, v1::Comparison& comparison)
+      : benchmark_(spec.benchmark()),
+        builds_{base.build, candidate.build},
+        match_(base, candidate, spec.benchmark()),
+        timing_(CompareMatchedTimes(base, candidate, match_, spec)),
+        unreached_kernels_(unreached_kernels),
         comparison_(comparison),
         forced_(ForcedVerdict(comparison)) {
     for (const v1::RejectedLaunch& launch : RunOf(candidate).rejected_launches()) {
-      rejected_.emplace(candidate_.NameOf(launch.mangled_name()), &launch);
+      rejected_.emplace(match_.NameOf(kCandidateSide, launch.mangled_name()), &launch);
     }
   }
 
+  const BenchmarkTiming& timing() const { return timing_; }
+
   void Run() {
-    std::set<std::string> names;
-    for (const auto& kernel : base_.kernels()) names.insert(kernel.first);
-    for (const auto& kernel : candidate_.kernels()) names.insert(kernel.first);
-    for (const auto& kernel : timing_.kernels) names.insert(kernel.first);
-    for (const std::string& name : names) {
-      if (IsIncluded(benchmark_, name)) *comparison_.add_kernels() = Row(name);
+    for (const std::string& name : match_.names()) {
+      if (match_.IsIncluded(name) && HasFigures(name)) *comparison_.add_kernels() = Row(name);
     }
     for (const v1::KernelComparison& metric : timing_.metrics) {
       v1::KernelComparison& row = *comparison_.add_kernels();
       row = metric;
       row.set_arch(comparison_.arch());
-      if (forced_) row.set_verdict(*forced_);
+      row.set_verdict(VerdictOfWholeRun(metric.verdict()));
     }
     auto& rows = *comparison_.mutable_kernels();
     SortWorstFirst(rows);
     v1::Verdict worst = rows.empty() ? v1::VERDICT_NOT_MEASURED : rows[0].verdict();
     if (!timing_.kernels.empty()) {
       *comparison_.mutable_gpu_time() = timing_.total;
-      if (forced_) comparison_.mutable_gpu_time()->set_verdict(*forced_);
-      worst = WorseOf(worst, timing_.total.verdict());
+      comparison_.mutable_gpu_time()->set_verdict(VerdictOfWholeRun(timing_.total.verdict()));
+      worst = WorseOf(worst, comparison_.gpu_time().verdict());
     }
     comparison_.set_verdict(forced_.value_or(worst));
+    CountUncompared();
     const bool nothing_timed = timing_.kernels.empty() && timing_.metrics.empty();
     const bool nothing_compared = timed() ? nothing_timed : rows.empty();
     if (Works(comparison_.base()) && nothing_compared)
@@ -161,7 +134,49 @@ class Comparer : public MatchedKernels {
   }
 
  private:
+  // The rows must be complete.
+  void CountUncompared() {
+    CountUncomparedRows(comparison_);
+    const UncomparedReason why_no_figures =
+        WhySidesWereNotCompared(comparison_).value_or(UncomparedReason::kUntimed);
+    std::set<std::string> accounted;
+    for (const std::string& name : match_.names()) {
+      accounted.insert({WithoutFile(name), WithoutFile(match_.BaseNameOf(name))});
+      if (!match_.IsIncluded(name)) {
+        AddUncompared(MakeUncompared(UncomparedReason::kExcluded, {name}), comparison_);
+      } else if (!HasFigures(name)) {
+        AddUncompared(MakeUncompared(why_no_figures, {name}), comparison_);
+      }
+    }
+    for (const v1::BuildResult* build : builds_) {
+      for (v1::Uncompared group : build->left_out()) {
+        for (const std::string& name : std::exchange(*group.mutable_kernels(), {})) {
+          if (accounted.insert(WithoutFile(name)).second) group.add_kernels(name);
+        }
+        AddUncompared(group, comparison_);
+      }
+    }
+  }
+
   bool timed() const { return comparison_.base().state() == v1::SIDE_STATE_TIMED; }
+
+  // The verdict on a metric or on the total time. "Same" means nothing if the variant reached none
+  // of the kernels, whereas a change is real whatever its cause.
+  v1::Verdict VerdictOfWholeRun(v1::Verdict measured) const {
+    if (forced_) return *forced_;
+    const auto is_unreached = [&](const auto& kernel) {
+      return unreached_kernels_.contains(kernel.first);
+    };
+    const bool reached_none =
+        !timing_.kernels.empty() && std::ranges::all_of(timing_.kernels, is_unreached);
+    return reached_none && measured == v1::VERDICT_SAME ? v1::VERDICT_NOT_MEASURED : measured;
+  }
+
+  // A kernel has none if no side compiled it, and no process that counts launched it.
+  bool HasFigures(const std::string& name) const {
+    return timing_.kernels.contains(name) || match_.Find(kBaseSide, name) != nullptr ||
+           match_.Find(kCandidateSide, name) != nullptr;
+  }
 
   const char* WhyNoKernels() const {
     if (!benchmark_.include_kernels().empty() || !benchmark_.exclude_kernels().empty())
@@ -169,6 +184,7 @@ class Comparer : public MatchedKernels {
     if (timed()) return "the program ended without launching a kernel";
     if (comparison_.base().ptx_only())
       return "it is PTX alone, which has no figures until a driver compiles it";
+    if (!comparison_.uncompared().empty()) return "none of its kernels has figures to compare";
     return "it has no kernels; a template must be instantiated to count";
   }
 
@@ -177,10 +193,10 @@ class Comparer : public MatchedKernels {
     const bool launched = found != timing_.kernels.end();
     const KernelTiming never_launched;
     const KernelTiming& kernel = launched ? found->second : never_launched;
-    KernelSide base{base_.Find(name)};
+    KernelSide base{match_.Find(kBaseSide, name)};
     if (kernel.base_sample != nullptr) base.shape = &kernel.base_sample->shape();
     // A candidate that never launched the kernel is judged at the base's launch shape.
-    KernelSide candidate{candidate_.Find(name), base.shape};
+    KernelSide candidate{match_.Find(kCandidateSide, name), base.shape};
     if (kernel.candidate_sample != nullptr) candidate.shape = &kernel.candidate_sample->shape();
     v1::KernelComparison row;
     row.set_name(name);
@@ -195,10 +211,13 @@ class Comparer : public MatchedKernels {
     CompareResources(base, candidate, comparison_.environment().gpu().multiprocessors(), row);
     CopyTiming(kernel, row);
     CompareLaunches(kernel, row);
+    if (match_.BaseNameOf(name) != name) SetBaseName(match_.BaseNameOf(name), row);
     if (forced_) {
-      row.set_verdict(*forced_);
-      for (v1::ShapeComparison& shape : *row.mutable_shapes())
-        shape.mutable_timing()->set_verdict(*forced_);
+      OverrideVerdict(*forced_, row);
+    } else if (row.verdict() == v1::VERDICT_SAME && unreached_kernels_.contains(name)) {
+      OverrideVerdict(v1::VERDICT_NOT_MEASURED, row);
+      AddFinding(row, FindingKind::kNoEffect,
+                 "neither build supplied this kernel, so its time says nothing about the variant");
     } else if (timed()) {
       row.set_verdict(launched ? kernel.timing.verdict() : v1::VERDICT_NOT_MEASURED);
     } else {
@@ -212,8 +231,7 @@ class Comparer : public MatchedKernels {
   // program launches.
   void AttributeFailure(v1::KernelComparison& row, bool launched) const {
     const auto rejected = rejected_.find(row.name());
-    // The tracer gives the name "?" to a rejected graph launch, or to a kernel that it cannot name.
-    const bool rejections_are_named = !rejected_.empty() && !rejected_.contains("?");
+    const bool rejections_are_named = !rejected_.empty() && !rejected_.contains(kUnnamedLaunch);
     if (rejected != rejected_.end()) {
       *row.add_findings() = MakeFinding(FindingKind::kRejectedLaunch,
                                         DescribeRejection(*rejected->second, row.candidate()));
@@ -224,6 +242,11 @@ class Comparer : public MatchedKernels {
     }
   }
 
+  const v1::Benchmark& benchmark_;
+  const std::array<const v1::BuildResult*, 2> builds_;
+  const KernelMatch match_;
+  const BenchmarkTiming timing_;
+  const std::set<std::string>& unreached_kernels_;
   v1::Comparison& comparison_;
   std::optional<v1::Verdict> forced_;
   std::map<std::string, const v1::RejectedLaunch*> rejected_;
@@ -237,16 +260,23 @@ v1::Comparison Compare(const Evidence& base, const Evidence* candidate, const v1
   comparison.set_threshold(ThresholdOf(spec.benchmark()));
   comparison.set_arch(base.spec->arch());
   if (base.run != nullptr) *comparison.mutable_environment() = base.run->environment();
-  DescribeSides(base, candidate, comparison);
-  const Evidence nothing;
-  Comparer comparer(base, candidate != nullptr ? *candidate : nothing, spec, comparison);
+  Evidence second = candidate != nullptr ? *candidate : Evidence();
+  const VariantEffect effect = EffectOf(base, second);
+  if (effect.is_none) {
+    second.side.set_state(v1::SIDE_STATE_UNSUPPORTED);
+    second.side.set_reason("the variant did not take effect");
+  }
+  DescribeSides(base, candidate != nullptr ? &second : nullptr, comparison);
+  comparison.mutable_findings()->Add(effect.findings.begin(), effect.findings.end());
+  Comparer comparer(base, second, spec, effect.unreached_kernels, comparison);
   comparer.Run();
   if (base.run != nullptr) AddCostOfMore(base, comparer.timing().processes_needed, comparison);
   return comparison;
 }
 
 Doubt DoubtBetween(const Evidence& base, const Evidence& candidate, const v1::RunSpec& spec) {
-  return MatchedKernels(base, candidate, spec).timing().doubt;
+  const KernelMatch match(base, candidate, spec.benchmark());
+  return CompareMatchedTimes(base, candidate, match, spec).doubt;
 }
 
 }  // namespace warpwatch

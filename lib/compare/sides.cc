@@ -78,6 +78,7 @@ v1::Side DescribeSide(const Evidence& evidence, v1::Comparison& comparison) {
     side.set_compile_seconds(evidence.build->seconds());
   }
   AddCompilerCallFindings(side, comparison);
+  for (const v1::Finding& finding : evidence.build->findings()) AddOnce(comparison, finding);
   if (side.state() != v1::SIDE_STATE_TIMED) return side;
 
   const TimedVariant variant{evidence.run, evidence.index};
@@ -165,6 +166,23 @@ const v1::VariantRun& RunOf(const Evidence& evidence) {
   return v1::VariantRun::default_instance();
 }
 
+std::set<std::string> LaunchedBy(const Evidence& evidence) {
+  if (evidence.run == nullptr) return {};
+  std::set<std::string> names;
+  for (const v1::RejectedLaunch& launch : RunOf(evidence).rejected_launches()) {
+    if (launch.mangled_name() != kUnnamedLaunch) names.insert(launch.mangled_name());
+  }
+  const auto& run_names = evidence.run->kernel_names();
+  for (const v1::ProcessRecord& process : evidence.run->processes()) {
+    if (process.variant() != evidence.index) continue;
+    for (const v1::Sample& sample : process.samples()) {
+      if (std::cmp_less(sample.kernel(), run_names.size()))
+        names.insert(run_names[static_cast<int>(sample.kernel())]);
+    }
+  }
+  return names;
+}
+
 void DescribeSides(const Evidence& base, const Evidence* candidate, v1::Comparison& comparison) {
   *comparison.mutable_base() = DescribeSide(base, comparison);
   if (candidate == nullptr) return;
@@ -196,7 +214,8 @@ void AddCostOfMore(const Evidence& base, double processes_needed, v1::Comparison
   constexpr double kHeadroom = 1.1;
   const double seconds = kHeadroom * spent * processes_needed / comparison.base().processes();
   // Round up to tens of seconds or to whole minutes, since the user will type the value.
-  const double unit = seconds < 110 ? 10 : 60;
+  constexpr double kMaxSecondsInTens = 110;
+  const double unit = seconds < kMaxSecondsInTens ? 10 : 60;
   comparison.set_settling_seconds(unit * std::ceil(seconds / unit));
   // Without this remark, a narrow interval far from zero would look conclusive.
   const int processes =

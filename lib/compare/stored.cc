@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <map>
 
+#include "lib/compare/continued_series.h"
 #include "lib/compare/findings.h"
 #include "lib/compare/kernel_index.h"
 #include "lib/compare/measure.h"
+#include "lib/compare/uncompared.h"
 #include "lib/compare/verdict.h"
 #include "lib/variants/differences.h"
 
@@ -91,9 +93,11 @@ struct MatchedSeries {
   const SeriesColumn* column = nullptr;
   StoredFigures before;
   StoredFigures after;
+  // Set if the kernel's signature changed.
+  std::string base_name;
 };
 
-// Keyed by name and method.
+// Pairs the two tables' series. The result is keyed by a series' name and method.
 auto MatchSeries(const ResultTable& base, const ResultTable& candidate) {
   std::map<std::pair<std::string, std::string>, MatchedSeries> matched;
   const auto add = [&](const ResultTable& table, StoredFigures MatchedSeries::* side) {
@@ -106,6 +110,13 @@ auto MatchSeries(const ResultTable& base, const ResultTable& candidate) {
   };
   add(base, &MatchedSeries::before);
   add(candidate, &MatchedSeries::after);
+  const std::string method = MethodOf(SeriesKind::kKernel);
+  for (const auto& [old_name, new_name] : RenamedKernels(base, candidate)) {
+    MatchedSeries& series = matched.at({new_name, method});
+    series.before = matched.at({old_name, method}).before;
+    series.base_name = old_name;
+    matched.erase({old_name, method});
+  }
   return matched;
 }
 
@@ -122,6 +133,7 @@ v1::KernelComparison StoredRow(const MatchedSeries& series) {
     if (series.after.present()) metric.set_candidate(series.after.value);
   }
   row.set_name(series.column->series.name());
+  if (!series.base_name.empty()) SetBaseName(series.base_name, row);
   return row;
 }
 
@@ -176,6 +188,7 @@ v1::Comparison CompareStored(const ResultTable& base, const ResultTable& candida
   }
   SortWorstFirst(*comparison.mutable_kernels());
   comparison.set_verdict(worst);
+  CountUncomparedRows(comparison);
   return comparison;
 }
 

@@ -9,6 +9,7 @@
 #include "lib/html/html.h"
 #include "lib/report/cells.h"
 #include "lib/report/digest.h"
+#include "lib/report/headline.h"
 #include "lib/report/markdown.h"
 
 namespace warpwatch {
@@ -25,14 +26,33 @@ Strings MarkdownHeadings(bool timed) {
   return {"Verdict", "Kernel", "Stack (B)", "Spills (B)", "Registers", "Findings"};
 }
 
-Strings MarkdownCells(const v1::KernelComparison& row, bool timed) {
+// A reviewer also needs to know which kernels a change added, removed or redeclared.
+bool IsListedInMarkdown(const v1::KernelComparison& row) {
+  return IsNotable(row) || row.verdict() == v1::VERDICT_ADDED ||
+         row.verdict() == v1::VERDICT_REMOVED || !row.base_name().empty();
+}
+
+// Overloads are shown with their parameters.
+std::string MarkdownName(const v1::Comparison& comparison, const v1::KernelComparison& row) {
+  const std::string name = ShortName(row.name());
+  const bool is_overloaded =
+      std::ranges::count(comparison.kernels(), name, [](const v1::KernelComparison& other) {
+        return ShortName(other.name());
+      }) > 1;
+  return Elide(is_overloaded ? row.name() : name, kMaxNameWidth);
+}
+
+Strings MarkdownCells(const v1::Comparison& comparison, const v1::KernelComparison& row,
+                      bool timed) {
+  Strings notes = TextsOf(row.findings());
+  if (timed) std::ranges::move(LocalMemoryOfAdded(row), std::back_inserter(notes));
   const auto count = [&](ResourceField field) { return CountCell(Figure(row, field)); };
   return {VerdictWords(row.verdict()),
-          Elide(ShortName(row.name()), kMaxNameWidth),
+          MarkdownName(comparison, row),
           timed ? ValueCell(row) : count(ResourceField::kStackBytes),
           timed ? MetricChangeCell(row) : count(ResourceField::kSpillStoreBytes),
           count(ResourceField::kRegisters),
-          Elide(JoinedFindings(row), kMaxFindingsWidth)};
+          Elide(fmt::to_string(fmt::join(notes, "; ")), kMaxFindingsWidth)};
 }
 
 // Empty if the comparison has nothing to report.
@@ -41,14 +61,16 @@ std::string MarkdownSection(const v1::Comparison& comparison) {
   std::vector<Strings> rows = {MarkdownHeadings(timed)};
   std::size_t notable = 0;
   for (const v1::KernelComparison& row : comparison.kernels()) {
-    if (!IsNotable(row)) continue;
+    if (!IsListedInMarkdown(row)) continue;
     ++notable;
-    if (notable <= kMaxMarkdownRows) rows.push_back(MarkdownCells(row, timed));
+    if (notable <= kMaxMarkdownRows) rows.push_back(MarkdownCells(comparison, row, timed));
   }
   const bool total_slower = comparison.gpu_time().verdict() == v1::VERDICT_SLOWER;
-  if (notable == 0 && !total_slower && comparison.base().reason().empty() &&
-      comparison.candidate().reason().empty())
-    return "";
+  Strings remarks = RemarksOn(comparison);
+  const bool lacks_rows = !DescribeUncompared(comparison, UncomparedGroups::kWithoutRows).empty();
+  if (notable == 0 && !total_slower && remarks.empty() && !lacks_rows) return "";
+  std::ranges::move(DescribeUncompared(comparison, UncomparedGroups::kAll),
+                    std::back_inserter(remarks));
   std::string text = fmt::format("\n### {}\n\n", MarkdownText(TitleOf(comparison)));
   for (const v1::Difference& change : comparison.differences()) {
     const std::string item = fmt::format("{}: {} → {}", change.what(), change.from(), change.to());
@@ -56,8 +78,7 @@ std::string MarkdownSection(const v1::Comparison& comparison) {
   }
   if (comparison.gpu_time().has_ratio())
     text += fmt::format("- total GPU time: {}\n", ChangeCell(comparison.gpu_time()));
-  for (const std::string& remark : RemarksOn(comparison))
-    text += "- " + MarkdownText(remark) + "\n";
+  for (const std::string& remark : remarks) text += "- " + MarkdownText(remark) + "\n";
   const std::string& output = comparison.candidate().output().empty()
                                   ? comparison.base().output()
                                   : comparison.candidate().output();
@@ -154,7 +175,8 @@ JunitOutcome JunitOutcomeOf(const v1::Comparison& comparison, const Verdicts& fa
 }  // namespace
 
 std::string ToMarkdown(const v1::GetReportResponse& report) {
-  std::string text = fmt::format("## warpwatch: {}\n", TallyOf(report.comparisons()));
+  std::string text =
+      fmt::format("## warpwatch: {}\n", MarkdownText(HeadlineOf(report.comparisons())));
   if (report.job() != 0) text += MarkdownJobLine(report);
   for (const std::string& note : report.notes()) text += "\n" + MarkdownText(note) + "\n";
   int left_out = 0;
@@ -183,8 +205,11 @@ std::string ToJunit(const v1::GetReportResponse& report, const Verdicts& fail_on
     }
     const std::string message =
         VerdictWords(comparison.verdict()) + " " + ChangeCell(comparison.gpu_time());
-    const std::string detail = fmt::format("{}\n{}", fmt::join(RemarksOn(comparison), "\n"),
-                                           comparison.candidate().output());
+    Strings remarks = RemarksOn(comparison);
+    std::ranges::move(DescribeUncompared(comparison, UncomparedGroups::kAll),
+                      std::back_inserter(remarks));
+    const std::string detail =
+        fmt::format("{}\n{}", fmt::join(remarks, "\n"), comparison.candidate().output());
     suite.AddCase("as a whole", JunitOutcomeOf(comparison, fail_on), Trim(message), detail);
     suites += suite.Render();
   }

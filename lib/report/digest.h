@@ -9,9 +9,6 @@ namespace warpwatch {
 // "paths: 12.4 → 12.6 on NVIDIA H200".
 std::string TitleOf(const v1::Comparison& comparison);
 
-// "2 slower, 1 at risk, 14 same", worst first.
-std::string TallyOf(const google::protobuf::RepeatedPtrField<v1::Comparison>& comparisons);
-
 // Whether the comparison got worse in a way that none of its rows shows.
 bool IsWorseOnlyAsAWhole(const v1::Comparison& comparison);
 
@@ -27,6 +24,9 @@ std::string DescribeDifference(const v1::Difference& difference);
 Strings TextsOf(const google::protobuf::RepeatedPtrField<v1::Finding>& findings);
 // The texts of the row's findings, separated by semicolons.
 std::string JoinedFindings(const v1::KernelComparison& row);
+
+// Notes on an added kernel's stack frame and spills, for tables that have no columns for them.
+Strings LocalMemoryOfAdded(const v1::KernelComparison& row);
 
 // Whether the row is listed even in a short report.
 bool IsNotable(const v1::KernelComparison& row);

@@ -33,6 +33,7 @@ std::optional<AdverseChange> FindSlowGpu(std::span<const Observation> series, do
   std::vector<std::size_t> own;
   std::vector<double> others;
   std::size_t newest_other = 0;
+  // Go back until there are two results of the newest GPU and three of other GPUs.
   for (std::size_t i = series.size(); i-- > 0 && (own.size() < 2 || others.size() < 3);) {
     if (series[i].machine == series.back().machine) {
       own.push_back(i);
@@ -96,8 +97,13 @@ std::string ToolsOf(const v1::Entry& entry) {
 }  // namespace
 
 Detector::Detector(const ResultTable& table, std::vector<FiledSuspect> known) : table_(table) {
-  for (FiledSuspect& filed : known) known_.emplace(filed.suspect.series(), std::move(filed));
-  for (const SeriesColumn& column : table.columns) columns_[column.series.series()] = &column;
+  for (const SeriesColumn& column : table.columns) {
+    for (const v1::TimeSeries* stored : column.StoredSeries()) columns_[stored->series()] = &column;
+  }
+  for (FiledSuspect& filed : known) {
+    const auto column = columns_.find(filed.suspect.series());
+    if (column != columns_.end()) known_.emplace(column->second->series.series(), std::move(filed));
+  }
   std::map<std::string, int> numbers;
   const auto number_of = [&](const std::string& text) {
     return numbers.emplace(text, numbers.size()).first->second;
@@ -126,8 +132,9 @@ const FiledSuspect* Detector::NewestKnown(const SeriesColumn& column, Measure me
 v1::Suspect Detector::SuspectOf(const SeriesColumn& column, Measure measure, std::size_t good,
                                 std::size_t bad) const {
   v1::Suspect suspect;
-  suspect.set_series(column.series.series());
-  suspect.set_name(column.series.name());
+  // A rerun finds the kernel by the name that it had in the bad entry.
+  suspect.set_series(column.SeriesAt(bad).series());
+  suspect.set_name(column.SeriesAt(bad).name());
   suspect.set_measure(std::string(InfoOf(measure).name));
   suspect.set_good_entry(table_.entries[good].entry());
   suspect.set_bad_entry(table_.entries[bad].entry());
@@ -172,6 +179,7 @@ Observed Detector::ObserveLatestWorkload(const SeriesColumn& column) const {
   return observed;
 }
 
+// Whether two entries launched the same kernels, each as often to within 1%.
 bool Detector::SameLaunches(std::size_t good, std::size_t bad) const {
   return std::ranges::all_of(table_.columns, [&](const SeriesColumn& column) {
     const float before = column.cells[good].launches;
@@ -185,6 +193,7 @@ void Detector::FindSlower(const SeriesColumn& column, std::vector<v1::Suspect>& 
   const auto [observations, entries] = ObserveLatestWorkload(column);
   if (entries.size() < 2) return;
   const FiledSuspect* known = NewestKnown(column, Measure::kTime);
+  // The search starts where the newest known slowdown began.
   std::size_t from = 0;
   while (known != nullptr && from + 1 < entries.size() && TimeOf(entries[from + 1]) <= known->since)
     ++from;
@@ -300,6 +309,7 @@ bool Detector::IsCurrent(const v1::Suspect& suspect) const {
   const auto bad = std::ranges::find(table_.entries, suspect.bad_entry(), &v1::Entry::entry);
   if (RecoveryOf(suspect, ToTime(bad->time()))) return false;
   if (MeasureOf(suspect) != Measure::kTime) return true;
+  // The newest result must be nearer to the bad value than to the good one.
   const double newest = columns_.at(suspect.series())->cells.back().value;
   return table_.entries.end() - bad <= kRecentEntries && ShareShownBy(newest, suspect) > 0.5;
 }

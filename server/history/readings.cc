@@ -1,6 +1,10 @@
 #include "server/history/readings.h"
 
+#include <optional>
+#include <span>
+
 #include "lib/blobs/digest.h"
+#include "lib/compare/effect.h"
 #include "lib/compare/figures.h"
 #include "lib/compare/sides.h"
 #include "lib/compare/timing.h"
@@ -11,10 +15,16 @@
 namespace warpwatch {
 namespace {
 
+// The length to which commits and digests are shortened.
+constexpr std::size_t kShortDigestLength = 10;
+// A gap that affects more benchmarks than this gives their number instead of their names.
+constexpr std::size_t kMaxNamedBenchmarks = 3;
+
+// The value of Entry.workload.
 std::string WorkloadOf(const v1::Benchmark& benchmark) {
   std::set<std::string> parts = {"command " + benchmark.command(), "data " + benchmark.data()};
   for (const auto& [name, value] : benchmark.environment()) parts.insert(name + "=" + value);
-  return Digest(ShellJoin({parts.begin(), parts.end()})).substr(0, 10);
+  return Digest(ShellJoin({parts.begin(), parts.end()})).substr(0, kShortDigestLength);
 }
 
 v1::Entry EntryOf(const StoredJob& job, const v1::PlannedComparison& planned,
@@ -26,8 +36,8 @@ v1::Entry EntryOf(const StoredJob& job, const v1::PlannedComparison& planned,
   entry.set_variant(side.index);
   entry.set_toolkit(side.spec->toolkit());
   entry.set_driver(job.plan.variants(static_cast<int>(side.index)).driver());
-  entry.set_source(
-      (request.git_commit().empty() ? request.snapshot() : request.git_commit()).substr(0, 10));
+  entry.set_source((request.git_commit().empty() ? request.snapshot() : request.git_commit())
+                       .substr(0, kShortDigestLength));
   entry.set_flags(ShellJoin({side.spec->flags().begin(), side.spec->flags().end()}));
   entry.set_host_compiler(side.spec->host_compiler());
   if (side.run != nullptr) entry.set_gpu_uuid(side.run->environment().gpu().uuid());
@@ -44,6 +54,18 @@ v1::Entry EntryOf(const StoredJob& job, const v1::PlannedComparison& planned,
   return entry;
 }
 
+// No value if `side`, which is one of `sides`, has a result to record. A lane that did not take
+// effect would repeat an earlier lane's results as if they were its own.
+std::optional<std::string> WhyNoReading(const Evidence& side, const std::vector<Evidence>& sides) {
+  if (side.side.state() == v1::SIDE_STATE_BROKEN) return std::nullopt;
+  if (!Works(side.side)) return side.side.reason();
+  for (const Evidence& earlier : std::span(sides.data(), &side)) {
+    const VariantEffect effect = EffectOf(earlier, side);
+    if (effect.is_none) return effect.findings.front().text();
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::vector<v1::Reading> ReadingsOf(const StoredJob& job, v1::Night& night) {
@@ -52,13 +74,13 @@ std::vector<v1::Reading> ReadingsOf(const StoredJob& job, v1::Night& night) {
   std::map<std::pair<std::string, std::string>, Strings> gaps;
   for (const v1::PlannedComparison& planned : job.plan.comparisons()) {
     const v1::RunSpec spec = SpecOf(job, planned);
-    for (const Evidence& side : SidesOf(job, planned)) {
+    const std::vector<Evidence> sides = SidesOf(job, planned);
+    for (const Evidence& side : sides) {
       night.set_planned(night.planned() + 1);
-      if (!Works(side.side) && side.side.state() != v1::SIDE_STATE_BROKEN) {
-        gaps[{fmt::format("{} on {}", side.side.label(),
-                          planned.gpu().empty() ? planned.arch() : planned.gpu()),
-              side.side.reason()}]
-            .push_back(planned.benchmark());
+      if (const std::optional<std::string> why = WhyNoReading(side, sides)) {
+        const std::string& target = planned.gpu().empty() ? planned.arch() : planned.gpu();
+        gaps[{fmt::format("{} on {}", side.side.label(), target), *why}].push_back(
+            planned.benchmark());
         continue;
       }
       v1::Reading& reading = readings.emplace_back();
@@ -78,7 +100,7 @@ std::vector<v1::Reading> ReadingsOf(const StoredJob& job, v1::Night& night) {
   }
   for (const auto& [gap, benchmarks] : gaps) {
     night.add_not_covered(fmt::format("{} with {}: {}",
-                                      benchmarks.size() > 3
+                                      benchmarks.size() > kMaxNamedBenchmarks
                                           ? Count(benchmarks.size(), "benchmark")
                                           : fmt::to_string(fmt::join(benchmarks, ", ")),
                                       gap.first, gap.second));
