@@ -36,7 +36,7 @@ class ProgressPrinter {
 };
 
 // Calls `is_done` until it returns true or fails, and waits out a restart of the server.
-// `keep_alive` is called before each attempt; see Invocation::Keeper. If the farm stays
+// `keep_alive` is called before each attempt; see Invocation::KeepAlive. If the farm stays
 // unavailable, the error message ends with `resume_hint`.
 absl::Status Poll(const std::function<absl::Status()>& keep_alive, const std::string& resume_hint,
                   const std::function<absl::StatusOr<bool>()>& is_done);

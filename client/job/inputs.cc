@@ -9,6 +9,7 @@
 namespace warpwatch {
 namespace {
 
+// Returns everything in the suite except its builds, as text that can be compared.
 std::string BenchmarksOf(v1::Suite suite) {
   suite.clear_builds();
   return suite.DebugString();
@@ -59,6 +60,7 @@ absl::StatusOr<std::string> JobInputs::Add(const FileMap& files) {
 }
 
 absl::Status JobInputs::AddData() {
+  // Maps a list of data paths to the digest of its tree. A benchmark without data has no tree.
   std::map<Strings, std::string> digests = {{{}, ""}};
   for (v1::Benchmark& benchmark : *request_.mutable_suite()->mutable_benchmarks()) {
     const Strings paths(benchmark.data_paths().begin(), benchmark.data_paths().end());

@@ -33,6 +33,7 @@ constexpr absl::Duration kStartTimeout = absl::Minutes(5);
 // A Unix socket's path is limited to 107 bytes, and is used unquoted in addresses. If the farm's
 // folder has a long or unusual name, the sockets go into a temporary folder instead.
 fs::path SocketFolder(const fs::path& farm) {
+  // 85 bytes leave room for the sockets' own names.
   if (RE2::FullMatch(farm.string(), R"([\w./-]{1,85})")) return farm;
   return fmt::format("/tmp/warpwatch-{}-{}", geteuid(), Digest(farm.string()).substr(0, 12));
 }

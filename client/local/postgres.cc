@@ -11,7 +11,8 @@
 namespace warpwatch {
 namespace {
 
-// Data opens only with the major version that made it, which is `major` unless that is empty.
+// Returns the folder of PostgreSQL's programs. A database opens only with the major version that
+// created it, which is `major`. If `major` is empty, any version will do.
 absl::StatusOr<fs::path> FindPrograms(const std::string& major) {
   std::vector<fs::path> folders;
   for (const fs::path& parent :
@@ -33,6 +34,7 @@ absl::StatusOr<fs::path> FindPrograms(const std::string& major) {
       major.empty() ? "" : " ", major);
 }
 
+// PostgreSQL refuses to run as root, so root runs it through warpwatch-unroot.
 Command AsOwnerOf(const fs::path& data, Strings arguments) {
   if (geteuid() == 0) arguments.insert(arguments.begin(), {HelperPath("warpwatch-unroot"), data});
   return {.arguments = std::move(arguments), .folder = "/", .environment = CleanEnvironment()};
@@ -51,7 +53,7 @@ absl::StatusOr<Command> Postgres::Prepare() const {
                                                "--auth=trust", "-E", "UTF8", "--locale=C"})));
     if (rename(fresh.c_str(), data.c_str()) != 0) return FileError("make", data);
   }
-  // After a crash these name a process id, which may by now be another program's.
+  // After a crash, these lock files name a process id that may by now be another program's.
   RemoveAll(data / "postmaster.pid");
   RemoveAll(Socket().string() + ".lock");
   return AsOwnerOf(data, {programs / "postgres", "-D", data, "-k", sockets, "-c",

@@ -40,6 +40,7 @@ absl::StatusOr<Identity> MakeIdentity(const Strings& hosts) {
     // The pattern accepts a host name or IPv4 address, or else an IPv6 address.
     if (!RE2::FullMatch(host, R"([\w.-]+|[[:xdigit:]:]*::?[[:xdigit:]]*:[[:xdigit:]]+)"))
       return BadInput("\"{}\" is not a host name or an IP address", host);
+    // An IPv4 address has only digits and dots, and an IPv6 address has a colon.
     const bool is_ip_address = RE2::FullMatch(host, R"([\d.]+|.*:.*)");
     names.push_back((is_ip_address ? "IP:" : "DNS:") + host);
   }
@@ -58,9 +59,10 @@ absl::StatusOr<Identity> MakeIdentity(const Strings& hosts) {
   X509_gmtime_adj(X509_getm_notBefore(x509), -kSecondsPerDay);
   X509_gmtime_adj(X509_getm_notAfter(x509), 20L * 365 * kSecondsPerDay);
   X509_NAME_add_entry_by_txt(X509_get_subject_name(x509), "CN", MBSTRING_ASC,
-                             reinterpret_cast<const unsigned char*>(name.c_str()), -1, -1, 0);
+                             reinterpret_cast<const unsigned char*>(name.c_str()), /*len=*/-1,
+                             /*loc=*/-1, /*set=*/0);
   X509_set_issuer_name(x509, X509_get_subject_name(x509));
-  X509_add_ext(x509, alt_names.get(), -1);
+  X509_add_ext(x509, alt_names.get(), /*loc=*/-1);
   if (!key || X509_set_pubkey(x509, key.get()) != 1 ||
       X509_sign(x509, key.get(), EVP_sha256()) == 0)
     return Failure("OpenSSL cannot make a certificate");
@@ -75,14 +77,14 @@ absl::StatusOr<Identity> MakeIdentity(const Strings& hosts) {
 absl::StatusOr<std::string> TokenSuffixFor(const std::string& certificate) {
   const Owned<X509> parsed = FromPem(certificate);
   if (!parsed) return BadInput("the certificate is not in PEM format");
-  if (X509_self_signed(parsed.get(), 1) != 1) return "";
+  if (X509_self_signed(parsed.get(), /*verify_signature=*/1) != 1) return "";
   return "." + absl::WebSafeBase64Escape(
                    CaptureOutput([&](BIO* out) { i2d_X509_bio(out, parsed.get()); }));
 }
 
 std::string HostFor(const std::string& certificate, const std::string& own_name) {
   const Owned<X509> parsed = FromPem(certificate);
-  if (!parsed || X509_self_signed(parsed.get(), 1) != 1 ||
+  if (!parsed || X509_self_signed(parsed.get(), /*verify_signature=*/1) != 1 ||
       X509_check_host(parsed.get(), own_name.data(), own_name.size(), 0, nullptr) == 1)
     return own_name;
   const Owned<GENERAL_NAMES> names(static_cast<GENERAL_NAMES*>(X509_get_ext_d2i(

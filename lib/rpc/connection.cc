@@ -26,6 +26,7 @@ constexpr absl::Duration kBlobTransferTimeout = absl::Hours(2);
 Connection::Connection(std::string address, std::string_view token) : address_(std::move(address)) {
   // A pasted token may include quotes or line breaks.
   const std::string full_token = fmt::to_string(fmt::join(Split(token, " \t\r\n\"'"), ""));
+  // A token has the form SECRET or SECRET.CERTIFICATE, and only the secret is sent.
   token_ = full_token.substr(0, full_token.find('.'));
   const std::string certificate = CertificateIn(full_token);
   if (!RE2::FullMatch(token_, "[[:graph:]]*") || (token_ != full_token && certificate.empty()))
@@ -34,6 +35,7 @@ Connection::Connection(std::string address, std::string_view token) : address_(s
   arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 2000);
+  // Without this, all channels to one address would share one TCP connection.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   // Keepalive pings detect a network that silently drops all packets.
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 20'000);

@@ -19,7 +19,7 @@ absl::Status ExportCommit(const fs::path& top, const std::string& commit, const 
   command.arguments = {"git", "checkout-index", "--all", "--prefix=" + copy.string() + "/"};
   RETURN_IF_ERROR(OutputOf(command));
   ASSIGN_OR_RETURN(const std::string entries, Git(top, {"ls-tree", "-r", "-z", commit}));
-  for (const std::string& entry : Split(entries, {"\0", 1})) {
+  for (const std::string& entry : SplitAtNuls(entries)) {
     std::string submodule_commit, path;
     // Mode 160000 is a submodule. If it is not checked out, it stays empty at every revision.
     if (RE2::FullMatch(entry, R"((?s)160000 commit (\w+)\t(.*))", &submodule_commit, &path) &&

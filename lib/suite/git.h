@@ -11,6 +11,9 @@ namespace warpwatch {
 // Runs git in `folder`, and returns its standard output.
 absl::StatusOr<std::string> Git(const fs::path& folder, Strings arguments);
 
+// Splits the output of a git command that was given -z.
+inline Strings SplitAtNuls(std::string_view output) { return Split(output, {"\0", 1}); }
+
 // Resolves a revision, such as "main" or "HEAD~2", to a commit hash.
 absl::StatusOr<std::string> CommitOf(const fs::path& folder, const std::string& revision);
 

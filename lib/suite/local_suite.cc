@@ -8,7 +8,8 @@
 namespace warpwatch {
 namespace {
 
-// Paths under /usr are left out, because the system's own files are assumed not to change.
+// Adds the absolute paths that the flags name to `local.outside_paths`. Paths under /usr are left
+// out, because the system's own files are assumed not to change.
 void FindOutsidePaths(const Strings& flags, LocalSuite& local) {
   for (const NvccOption& option : GroupNvccOptions(flags)) {
     const bool has_paths =
@@ -48,8 +49,9 @@ absl::StatusOr<LocalSuite> LoadFolder(const fs::path& folder, const SuiteOptions
 absl::StatusOr<FileMap> SuiteFiles(const fs::path& folder) {
   const auto list = [&](const Strings& git_options) {
     Strings arguments = git_options;
-    arguments.insert(arguments.end(), {"ls-files", "-z", "-co", "--exclude-standard"});
-    return Split(Git(folder, arguments).value_or(""), {"\0", 1});
+    arguments.insert(arguments.end(),
+                     {"ls-files", "-z", "--cached", "--others", "--exclude-standard"});
+    return SplitAtNuls(Git(folder, arguments).value_or(""));
   };
   Strings names = list({});
   // If the folder is outside any repository, or is ignored as a whole, git can still apply the

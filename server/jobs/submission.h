@@ -7,11 +7,11 @@
 
 namespace warpwatch {
 
-// Checks that its snapshots and data are there, and within the limits.
+// Checks that the request's snapshots and data are stored, and are within the limits.
 absl::Status AdoptTrees(Database& database, const v1::JobRequest& request);
 
-// Plans it for today's fleet, checks that its files are there, and adds what earlier runs tell of
-// its noise.
+// Plans the request for the current fleet, checks that its files are stored, and adds the noise
+// that earlier runs of its benchmarks showed.
 absl::StatusOr<v1::JobPlan> PrepareJob(Database& database, const v1::JobRequest& request);
 
 // The workers that DescribeProgress needs for the job. Unless a task is queued, it needs none.

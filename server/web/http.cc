@@ -67,6 +67,7 @@ class BeastServer : public HttpServer {
           co_await acceptor_.async_accept(asio::any_io_executor(asio::make_strand(io_)),
                                           asio::redirect_error(asio::use_awaitable, error));
       if (error) {
+        // An error such as running out of descriptors would otherwise make this loop spin.
         asio::steady_timer pause(io_, std::chrono::milliseconds(100));
         co_await pause.async_wait(asio::use_awaitable);
       } else if (connections_ < kMaxConnections) {
@@ -150,6 +151,7 @@ class BeastServer : public HttpServer {
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(
     const std::string& address, const std::optional<Identity>& identity, Handler handler) {
   std::string host, port;
+  // The address is HOST:PORT, and an IPv6 host is in brackets.
   if (!RE2::FullMatch(address, R"(\[?(.+?)\]?:(\d+))", &host, &port))
     return BadInput("\"{}\" is not an address such as 127.0.0.1:7448", address);
   try {

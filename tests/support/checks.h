@@ -33,7 +33,7 @@ T Must(absl::StatusOr<T> result) {
   return *std::move(result);
 }
 
-// Empty if there is none.
+// Returns the error's message, or an empty string if there is no error.
 template <class T>
 std::string ErrorOf(const T& result) {
   return Message(StatusOf(result));

@@ -9,7 +9,8 @@
 namespace warpwatch {
 namespace {
 
-// Invalid if `attach`, which is bind or connect, fails.
+// Returns a socket on which `attach`, which is bind or connect, has been called. The descriptor is
+// invalid if that call fails.
 Descriptor Attached(const fs::path& path, int (*attach)(int, const sockaddr*, socklen_t)) {
   Descriptor made(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   sockaddr_un address{.sun_family = AF_UNIX};
@@ -19,7 +20,8 @@ Descriptor Attached(const fs::path& path, int (*attach)(int, const sockaddr*, so
              : Descriptor();
 }
 
-// One whose other end does not keep up is closed, as after a time-out.
+// Forwards the bytes that have arrived. Returns false if the connection has ended, or if the
+// receiver does not keep up.
 bool Pass(const Descriptor& from, const Descriptor& to) {
   std::array<char, 1 << 16> bytes{};
   const ssize_t size = recv(from.get(), bytes.data(), bytes.size(), MSG_DONTWAIT);

@@ -10,13 +10,13 @@
 
 namespace warpwatch {
 
-// A network that can be cut. It passes each connection to its socket on to the next of the
-// targets' that answers, as a load balancer would.
+// A network that can be cut. It listens on `socket`, and forwards each connection to the next of
+// the `targets` that answers, as a load balancer would.
 class Switchboard {
  public:
   Switchboard(const fs::path& socket, std::vector<fs::path> targets);
 
-  // Nothing passes for this long, and then the connections of before are closed.
+  // Nothing passes for this long, and then all existing connections are closed.
   void Cut(absl::Duration time);
 
  private:

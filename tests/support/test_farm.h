@@ -19,7 +19,7 @@ inline const std::string kPaths = SourceFile("tests/fixtures/paths/paths.cu");
 
 // "12.0", "12.1", "12.4", "12.6" or "13.0".
 fs::path TestToolkit(const std::string& version);
-// One that they all accept.
+// The path of a host compiler that all of those toolkits accept.
 std::string TestHostCompiler();
 
 struct Printed {
@@ -52,7 +52,7 @@ class FarmTest : public testing::Test {
   explicit FarmTest(DatabaseOrigin origin = DatabaseOrigin::kTemplate);
   ~FarmTest() override;
 
-  // In the test's own folder, where commands run.
+  // Writes a file in the test's own folder, where commands run.
   fs::path Write(const std::string& name, const std::string& bytes) const;
 
   Printed Shell(const std::string& script) const;

@@ -28,6 +28,7 @@ namespace {
 
 namespace asio = boost::asio;
 
+// The basic interval of the periodic jobs.
 constexpr absl::Duration kTick = absl::Milliseconds(250);
 // Each periodic job may block, so each needs a thread. One more thread handles signals.
 constexpr int kEventThreads = 6;
@@ -142,7 +143,7 @@ class Daemon {
     if (!exit.ok()) {
       error = Message(exit.status());
     } else if (!exit->ok()) {
-      error = LastLines(exit->output, 4);
+      error = LastLines(exit->output, /*count=*/4);
     }
     if (error.empty())
       WriteFile(InstallationNumberFile(), std::to_string(orders.installation())).IgnoreError();

@@ -186,6 +186,7 @@ class Measurement {
       recorded.set_kernel(entry->second);
       launches += static_cast<double>(sample.count());
     }
+    // The tracer may add at most half of the threshold to the wall time.
     const double overhead_seconds = launches * kTracingSecondsPerLaunch;
     const double tolerable_seconds = ThresholdOf(benchmark_) / 2 * process.wall_seconds();
     if (overhead_seconds > tolerable_seconds) tracing_distorts_host_time_ = true;

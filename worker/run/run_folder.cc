@@ -72,6 +72,7 @@ std::string RunFolder::LibraryPathOf(const Program& program,
   Strings folders = {program.driver_folder, sandbox_.Inside("lib")};
   for (const v1::TreeFile& file : program.artifact.files()) {
     std::string folder;
+    // The pattern matches a shared library among the build's outputs, and captures its folder.
     if (!RE2::FullMatch(file.path(), R"(files/(.*/)?[^/]*\.so[.\d]*)", &folder)) continue;
     folder = sandbox_.Inside("source/" + folder);
     if (std::ranges::count(folders, folder) == 0) folders.push_back(folder);

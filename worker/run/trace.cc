@@ -22,6 +22,7 @@ std::uint32_t ParseUint32Field(const std::string& field) {
 
 v1::LaunchShape ParseShape(std::span<const std::string> fields) {
   v1::LaunchShape shape;
+  // The fields are the grid's x, y and z, the block's x, y and z, and the dynamic shared memory.
   for (std::size_t axis = 0; axis < 3; ++axis) {
     shape.add_grid(ParseUint32Field(fields[axis]));
     shape.add_block(ParseUint32Field(fields[3 + axis]));

@@ -64,6 +64,7 @@ FilesystemView MakeFilesystemView(const v1::Inventory& inventory, const fs::path
 }
 
 void ShareMentionedTmpFolders(const std::string& text, FilesystemView& view) {
+  // Matches /tmp/NAME, where NAME does not start with a dot.
   static const LazyRE2 kTmpPath = {R"((/tmp/[\w+-][\w.+-]*))", RE2::Latin1};
   if (!view.shared.contains("/")) return;
   re2::StringPiece rest(text);

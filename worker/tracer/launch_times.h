@@ -1,4 +1,4 @@
-// The durations of one kernel's launches quantile one shape, in bounded memory.
+// The durations of one kernel's launches with one shape, in bounded memory.
 #pragma once
 
 #include <algorithm>

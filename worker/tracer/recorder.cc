@@ -96,6 +96,7 @@ void Recorder::WriteLibraries() {
           path = target;
         }
         const char* name = path.c_str() + (path.rfind('/') + 1);
+        // The names of NVIDIA's libraries start with one of these prefixes.
         for (const std::string_view prefix : {"libcu", "libnv", "libnccl", "libnpp"}) {
           if (std::string_view(name).starts_with(prefix)) {
             std::fprintf(static_cast<std::FILE*>(file), "library\t%s\n", name);
