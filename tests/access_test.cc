@@ -119,7 +119,9 @@ TEST_F(Access, EveryCallAdmitsExactlyItsRoles) {
                 {"sa",
                  {"AddSweep", "CancelJob", "ChangeSweep", "ImportResults", "StartInvestigation",
                   "SubmitJob", "TriageRegression"}},
-                {"swa", {"DownloadBlob", "FindMissingBlobs", "UploadBlob"}},
+                {"swa",
+                 {"DownloadBlob", "DownloadBlobs", "FindMissingBlobs", "JoinBlobs", "UploadBlob",
+                  "UploadBlobs"}},
                 {"w", {"AppendLog", "ClaimTask", "FinishTask", "Heartbeat", "RegisterWorker"}},
                 {"a",
                  {"AddWebhook", "CreateToken", "ListAudit", "ListTokens", "ListWebhooks",
@@ -184,6 +186,14 @@ TEST_F(Access, AWorkerReachesOnlyItsOwnTaskAndAPersonCancelsOnlyTheirOwnJob) {
   EXPECT_THAT(ErrorOf(download(holder, "secret")),
               HasSubstr("does not belong to the attempt's task"));
   EXPECT_FALSE(download(worker, "__global__ void k() {}").ok());
+  const auto download_all = [&](const Strings& digests) {
+    return ErrorOf(holder.DownloadBlobs(
+        digests, [](const OpenBlob& blob) { return ReadAll(blob.read).status(); }, {}));
+  };
+  const std::string own = Digest("__global__ void k() {}");
+  EXPECT_EQ(download_all({own, own}), "");
+  EXPECT_THAT(download_all({own, Digest("secret")}),
+              HasSubstr("does not belong to the attempt's task"));
   const Connection other(rig_.AddressOf("one"),
                          Must(CreateToken(rig_.database(), "other", v1::ROLE_WORKER)));
   EXPECT_THAT(

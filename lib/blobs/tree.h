@@ -38,4 +38,13 @@ absl::StatusOr<v1::Tree> DescribeTree(const FileMap& files);
 // Refuses a tree that could write outside the folder it is unpacked in.
 absl::StatusOr<v1::Tree> ParseTree(const std::string& bytes);
 
+// Like ParseTree, but visits each file as its entry arrives, and so needs little memory.
+absl::Status ScanTree(const ByteSource& listing,
+                      const std::function<absl::Status(const v1::TreeFile&)>& visit);
+
+// Serializes the tree in parts, each of which is itself a Tree. Their concatenation is the whole
+// tree. The paths decide where a part ends, so editing, adding or removing a file leaves the parts
+// that are not near it unchanged. A small tree has one part.
+Strings SplitTree(const v1::Tree& tree);
+
 }  // namespace warpwatch

@@ -35,6 +35,15 @@ absl::Status FileError(std::string_view action, const fs::path& path) {
   return Failure("cannot {} {}: {}", action, path.string(), cause);
 }
 
+absl::StatusOr<std::string> ReadAll(const ByteSource& source) {
+  std::string bytes;
+  RETURN_IF_ERROR(source([&](std::string_view piece) {
+    bytes += piece;
+    return absl::OkStatus();
+  }));
+  return bytes;
+}
+
 absl::Status ReadChunks(const fs::path& path, const ByteSink& sink) {
   constexpr std::size_t kPieceBytes = 1 << 20;
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -49,26 +58,22 @@ absl::Status ReadChunks(const fs::path& path, const ByteSink& sink) {
 }
 
 absl::StatusOr<std::string> ReadFile(const fs::path& path) {
-  constexpr std::uintmax_t kMaxBytes = std::uintmax_t{4} << 30;
-  std::error_code error;
-  const std::uintmax_t size = fs::file_size(path, error);
-  if (!error && size > kMaxBytes)
+  constexpr std::int64_t kMaxBytes = std::int64_t{4} << 30;
+  if (SizeOfFile(path) > kMaxBytes)
     return BadInput("{} is past the limit of 4 GiB for a file that is read whole", path.string());
-  std::string bytes;
-  RETURN_IF_ERROR(ReadChunks(path, [&](std::string_view piece) {
-    bytes += piece;
-    return absl::OkStatus();
-  }));
-  return bytes;
+  return ReadAll([&](const ByteSink& sink) { return ReadChunks(path, sink); });
 }
 
-absl::Status WriteChunks(const fs::path& path,
-                         const std::function<absl::Status(const ByteSink&)>& produce) {
-  RETURN_IF_ERROR(MakeFolder(path.parent_path()));
-  const fs::path partial = path.parent_path() / (".partial-" + RandomToken());
-  const Descriptor file(open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
+absl::Status WriteChunks(const fs::path& path, const ByteSource& produce, mode_t mode) {
+  // A new random token for each file would cost more than writing a small file does.
+  thread_local const std::string thread_token = RandomToken();
+  thread_local std::uint64_t files_written = 0;
+  const fs::path folder = path.parent_path();
+  RETURN_IF_ERROR(MakeFolder(folder));
+  const fs::path partial = folder / fmt::format(".partial-{}-{}", thread_token, ++files_written);
+  const Descriptor file(open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (file.get() < 0) return FileError("write", path);
-  const absl::Cleanup remove_partial = [&] { unlink(partial.c_str()); };
+  absl::Cleanup remove_partial = [&] { unlink(partial.c_str()); };
   RETURN_IF_ERROR(produce([&](std::string_view piece) {
     while (!piece.empty()) {
       const ssize_t size = TEMP_FAILURE_RETRY(write(file.get(), piece.data(), piece.size()));
@@ -77,11 +82,13 @@ absl::Status WriteChunks(const fs::path& path,
     }
     return absl::OkStatus();
   }));
-  return rename(partial.c_str(), path.c_str()) == 0 ? absl::OkStatus() : FileError("write", path);
+  if (rename(partial.c_str(), path.c_str()) != 0) return FileError("write", path);
+  std::move(remove_partial).Cancel();
+  return absl::OkStatus();
 }
 
 absl::Status WriteFile(const fs::path& path, std::string_view bytes) {
-  return WriteChunks(path, [&](const ByteSink& sink) { return sink(bytes); });
+  return WriteChunks(path, SourceOf(bytes));
 }
 
 absl::Status MakeFolder(const fs::path& path) {
@@ -120,6 +127,12 @@ fs::path RealPath(const fs::path& path) {
   std::error_code error;
   fs::path real = fs::weakly_canonical(fs::absolute(path, error), error);
   return error ? path : real;
+}
+
+std::int64_t SizeOfFile(const fs::path& path) {
+  std::error_code error;
+  const std::uintmax_t size = fs::file_size(path, error);
+  return error ? 0 : static_cast<std::int64_t>(size);
 }
 
 std::vector<fs::path> ListFolder(const fs::path& folder) {

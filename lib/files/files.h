@@ -1,6 +1,9 @@
 // File system operations that report a failure as a status that names the path.
 #pragma once
 
+#include <sys/types.h>
+
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <string>
@@ -16,6 +19,16 @@ namespace fs = std::filesystem;
 
 // Receives the next chunk of a byte stream.
 using ByteSink = std::function<absl::Status(std::string_view)>;
+// Writes a whole byte stream to the sink that it is given.
+using ByteSource = std::function<absl::Status(const ByteSink&)>;
+
+// `bytes` must outlive the source.
+inline ByteSource SourceOf(std::string_view bytes) {
+  return [bytes](const ByteSink& sink) { return sink(bytes); };
+}
+
+// Collects a stream in memory. The caller must know that it is small enough.
+absl::StatusOr<std::string> ReadAll(const ByteSource& source);
 
 // Owns a file descriptor.
 class Descriptor {
@@ -57,8 +70,7 @@ absl::StatusOr<std::string> ReadFile(const fs::path& path);
 
 // Both functions write atomically: the file appears only when complete. They create missing
 // folders.
-absl::Status WriteChunks(const fs::path& path,
-                         const std::function<absl::Status(const ByteSink&)>& produce);
+absl::Status WriteChunks(const fs::path& path, const ByteSource& produce, mode_t mode = 0644);
 absl::Status WriteFile(const fs::path& path, std::string_view bytes);
 
 absl::Status MakeFolder(const fs::path& path);
@@ -74,6 +86,8 @@ bool IsFile(const fs::path& path);
 bool IsFolder(const fs::path& path);
 bool IsProgram(const fs::path& path);
 fs::path RealPath(const fs::path& path);
+// Returns 0 if the file is absent.
+std::int64_t SizeOfFile(const fs::path& path);
 // The folder's entries, sorted.
 std::vector<fs::path> ListFolder(const fs::path& folder);
 

@@ -5,7 +5,6 @@
 #include <grpcpp/security/credentials.h>
 
 #include <re2/re2.h>
-#include "lib/blobs/digest.h"
 #include "lib/rpc/certificate.h"
 #include "lib/url/url.h"
 #include "warpwatch/v1/admin_service.grpc.pb.h"
@@ -17,11 +16,6 @@
 #include "warpwatch/v1/worker_service.grpc.pb.h"
 
 namespace warpwatch {
-namespace {
-
-constexpr absl::Duration kBlobTransferTimeout = absl::Hours(2);
-
-}  // namespace
 
 Connection::Connection(std::string address, std::string_view token) : address_(std::move(address)) {
   // A pasted token may include quotes or line breaks.
@@ -91,55 +85,5 @@ absl::Status Connection::InContext(
   }
 WARPWATCH_UNARY_CALLS(WARPWATCH_DEFINE_CALL)
 #undef WARPWATCH_DEFINE_CALL
-
-absl::Status Connection::UploadBlob(const std::string& digest,
-                                    const std::function<absl::Status(const ByteSink&)>& produce,
-                                    const std::stop_token& stop) const {
-  absl::Status produced;
-  bool refused = false;
-  const absl::Status sent =
-      InContext(stop, kBlobTransferTimeout, [&](grpc::ClientContext& context) {
-        v1::UploadBlobResponse response;
-        const auto stub = v1::BlobService::NewStub(channel_);
-        const auto stream = stub->UploadBlob(&context, &response);
-        v1::UploadBlobRequest request;
-        request.set_digest(digest);
-        stream->Write(request);
-        request.clear_digest();
-        produced = produce([&](std::string_view piece) {
-          request.set_data(piece.data(), piece.size());
-          refused = !stream->Write(request);
-          return refused ? absl::AbortedError("") : absl::OkStatus();
-        });
-        stream->WritesDone();
-        return stream->Finish();
-      });
-  // If the server closed the stream, its status gives the cause; the producer's error follows from
-  // it.
-  if (produced.ok() || refused) return sent;
-  return produced;
-}
-
-absl::Status Connection::DownloadBlob(const std::string& digest, const ByteSink& sink,
-                                      const std::stop_token& stop) const {
-  absl::Status consumed;
-  Hasher hasher;
-  const absl::Status read =
-      InContext(stop, kBlobTransferTimeout, [&](grpc::ClientContext& context) {
-        v1::DownloadBlobRequest request;
-        request.set_digest(digest);
-        const auto stub = v1::BlobService::NewStub(channel_);
-        const auto stream = stub->DownloadBlob(&context, request);
-        for (v1::DownloadBlobResponse response; consumed.ok() && stream->Read(&response);) {
-          hasher.Add(response.data());
-          consumed = sink(response.data());
-        }
-        if (!consumed.ok()) context.TryCancel();
-        return stream->Finish();
-      });
-  RETURN_IF_ERROR(consumed);
-  RETURN_IF_ERROR(read);
-  return hasher.Finish() == digest ? absl::OkStatus() : Failure("blob {} is damaged", digest);
-}
 
 }  // namespace warpwatch

@@ -8,6 +8,7 @@
 #include <stop_token>
 #include <string>
 
+#include "lib/blobs/batch.h"
 #include "lib/files/files.h"
 #include "lib/rpc/unary_calls.h"
 
@@ -23,6 +24,10 @@ namespace warpwatch {
 inline constexpr int kMaxMessageBytes = 512 << 20;
 
 inline constexpr char kAttemptHeader[] = "warpwatch-attempt";
+
+// The time limit of a call that may move a lot of data over a slow link. Keepalive pings detect a
+// dead link long before this.
+inline constexpr absl::Duration kTransferTimeLimit = absl::Hours(24);
 
 // Safe to share between threads. A server that cannot be reached gives UNAVAILABLE.
 class Connection {
@@ -49,16 +54,21 @@ class Connection {
   WARPWATCH_UNARY_CALLS(WARPWATCH_DECLARE_CALL)
 #undef WARPWATCH_DECLARE_CALL
 
-  // `produce` must write the blob's bytes to the sink that it is given.
-  absl::Status UploadBlob(const std::string& digest,
-                          const std::function<absl::Status(const ByteSink&)>& produce,
+  absl::Status UploadBlob(const std::string& digest, const ByteSource& produce,
                           const std::stop_token& stop) const;
 
   // Fails at the end if the bytes do not match the digest.
   absl::Status DownloadBlob(const std::string& digest, const ByteSink& sink,
                             const std::stop_token& stop) const;
 
+  // Visits the blobs in order. Reading one fails at its end if its bytes do not match its digest.
+  absl::Status DownloadBlobs(const Strings& digests, const BlobVisitor& visit,
+                             const std::stop_token& stop) const;
+
  private:
+  absl::Status DownloadBatch(const Strings& digests, const BlobVisitor& visit,
+                             const std::stop_token& stop) const;
+
   // Runs `call` with the credentials, deadline and cancellation set up, and converts its status.
   absl::Status InContext(const std::stop_token& stop, absl::Duration time_limit,
                          const std::function<grpc::Status(grpc::ClientContext&)>& call) const;

@@ -22,6 +22,8 @@
   ROW(AdminService, RemoveWebhook)              \
   ROW(AdminService, OrderWorkers)               \
   ROW(BlobService, FindMissingBlobs)            \
+  ROW(BlobService, UploadBlobs)                 \
+  ROW(BlobService, JoinBlobs)                   \
   ROW(FarmService, SubmitJob)                   \
   ROW(FarmService, GetJob)                      \
   ROW(FarmService, GetReport)                   \

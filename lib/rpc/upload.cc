@@ -1,38 +1,46 @@
 #include "lib/rpc/upload.h"
 
-#include <map>
-#include "lib/blobs/digest.h"
+#include "lib/blobs/tree_writer.h"
 
 namespace warpwatch {
+namespace {
+
+class RemoteBlobStore : public BlobStore {
+ public:
+  RemoteBlobStore(const Connection& farm, const std::stop_token& stop) : farm_(farm), stop_(stop) {}
+
+  absl::StatusOr<Strings> FindMissing(const Strings& digests) override {
+    v1::FindMissingBlobsRequest request;
+    request.mutable_digests()->Add(digests.begin(), digests.end());
+    ASSIGN_OR_RETURN(const auto missing, farm_.Call(request, stop_));
+    return Strings(missing.digests().begin(), missing.digests().end());
+  }
+
+  absl::Status Put(const std::string& digest, const ByteSource& source) override {
+    return farm_.UploadBlob(digest, source, stop_);
+  }
+
+  absl::Status PutBatch(const v1::UploadBlobsRequest& batch) override {
+    return farm_.Call(batch, stop_, kTransferTimeLimit).status();
+  }
+
+  absl::Status Join(const Strings& parts) override {
+    v1::JoinBlobsRequest request;
+    request.mutable_parts()->Add(parts.begin(), parts.end());
+    return farm_.Call(request, stop_).status();
+  }
+
+ private:
+  const Connection& farm_;
+  const std::stop_token& stop_;
+};
+
+}  // namespace
 
 absl::StatusOr<std::string> UploadTree(const Connection& farm, const v1::Tree& tree,
                                        const FileMap& files, const std::stop_token& stop) {
-  const std::string listing = tree.SerializeAsString();
-  std::string tree_digest = Digest(listing);
-  std::map<std::string, fs::path> paths;
-  v1::FindMissingBlobsRequest request;
-  request.add_digests(tree_digest);
-  for (const v1::TreeFile& file : tree.files()) {
-    if (paths.emplace(file.digest(), files.at(file.path())).second) {
-      request.add_digests(file.digest());
-    }
-  }
-  ASSIGN_OR_RETURN(const auto missing, farm.Call(request, stop));
-  for (const std::string& digest : missing.digests()) {
-    const auto path = paths.find(digest);
-    // The only blob that is not a file is the tree's own listing.
-    const bool is_file = path != paths.end();
-    const auto produce = [&](const ByteSink& sink) {
-      return is_file ? ReadChunks(path->second, sink) : sink(listing);
-    };
-    const absl::Status sent = farm.UploadBlob(digest, produce, stop);
-    // The server answers INVALID_ARGUMENT if the bytes do not match the digest.
-    if (absl::IsInvalidArgument(sent) && is_file) {
-      return BadInput("{} changed while it was being sent; try again", path->second.string());
-    }
-    RETURN_IF_ERROR(sent);
-  }
-  return tree_digest;
+  RemoteBlobStore store(farm, stop);
+  return WriteTree(store, tree, files);
 }
 
 }  // namespace warpwatch

@@ -51,7 +51,10 @@ const std::map<std::string, Rule>& Rules() {
 
       {"FindMissingBlobs", {kWriters | kWorker}},
       {"UploadBlob", {kWriters | kWorker}},
+      {"UploadBlobs", {kWriters | kWorker}},
+      {"JoinBlobs", {kWriters | kWorker}},
       {"DownloadBlob", {kWriters | kWorker}},
+      {"DownloadBlobs", {kWriters | kWorker}},
 
       {"RegisterWorker", {kWorker, kAudited}},
       {"Heartbeat", {kWorker}},

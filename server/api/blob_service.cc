@@ -7,6 +7,32 @@
 namespace warpwatch {
 namespace {
 
+// Collects the chunks of small blobs, so that they share a response.
+class ChunkSender {
+ public:
+  explicit ChunkSender(grpc::ServerWriter<v1::DownloadBlobsResponse>& stream) : stream_(stream) {}
+
+  absl::Status Add(std::int64_t blob_bytes, std::string_view piece) {
+    v1::BlobChunk& chunk = *response_.add_chunks();
+    chunk.set_blob_bytes(blob_bytes);
+    chunk.set_data(piece.data(), piece.size());
+    unsent_bytes_ += std::ssize(piece);
+    return unsent_bytes_ < kMaxSmallBlobBytes ? absl::OkStatus() : Flush();
+  }
+
+  absl::Status Flush() {
+    unsent_bytes_ = 0;
+    if (response_.chunks().empty()) return absl::OkStatus();
+    return stream_.Write(std::exchange(response_, {})) ? absl::OkStatus()
+                                                       : absl::CancelledError("");
+  }
+
+ private:
+  grpc::ServerWriter<v1::DownloadBlobsResponse>& stream_;
+  v1::DownloadBlobsResponse response_;
+  std::int64_t unsent_bytes_ = 0;
+};
+
 class BlobService : public v1::BlobService::Service {
  public:
   explicit BlobService(Site& site) : site_(site), database_(site.database) {}
@@ -44,7 +70,7 @@ class BlobService : public v1::BlobService::Service {
   grpc::Status DownloadBlob(grpc::ServerContext* context, const v1::DownloadBlobRequest* request,
                             grpc::ServerWriter<v1::DownloadBlobResponse>* stream) override {
     return ServeCall(site_, *context, "DownloadBlob", [&](const CallContext& call) {
-      RETURN_IF_ERROR(CheckWorkerAccess(call, *context, request->digest()));
+      RETURN_IF_ERROR(CheckWorkerAccess(call, *context, {request->digest()}));
       return GetBlob(database_, request->digest(), [&](std::string_view piece) {
         v1::DownloadBlobResponse response;
         response.set_data(piece.data(), piece.size());
@@ -53,16 +79,50 @@ class BlobService : public v1::BlobService::Service {
     });
   }
 
+  grpc::Status UploadBlobs(grpc::ServerContext* context, const v1::UploadBlobsRequest* request,
+                           v1::UploadBlobsResponse*) override {
+    return ServeCall(site_, *context, "UploadBlobs", [&](const CallContext& call) {
+      RETURN_IF_ERROR(CheckWorkerAccess(call, *context));
+      return PutBlobs(database_, *request);
+    });
+  }
+
+  grpc::Status DownloadBlobs(grpc::ServerContext* context, const v1::DownloadBlobsRequest* request,
+                             grpc::ServerWriter<v1::DownloadBlobsResponse>* stream) override {
+    return ServeCall(site_, *context, "DownloadBlobs", [&](const CallContext& call) {
+      if (request->digests_size() > kMaxBatchBlobs)
+        return BadInput("a batch is past the limit of {} blobs", kMaxBatchBlobs);
+      const Strings digests(request->digests().begin(), request->digests().end());
+      RETURN_IF_ERROR(CheckWorkerAccess(call, *context, digests));
+      ChunkSender sender(*stream);
+      RETURN_IF_ERROR(GetBlobs(database_, digests, [&](const OpenBlob& blob) {
+        return blob.read(
+            [&](std::string_view piece) { return sender.Add(*blob.size_bytes, piece); });
+      }));
+      return sender.Flush();
+    });
+  }
+
+  grpc::Status JoinBlobs(grpc::ServerContext* context, const v1::JoinBlobsRequest* request,
+                         v1::JoinBlobsResponse* response) override {
+    return ServeCall(site_, *context, "JoinBlobs", [&](const CallContext& call) {
+      RETURN_IF_ERROR(CheckWorkerAccess(call, *context));
+      const Strings parts(request->parts().begin(), request->parts().end());
+      ASSIGN_OR_RETURN(*response->mutable_digest(), warpwatch::JoinBlobs(database_, parts));
+      return absl::OkStatus();
+    });
+  }
+
  private:
   // A worker may use blobs only while it holds a task, and may download only that task's blobs.
   // Callers with other roles are not restricted.
   absl::Status CheckWorkerAccess(const CallContext& call, const grpc::ServerContext& context,
-                                 const std::optional<std::string>& download = std::nullopt) {
+                                 const Strings& downloads = {}) {
     if (call.caller.role != v1::ROLE_WORKER) return absl::OkStatus();
     ASSIGN_OR_RETURN(const Strings trees,
                      TreesOfAttempt(database_, HeaderOf(context, kAttemptHeader)));
-    if (!download) return absl::OkStatus();
-    ASSIGN_OR_RETURN(const bool belongs_to_task, IsInTrees(database_, *download, trees));
+    if (downloads.empty()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const bool belongs_to_task, AreInTrees(database_, downloads, trees));
     if (belongs_to_task) return absl::OkStatus();
     return absl::PermissionDeniedError("the blob does not belong to the attempt's task");
   }

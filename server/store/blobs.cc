@@ -6,16 +6,15 @@
 #include <vector>
 
 #include "lib/blobs/digest.h"
-#include "lib/blobs/tree.h"
+#include "lib/blobs/tree_writer.h"
 #include "lib/suite/limits.h"
 
 namespace warpwatch {
 namespace {
 
-constexpr std::size_t kChunkBytes = 1 << 20;
+// A small blob fits in one chunk.
+constexpr std::size_t kChunkBytes = kMaxSmallBlobBytes;
 constexpr int kCompressionLevel = 1;
-// The limit on a tree's serialized list of files, not on the files themselves.
-constexpr std::size_t kMaxTreeListingBytes = 256 << 20;
 
 // Commits without waiting for the disk. This is safe because nothing refers to a blob until it is
 // published, and that commit flushes all earlier ones.
@@ -28,14 +27,23 @@ absl::Status QueryWithoutFlush(Database& database, const std::string& sql,
   });
 }
 
-absl::Status PutChunk(Database& database, std::int64_t blob, std::int64_t position,
-                      std::string_view bytes) {
+absl::StatusOr<Parameter> CompressChunk(std::string_view bytes) {
   std::string compressed(ZSTD_compressBound(bytes.size()), '\0');
   const std::size_t size = ZSTD_compress(compressed.data(), compressed.size(), bytes.data(),
                                          bytes.size(), kCompressionLevel);
   if (ZSTD_isError(size) != 0) return Failure("cannot compress: {}", ZSTD_getErrorName(size));
+  return Parameter::Bytes({compressed.data(), size});
+}
+
+absl::Status PutChunk(Database& database, std::int64_t blob, std::int64_t position,
+                      std::string_view bytes) {
+  ASSIGN_OR_RETURN(Parameter chunk, CompressChunk(bytes));
   return QueryWithoutFlush(database, "INSERT INTO blob_chunks VALUES ($1, $2, $3)",
-                           {blob, position, Parameter::Bytes({compressed.data(), size})});
+                           {blob, position, std::move(chunk)});
+}
+
+absl::Status WrongDigestError(const std::string& digest) {
+  return BadInput("the bytes sent do not have the digest {}", digest);
 }
 
 // Makes an uploaded blob visible by setting its digest, unless another upload of the same bytes
@@ -56,30 +64,6 @@ absl::Status PublishBlob(Database& database, std::int64_t blob, const std::strin
   });
 }
 
-struct StoredBlob {
-  std::int64_t id = 0;
-  std::int64_t size_bytes = 0;
-};
-
-absl::StatusOr<StoredBlob> FindBlob(Database& database, const std::string& digest) {
-  return database.With<StoredBlob>([&](Transaction& transaction) -> absl::StatusOr<StoredBlob> {
-    const Rows found =
-        transaction.Query("SELECT id, size_bytes FROM blobs WHERE digest = $1", {digest});
-    if (found.empty()) return Error(absl::StatusCode::kNotFound, "there is no blob {}", digest);
-    return StoredBlob{.id = found[0].Integer("id"), .size_bytes = found[0].Integer("size_bytes")};
-  });
-}
-
-// Returns an empty string if the chunk is missing.
-absl::StatusOr<std::string> LoadCompressedChunk(Database& database, std::int64_t blob,
-                                                std::int64_t position) {
-  return database.With<std::string>([&](Transaction& transaction) {
-    const Rows chunk = transaction.Query(
-        "SELECT data FROM blob_chunks WHERE blob_id = $1 AND position = $2", {blob, position});
-    return chunk.empty() ? std::string() : chunk[0].Bytes("data");
-  });
-}
-
 // Inserts a blob that has no digest yet. The commit is flushed, so that PostgreSQL cannot give out
 // the same id again after a crash.
 absl::StatusOr<std::int64_t> InsertUnfinishedBlob(Database& database) {
@@ -88,29 +72,81 @@ absl::StatusOr<std::int64_t> InsertUnfinishedBlob(Database& database) {
   });
 }
 
-absl::StatusOr<bool> IsAdopted(Database& database, const std::string& tree) {
-  return database.With<bool>([&](Transaction& transaction) {
-    return transaction.HasRows("SELECT FROM tree_files WHERE tree = $1 LIMIT 1", {tree});
-  });
+absl::Status CheckBlobBatch(const v1::UploadBlobsRequest& batch) {
+  if (batch.blobs_size() > kMaxBatchBlobs)
+    return BadInput("a batch is past the limit of {} blobs", kMaxBatchBlobs);
+  std::int64_t bytes = 0;
+  for (const v1::SmallBlob& blob : batch.blobs()) {
+    bytes += std::ssize(blob.data());
+    if (std::ssize(blob.data()) > kMaxSmallBlobBytes || bytes > kMaxBatchBytes) {
+      return BadInput("a batch is past the limit of {} MiB for a blob, or of {} MiB for all",
+                      kMaxSmallBlobBytes >> 20, kMaxBatchBytes >> 20);
+    }
+    if (Digest(blob.data()) != blob.digest()) return WrongDigestError(blob.digest());
+  }
+  return absl::OkStatus();
 }
+
+// $1, $2 and $3 are parallel arrays of digests, sizes and chunks. Inserting in the order of the
+// digests keeps overlapping batches from deadlocking.
+constexpr char kInsertSmallBlobs[] = R"(
+    WITH sent AS (
+      SELECT * FROM unnest($1::text[], $2::bigint[], $3::bytea[]) AS sent (digest, size_bytes, data)
+    ), added AS (
+      INSERT INTO blobs (digest, size_bytes) SELECT digest, size_bytes FROM sent ORDER BY digest
+      ON CONFLICT (digest) DO NOTHING RETURNING id, digest
+    )
+    INSERT INTO blob_chunks (blob_id, position, data)
+    SELECT DISTINCT ON (id) id, 0, data FROM added JOIN sent USING (digest) WHERE size_bytes > 0)";
+
+// $1 and $2: the new blob's digest and size. $3: its parts' digests. A part that has been deleted
+// in the meantime gives a null, which fails the statement.
+constexpr char kInsertJoinedBlob[] = R"(
+    WITH added AS (
+      INSERT INTO blobs (digest, size_bytes, has_parts) VALUES ($1, $2, true)
+      ON CONFLICT (digest) DO NOTHING RETURNING id
+    )
+    INSERT INTO blob_parts (whole_id, part_id, position)
+    SELECT added.id, (SELECT id FROM blobs WHERE digest = part), position
+    FROM added, unnest($3::text[]) WITH ORDINALITY AS parts (part, position))";
+
+class DatabaseBlobStore : public BlobStore {
+ public:
+  explicit DatabaseBlobStore(Database& database) : database_(database) {}
+
+  absl::StatusOr<Strings> FindMissing(const Strings& digests) override {
+    return MissingBlobs(database_, digests);
+  }
+  absl::Status Put(const std::string& digest, const ByteSource& source) override {
+    return PutBlob(database_, digest, source);
+  }
+  absl::Status PutBatch(const v1::UploadBlobsRequest& batch) override {
+    return PutBlobs(database_, batch);
+  }
+  absl::Status Join(const Strings& parts) override { return JoinBlobs(database_, parts).status(); }
+
+ private:
+  Database& database_;
+};
 
 }  // namespace
 
 absl::StatusOr<Strings> MissingBlobs(Database& database, const Strings& digests) {
   return database.With<Strings>([&](Transaction& transaction) {
+    ForceIndexLookups(transaction);
+    // The subquery has OFFSET 0, so that each digest is looked up and the index is not read whole.
     const Rows missing = transaction.Query(R"(
         WITH touched AS (
           UPDATE blobs SET used_at = farm_now()
           WHERE digest = ANY($1::text[]) AND used_at < farm_now() - interval '1 hour')
         SELECT DISTINCT wanted FROM unnest($1::text[]) AS wanted
-        WHERE NOT EXISTS (SELECT FROM blobs WHERE digest = wanted))",
+        WHERE NOT EXISTS (SELECT FROM blobs WHERE digest = wanted OFFSET 0))",
                                            {digests});
     return TextColumn(missing, "wanted");
   });
 }
 
-absl::Status PutBlob(Database& database, const std::string& digest,
-                     const std::function<absl::Status(const ByteSink&)>& produce) {
+absl::Status PutBlob(Database& database, const std::string& digest, const ByteSource& produce) {
   ASSIGN_OR_RETURN(const std::int64_t blob, InsertUnfinishedBlob(database));
   Hasher hasher;
   std::int64_t size = 0;
@@ -126,75 +162,64 @@ absl::Status PutBlob(Database& database, const std::string& digest,
     }
     return absl::OkStatus();
   });
-  if (status.ok() && hasher.Finish() != digest) {
-    status = BadInput("the bytes sent do not have the digest {}", digest);
+  if (status.ok() && hasher.Finish() != digest) status = WrongDigestError(digest);
+  if (status.ok()) {
+    status = PublishBlob(database, blob, digest, size, chunks);
+    // PutBlobs takes no lock, and may have stored the same blob at the same moment.
+    if (absl::IsInternal(status)) status = PublishBlob(database, blob, digest, size, chunks);
   }
-  if (status.ok()) status = PublishBlob(database, blob, digest, size, chunks);
   // Remove the upload if it failed, or if it duplicates a stored blob.
   QueryWithoutFlush(database, "DELETE FROM blobs WHERE id = $1 AND digest IS NULL", {blob})
       .IgnoreError();
   return status;
 }
 
-absl::Status GetBlob(Database& database, const std::string& digest, const ByteSink& sink) {
-  ASSIGN_OR_RETURN(const StoredBlob blob, FindBlob(database, digest));
-  std::string bytes(std::min<std::size_t>(blob.size_bytes, kChunkBytes), '\0');
-  std::int64_t left = blob.size_bytes;
-  for (std::int64_t position = 0; left > 0; ++position) {
-    ASSIGN_OR_RETURN(const std::string compressed,
-                     LoadCompressedChunk(database, blob.id, position));
-    const std::size_t size =
-        ZSTD_decompress(bytes.data(), bytes.size(), compressed.data(), compressed.size());
-    if (size == 0 || ZSTD_isError(size) != 0) return Failure("blob {} is damaged", digest);
-    RETURN_IF_ERROR(sink({bytes.data(), size}));
-    left -= static_cast<std::int64_t>(size);
+absl::Status PutBlobs(Database& database, const v1::UploadBlobsRequest& batch) {
+  RETURN_IF_ERROR(CheckBlobBatch(batch));
+  Strings digests, sizes, chunks;
+  for (const v1::SmallBlob& blob : batch.blobs()) {
+    digests.push_back(blob.digest());
+    sizes.push_back(std::to_string(blob.data().size()));
+    ASSIGN_OR_RETURN(Parameter chunk, CompressChunk(blob.data()));
+    chunks.push_back(*std::move(chunk.text));
   }
-  return absl::OkStatus();
-}
-
-absl::Status AdoptTree(Database& database, const std::string& digest) {
-  ASSIGN_OR_RETURN(const bool adopted, IsAdopted(database, digest));
-  if (adopted) return absl::OkStatus();
-  const auto not_uploaded_error = [](const std::string& missing) {
-    return Error(absl::StatusCode::kFailedPrecondition, "blob \"{}\" is not uploaded", missing);
-  };
-  std::string bytes;
-  const absl::Status read = GetBlob(database, digest, [&](std::string_view piece) {
-    bytes += piece;
-    if (bytes.size() > kMaxTreeListingBytes) return BadInput("the tree is too large");
+  return database.Transact([&](Transaction& transaction) {
+    ForceIndexLookups(transaction);
+    transaction.Query(kInsertSmallBlobs, {digests, sizes, chunks});
     return absl::OkStatus();
   });
-  if (absl::IsNotFound(read)) return not_uploaded_error(digest);
-  RETURN_IF_ERROR(read);
-  ASSIGN_OR_RETURN(const v1::Tree tree, ParseTree(bytes));
-  if (tree.files_size() > kMaxTreeFiles)
-    return BadInput("{} files are past the limit of {}", tree.files_size(), kMaxTreeFiles);
-  Strings files;
-  for (const v1::TreeFile& file : tree.files()) files.push_back(file.digest());
-  ASSIGN_OR_RETURN(const Strings missing, MissingBlobs(database, files));
-  if (!missing.empty()) return not_uploaded_error(missing.front());
-  return database.Query(
-      "INSERT INTO tree_files SELECT $1, unnest($2::text[]) ON CONFLICT DO NOTHING",
-      {digest, files});
 }
 
-absl::StatusOr<std::int64_t> TreeBytes(Database& database, const std::string& digest) {
-  return database.With<std::int64_t>([&](Transaction& transaction) {
-    const Row total = transaction.QueryRow(R"(
-        SELECT sum(size_bytes) AS bytes FROM tree_files JOIN blobs ON digest = file WHERE tree = $1)",
-                                           {digest});
-    return total.Integer("bytes");
-  });
+absl::StatusOr<std::string> JoinBlobs(Database& database, const Strings& parts) {
+  if (parts.size() < 2 || std::ssize(parts) > kMaxTreeFiles)
+    return BadInput("from 2 to {} parts can be joined", kMaxTreeFiles);
+  Hasher hasher;
+  std::int64_t size = 0;
+  RETURN_IF_ERROR(GetBlobs(database, parts, [&](const OpenBlob& part) {
+    size += *part.size_bytes;
+    if (size > kMaxTreeListingBytes)
+      return BadInput("the parts are past the limit of {} MiB", kMaxTreeListingBytes >> 20);
+    return part.read([&](std::string_view piece) {
+      hasher.Add(piece);
+      return absl::OkStatus();
+    });
+  }));
+  std::string digest = hasher.Finish();
+  RETURN_IF_ERROR(database.Transact([&](Transaction& transaction) {
+    ForceIndexLookups(transaction);
+    if (transaction.HasRows("SELECT FROM blobs WHERE digest = ANY($1::text[]) AND has_parts",
+                            {parts}))
+      return BadInput("a joined blob cannot be a part of another");
+    transaction.Query(kInsertJoinedBlob, {digest, size, parts});
+    return absl::OkStatus();
+  }));
+  return digest;
 }
 
-absl::StatusOr<bool> IsInTrees(Database& database, const std::string& digest,
-                               const Strings& trees) {
-  if (std::ranges::count(trees, digest) > 0) return true;
-  return database.With<bool>([&](Transaction& transaction) {
-    return transaction.HasRows(
-        "SELECT FROM tree_files WHERE tree = ANY($2::text[]) AND file = $1 LIMIT 1",
-        {digest, trees});
-  });
+absl::StatusOr<std::string> PutTree(Database& database, const v1::Tree& tree,
+                                    const FileMap& files) {
+  DatabaseBlobStore store(database);
+  return WriteTree(store, tree, files);
 }
 
 }  // namespace warpwatch

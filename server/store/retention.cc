@@ -39,6 +39,7 @@ constexpr char kDeleteSomeUnusedBlobs[] = R"(
       DELETE FROM blobs WHERE id IN (
         SELECT id FROM blobs WHERE used_at < farm_now() - interval '1 day'
           AND NOT EXISTS (SELECT FROM tree_files WHERE file = digest)
+          AND NOT EXISTS (SELECT FROM blob_parts WHERE part_id = id)
           AND NOT EXISTS (SELECT FROM job_trees WHERE tree = digest)
           AND NOT EXISTS (SELECT FROM sweep_trees WHERE tree = digest)
           AND NOT EXISTS (SELECT FROM tasks WHERE artifact = digest)
@@ -74,7 +75,7 @@ absl::Status ArchiveJob(Database& database, const v1::GetReportResponse& report)
 }
 
 absl::Status DropUnusedBlobs(Database& database) {
-  // Deleting a tree releases its files, which a later pass deletes.
+  // Deleting a tree releases its parts or its files, which a later pass deletes.
   while (true) {
     const absl::StatusOr<bool> deleted_any = database.With<bool>(
         [](Transaction& transaction) { return transaction.HasRows(kDeleteSomeUnusedBlobs); });

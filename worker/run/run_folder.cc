@@ -22,21 +22,18 @@ absl::StatusOr<Program> RunFolder::Fetch(const v1::RunVariant& variant) {
   if (!benchmark_.data().empty()) {
     ASSIGN_OR_RETURN(data_, context_.blobs.FetchTree(benchmark_.data(), stop));
   }
-  for (const v1::TreeFile& file : program.snapshot.files()) {
-    RETURN_IF_ERROR(context_.blobs.Fetch(file.digest(), stop));
-  }
+  RETURN_IF_ERROR(context_.blobs.FetchFiles(program.snapshot, /*prefix=*/"", stop));
+  RETURN_IF_ERROR(context_.blobs.FetchFiles(data_, /*prefix=*/"", stop));
+  // The artifact's record of the nvcc calls is not needed to run the program.
+  for (const char* prefix : {"files/", "lib/"})
+    RETURN_IF_ERROR(context_.blobs.FetchFiles(program.artifact, prefix, stop));
   for (const v1::TreeFile& file : program.artifact.files()) {
-    // The recorded nvcc calls are not needed to run the program.
-    if (file.path().starts_with("calls/")) continue;
-    ASSIGN_OR_RETURN(const fs::path copy, context_.blobs.Fetch(file.digest(), stop));
     if (file.path() != "kernels") continue;
+    ASSIGN_OR_RETURN(const fs::path copy, context_.blobs.Fetch(file.digest(), stop));
     ASSIGN_OR_RETURN(const std::string bytes, ReadFile(copy));
     if (!program.build.ParseFromString(bytes)) {
       return Failure("the list of kernels in a build artifact is corrupt");
     }
-  }
-  for (const v1::TreeFile& file : data_.files()) {
-    RETURN_IF_ERROR(context_.blobs.Fetch(file.digest(), stop));
   }
   return program;
 }

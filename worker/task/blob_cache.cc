@@ -4,21 +4,34 @@
 #include <unistd.h>
 #include <utime.h>
 
+#include <set>
+
 #include "worker/task/retry.h"
 
 namespace warpwatch {
 
+absl::Status BlobCache::DownloadMissing(const Strings& digests, const std::stop_token& stop) const {
+  // After an outage, the blobs that had arrived are no longer missing.
+  return RetryWhileUnavailable(stop, [&] {
+    std::set<std::string_view> seen;
+    Strings missing;
+    for (const std::string& digest : digests) {
+      if (!seen.insert(digest).second) continue;
+      // The modification time records the last use, for PruneCache. utime fails if the file is
+      // absent.
+      if (utime((folder_ / digest).c_str(), nullptr) != 0) missing.push_back(digest);
+    }
+    const auto store = [&](const OpenBlob& blob) {
+      return WriteChunks(folder_ / blob.digest, blob.read, /*mode=*/0444);
+    };
+    return farm_.DownloadBlobs(missing, store, stop);
+  });
+}
+
 absl::StatusOr<fs::path> BlobCache::Fetch(const std::string& digest,
                                           const std::stop_token& stop) const {
-  fs::path path = folder_ / digest;
-  // The modification time records the last use, for PruneCache. utime fails if the file is absent.
-  if (utime(path.c_str(), nullptr) == 0) return path;
-  const auto download = [&](const ByteSink& sink) {
-    return farm_.DownloadBlob(digest, sink, stop);
-  };
-  RETURN_IF_ERROR(RetryWhileUnavailable(stop, [&] { return WriteChunks(path, download); }));
-  chmod(path.c_str(), 0444);
-  return path;
+  RETURN_IF_ERROR(DownloadMissing({digest}, stop));
+  return folder_ / digest;
 }
 
 absl::StatusOr<v1::Tree> BlobCache::FetchTree(const std::string& digest,
@@ -28,17 +41,26 @@ absl::StatusOr<v1::Tree> BlobCache::FetchTree(const std::string& digest,
   return ParseTree(bytes);
 }
 
+absl::Status BlobCache::FetchFiles(const v1::Tree& tree, std::string_view prefix,
+                                   const std::stop_token& stop) const {
+  Strings digests;
+  for (const v1::TreeFile& file : tree.files()) {
+    if (file.path().starts_with(prefix)) digests.push_back(file.digest());
+  }
+  return DownloadMissing(digests, stop);
+}
+
 absl::Status BlobCache::Unpack(const v1::Tree& tree, std::string_view prefix,
                                const fs::path& folder, const std::stop_token& stop) const {
+  RETURN_IF_ERROR(FetchFiles(tree, prefix, stop));
   // All files get the same modification time, so that make considers none of them out of date.
   const time_t earlier = time(nullptr) - 1;
   const utimbuf times{earlier, earlier};
   for (const v1::TreeFile& file : tree.files()) {
     if (!file.path().starts_with(prefix)) continue;
-    ASSIGN_OR_RETURN(const fs::path copy, Fetch(file.digest(), stop));
     const fs::path path = folder / file.path().substr(prefix.size());
     RemoveAll(path);
-    RETURN_IF_ERROR(CopyFile(copy, path));
+    RETURN_IF_ERROR(CopyFile(folder_ / file.digest(), path));
     if (chmod(path.c_str(), file.executable() ? 0755 : 0644) != 0 ||
         utime(path.c_str(), &times) != 0) {
       return FileError("change", path);
@@ -49,9 +71,10 @@ absl::Status BlobCache::Unpack(const v1::Tree& tree, std::string_view prefix,
 
 absl::Status BlobCache::Link(const v1::Tree& tree, std::string_view prefix, const fs::path& folder,
                              const fs::path& inputs, const std::stop_token& stop) const {
+  RETURN_IF_ERROR(FetchFiles(tree, prefix, stop));
   for (const v1::TreeFile& file : tree.files()) {
     if (!file.path().starts_with(prefix)) continue;
-    ASSIGN_OR_RETURN(const fs::path copy, Fetch(file.digest(), stop));
+    const fs::path copy = folder_ / file.digest();
     const fs::path input = inputs / file.digest();
     if (link(copy.c_str(), input.c_str()) != 0 && errno != EEXIST)
       RETURN_IF_ERROR(CopyFile(copy, input));

@@ -18,6 +18,10 @@ class BlobCache {
   absl::StatusOr<fs::path> Fetch(const std::string& digest, const std::stop_token& stop) const;
   absl::StatusOr<v1::Tree> FetchTree(const std::string& digest, const std::stop_token& stop) const;
 
+  // Downloads the tree's files whose paths start with `prefix`, unless they are in the cache.
+  absl::Status FetchFiles(const v1::Tree& tree, std::string_view prefix,
+                          const std::stop_token& stop) const;
+
   // Copies the tree's files whose paths start with `prefix` into `folder`, without the prefix.
   absl::Status Unpack(const v1::Tree& tree, std::string_view prefix, const fs::path& folder,
                       const std::stop_token& stop) const;
@@ -29,6 +33,8 @@ class BlobCache {
                     const fs::path& inputs, const std::stop_token& stop) const;
 
  private:
+  absl::Status DownloadMissing(const Strings& digests, const std::stop_token& stop) const;
+
   const Connection& farm_;
   fs::path folder_;
 };
