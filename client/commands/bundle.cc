@@ -35,11 +35,15 @@ class Bundle {
     ASSIGN_OR_RETURN(
         const auto investigation,
         Investigate(farm, request, /*with_code=*/true, invocation.KeepAlive(), invocation.local()));
-    const BlobReader read = [&](const std::string& digest, const ByteSink& sink) {
-      return farm.DownloadBlob(digest, sink, {});
+    const BlobReader read = [&](const Strings& digests, const BlobVisitor& visit) {
+      return farm.DownloadBlobs(digests, visit, /*stop=*/{});
     };
-    ASSIGN_OR_RETURN(const Strings files,
-                     WriteBundle(investigation, kernel_, !no_source_, read, path_));
+    ASSIGN_OR_RETURN(const ArchiveFiles members,
+                     GatherBundle(investigation, kernel_, !no_source_, read));
+    RETURN_IF_ERROR(WriteChunks(path_, [&](const ByteSink& sink) {
+      return PackArchive(members, fs::path(path_).filename(), read, sink);
+    }));
+    const Strings files = PathsIn(members);
 
     v1::Bundle bundle;
     bundle.set_path(ValidText(path_));

@@ -1,8 +1,5 @@
 #include "lib/bundle/bundle.h"
 
-#include <absl/time/clock.h>
-#include <archive.h>
-#include <archive_entry.h>
 #include <fmt/ranges.h>
 #include <re2/re2.h>
 
@@ -19,12 +16,6 @@
 
 namespace warpwatch {
 namespace {
-
-struct ArchiveFile {
-  std::string bytes;
-  bool executable = false;
-};
-using ArchiveFiles = std::map<std::string, ArchiveFile>;
 
 // An exact name is preferred to a part of a name, and then a kernel that got worse to one that did
 // not.
@@ -47,6 +38,31 @@ absl::StatusOr<v1::Explanation> ChooseKernel(const v1::GetInvestigationResponse&
   return *best.front();
 }
 
+// Returns the mangled name of the module's kernel that has the readable name `wanted`, or "" if
+// there is none.
+absl::StatusOr<std::string> FindPtxEntry(const ByteSource& ptx, const std::string& wanted) {
+  // A name must be followed by another character, so that one at the end of a chunk is not cut
+  // short.
+  static const LazyRE2 kEntry = {R"(\.entry\s+([\w$]+)[^\w$])", RE2::Latin1};
+  constexpr std::size_t kMaxEntryBytes = 64 << 10;
+  std::string found;
+  std::string text;
+  RETURN_IF_ERROR(ptx([&](std::string_view piece) {
+    if (!found.empty()) return absl::OkStatus();
+    text += piece;
+    re2::StringPiece rest(text);
+    for (std::string name; found.empty() && RE2::FindAndConsume(&rest, *kEntry, &name);) {
+      // Static kernels of one name are told apart by a suffix, as in "k(int*) [a.cu]".
+      const std::string readable = ReadableName(name);
+      if (wanted == readable || wanted.starts_with(readable + " [")) found = name;
+    }
+    // The end of the text is kept, because it may hold the start of an entry.
+    text.erase(0, text.size() - std::min<std::size_t>(rest.size(), kMaxEntryBytes));
+    return absl::OkStatus();
+  }));
+  return found;
+}
+
 class FileGatherer {
  public:
   FileGatherer(BundleSubject& subject, const BlobReader& read) : subject_(subject), read_(read) {}
@@ -65,25 +81,17 @@ class FileGatherer {
   }
 
  private:
-  absl::StatusOr<std::string> Read(const std::string& digest) const {
-    std::string bytes;
-    RETURN_IF_ERROR(read_(digest, [&](std::string_view piece) {
-      bytes += piece;
-      return absl::OkStatus();
-    }));
-    return bytes;
-  }
-
-  absl::StatusOr<v1::Tree> ReadTree(const std::string& digest) const {
-    if (digest.empty()) return v1::Tree();
-    ASSIGN_OR_RETURN(const std::string bytes, Read(digest));
-    return ParseTree(bytes);
+  ByteSource SourceOfBlob(const std::string& digest) const {
+    return [this, digest](const ByteSink& sink) {
+      return read_({digest}, [&](const OpenBlob& blob) { return blob.read(sink); });
+    };
   }
 
   // Adds a file that is installed with warpwatch.
   absl::Status AddShipped(const std::string& name) {
     ASSIGN_OR_RETURN(std::string bytes, ReadFile(SharedDataPath(name)));
-    files_[fs::path(name).filename()] = {std::move(bytes), IsProgram(SharedDataPath(name))};
+    files_[fs::path(name).filename()] = {.bytes = std::move(bytes),
+                                         .executable = IsProgram(SharedDataPath(name))};
     return absl::OkStatus();
   }
 
@@ -93,34 +101,32 @@ class FileGatherer {
     side.source = shared ? "source" : "source-" + side.name;
     for (const std::string& digest :
          {side.inputs->spec().snapshot(), subject_.inquiry.benchmark().data()}) {
-      ASSIGN_OR_RETURN(const v1::Tree tree, ReadTree(digest));
-      for (const v1::TreeFile& file : tree.files()) {
-        const auto [member, is_new] =
-            files_.emplace(side.source + "/" + file.path(), ArchiveFile{"", file.executable()});
-        if (!is_new) continue;
-        ASSIGN_OR_RETURN(member->second.bytes, Read(file.digest()));
-      }
+      if (digest.empty()) continue;
+      RETURN_IF_ERROR(ScanTree(SourceOfBlob(digest), [&](const v1::TreeFile& file) {
+        files_.emplace(side.source + "/" + file.path(),
+                       ArchiveFile{.digest = file.digest(), .executable = file.executable()});
+        return absl::OkStatus();
+      }));
     }
     return absl::OkStatus();
   }
 
   // Adds the whole PTX module that holds the kernel, from the job's own build.
   absl::Status AddCompiled(BundleSide& side) {
-    ASSIGN_OR_RETURN(const v1::Tree artifact, ReadTree(side.inputs->artifact()));
-    static const LazyRE2 kEntry = {R"(\.entry\s+([\w$]+))"};
-    for (const v1::TreeFile& file : artifact.files()) {
-      if (side.has_module || !file.path().starts_with("calls/") || !file.path().ends_with(".ptx"))
-        continue;
-      ASSIGN_OR_RETURN(const std::string ptx, Read(file.digest()));
-      re2::StringPiece rest(ptx);
-      for (std::string name; !side.has_module && RE2::FindAndConsume(&rest, *kEntry, &name);) {
-        const std::string& wanted = subject_.explanation.name();
-        if (wanted != ReadableName(name) && !wanted.starts_with(ReadableName(name) + " ["))
-          continue;
-        side.mangled_name = name;
-        side.has_module = true;
-        files_[side.name + "/module.ptx"] = {ptx};
-      }
+    if (side.inputs->artifact().empty()) return absl::OkStatus();
+    Strings modules;
+    RETURN_IF_ERROR(ScanTree(SourceOfBlob(side.inputs->artifact()), [&](const v1::TreeFile& file) {
+      if (file.path().starts_with("calls/") && file.path().ends_with(".ptx"))
+        modules.push_back(file.digest());
+      return absl::OkStatus();
+    }));
+    for (const std::string& digest : modules) {
+      ASSIGN_OR_RETURN(side.mangled_name,
+                       FindPtxEntry(SourceOfBlob(digest), subject_.explanation.name()));
+      if (side.mangled_name.empty()) continue;
+      side.has_module = true;
+      files_[side.name + "/module.ptx"] = {.digest = digest};
+      break;
     }
     return absl::OkStatus();
   }
@@ -140,45 +146,11 @@ class FileGatherer {
   ArchiveFiles files_;
 };
 
-absl::Status Pack(const ArchiveFiles& members, const fs::path& path) {
-  const std::string name = path.filename();
-  const std::string top = name.substr(0, name.find('.', 1));
-  return WriteChunks(path, [&](const ByteSink& sink) {
-    struct Output {
-      const ByteSink& sink;
-      absl::Status status;
-    } output{sink};
-    const auto write = [](archive*, void* data, const void* bytes, std::size_t size) -> la_ssize_t {
-      Output& into = *static_cast<Output*>(data);
-      into.status.Update(into.sink({static_cast<const char*>(bytes), size}));
-      return into.status.ok() ? static_cast<la_ssize_t>(size) : -1;
-    };
-    const std::unique_ptr<archive, int (*)(archive*)> writer(archive_write_new(),
-                                                             archive_write_free);
-    archive_write_set_format_filter_by_ext_def(writer.get(), name.c_str(), ".tar.gz");
-    archive_write_set_bytes_in_last_block(writer.get(), 1);
-    bool ok = archive_write_open(writer.get(), &output, nullptr, write, nullptr) == ARCHIVE_OK;
-    for (const auto& [inside, member] : members) {
-      const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(),
-                                                                           archive_entry_free);
-      archive_entry_set_pathname(entry.get(), fmt::format("{}/{}", top, inside).c_str());
-      archive_entry_set_mode(entry.get(), AE_IFREG | (member.executable ? 0755 : 0644));
-      archive_entry_set_size(entry.get(), std::ssize(member.bytes));
-      archive_entry_set_mtime(entry.get(), absl::ToTimeT(absl::Now()), 0);
-      ok = ok && archive_write_header(writer.get(), entry.get()) >= ARCHIVE_WARN &&
-           archive_write_data(writer.get(), member.bytes.data(), member.bytes.size()) >= 0;
-    }
-    ok = ok && archive_write_close(writer.get()) == ARCHIVE_OK;
-    RETURN_IF_ERROR(output.status);
-    return ok ? absl::OkStatus() : Failure("cannot write {}", path.string());
-  });
-}
-
 }  // namespace
 
-absl::StatusOr<Strings> WriteBundle(const v1::GetInvestigationResponse& investigation,
-                                    const std::string& text, bool with_source,
-                                    const BlobReader& read, const fs::path& path) {
+absl::StatusOr<ArchiveFiles> GatherBundle(const v1::GetInvestigationResponse& investigation,
+                                          const std::string& text, bool with_source,
+                                          const BlobReader& read) {
   ASSIGN_OR_RETURN(v1::Explanation explanation, ChooseKernel(investigation, text));
   const v1::Inquiry& inquiry =
       investigation.case_().inquiries(static_cast<int>(explanation.inquiry()));
@@ -191,12 +163,10 @@ absl::StatusOr<Strings> WriteBundle(const v1::GetInvestigationResponse& investig
                           {"candidate", &inquiry.candidate(), &inquiry.comparison().candidate()}}}};
   ASSIGN_OR_RETURN(ArchiveFiles members, FileGatherer(subject, read).Run(with_source));
   members["settings.sh"] = {BundleSettings(subject)};
+  // The report is added first, because its list of files includes itself.
   ArchiveFile& report = members["REPORT.md"];
-  Strings files;
-  for (const auto& entry : members) files.push_back(entry.first);
-  report.bytes = BundleReport(subject, files);
-  RETURN_IF_ERROR(Pack(members, path));
-  return files;
+  report.bytes = BundleReport(subject, PathsIn(members));
+  return members;
 }
 
 }  // namespace warpwatch

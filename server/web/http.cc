@@ -6,6 +6,7 @@
 #include <boost/beast/http.hpp>
 #include <boost/beast/ssl.hpp>
 
+#include <future>
 #include <thread>
 #include <utility>
 
@@ -20,10 +21,11 @@ namespace http = beast::http;
 using Tcp = asio::ip::tcp;
 
 constexpr int kHttpThreads = 6;
+// Downloads have threads of their own, so that they cannot hold up pages. Further downloads wait.
+constexpr std::size_t kDownloadThreads = 4;
 constexpr int kMaxConnections = 512;
 constexpr std::size_t kMaxBodyBytes = 64 << 10;
 constexpr std::chrono::seconds kIoTimeout(30);
-constexpr std::chrono::minutes kDownloadTimeout(50);
 
 absl::StatusOr<HttpRequest> ToHttpRequest(const http::request<http::string_body>& message,
                                           const std::string& peer) {
@@ -39,6 +41,32 @@ absl::StatusOr<HttpRequest> ToHttpRequest(const http::request<http::string_body>
   for (const auto& header : message)
     request.headers[Lower(std::string(header.name_string()))] = std::string(header.value());
   return request;
+}
+
+template <class Body>
+http::response<Body> MessageWithHeaders(const HttpResponse& response, bool keep_alive) {
+  http::response<Body> message;
+  message.result(response.status);
+  message.set(http::field::content_type, response.type);
+  for (const auto& [name, value] : response.headers) message.set(name, value);
+  message.keep_alive(keep_alive);
+  return message;
+}
+
+// One chunk of HTTP's chunked transfer encoding.
+std::string EncodeChunk(std::string_view bytes) {
+  return fmt::format("{:x}\r\n{}\r\n", bytes.size(), bytes);
+}
+
+template <class Stream>
+asio::awaitable<void> SendBytes(Stream& stream, std::string bytes) {
+  beast::get_lowest_layer(stream).expires_after(kIoTimeout);
+  co_await asio::async_write(stream, asio::buffer(bytes), asio::use_awaitable);
+}
+
+// Returns whether the whole download was written to the sink.
+asio::awaitable<bool> RunDownload(const ByteSource& download, const ByteSink& sink) {
+  co_return download(sink).ok();
 }
 
 class BeastServer : public HttpServer {
@@ -104,30 +132,55 @@ class BeastServer : public HttpServer {
       co_await http::async_read(stream, buffer, parser, asio::use_awaitable);
       keep_alive = parser.get().keep_alive();
       HttpResponse response = Respond(parser.get(), peer);
-      const auto set_headers = [&](auto& message) {
-        message.result(response.status);
-        message.set(http::field::content_type, response.type);
-        for (const auto& [name, value] : response.headers) message.set(name, value);
-        message.keep_alive(keep_alive);
-        message.prepare_payload();
-      };
-      beast::get_lowest_layer(stream).expires_after(response.download ? kDownloadTimeout
-                                                                      : kIoTimeout);
-      if (response.download) {
-        http::response<http::file_body> message;
-        boost::system::error_code error;
-        message.body().open(ListFolder(response.download->path()).at(0).c_str(),
-                            beast::file_mode::scan, error);
-        if (error) co_return;
-        set_headers(message);
-        co_await http::async_write(stream, message, asio::use_awaitable);
-      } else {
-        http::response<http::string_body> message;
+      const bool head_only = parser.get().method() == http::verb::head;
+      beast::get_lowest_layer(stream).expires_after(kIoTimeout);
+      if (!response.download) {
+        auto message = MessageWithHeaders<http::string_body>(response, keep_alive);
         message.body() = std::move(response.body);
-        set_headers(message);
-        if (parser.get().method() == http::verb::head) message.body().clear();
+        message.prepare_payload();
+        if (head_only) message.body().clear();
         co_await http::async_write(stream, message, asio::use_awaitable);
+        continue;
       }
+      // HTTP/1.0 has no chunked encoding, so there a download ends with the connection.
+      const bool chunked = parser.get().version() >= 11;
+      keep_alive = keep_alive && chunked;
+      auto message = MessageWithHeaders<http::empty_body>(response, keep_alive);
+      message.chunked(chunked);
+      http::response_serializer<http::empty_body> header(message);
+      co_await http::async_write_header(stream, header, asio::use_awaitable);
+      if (head_only) continue;
+      const bool complete = co_await SendDownload(stream, response.download, chunked);
+      if (!complete) co_return;
+    }
+  }
+
+  // The download runs on one of download_threads_, and blocks while each of its pieces is sent.
+  template <class Stream>
+  asio::awaitable<bool> SendDownload(Stream& stream, const ByteSource& download, bool chunked) {
+    const asio::any_io_executor strand = co_await asio::this_coro::executor;
+    const ByteSink send = [&](std::string_view piece) {
+      if (piece.empty()) return absl::OkStatus();
+      std::string bytes = chunked ? EncodeChunk(piece) : std::string(piece);
+      return AwaitSent(
+          asio::co_spawn(strand, SendBytes(stream, std::move(bytes)), asio::use_future));
+    };
+    const bool complete = co_await asio::co_spawn(download_threads_, RunDownload(download, send),
+                                                  asio::use_awaitable);
+    // An empty chunk ends the body.
+    if (complete && chunked) co_await SendBytes(stream, EncodeChunk(""));
+    co_return complete;
+  }
+
+  absl::Status AwaitSent(std::future<void> sent) const {
+    while (sent.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
+      if (io_.stopped()) return absl::CancelledError("the server is stopping");
+    }
+    try {
+      sent.get();
+      return absl::OkStatus();
+    } catch (const boost::system::system_error& error) {
+      return absl::CancelledError(error.code().message());
     }
   }
 
@@ -143,6 +196,7 @@ class BeastServer : public HttpServer {
   std::optional<asio::ssl::context> tls_;
   asio::io_context io_;
   Tcp::acceptor acceptor_{io_};
+  asio::thread_pool download_threads_{kDownloadThreads};
   std::vector<std::jthread> threads_;
 };
 

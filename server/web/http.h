@@ -37,8 +37,9 @@ struct HttpResponse {
   std::string type = "text/html; charset=utf-8";
   std::string body;
   std::map<std::string, std::string> headers;
-  // If set, the only file in this folder is sent instead of `body`.
-  std::shared_ptr<ScratchFolder> download;
+  // If set, this is streamed instead of `body`. It runs on another thread after the handler has
+  // returned. If it fails, the connection is closed, so the client sees an incomplete response.
+  ByteSource download;
 };
 
 // Serves until it is destroyed. The handler is called on several threads, and may block. A request

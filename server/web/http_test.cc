@@ -1,5 +1,8 @@
 #include "server/web/http.h"
 
+#include <atomic>
+#include <thread>
+
 #include "lib/process/process.h"
 #include "tests/support/checks.h"
 #include "tests/support/rig.h"
@@ -41,6 +44,58 @@ TEST_F(EchoServer, APostedFieldOverridesTheQuery) {
 TEST_F(EchoServer, AMalformedUrlGetsStatus400) {
   for (const char* target : {"/jobs%zz", "jobs"})
     EXPECT_EQ(Send(target), "the request's URL is malformed\n 400") << target;
+}
+
+// A server whose downloads are "one two", unless their path is /failing or /endless.
+class Downloads : public testing::Test {
+ protected:
+  absl::Status Produce(const std::string& path, const ByteSink& sink) {
+    for (const char* piece : {"one", "", " two"}) RETURN_IF_ERROR(sink(piece));
+    if (path == "/failing") return Failure("the database is gone");
+    absl::Status sent;
+    for (; path == "/endless" && sent.ok(); ++endless_pieces_)
+      sent = sink(std::string(1 << 16, 'x'));
+    if (!sent.ok()) ++cancelled_;
+    return sent;
+  }
+
+  Exit Curl(const std::string& options, const std::string& path) const {
+    return Must(warpwatch::Run(
+        {{"sh", "-c",
+          fmt::format("curl --noproxy '*' -s http://{}{} {}", address_, path, options)}}));
+  }
+
+  std::atomic<int> endless_pieces_ = 0;
+  std::atomic<int> cancelled_ = 0;
+  const std::string address_ = fmt::format("127.0.0.1:{}", FreePort());
+  std::unique_ptr<HttpServer> server_ =
+      Must(HttpServer::Start(address_, std::nullopt, [this](const HttpRequest& request) {
+        return HttpResponse{.download = [this, path = request.path](const ByteSink& sink) {
+          return Produce(path, sink);
+        }};
+      }));
+};
+
+TEST_F(Downloads, AreCompleteOrElseFailVisibly) {
+  for (const char* version : {"--http1.1", "--http1.0"}) {
+    const Exit exit = Curl(version, "/");
+    EXPECT_EQ(exit.output, "one two") << version;
+    EXPECT_EQ(exit.status, 0) << version;
+  }
+  EXPECT_THAT(Curl("--head", "/endless").output, HasSubstr("200 OK"));
+  EXPECT_EQ(endless_pieces_, 0);
+  constexpr int kCurlPartialFile = 18;
+  EXPECT_EQ(Curl("", "/failing").status, kCurlPartialFile);
+}
+
+TEST_F(Downloads, AreSentAsTheyAreMadeAndEndWithTheClientOrTheServer) {
+  EXPECT_EQ(Curl("| head -c 9", "/endless").output, "one twoxx");
+  Await("the download's end", [&] { return cancelled_ == 1; });
+  endless_pieces_ = 0;
+  const std::jthread client([&] { Curl("-o /dev/null", "/endless"); });
+  Await("the download", [&] { return endless_pieces_ > 0; });
+  server_.reset();
+  EXPECT_EQ(cancelled_, 2);
 }
 
 }  // namespace

@@ -1,4 +1,6 @@
 // The routes that start an investigation, show its steps and evidence, and download its bundle.
+#include <spdlog/spdlog.h>
+
 #include "lib/bundle/bundle.h"
 #include "lib/report/explanation.h"
 #include "server/explain/advance.h"
@@ -139,14 +141,19 @@ Page BundleDownload(const PageRequest& request) {
     kernels.erase(std::remove_if(kernels.begin(), kernels.end(), from_other_inquiry),
                   kernels.end());
   }
-  ASSIGN_OR_RETURN(ScratchFolder scratch, ScratchFolder::In(fs::temp_directory_path()));
   const std::string name = fmt::format("warpwatch-job-{}.tar.gz", stored.report.job());
   const bool with_source = request.Field("source") != "no";
-  RETURN_IF_ERROR(WriteBundle(stored.report, request.http.Field("kernel"), with_source,
-                              std::bind_front(GetBlob, std::ref(database)), scratch.path() / name));
+  const BlobReader read = std::bind_front(GetBlobs, std::ref(database));
+  ASSIGN_OR_RETURN(ArchiveFiles gathered,
+                   GatherBundle(stored.report, request.http.Field("kernel"), with_source, read));
+  ByteSource pack = [files = std::move(gathered), name, read](const ByteSink& sink) {
+    absl::Status packed = PackArchive(files, name, read, sink);
+    if (!packed.ok()) spdlog::warn("the download of {} was cut short: {}", name, Message(packed));
+    return packed;
+  };
   return HttpResponse{.type = "application/gzip",
                       .headers = {{"Content-Disposition", "attachment; filename=" + name}},
-                      .download = std::make_shared<ScratchFolder>(std::move(scratch))};
+                      .download = std::move(pack)};
 }
 
 }  // namespace warpwatch
