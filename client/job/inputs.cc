@@ -3,6 +3,7 @@
 #include <map>
 #include "client/console/console.h"
 #include "lib/blobs/digest.h"
+#include "lib/blobs/tree_limits.h"
 #include "lib/rpc/upload.h"
 #include "lib/suite/revision.h"
 
@@ -15,7 +16,23 @@ std::string BenchmarksOf(v1::Suite suite) {
   return suite.DebugString();
 }
 
+Strings DataPathsOf(const v1::Benchmark& benchmark) {
+  return {benchmark.data_paths().begin(), benchmark.data_paths().end()};
+}
+
 }  // namespace
+
+absl::StatusOr<JobInputs::DataSets> JobInputs::ListData(const LocalSuite& suite) {
+  DataSets data;
+  for (const v1::Benchmark& benchmark : suite.suite.benchmarks()) {
+    const Strings paths = DataPathsOf(benchmark);
+    if (paths.empty() || data.contains(paths)) continue;
+    ASSIGN_OR_RETURN(data[paths], FilesAt(suite.folder, paths));
+    const absl::Status checked = CheckTreeLimits(data[paths], TreeKind::kData);
+    if (!checked.ok()) return BadInput("benchmark {}: {}", benchmark.name(), Message(checked));
+  }
+  return data;
+}
 
 absl::StatusOr<JobInputs> JobInputs::Gather(const fs::path& path, const SuiteOptions& options,
                                             Strings revisions) {
@@ -24,16 +41,17 @@ absl::StatusOr<JobInputs> JobInputs::Gather(const fs::path& path, const SuiteOpt
   v1::JobRequest& request = inputs.request_;
   *request.mutable_suite() = inputs.suite_.suite;
   request.set_git_commit(inputs.suite_.git_commit);
-  RETURN_IF_ERROR(inputs.AddData());
+  // Reading the data can take minutes, so it is checked first and read last.
+  ASSIGN_OR_RETURN(const DataSets data, ListData(inputs.suite_));
   if (revisions.empty()) {
-    ASSIGN_OR_RETURN(*request.mutable_snapshot(), inputs.Add(inputs.suite_.files));
+    ASSIGN_OR_RETURN(*request.mutable_snapshot(), inputs.AddSnapshot(inputs.suite_.files));
   }
   if (revisions.size() == 1 && revisions[0] != kWorkingTree) revisions.emplace_back(kWorkingTree);
   for (const std::string& name : revisions) {
     v1::Revision& revision = *request.add_revisions();
     if (name == kWorkingTree) {
       revision.set_label("working tree");
-      ASSIGN_OR_RETURN(*revision.mutable_snapshot(), inputs.Add(inputs.suite_.files));
+      ASSIGN_OR_RETURN(*revision.mutable_snapshot(), inputs.AddSnapshot(inputs.suite_.files));
       continue;
     }
     ASSIGN_OR_RETURN(ScratchFolder scratch, ScratchFolder::In(fs::temp_directory_path()));
@@ -47,8 +65,11 @@ absl::StatusOr<JobInputs> JobInputs::Gather(const fs::path& path, const SuiteOpt
     revision.set_label(name == then.git_commit ? name.substr(0, 12) : name);
     revision.set_git_commit(then.git_commit);
     *revision.mutable_builds() = then.suite.builds();
-    ASSIGN_OR_RETURN(*revision.mutable_snapshot(), inputs.Add(then.files));
+    const absl::StatusOr<std::string> snapshot = inputs.AddSnapshot(then.files);
+    if (!snapshot.ok()) return BadInput("at revision {}: {}", name, Message(snapshot.status()));
+    revision.set_snapshot(*snapshot);
   }
+  RETURN_IF_ERROR(inputs.AddData(data));
   return inputs;
 }
 
@@ -59,15 +80,19 @@ absl::StatusOr<std::string> JobInputs::Add(const FileMap& files) {
   return Digest(tree->SerializeAsString());
 }
 
-absl::Status JobInputs::AddData() {
+absl::StatusOr<std::string> JobInputs::AddSnapshot(const FileMap& files) {
+  RETURN_IF_ERROR(CheckTreeLimits(files, TreeKind::kSnapshot));
+  return Add(files);
+}
+
+absl::Status JobInputs::AddData(const DataSets& data) {
   // Maps a list of data paths to the digest of its tree. A benchmark without data has no tree.
   std::map<Strings, std::string> digests = {{{}, ""}};
   for (v1::Benchmark& benchmark : *request_.mutable_suite()->mutable_benchmarks()) {
-    const Strings paths(benchmark.data_paths().begin(), benchmark.data_paths().end());
+    const Strings paths = DataPathsOf(benchmark);
     if (!digests.contains(paths)) {
       SetLiveLine("Reading the data of " + benchmark.name());
-      ASSIGN_OR_RETURN(const FileMap files, FilesAt(suite_.folder, paths));
-      ASSIGN_OR_RETURN(digests[paths], Add(files));
+      ASSIGN_OR_RETURN(digests[paths], Add(data.at(paths)));
     }
     benchmark.set_data(digests[paths]);
   }

@@ -24,9 +24,16 @@ class JobInputs {
   absl::Status Upload(const Connection& farm) const;
 
  private:
-  // Returns the tree's digest.
+  // The files of each distinct list of data paths.
+  using DataSets = std::map<Strings, FileMap>;
+
+  // Finds the files and checks them against the limits, but does not read them.
+  static absl::StatusOr<DataSets> ListData(const LocalSuite& suite);
+
+  // These two return the tree's digest.
   absl::StatusOr<std::string> Add(const FileMap& files);
-  absl::Status AddData();
+  absl::StatusOr<std::string> AddSnapshot(const FileMap& files);
+  absl::Status AddData(const DataSets& data);
 
   LocalSuite suite_;
   v1::JobRequest request_;

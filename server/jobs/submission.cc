@@ -1,7 +1,7 @@
 #include "server/jobs/submission.h"
 
+#include "lib/blobs/tree_limits.h"
 #include "lib/compare/series.h"
-#include "lib/suite/limits.h"
 #include "server/jobs/plan.h"
 #include "server/store/blobs.h"
 #include "server/store/jobs.h"
@@ -15,10 +15,10 @@ absl::Status AdoptTrees(Database& database, const v1::JobRequest& request) {
     ASSIGN_OR_RETURN(const std::int64_t bytes, TreeBytes(database, tree));
     const bool is_data =
         std::ranges::count(request.suite().benchmarks(), tree, &v1::Benchmark::data) > 0;
-    const std::int64_t limit = is_data ? kMaxTreeBytes : kMaxSnapshotBytes;
-    if (bytes > limit)
-      return BadInput("the {} is past the limit of {} GiB", is_data ? "data" : "snapshot",
-                      limit >> 30);
+    const TreeKind kind = is_data ? TreeKind::kData : TreeKind::kSnapshot;
+    if (bytes <= MaxBytesOf(kind)) continue;
+    ASSIGN_OR_RETURN(std::vector<SizedFile> files, SizesOfFiles(database, tree));
+    return TreeTooLargeError(kind, bytes, std::move(files));
   }
   return absl::OkStatus();
 }

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "lib/blobs/batch.h"
-#include "lib/blobs/tree.h"
+#include "lib/blobs/tree_limits.h"
 #include "server/store/database.h"
 
 namespace warpwatch {
@@ -33,6 +33,9 @@ absl::Status AdoptTree(Database& database, const std::string& digest);
 
 // Returns the total size of an adopted tree's distinct files.
 absl::StatusOr<std::int64_t> TreeBytes(Database& database, const std::string& digest);
+
+// Returns the path and the size of each file of an adopted tree.
+absl::StatusOr<std::vector<SizedFile>> SizesOfFiles(Database& database, const std::string& digest);
 
 // Returns whether each of the blobs is one of `trees`, or a file in one of them.
 absl::StatusOr<bool> AreInTrees(Database& database, const Strings& digests, const Strings& trees);

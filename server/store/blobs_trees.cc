@@ -107,6 +107,26 @@ absl::StatusOr<std::int64_t> TreeBytes(Database& database, const std::string& di
   });
 }
 
+absl::StatusOr<std::vector<SizedFile>> SizesOfFiles(Database& database, const std::string& digest) {
+  std::vector<SizedFile> files;
+  Strings digests;
+  const auto listing = [&](const ByteSink& sink) { return GetBlob(database, digest, sink); };
+  RETURN_IF_ERROR(ScanTree(listing, [&](const v1::TreeFile& file) {
+    files.push_back({.path = file.path()});
+    digests.push_back(file.digest());
+    return absl::OkStatus();
+  }));
+  RETURN_IF_ERROR(database.Transact([&](Transaction& transaction) {
+    const Rows sizes = transaction.Query(R"(
+        SELECT (SELECT size_bytes FROM blobs WHERE digest = file) AS bytes
+        FROM unnest($1::text[]) WITH ORDINALITY AS files (file, position) ORDER BY position)",
+                                         {digests});
+    for (std::size_t i = 0; i < files.size(); ++i) files[i].bytes = sizes[i].Integer("bytes");
+    return absl::OkStatus();
+  }));
+  return files;
+}
+
 absl::StatusOr<bool> AreInTrees(Database& database, const Strings& digests, const Strings& trees) {
   // IS TRUE makes PostgreSQL hash the parts once, instead of joining them again for each digest.
   const std::string sql = fmt::format(R"(
