@@ -2,11 +2,13 @@
 #include <csignal>
 #include <random>
 
+#include "lib/blobs/digest.h"
 #include "lib/files/locations.h"
 #include "server/store/migrate.h"
 #include "tests/support/require_sandbox.h"
 #include "tests/support/switchboard.h"
 #include "tests/support/test_rig.h"
+#include "worker/daemon/result_spool.h"
 
 namespace warpwatch {
 namespace {
@@ -132,6 +134,22 @@ TEST_F(Faults, AResultSurvivesAWorkerCrashWhileTheServerIsDown) {
   AddWorker("w");
   EXPECT_EQ(AwaitLastTask("1").attempts(), 1U);
   EXPECT_EQ(AwaitLastTask("1").state(), v1::TASK_STATE_SUCCEEDED);
+}
+
+TEST_F(Faults, AKeptResultThatIsTooLargeForTheLinkHoldsUpNothingElse) {
+  const fs::path sockets = rig_.postgres().sockets;
+  const Switchboard network(sockets / "network", {sockets / "one"}, /*max_upload_bytes=*/1 << 20);
+  rig_.StartWorker("w", rig_.AddressOf("network"), {"--build-slots", "1"},
+                   {{"WARPWATCH_TOOLKITS", TestToolkit("12.6")}});
+  const ResultSpool spool(rig_.folder() / "w/work" / (Digest("w").substr(0, 8) + ".results"));
+  auto report = Proto<v1::FinishTaskRequest>("token: 'large'");
+  report.mutable_result()->mutable_build()->set_error(std::string(4 << 20, 'x'));
+  spool.Save(report);
+  WriteSuite("sleep 1");
+  SubmitAndAwaitRun();
+  EXPECT_EQ(AwaitLastTask("1").state(), v1::TASK_STATE_SUCCEEDED);
+  EXPECT_EQ(AwaitLastTask("1").attempts(), 1U);
+  EXPECT_TRUE(IsFile(spool.FileOf("large")));
 }
 
 TEST_F(Faults, AWorkerThatHasBeenSilentForALeaseIsGivenNoTask) {

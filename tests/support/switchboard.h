@@ -14,7 +14,9 @@ namespace warpwatch {
 // the `targets` that answers, as a load balancer would.
 class Switchboard {
  public:
-  Switchboard(const fs::path& socket, std::vector<fs::path> targets);
+  // A connection stalls, without being closed, once its client has sent `max_upload_bytes`.
+  Switchboard(const fs::path& socket, std::vector<fs::path> targets,
+              std::int64_t max_upload_bytes = INT64_MAX);
 
   // Nothing passes for this long, and then all existing connections are closed.
   void Cut(absl::Duration time);
@@ -24,6 +26,7 @@ class Switchboard {
 
   const Descriptor listener_;
   const std::vector<fs::path> targets_;
+  const std::int64_t max_upload_bytes_;
   std::atomic<std::int64_t> cut_until_ = 0;
   std::jthread thread_;
 };

@@ -31,7 +31,7 @@ namespace asio = boost::asio;
 // The basic interval of the periodic jobs.
 constexpr absl::Duration kTick = absl::Milliseconds(250);
 // Each periodic job may block, so each needs a thread. One more thread handles signals.
-constexpr int kEventThreads = 6;
+constexpr int kEventThreads = 7;
 
 class Daemon {
  public:
@@ -41,7 +41,7 @@ class Daemon {
         folder_(std::move(folder)),
         farm_(settings.server, settings.token),
         availability_(settings, gpus),
-        session_(farm_, settings.name, availability_, folder_.string() + ".results") {}
+        session_(settings, availability_, folder_.string() + ".results") {}
 
   absl::Status Run() {
     AwaitSignal();
@@ -52,8 +52,12 @@ class Daemon {
     AddPeriodicJob([this] { return InstallAndRescanIfRequested(); });
     AddPeriodicJob([this] { return StopIfFinished(); });
     AddPeriodicJob([this] {
-      session_.SendLogs();
+      session_.SendLogs(farm_);
       return 2 * kTick;
+    });
+    AddPeriodicJob([this] {
+      session_.SendSpooledResults(stop_.get_token());
+      return 4 * kTick;
     });
     AddPeriodicJob([this] {
       for (const char* kind : {"blobs", "prepared"}) PruneCache(settings_.home / "cache" / kind);

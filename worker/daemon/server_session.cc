@@ -1,10 +1,7 @@
 #include "worker/daemon/server_session.h"
 
-#include <fcntl.h>
 #include <spdlog/spdlog.h>
-#include <unistd.h>
 
-#include "lib/blobs/digest.h"
 #include "lib/text/text.h"
 
 namespace warpwatch {
@@ -12,13 +9,18 @@ namespace {
 
 // This is much shorter than a lease, so that one lost call does not cost the worker its tasks.
 constexpr absl::Duration kCallTimeout = absl::Seconds(8);
+// This is longer than a connection takes to notice that the server is back.
+constexpr absl::Duration kMaxWaitToRegister = absl::Seconds(5);
 
 }  // namespace
 
-ServerSession::ServerSession(const Connection& farm, const std::string& name,
-                             Availability& availability, fs::path spool)
-    : farm_(farm), availability_(availability), spool_(std::move(spool)) {
-  identity_.set_name(name);
+ServerSession::ServerSession(const WorkerSettings& settings, Availability& availability,
+                             fs::path spool)
+    : settings_(settings),
+      heartbeat_connection_(settings.server, settings.token),
+      availability_(availability),
+      spool_(std::move(spool)) {
+  identity_.set_name(settings.name);
   identity_.set_session(RandomToken());
 }
 
@@ -32,9 +34,23 @@ void ServerSession::SetInventory(v1::Inventory inventory) {
   inventory_ = std::make_shared<const v1::Inventory>(std::move(inventory));
 }
 
+// Registering ends the previous session's leases, after which its tasks may be run again. The
+// results that it left therefore get a short head start, counted from when the server first
+// answers.
+absl::StatusOr<bool> ServerSession::ShouldWaitToRegister() {
+  if (spool_.List().empty()) end_of_wait_ = absl::InfinitePast();
+  if (!end_of_wait_) {
+    RETURN_IF_ERROR(heartbeat_connection_.Call(v1::GetCallerRequest(), {}, kCallTimeout));
+    end_of_wait_ = absl::Now() + kMaxWaitToRegister;
+  }
+  return absl::Now() < *end_of_wait_;
+}
+
 absl::StatusOr<absl::Duration> ServerSession::Heartbeat() {
-  // Results go first, because registering a new session ends the previous session's leases.
-  RETURN_IF_ERROR(SendSpooledResults());
+  if (registered_ == nullptr) {
+    ASSIGN_OR_RETURN(const bool wait, ShouldWaitToRegister());
+    if (wait) return absl::ZeroDuration();
+  }
   // The standing is read before the inventory, so that an installation is never reported as done
   // before the server knows its toolkits.
   const v1::Standing standing = availability_.standing();
@@ -42,7 +58,7 @@ absl::StatusOr<absl::Duration> ServerSession::Heartbeat() {
     v1::RegisterWorkerRequest request;
     *request.mutable_worker() = identity_;
     *request.mutable_inventory() = *current;
-    RETURN_IF_ERROR(farm_.Call(request, {}, kCallTimeout));
+    RETURN_IF_ERROR(heartbeat_connection_.Call(request, {}, kCallTimeout));
     registered_ = current;
     spdlog::info("registered as {} with {} and {}", identity_.name(),
                  Count(current->toolkits_size(), "toolkit"), Count(current->gpus_size(), "GPU"));
@@ -52,7 +68,7 @@ absl::StatusOr<absl::Duration> ServerSession::Heartbeat() {
   *request.mutable_standing() = standing;
   *request.mutable_worker() = identity_;
   for (const auto& [token, attempt] : held) *request.add_attempts() = attempt->Held();
-  const auto response = farm_.Call(request, {}, kCallTimeout);
+  const auto response = heartbeat_connection_.Call(request, {}, kCallTimeout);
   if (absl::IsNotFound(response.status())) registered_ = nullptr;
   RETURN_IF_ERROR(response);
   availability_.ApplyOrders(response->orders());
@@ -66,7 +82,7 @@ void ServerSession::Unregister() {
   v1::HeartbeatRequest request;
   *request.mutable_worker() = identity_;
   request.set_leaving(true);
-  farm_.Call(request, {}, absl::Seconds(2)).IgnoreError();
+  heartbeat_connection_.Call(request, {}, absl::Seconds(2)).IgnoreError();
 }
 
 std::shared_ptr<Attempt> ServerSession::AddAttempt(const std::string& token) {
@@ -82,39 +98,19 @@ void ServerSession::RemoveAttempt(const std::string& token) {
   last_busy_ = absl::Now();
 }
 
-void ServerSession::SpoolResult(const v1::FinishTaskRequest& report) const {
-  const fs::path path = spool_ / Digest(report.token());
-  // If the disk is full, the slot can still report the result from memory.
-  if (!WriteFile(path, report.SerializeAsString()).ok()) return;
-  for (const fs::path& written : {path, spool_}) {
-    const Descriptor file(open(written.c_str(), O_RDONLY | O_CLOEXEC));
-    fsync(file.get());
-  }
-}
-
-void ServerSession::RemoveSpooledResult(const std::string& token) const {
-  RemoveAll(spool_ / Digest(token));
-}
-
-absl::Status ServerSession::SendSpooledResults() const {
+void ServerSession::SendSpooledResults(const std::stop_token& stop) const {
   // Slots report the results of attempts in progress. The folder is listed first, so that a result
   // that is spooled in the meantime is not sent twice.
-  const std::vector<fs::path> spooled = ListFolder(spool_);
-  std::set<std::string> in_progress;
-  for (const auto& [token, attempt] : attempts()) in_progress.insert(Digest(token));
-  for (const fs::path& path : spooled) {
-    v1::FinishTaskRequest report;
-    if (in_progress.contains(path.filename()) || !IsDigest(path.filename().string())) continue;
-    if (report.ParseFromString(ReadFile(path).value_or("")) && report.has_result()) {
-      const absl::Status sent = farm_.Call(report, {}, 4 * kCallTimeout).status();
-      if (absl::IsUnavailable(sent)) return sent;
-      if (!IsFinalAnswer(sent)) continue;
-      spdlog::info("a result that was saved on disk is {}",
-                   sent.ok() ? "reported" : "no longer wanted");
-    }
-    RemoveAll(path);
-  }
-  return absl::OkStatus();
+  std::vector<fs::path> files = spool_.List();
+  for (const auto& [token, attempt] : attempts()) std::erase(files, spool_.FileOf(token));
+  if (files.empty()) return;
+  // On a connection of its own, a large result does not hold up claims and logs.
+  const Connection farm(settings_.server, settings_.token);
+  // A result is read from disk only if the server can be reached.
+  if (!farm.Call(v1::GetCallerRequest(), stop, kCallTimeout).ok()) return;
+  // The smallest results go first.
+  std::ranges::sort(files, {}, SizeOfFile);
+  for (const fs::path& file : files) ResultSpool::Deliver(file, farm, stop);
 }
 
 absl::Duration ServerSession::IdleTime() const {
@@ -122,8 +118,8 @@ absl::Duration ServerSession::IdleTime() const {
   return attempts_.empty() ? absl::Now() - last_busy_ : absl::ZeroDuration();
 }
 
-void ServerSession::SendLogs() {
-  for (const auto& [token, attempt] : attempts()) attempt->SendLog(farm_);
+void ServerSession::SendLogs(const Connection& farm) {
+  for (const auto& [token, attempt] : attempts()) attempt->SendLog(farm);
 }
 
 ServerSession::Attempts ServerSession::attempts() const {

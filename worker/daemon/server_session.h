@@ -9,6 +9,7 @@
 #include "lib/rpc/connection.h"
 #include "warpwatch/v1/worker_service.pb.h"
 #include "worker/daemon/availability.h"
+#include "worker/daemon/result_spool.h"
 #include "worker/task/attempt.h"
 
 namespace warpwatch {
@@ -17,8 +18,7 @@ namespace warpwatch {
 class ServerSession {
  public:
   // `spool` is the folder for undelivered results. It outlives the process.
-  ServerSession(const Connection& farm, const std::string& name, Availability& availability,
-                fs::path spool);
+  ServerSession(const WorkerSettings& settings, Availability& availability, fs::path spool);
 
   const v1::WorkerSession& identity() const { return identity_; }
 
@@ -34,39 +34,36 @@ class ServerSession {
   std::shared_ptr<Attempt> AddAttempt(const std::string& token);
   void RemoveAttempt(const std::string& token);
 
-  // Saves a result on disk, so that it survives a restart. If the result is still there after its
-  // attempt has been removed, Heartbeat sends it.
-  void SpoolResult(const v1::FinishTaskRequest& report) const;
-  void RemoveSpooledResult(const std::string& token) const;
+  const ResultSpool& spool() const { return spool_; }
+  // Sends the spooled results whose attempts are no longer in progress. This may take a long time.
+  void SendSpooledResults(const std::stop_token& stop) const;
 
   // The time since the last attempt ended, or zero while an attempt is in progress.
   absl::Duration IdleTime() const;
 
-  void SendLogs();
+  void SendLogs(const Connection& farm);
 
  private:
   using Attempts = std::map<std::string, std::shared_ptr<Attempt>>;
 
   Attempts attempts() const;
-  absl::Status SendSpooledResults() const;
+  absl::StatusOr<bool> ShouldWaitToRegister();
 
-  const Connection& farm_;
+  const WorkerSettings& settings_;
+  // Heartbeats have a connection of their own, so that they never queue behind a large transfer.
+  const Connection heartbeat_connection_;
   Availability& availability_;
-  const fs::path spool_;
+  const ResultSpool spool_;
   v1::WorkerSession identity_;
   // The inventory that the server has, or null if the worker must register.
   std::shared_ptr<const v1::Inventory> registered_;
+  // When the worker stops waiting for results that a previous process has left.
+  std::optional<absl::Time> end_of_wait_;
 
   mutable std::mutex mutex_;
   std::shared_ptr<const v1::Inventory> inventory_;
   Attempts attempts_;
   absl::Time last_busy_ = absl::Now();
 };
-
-// Whether the server has accepted a report or refused it permanently, so that resending is useless.
-inline bool IsFinalAnswer(const absl::Status& answer) {
-  return answer.ok() || absl::IsFailedPrecondition(answer) || absl::IsInvalidArgument(answer) ||
-         absl::IsResourceExhausted(answer);
-}
 
 }  // namespace warpwatch

@@ -65,11 +65,16 @@ absl::StatusOr<v1::TaskResult> PerformTask(const Slot& slot, const v1::TaskSpec&
 
 absl::Status SendReport(const Slot& slot, const v1::FinishTaskRequest& report, Attempt& attempt) {
   const std::stop_token stop = attempt.stop_token();
-  return RetryWhileUnavailable(stop, [&] {
-    attempt.SendLog(slot.farm);
-    const absl::Duration time_limit = stop.stop_requested() ? absl::Seconds(5) : absl::Minutes(2);
-    return slot.farm.Call(report, {}, time_limit).status();
-  });
+  if (!stop.stop_requested()) {
+    const absl::Status answer = RetryWhileUnavailable(stop, [&] {
+      attempt.SendLog(slot.farm);
+      return slot.farm.Call(report, stop, TimeLimitToSend(report)).status();
+    });
+    if (!stop.stop_requested() || IsFinalAnswer(answer)) return answer;
+  }
+  // The worker may be exiting, so a stopped attempt gets one short try.
+  attempt.SendLog(slot.farm);
+  return slot.farm.Call(report, /*stop=*/{}, absl::Seconds(5)).status();
 }
 
 std::string DescribeReport(const v1::FinishTaskRequest& report) {
@@ -95,7 +100,7 @@ void HandleAssignment(const Slot& slot, const v1::Assignment& assignment,
   report.set_token(assignment.token());
   if (result.ok()) {
     *report.mutable_result() = *std::move(result);
-    slot.session.SpoolResult(report);
+    slot.session.spool().Save(report);
   } else if (attempt->stop_token().stop_requested()) {
     report.set_released(true);
   } else {
@@ -104,7 +109,7 @@ void HandleAssignment(const Slot& slot, const v1::Assignment& assignment,
   }
   const absl::Status answer = SendReport(slot, report, *attempt);
   if (IsFinalAnswer(answer)) {
-    slot.session.RemoveSpooledResult(assignment.token());
+    slot.session.spool().Remove(assignment.token());
     if (!answer.ok() && report.has_result()) {
       report.set_farm_error("its result was refused: " + ValidText(Message(answer)));
       SendReport(slot, report, *attempt).IgnoreError();
