@@ -15,9 +15,11 @@ class ArchiveWriter {
   ArchiveWriter(const std::string& name, const ByteSink& sink)
       : name_(name), top_folder_(name.substr(0, name.find('.', 1))), sink_(sink) {}
 
-  // Unless Close has succeeded, this keeps libarchive from padding a file that was cut short and
-  // completing the archive.
-  ~ArchiveWriter() { archive_write_fail(archive_.get()); }
+  // Freeing an unfinished archive pads its last file and completes it, unless the sink has failed.
+  // archive_write_fail prevents that, but leaks buffers, so it is used only where it is needed.
+  ~ArchiveWriter() {
+    if (sink_status_.ok()) archive_write_fail(archive_.get());
+  }
 
   absl::Status Open() {
     constexpr int kBlockBytes = 256 << 10;
