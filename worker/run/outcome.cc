@@ -4,9 +4,9 @@
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <map>
 
 #include "lib/codegen/kernel_name.h"
+#include "worker/tracer/sticky_errors.h"
 #include "worker/tracer/trace_format.h"
 
 namespace warpwatch {
@@ -16,18 +16,9 @@ constexpr absl::Duration kDefaultRunTimeLimit = absl::Minutes(5);
 constexpr std::size_t kShownOutputLines = 10;
 
 std::string DescribeFault(std::uint32_t code) {
-  static const std::map<std::uint32_t, std::string> kFaults = {
-      {CUDA_ERROR_ILLEGAL_ADDRESS, "an illegal memory access"},
-      {CUDA_ERROR_LAUNCH_TIMEOUT, "the driver's time limit"},
-      {CUDA_ERROR_ASSERT, "a failed assertion"},
-      {CUDA_ERROR_HARDWARE_STACK_ERROR, "a stack overflow or corruption"},
-      {CUDA_ERROR_ILLEGAL_INSTRUCTION, "an illegal instruction"},
-      {CUDA_ERROR_MISALIGNED_ADDRESS, "a misaligned address"},
-      {CUDA_ERROR_INVALID_ADDRESS_SPACE, "a wrong address space"},
-      {CUDA_ERROR_INVALID_PC, "an invalid program counter"}};
-  const auto known = kFaults.find(code);
+  const StickyError* known = FindStickyError(static_cast<int>(code));
   return fmt::format("a kernel was stopped by {} (CUDA error {})",
-                     known == kFaults.end() ? "a fault" : known->second, code);
+                     known != nullptr ? known->cause : "a fault", code);
 }
 
 bool SomeLineMatches(const std::string& output, const std::string& pattern) {

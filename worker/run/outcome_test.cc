@@ -30,6 +30,11 @@ TEST(RunOutcome, ARejectedLaunchOrAFaultIsBrokenEvenIfTheProgramExitsWithZero) {
               HasSubstr("illegal memory access"));
 }
 
+TEST(RunOutcome, TheFaultsOfNewerGpusAreNamed) {
+  EXPECT_THAT(Classify({}, "fault\t721\nend\t0\n").reason(), HasSubstr("tensor memory"));
+  EXPECT_THAT(Classify({}, "fault\t226\nend\t0\n").reason(), HasSubstr("another GPU's memory"));
+}
+
 TEST(RunOutcome, ChecksTheStatusAndOneLineOfTheOutput) {
   const std::string trace = RecordedTrace("12.6-plain");
   EXPECT_EQ(Classify({.status = 1}, trace, "exit_status: 1").outcome(), v1::RUN_OUTCOME_MEASURED);

@@ -17,6 +17,7 @@
 #include <string_view>
 
 #include "worker/tracer/recorder.h"
+#include "worker/tracer/sticky_errors.h"
 #include "worker/tracer/trace_format.h"
 
 namespace warpwatch {
@@ -136,14 +137,6 @@ void CUPTIAPI OnBufferCompleted(CUcontext context, std::uint32_t stream, std::ui
   std::free(buffer);
 }
 
-// A sticky error comes from a fault in an earlier kernel. Every later call returns it, so the call
-// that reports it is not the cause.
-bool IsStickyError(int error) {
-  return error == CUDA_ERROR_ILLEGAL_ADDRESS || error == CUDA_ERROR_LAUNCH_TIMEOUT ||
-         error == CUDA_ERROR_ASSERT ||
-         (error >= CUDA_ERROR_HARDWARE_STACK_ERROR && error <= CUDA_ERROR_LAUNCH_FAILED);
-}
-
 bool LaunchesKernel(std::string_view function) {
   return Contains(function, "Launch") && Contains(function, "Kernel");
 }
@@ -190,7 +183,7 @@ void OnSuccessfulDriverCall(const char* function) {
 // The recorder keeps the first rejection of each kernel. That is the driver call's, which has the
 // shape, unless the runtime failed before it called the driver.
 void OnFailedCall(const CUpti_CallbackData& call, int error) {
-  if (IsStickyError(error)) {
+  if (FindStickyError(error) != nullptr) {
     recorder->ReportFault(error);
   } else if (LaunchesGraph(call.functionName)) {
     recorder->ReportRejectedLaunch(kUnknownKernelName, error, std::nullopt);

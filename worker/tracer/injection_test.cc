@@ -176,7 +176,7 @@ TEST_F(Tracer, ReportsAFaultWithoutBlamingTheCallThatReturnsIt) {
 }
 
 TEST_F(Tracer, RecognisesEveryStickyErrorAsAFault) {
-  for (const unsigned error : {702, 710, 714, 715, 716, 717, 718, 719}) {
+  for (const unsigned error : {226, 702, 710, 714, 715, 716, 717, 718, 719, 721, 911}) {
     ClearTraces();
     const std::string launch = fmt::format("launch stray fault={}", error);
     EXPECT_EQ(RunProgram({"init", launch, "synchronize"}).fault, error);
