@@ -78,6 +78,9 @@ TEST_F(Benchmarks, IgnoredDataArrivesReadOnlyAndIsNoPartOfTheBuild) {
   Write("s/secret", "");
   Write("s/meshes/64.txt", "mesh 64");
   Write("s/meshes/162.txt", "mesh 162");
+  const fs::path tool =
+      Write("s/meshes/tool", "#!/bin/sh\ngrep 162 $(dirname $(readlink -f $0))/162.txt");
+  fs::permissions(tool, fs::perms::owner_all);
   const Submitted job = SubmitWith(R"(
     [[benchmark]]
     name = "read"
@@ -86,10 +89,15 @@ TEST_F(Benchmarks, IgnoredDataArrivesReadOnlyAndIsNoPartOfTheBuild) {
     environment.N = "{size}"
     data = ["meshes/"]
     [[benchmark]]
+    name = "execute"
+    command = "meshes/tool"
+    data = ["meshes/"]
+    [[benchmark]]
     name = "write"
     command = "echo >> meshes/64.txt"
     data = ["meshes/64.txt"])");
   EXPECT_EQ(job.Of("read size=162", "-DV=2").candidate().state(), v1::SIDE_STATE_TIMED);
+  EXPECT_EQ(job.Of("execute", "-DV=2").candidate().state(), v1::SIDE_STATE_TIMED);
   if (Sandbox::UnavailableReason().empty()) {
     EXPECT_THAT(job.Of("write", "-DV=2").base().output(), HasSubstr("meshes/64.txt"));
   }

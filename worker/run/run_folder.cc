@@ -16,7 +16,7 @@ namespace warpwatch {
 
 absl::StatusOr<Program> RunFolder::Fetch(const v1::RunVariant& variant) {
   const std::stop_token stop = context_.attempt.stop_token();
-  Program program;
+  Program program{.artifact_digest = variant.artifact()};
   ASSIGN_OR_RETURN(program.snapshot, context_.blobs.FetchTree(variant.snapshot(), stop));
   ASSIGN_OR_RETURN(program.artifact, context_.blobs.FetchTree(variant.artifact(), stop));
   if (!benchmark_.data().empty()) {
@@ -47,8 +47,8 @@ absl::StatusOr<Command> RunFolder::Prepare(const Program& program, bool traced) 
   RETURN_IF_ERROR(context_.blobs.Unpack(program.snapshot, "", PathOf(""), stop));
   RETURN_IF_ERROR(context_.blobs.Unpack(program.artifact, "files/", PathOf(""), stop));
   RETURN_IF_ERROR(context_.blobs.Link(program.artifact, "lib/", context_.folder / "lib",
-                                      context_.inputs, stop));
-  RETURN_IF_ERROR(context_.blobs.Link(data_, "", PathOf(""), context_.inputs, stop));
+                                      context_.inputs / program.artifact_digest, stop));
+  RETURN_IF_ERROR(context_.blobs.Link(data_, "", PathOf(""), context_.inputs / "data", stop));
   // The snapshot may hold output files from a run on the user's machine. They must not be mistaken
   // for this process's output.
   if (!benchmark_.result_file().empty()) RemoveAll(PathOf(benchmark_.result_file()));

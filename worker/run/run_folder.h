@@ -15,6 +15,7 @@ namespace warpwatch {
 struct Program {
   v1::Tree snapshot;
   v1::Tree artifact;
+  std::string artifact_digest;
   // Only the kernels of the build result are set.
   v1::BuildResult build;
   // The folder of a forward-compatibility package, or empty for the installed driver.

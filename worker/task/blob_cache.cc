@@ -75,10 +75,14 @@ absl::Status BlobCache::Link(const v1::Tree& tree, std::string_view prefix, cons
   for (const v1::TreeFile& file : tree.files()) {
     if (!file.path().starts_with(prefix)) continue;
     const fs::path copy = folder_ / file.digest();
-    const fs::path input = inputs / file.digest();
+    const std::string name = file.path().substr(prefix.size());
+    const fs::path input = inputs / name;
+    RETURN_IF_ERROR(MakeFolder(input.parent_path()));
     if (link(copy.c_str(), input.c_str()) != 0 && errno != EEXIST)
       RETURN_IF_ERROR(CopyFile(copy, input));
-    RETURN_IF_ERROR(MakeLink(input, folder / file.path().substr(prefix.size())));
+    // Through a hard link this changes the cached file too, which stays read-only.
+    if (file.executable() && chmod(input.c_str(), 0555) != 0) return FileError("change", input);
+    RETURN_IF_ERROR(MakeLink(input, folder / name));
   }
   return absl::OkStatus();
 }

@@ -28,7 +28,8 @@ class BlobCache {
 
   // Like Unpack, but makes symbolic links, for large files that are only read. The links point to
   // hard links (or copies) of the cached files, which this puts in the folder `inputs`. The task
-  // can read that folder, and so needs no access to the cache.
+  // can read that folder, and so needs no access to the cache. The files keep their paths there, so
+  // that a program finds its neighbours. Each tree therefore needs a folder of its own.
   absl::Status Link(const v1::Tree& tree, std::string_view prefix, const fs::path& folder,
                     const fs::path& inputs, const std::stop_token& stop) const;
 
