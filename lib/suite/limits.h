@@ -15,6 +15,7 @@ inline constexpr std::int64_t kMaxVariants = 256;
 inline constexpr std::int64_t kMaxTasks = 20'000;
 // Applies to the timeout of a build or a process, and to a time budget.
 inline constexpr double kMaxSeconds = 24 * 3600;
+inline constexpr std::int64_t kMaxCheckedFileBytes = std::int64_t{4} << 30;
 inline constexpr std::int64_t kMaxTraceBytes = 256 << 20;
 // Applies to any request to the server, and therefore to a task's result.
 inline constexpr int kMaxRequestBytes = 128 << 20;

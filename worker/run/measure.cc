@@ -42,7 +42,7 @@ class Measurement {
         gpus_(gpus),
         context_(context),
         folder_(benchmark_, gpu, context),
-        output_checker_(benchmark_, folder_),
+        output_checker_(benchmark_, folder_, context.inputs),
         health_(gpus, gpu.uuid(), IsHostTimed(benchmark_) ? &context.load : nullptr,
                 context.attempt,
                 absl::Seconds(spec.effort().budget_seconds() * kWaitFractionOfBudget)),
@@ -145,7 +145,7 @@ class Measurement {
     } else {
       MergeOutcome(classified, run);
       if (run.outcome() == v1::RUN_OUTCOME_MEASURED)
-        output_checker_.Check(label, exit->output, run, process);
+        RETURN_IF_ERROR(output_checker_.Check(label, exit->output, run, process));
       if (run.outcome() != v1::RUN_OUTCOME_MEASURED) process.set_discard_reason(run.reason());
       RecordSamples(trace, process);
       if (!tracing_ && !ReportsMetrics(benchmark_)) AddWallTimeMetric(process);

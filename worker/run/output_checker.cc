@@ -4,45 +4,74 @@
 #include "lib/formats/printed_metric.h"
 #include "lib/formats/result_file.h"
 #include "lib/stats/interval.h"
+#include "lib/suite/limits.h"
 
 namespace warpwatch {
 
-void OutputChecker::Check(const std::string& label, const std::string& output, v1::VariantRun& run,
-                          v1::ProcessRecord& process) {
+absl::Status OutputChecker::Check(const std::string& label, const std::string& output,
+                                  v1::VariantRun& run, v1::ProcessRecord& process) {
   run.clear_findings();
   std::string failure = ReadPrintedMetrics(output, run, process);
   if (failure.empty()) failure = ReadResultFile(process);
-  if (failure.empty()) failure = CompareOutputs(label, output, run);
-  if (failure.empty()) return;
+  if (failure.empty()) {
+    ASSIGN_OR_RETURN(failure, CompareOutputs(label, output, run));
+  }
+  if (failure.empty()) return absl::OkStatus();
   run.set_outcome(v1::RUN_OUTCOME_BROKEN);
   run.set_reason(ValidText(failure));
+  return absl::OkStatus();
 }
 
-std::string OutputChecker::CompareOutputs(const std::string& label, const std::string& output,
-                                          v1::VariantRun& run) {
+absl::StatusOr<MappedFile> OutputChecker::OpenCheckedFile(const std::string& name,
+                                                          const std::string& if_absent) const {
+  const fs::path path = folder_.PathOf(name);
+  if (!IsFile(path)) return BadInput("{}", if_absent);
+  if (SizeOfFile(path) > kMaxCheckedFileBytes)
+    return BadInput("{} is past the limit of {} GiB for a checked file", name,
+                    kMaxCheckedFileBytes >> 30);
+  absl::StatusOr<MappedFile> file = MappedFile::Open(path);
+  if (!file.ok()) return BadInput("{}", if_absent);
+  return file;
+}
+
+absl::StatusOr<MappedFile> OutputChecker::CopyToDisk(std::string_view bytes) const {
+  // The mapping stays valid after the folder has been removed.
+  ASSIGN_OR_RETURN(const ScratchFolder scratch, ScratchFolder::In(private_folder_));
+  RETURN_IF_ERROR(WriteFile(scratch.path() / "copy", bytes));
+  return MappedFile::Open(scratch.path() / "copy");
+}
+
+absl::StatusOr<std::string> OutputChecker::CompareOutputs(const std::string& label,
+                                                          const std::string& output,
+                                                          v1::VariantRun& run) {
   // These become the baselines only if the process passes every check.
   std::map<int, Baseline> new_baselines;
   for (int i = 0; i < benchmark_.check().outputs_size(); ++i) {
     const v1::OutputCheck& check = benchmark_.check().outputs(i);
     const std::string name = check.file().empty() ? "its output" : check.file();
-    const auto actual = check.file().empty() ? output : ReadFile(folder_.PathOf(check.file()));
-    if (!actual.ok()) return "it did not write " + name;
+    absl::StatusOr<MappedFile> written = MappedFile();
+    if (!check.file().empty()) written = OpenCheckedFile(name, "it did not write " + name);
+    if (!written.ok()) return Message(written.status());
+    const std::string_view actual =
+        check.file().empty() ? std::string_view(output) : written->bytes();
 
     OutputMatch match;
     std::string expected_name = "that of its own first process";
     if (!check.reference().empty()) {
-      const auto reference = ReadFile(folder_.PathOf(check.reference()));
-      if (!reference.ok()) return fmt::format("the reference {} is missing", check.reference());
-      match = MatchOutput(*actual, *reference, check);
+      const auto reference = OpenCheckedFile(
+          check.reference(), fmt::format("the reference {} is missing", check.reference()));
+      if (!reference.ok()) return Message(reference.status());
+      match = MatchOutput(actual, reference->bytes(), check);
       expected_name = check.reference();
     } else if (baselines_[i]) {
-      match = MatchOutput(*actual, baselines_[i]->bytes, check);
+      match = MatchOutput(actual, baselines_[i]->copy.bytes(), check);
       if (baselines_[i]->label != label) expected_name = "that of " + baselines_[i]->label;
     } else {
       // An output fails to match itself if it cannot be parsed as the check's type.
-      match = MatchOutput(*actual, *actual, check);
+      match = MatchOutput(actual, actual, check);
       if (!match.passed) return fmt::format("{} cannot be checked: {}", name, match.difference);
-      new_baselines[i] = {label, *actual};
+      new_baselines[i].label = label;
+      ASSIGN_OR_RETURN(new_baselines[i].copy, CopyToDisk(actual));
     }
     if (!match.passed) {
       return fmt::format("{} differs from {}: {}", name, expected_name, match.difference);
