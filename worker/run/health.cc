@@ -30,6 +30,11 @@ void MergeGpuState(const v1::GpuState& seen, v1::GpuState& state) {
 
 }  // namespace
 
+void HealthMonitor::KeepHostQuiet(HostLoad& load) {
+  load_ = &load;
+  if (!host_timed_run_) host_timed_run_.emplace(load.host_timed_runs);
+}
+
 void HealthMonitor::WaitUntilIdle() {
   const std::stop_token stop = attempt_.stop_token();
   if (!other_processes_) other_processes_ = gpus_.CountProcesses(uuid_);

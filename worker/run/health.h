@@ -19,11 +19,13 @@ namespace warpwatch {
 
 class HealthMonitor {
  public:
-  // `max_wait` limits the total time spent waiting for other programs and builds to end. `load` is
-  // null unless the benchmark is timed on the host, because builds do not affect kernel times.
-  HealthMonitor(Gpus& gpus, std::string uuid, const HostLoad* load, Attempt& attempt,
-                absl::Duration max_wait)
-      : gpus_(gpus), uuid_(std::move(uuid)), load_(load), attempt_(attempt), wait_left_(max_wait) {}
+  // `max_wait` limits the total time spent waiting for other programs and builds to end.
+  HealthMonitor(Gpus& gpus, std::string uuid, Attempt& attempt, absl::Duration max_wait)
+      : gpus_(gpus), uuid_(std::move(uuid)), attempt_(attempt), wait_left_(max_wait) {}
+
+  // From now on, keeps new builds from starting and waits for those in progress. This is only for a
+  // benchmark that is timed on the host, because builds do not affect kernel times.
+  void KeepHostQuiet(HostLoad& load);
 
   // Waits for the machine to be idle, calls `run`, and records the GPU's state in `process`. A
   // disturbed process gets a discard reason, so that the caller repeats it. A disturbance that
@@ -40,7 +42,9 @@ class HealthMonitor {
 
   Gpus& gpus_;
   const std::string uuid_;
-  const HostLoad* load_;
+  // These two are set by KeepHostQuiet.
+  const HostLoad* load_ = nullptr;
+  std::optional<ScopedIncrement> host_timed_run_;
   Attempt& attempt_;
   absl::Duration wait_left_;
   // The latest count of other programs' processes on the GPU.

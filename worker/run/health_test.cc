@@ -38,7 +38,7 @@ class Health : public testing::Test, public Gpus {
   bool others_are_leaving_ = false;
   HostLoad load_;
   Attempt attempt_{"token"};
-  HealthMonitor monitor_{*this, "GPU", &load_, attempt_, absl::Milliseconds(500)};
+  HealthMonitor monitor_{*this, "GPU", attempt_, absl::Milliseconds(500)};
 };
 
 TEST_F(Health, WaitsForAnotherProgramToLeave) {
@@ -65,6 +65,10 @@ TEST_F(Health, DiscardsAClockChangeAndReportsPersistentThrottling) {
 
 TEST_F(Health, ReportsBuildsThatOutlastTheWait) {
   const ScopedIncrement build(load_.builds);
+  EXPECT_EQ(DiscardReason(), "");
+  EXPECT_THAT(FindingKinds(), IsEmpty());
+  monitor_.KeepHostQuiet(load_);
+  EXPECT_EQ(load_.host_timed_runs, 1);
   EXPECT_EQ(DiscardReason(), "");
   EXPECT_THAT(FindingKinds(), ElementsAre("busy_host"));
 }

@@ -1,10 +1,11 @@
 #include "worker/run/measure.h"
 
 #include <absl/time/clock.h>
+#include <fmt/ranges.h>
 #include <google/protobuf/util/time_util.h>
 
 #include <map>
-#include <optional>
+#include <set>
 #include <vector>
 
 #include "lib/compare/finding_kinds.h"
@@ -43,15 +44,14 @@ class Measurement {
         context_(context),
         folder_(benchmark_, gpu, context),
         output_checker_(benchmark_, folder_, context.inputs),
-        health_(gpus, gpu.uuid(), IsHostTimed(benchmark_) ? &context.load : nullptr,
-                context.attempt,
+        health_(gpus, gpu.uuid(), context.attempt,
                 absl::Seconds(spec.effort().budget_seconds() * kWaitFractionOfBudget)),
         tracing_(!benchmark_.untraced()) {
     v1::RunEnvironment& environment = *result_.mutable_environment();
     *environment.mutable_gpu() = gpu;
     *environment.mutable_driver() = context.inventory.driver();
     *environment.mutable_platform() = context.inventory.platform();
-    environment.set_cupti(fs::path(ChooseCupti(context.inventory)).filename());
+    if (IsHostTimed(benchmark_)) health_.KeepHostQuiet(context.load);
   }
 
   absl::StatusOr<v1::RunResult> Run() {
@@ -65,6 +65,7 @@ class Measurement {
       if (NeedsUntracedRound(round)) RETURN_IF_ERROR(RunRound(round, /*traced=*/false));
     }
     health_.AddFindings(result_);
+    result_.mutable_environment()->set_cupti(fmt::to_string(fmt::join(cuptis_used_, ", ")));
     return result_;
   }
 
@@ -148,6 +149,7 @@ class Measurement {
         RETURN_IF_ERROR(output_checker_.Check(label, exit->output, run, process));
       if (run.outcome() != v1::RUN_OUTCOME_MEASURED) process.set_discard_reason(run.reason());
       RecordSamples(trace, process);
+      if (traced && process.discard_reason().empty()) RecordCupti(trace);
       if (!tracing_ && !ReportsMetrics(benchmark_)) AddWallTimeMetric(process);
     }
     if (!process.discard_reason().empty()) {
@@ -167,6 +169,9 @@ class Measurement {
   // All variants must be measured in the same way, so every traced process so far is discarded.
   void StopTracing(const std::string& reason) {
     tracing_ = false;
+    cuptis_used_.clear();
+    // Wall times or metrics are now all that is compared.
+    health_.KeepHostQuiet(context_.load);
     for (v1::ProcessRecord& process : *result_.mutable_processes()) {
       if (!process.untraced() && process.discard_reason().empty())
         process.set_discard_reason(reason);
@@ -192,6 +197,12 @@ class Measurement {
     if (overhead_seconds > tolerable_seconds) tracing_distorts_host_time_ = true;
   }
 
+  void RecordCupti(const Trace& trace) {
+    cuptis_used_.insert(trace.program_cuptis.begin(), trace.program_cuptis.end());
+    const std::string workers_cupti = fs::path(ChooseCupti(context_.inventory)).filename();
+    if (trace.program_cuptis.empty() && !workers_cupti.empty()) cuptis_used_.insert(workers_cupti);
+  }
+
   static void AddWallTimeMetric(v1::ProcessRecord& process) {
     v1::MetricSample& wall = *process.add_metrics();
     wall.set_name("wall time");
@@ -209,6 +220,8 @@ class Measurement {
   bool tracing_;
   // Whether the tracer's overhead is large enough to affect times that are measured on the host.
   bool tracing_distorts_host_time_ = false;
+  // The file names of the CUPTI libraries that timed the processes that count.
+  std::set<std::string> cuptis_used_;
   double spent_seconds_ = 0;
   // These three are parallel to result_.variants().
   Strings labels_;
@@ -223,8 +236,6 @@ class Measurement {
 
 absl::StatusOr<v1::RunResult> Measure(const v1::RunSpec& spec, const v1::Gpu& gpu, Gpus& gpus,
                                       const TaskContext& context) {
-  std::optional<ScopedIncrement> host_timed;
-  if (IsHostTimed(spec.benchmark())) host_timed.emplace(context.load.host_timed_runs);
   return Measurement(spec, gpu, gpus, context).Run();
 }
 

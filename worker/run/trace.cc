@@ -1,5 +1,6 @@
 #include "worker/run/trace.h"
 
+#include <filesystem>
 #include <span>
 
 namespace warpwatch {
@@ -64,6 +65,9 @@ void ParseTraceLine(std::span<const std::string> fields, Trace& trace) {
   } else if (kind == "variable") {
     trace.variables.insert(fields[1]);
   } else if (kind == "cupti") {
+    trace.uses_cupti = true;
+    trace.program_cuptis.insert(std::filesystem::path(fields[1]).filename());
+  } else if (kind == "rival") {
     trace.uses_cupti = true;
   } else if (kind == "error") {
     trace.error = fields[1];

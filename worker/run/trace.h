@@ -27,6 +27,8 @@ struct Trace {
   std::set<std::string> variables;
   // Whether the program loaded its own copy of CUPTI.
   bool uses_cupti = false;
+  // The file names of those copies that the tracer used in place of the worker's.
+  std::set<std::string> program_cuptis;
   std::uint64_t untimed_launches = 0;
   // Why the samples are incomplete. Empty if they are complete.
   std::string error;

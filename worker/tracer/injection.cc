@@ -11,6 +11,7 @@
 #include <link.h>
 #include <unistd.h>
 
+#include <climits>
 #include <cstdlib>
 #include <optional>
 #include <string>
@@ -67,6 +68,12 @@ std::string FindLoadedCupti(std::string_view excluded = "") {
       },
       &search);
   return search.found;
+}
+
+// A library is loaded through a link, and only the name of the link's target has its full version.
+std::string ResolveLinks(const std::string& path) {
+  char target[PATH_MAX];
+  return realpath(path.c_str(), target) != nullptr ? target : path;
 }
 
 bool LoadCupti(const char* path) {
@@ -242,7 +249,7 @@ void FinishTracing() {
   if (getpid() != traced_pid) return;  // A forked child inherits this exit handler.
   cupti.flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   const std::string other_cupti = FindLoadedCupti(*cupti_in_use);
-  if (!other_cupti.empty()) recorder->WriteLine("cupti", other_cupti);
+  if (!other_cupti.empty()) recorder->WriteLine("rival", other_cupti);
   recorder->Finish();
 }
 
@@ -259,7 +266,7 @@ void StartTracing() {
   // Two copies of CUPTI cannot work in one process, and many programs load a copy that they never
   // use. If the program has loaded one, the tracer uses that copy.
   const std::string program_cupti = FindLoadedCupti();
-  if (!program_cupti.empty()) recorder->WriteLine("cupti", program_cupti);
+  if (!program_cupti.empty()) recorder->WriteLine("cupti", ResolveLinks(program_cupti));
   cupti_in_use = new std::string(program_cupti.empty() ? worker_cupti : program_cupti);
   if (LoadCupti(cupti_in_use->c_str()) && SubscribeToApiCalls() &&
       CheckResult(cupti.register_buffer_callbacks(OnBufferRequested, OnBufferCompleted)) &&

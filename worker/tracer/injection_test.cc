@@ -233,6 +233,7 @@ TEST_F(Tracer, UsesTheCuptiThatTheProgramHasLoaded) {
   const std::string cupti = CopyLibrary(fake_cuda::CuptiLibrary(), "libcupti.so.12");
   const Trace trace = RunProgram({"record-memcpy " + cupti, "init", "memcpy", "launch k"});
   EXPECT_TRUE(trace.uses_cupti);
+  EXPECT_THAT(trace.program_cuptis, ElementsAre("libcupti.so.12"));
   EXPECT_THAT(trace.libraries, AllOf(Contains("libcupti.so.12"), Not(Contains("libcupti.so.13"))));
   // The record of the copy is in the same buffer, and is not taken for a kernel's.
   EXPECT_THAT(Timings(trace), ElementsAre("k: 1 in 1000 ns"));
@@ -248,7 +249,9 @@ TEST_F(Tracer, ReportsAnEarlierSubscriber) {
 
 TEST_F(Tracer, NoticesACuptiThatTheProgramLoadsLater) {
   const std::string cupti = CopyLibrary(fake_cuda::CuptiLibrary(), "libcupti.so.12");
-  EXPECT_TRUE(RunProgram({"init", "subscribe " + cupti}).uses_cupti);
+  const Trace trace = RunProgram({"init", "subscribe " + cupti});
+  EXPECT_TRUE(trace.uses_cupti);
+  EXPECT_THAT(trace.program_cuptis, IsEmpty());
   EXPECT_THAT(output_, HasSubstr("error 39"));
 }
 

@@ -4,7 +4,8 @@
 //
 //   begin                          The first line.
 //   variable  NAME=VALUE           A CUDA_* environment variable that the user set.
-//   cupti     FILE                 The program has loaded its own copy of CUPTI.
+//   cupti     FILE                 The program has loaded its own CUPTI, and the tracer uses it.
+//   rival     FILE                 The program has loaded another CUPTI since tracing began.
 //   error     TEXT                 Tracing failed.
 //   rejected  CODE NAME [SHAPE]    A kernel's first rejected launch, written at once.
 //   fault     CODE                 The first sticky error that a call returned, written at once.
