@@ -29,6 +29,7 @@ using ApiFunction = std::pair<CUpti_CallbackDomain, CUpti_CallbackId>;
 
 #define DRIVER_FUNCTION(name) {{CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_##name}, #name}
 const std::map<ApiFunction, const char*> kFunctionNames = {
+    DRIVER_FUNCTION(cuDevicePrimaryCtxRetain),
     DRIVER_FUNCTION(cuGraphLaunch),
     DRIVER_FUNCTION(cuLaunchCooperativeKernel),
     DRIVER_FUNCTION(cuLaunchKernel),

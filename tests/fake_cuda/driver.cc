@@ -5,6 +5,7 @@
 // and these variables:
 //
 //   FAKE_CUDA_ALLOC_ERROR   the result of cuMemAlloc
+//   FAKE_CUDA_CONTEXT_ERROR the result of cuDevicePrimaryCtxRetain
 //   FAKE_CUDA_SYNC_ERROR    the result of cuStreamSynchronize on the first physical GPU
 //   FAKE_CUDA_MIG           if set, the first physical GPU is a MIG instance
 
@@ -197,9 +198,11 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   }
 }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   *context = reinterpret_cast<CUcontext>(&driver);
-  return CUDA_SUCCESS;
+  const cuDevicePrimaryCtxRetain_params parameters{context, device};
+  return CallDriver(CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxRetain, &parameters, nullptr,
+                    [] { return ErrorFromVariable("FAKE_CUDA_CONTEXT_ERROR"); });
 }
 
 CUresult cuCtxSetCurrent(CUcontext context) {

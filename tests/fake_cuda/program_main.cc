@@ -4,7 +4,7 @@
 //
 //   init                   cuInit, which loads the injection library
 //   launch NAME [KEY=VALUE]...
-//   synchronize, memcpy, free, begin-capture, end-capture, launch-graph
+//   create-context, synchronize, memcpy, free, begin-capture, end-capture, launch-graph
 //   load FILE              dlopen
 //   subscribe FILE         cuptiSubscribe, in the copy of CUPTI in FILE
 //   record-memcpy FILE     enables activity records for copies, in the copy of CUPTI in FILE
@@ -112,6 +112,10 @@ int RunStep(const std::string& step) {
   std::string operand;
   words >> verb >> operand;
   if (verb == "init") return cuInit(0);
+  if (verb == "create-context") {
+    CUcontext context = nullptr;
+    return cuDevicePrimaryCtxRetain(&context, /*dev=*/0);
+  }
   if (verb == "launch") return RunLaunchStep(operand, ReadLaunchOptions(words));
   if (verb == "synchronize") return cuStreamSynchronize(nullptr);
   if (verb == "memcpy") return cuMemcpyDtoH(nullptr, 0, 0);

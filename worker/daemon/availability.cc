@@ -75,6 +75,8 @@ std::string Availability::CheckGpuAfterTask(const std::string& gpu, std::int64_t
     health = result.status();
   } else if (!HasNoFailure(result)) {
     health = gpus_.ProbeGpu(gpu);
+    // A healthy GPU fails the probe too if another program has it to itself.
+    if (gpus_.CountProcesses(gpu) > 0) health = absl::OkStatus();
   }
 
   const std::lock_guard lock(mutex_);

@@ -15,6 +15,7 @@ namespace {
 constexpr absl::Duration kSampleInterval = absl::Milliseconds(200);
 // After this many discards the disturbance is taken to be permanent, and processes are kept.
 constexpr int kMaxDiscards = 4;
+constexpr int kMaxExcusedFailuresOfVariant = 2;
 // Relative changes of the SM clock. Smaller changes are normal, because boost clocks vary.
 constexpr double kReportedClockChange = 0.01;
 constexpr double kDiscardedClockChange = 0.03;
@@ -71,9 +72,9 @@ void HealthMonitor::Monitor(v1::ProcessRecord& process, const std::function<void
   }
   MergeGpuState(gpus_.StateOf(uuid_), state);
   *process.mutable_gpu_state() = state;
-  const bool was_shared = *other_processes_ > 0;
+  was_shared_ = *other_processes_ > 0;
   other_processes_ = gpus_.CountProcesses(uuid_);
-  const std::string disturbance = DescribeDisturbance(process, was_shared);
+  const std::string disturbance = DescribeDisturbance(process);
   if (!disturbance.empty() && discards_ < kMaxDiscards) {
     ++discards_;
     process.set_discard_reason(disturbance);
@@ -88,8 +89,35 @@ void HealthMonitor::Monitor(v1::ProcessRecord& process, const std::function<void
   }
 }
 
-std::string HealthMonitor::DescribeDisturbance(const v1::ProcessRecord& process, bool was_shared) {
-  if (*other_processes_ > 0 && !was_shared) return "another program started on the GPU";
+absl::StatusOr<bool> HealthMonitor::ExcuseFailure(const Trace& trace, v1::ProcessRecord& process) {
+  // A kernel's fault is its own, and repeating the process could hide a rare one.
+  if (trace.fault) return false;
+  const bool shared = was_shared_ || *other_processes_ > 0;
+  const bool denied = trace.gpu_unavailable || (shared && trace.out_of_memory);
+  const bool other_program_started = shared && !was_shared_;
+  const bool no_sign_of_kernels = shared && trace.samples.empty();
+  if (!denied && !other_program_started && !no_sign_of_kernels) return false;
+
+  int& excused = excused_failures_[process.variant()];
+  if (excused == kMaxExcusedFailuresOfVariant) {
+    if (!denied && gpus_.ProbeGpu(uuid_).ok()) return false;
+    return Failure(
+        "the benchmark could not get the GPU or enough of its memory in {} tries; "
+        "nvidia-smi shows which programs are using it, and its compute mode",
+        excused + 1);
+  }
+  ++excused;
+  if (process.discard_reason().empty()) {
+    // Monitor took the process for one that counts.
+    ++discards_;
+    if (process.gpu_state().has_sm_clock_mhz()) clocks_[process.variant()].pop_back();
+  }
+  process.set_discard_reason("it failed, and another program may have kept it off the GPU");
+  return true;
+}
+
+std::string HealthMonitor::DescribeDisturbance(const v1::ProcessRecord& process) {
+  if (*other_processes_ > 0 && !was_shared_) return "another program started on the GPU";
   const v1::GpuState& state = process.gpu_state();
   if (state.throttled()) return "the GPU was throttled";
   const double usual = Median(clocks_[process.variant()]);

@@ -12,6 +12,7 @@
 
 #include "lib/compare/finding_kinds.h"
 #include "worker/inventory/gpus.h"
+#include "worker/run/trace.h"
 #include "worker/task/attempt.h"
 #include "worker/task/host_load.h"
 
@@ -32,13 +33,18 @@ class HealthMonitor {
   // persists becomes a finding instead.
   void Monitor(v1::ProcessRecord& process, const std::function<void()>& run);
 
+  // Call this if the process that was just monitored has failed. If another program may have kept
+  // it off the GPU, this gives it a discard reason and returns true, so that the caller repeats it.
+  // If a variant is still kept off after that, the error is the farm's and not the variant's.
+  absl::StatusOr<bool> ExcuseFailure(const Trace& trace, v1::ProcessRecord& process);
+
   void AddFindings(v1::RunResult& result) const;
 
  private:
   bool HostIsBuilding() const { return load_ != nullptr && load_->builds > 0; }
   void WaitUntilIdle();
   // Returns "" if the process was not disturbed.
-  std::string DescribeDisturbance(const v1::ProcessRecord& process, bool was_shared);
+  std::string DescribeDisturbance(const v1::ProcessRecord& process);
 
   Gpus& gpus_;
   const std::string uuid_;
@@ -49,7 +55,11 @@ class HealthMonitor {
   absl::Duration wait_left_;
   // The latest count of other programs' processes on the GPU.
   std::optional<int> other_processes_;
+  // Whether other programs were on the GPU when the last process started.
+  bool was_shared_ = false;
   int discards_ = 0;
+  // For each variant, the number of failures that ExcuseFailure has excused.
+  std::map<std::uint32_t, int> excused_failures_;
   // For each variant, the SM clock in MHz of each process that was kept.
   std::map<std::uint32_t, std::vector<double>> clocks_;
   // The text of each finding, by kind.

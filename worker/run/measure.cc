@@ -138,25 +138,43 @@ class Measurement {
     spent_seconds_ += process.wall_seconds();
     ASSIGN_OR_RETURN(const Trace trace, folder_.ReadTrace());
 
-    v1::VariantRun classified = ClassifyRun(benchmark_, *exit, trace);
-    if (!programs_[position].driver_folder.empty())
-      CheckLoadedDriver(trace, run.driver(), classified);
-    if (classified.outcome() == v1::RUN_OUTCOME_UNTRACED) {
-      StopTracing(classified.reason());
-    } else {
-      MergeOutcome(classified, run);
-      if (run.outcome() == v1::RUN_OUTCOME_MEASURED)
-        RETURN_IF_ERROR(output_checker_.Check(label, exit->output, run, process));
-      if (run.outcome() != v1::RUN_OUTCOME_MEASURED) process.set_discard_reason(run.reason());
-      RecordSamples(trace, process);
-      if (traced && process.discard_reason().empty()) RecordCupti(trace);
-      if (!tracing_ && !ReportsMetrics(benchmark_)) AddWallTimeMetric(process);
+    ASSIGN_OR_RETURN(const v1::VariantRun outcome, Judge(position, *exit, trace, process));
+    bool excused = false;
+    if (outcome.outcome() == v1::RUN_OUTCOME_BROKEN) {
+      ASSIGN_OR_RETURN(excused, health_.ExcuseFailure(trace, process));
     }
+    if (!excused) RecordOutcome(outcome, trace, run, process);
     if (!process.discard_reason().empty()) {
-      context_.attempt.Log(fmt::format("{}\n[{}] {}\n", round == 0 ? "" : classified.output(),
-                                       label, process.discard_reason()));
+      context_.attempt.Log(fmt::format("{}\n[{}] {}\n", round == 0 ? "" : outcome.output(), label,
+                                       process.discard_reason()));
     }
     return absl::OkStatus();
+  }
+
+  // Returns what the variant's outcome becomes if this process counts. Adds the process's metrics.
+  absl::StatusOr<v1::VariantRun> Judge(int position, const Exit& exit, const Trace& trace,
+                                       v1::ProcessRecord& process) {
+    v1::VariantRun run = result_.variants(position);
+    v1::VariantRun classified = ClassifyRun(benchmark_, exit, trace);
+    if (!programs_[position].driver_folder.empty())
+      CheckLoadedDriver(trace, run.driver(), classified);
+    MergeOutcome(std::move(classified), run);
+    if (run.outcome() == v1::RUN_OUTCOME_MEASURED)
+      RETURN_IF_ERROR(output_checker_.Check(labels_[position], exit.output, run, process));
+    return run;
+  }
+
+  void RecordOutcome(const v1::VariantRun& outcome, const Trace& trace, v1::VariantRun& run,
+                     v1::ProcessRecord& process) {
+    if (outcome.outcome() == v1::RUN_OUTCOME_UNTRACED) {
+      StopTracing(outcome.reason());
+      return;
+    }
+    run = outcome;
+    if (run.outcome() != v1::RUN_OUTCOME_MEASURED) process.set_discard_reason(run.reason());
+    RecordSamples(trace, process);
+    if (!process.untraced() && process.discard_reason().empty()) RecordCupti(trace);
+    if (!tracing_ && !ReportsMetrics(benchmark_)) AddWallTimeMetric(process);
   }
 
   // The libraries and variables of a variant are those of its first process that had any.

@@ -86,5 +86,46 @@ TEST_F(Measuring, ARunThatFallsBackToWallTimeKeepsBuildsAway) {
   EXPECT_EQ(result.environment().cupti(), "");
 }
 
+TEST_F(Measuring, AProcessThatAnotherProgramKeptOffTheGpuIsRunAgain) {
+  // The other program is seen after the process, or is known only from the error that it caused.
+  // The last program ignores that error.
+  for (const FakeProcess& kept_off : {FakeProcess{1, ""}, FakeProcess{1, "denied\t46\n"},
+                                      FakeProcess{0, "denied\t46\nend\t0\n"}}) {
+    processes_ = 0;
+    const v1::RunResult result = Must(MeasureWith([&](int number) {
+      other_programs_ = number == 0 && kept_off.trace.empty() ? 1 : 0;
+      return number == 0 ? kept_off : FakeProcess();
+    }));
+    EXPECT_EQ(result.variants(0).outcome(), v1::RUN_OUTCOME_MEASURED) << kept_off.trace;
+    EXPECT_EQ(result.variants(0).reason(), "");
+    EXPECT_THAT(result.processes(0).discard_reason(), HasSubstr("kept it off the GPU"));
+    EXPECT_EQ(result.findings().rbegin()->kind(), "discarded");
+    // A short process is repeated untraced once, for its wall time.
+    EXPECT_EQ(std::ranges::count(result.processes(), false, &v1::ProcessRecord::untraced), 3);
+  }
+}
+
+TEST_F(Measuring, AVariantThatIsKeptOffForGoodIsAnErrorOfTheFarm) {
+  other_programs_ = 1;
+  EXPECT_THAT(ErrorOf(MeasureWith([](int) { return FakeProcess{1, "denied\t2\nend\t0\n"}; })),
+              HasSubstr("could not get the GPU"));
+  probe_ = Failure("CUDA error 46");
+  EXPECT_THAT(ErrorOf(MeasureWith([](int) { return FakeProcess{1, ""}; })),
+              HasSubstr("could not get the GPU"));
+}
+
+TEST_F(Measuring, AProgramsOwnFailureIsBrokenEvenOnASharedGpu) {
+  const auto tries_until_broken = [&](const FakeProcess& failing) {
+    const v1::RunResult result = Must(MeasureWith([&](int) { return failing; }));
+    EXPECT_EQ(result.variants(0).outcome(), v1::RUN_OUTCOME_BROKEN) << failing.trace;
+    return result.processes_size();
+  };
+  EXPECT_EQ(tries_until_broken({1, "denied\t2\nend\t0\n"}), 1);
+  other_programs_ = 1;
+  EXPECT_EQ(tries_until_broken({1, kTimedTrace}), 1);
+  EXPECT_EQ(tries_until_broken({0, "fault\t700\nend\t0\n"}), 1);
+  EXPECT_EQ(tries_until_broken({1, ""}), 3);
+}
+
 }  // namespace
 }  // namespace warpwatch

@@ -1,5 +1,7 @@
 #include "worker/run/trace.h"
 
+#include <cuda.h>
+
 #include <filesystem>
 #include <span>
 
@@ -60,6 +62,10 @@ void ParseTraceLine(std::span<const std::string> fields, Trace& trace) {
     if (fields.size() >= 3 + kShapeFields) *launch.mutable_shape() = ParseShape(fields.subspan(3));
   } else if (kind == "fault") {
     trace.fault = ParseUint32Field(fields[1]);
+  } else if (kind == "denied") {
+    const std::uint32_t error = ParseUint32Field(fields[1]);
+    if (error == CUDA_ERROR_DEVICE_UNAVAILABLE) trace.gpu_unavailable = true;
+    if (error == CUDA_ERROR_OUT_OF_MEMORY) trace.out_of_memory = true;
   } else if (kind == "library") {
     trace.libraries.insert(fields[1]);
   } else if (kind == "variable") {

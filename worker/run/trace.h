@@ -23,6 +23,9 @@ struct Trace {
   std::vector<v1::RejectedLaunch> rejected;
   // The sticky CUDA error that a kernel caused.
   std::optional<std::uint32_t> fault;
+  // Whether a call failed because the GPU would not accept the process, as in exclusive mode.
+  bool gpu_unavailable = false;
+  bool out_of_memory = false;
   std::set<std::string> libraries;
   std::set<std::string> variables;
   // Whether the program loaded its own copy of CUPTI.

@@ -161,6 +161,12 @@ bool WaitsForKernels(std::string_view function) {
          function.starts_with("cuMemFree");
 }
 
+// These calls fail if another program has the GPU to itself, or has most of its memory.
+bool AcquiresResources(std::string_view function) {
+  return function.starts_with("cuDevicePrimaryCtxRetain") || function.starts_with("cuCtxCreate") ||
+         function.starts_with("cuMemAlloc") || function.starts_with("cuMemCreate");
+}
+
 // Only the driver's cuLaunchKernel and cuLaunchKernelEx families give a shape.
 std::optional<Recorder::Shape> ShapeOf(const CUpti_CallbackData& call) {
   const auto to_shape = [](const auto& launch) {
@@ -190,6 +196,8 @@ void OnSuccessfulDriverCall(const char* function) {
 // The recorder keeps the first rejection of each kernel. That is the driver call's, which has the
 // shape, unless the runtime failed before it called the driver.
 void OnFailedCall(const CUpti_CallbackData& call, int error) {
+  if (error == CUDA_ERROR_DEVICE_UNAVAILABLE || error == CUDA_ERROR_OUT_OF_MEMORY)
+    recorder->ReportDenial(error);
   if (FindStickyError(error) != nullptr) {
     recorder->ReportFault(error);
   } else if (LaunchesGraph(call.functionName)) {
@@ -216,7 +224,8 @@ void CUPTIAPI OnApiCall(void*, CUpti_CallbackDomain domain, CUpti_CallbackId, co
 bool NeedsCallback(CUpti_CallbackDomain domain, std::string_view function) {
   if (LaunchesKernel(function)) return true;
   return domain == CUPTI_CB_DOMAIN_DRIVER_API &&
-         (WaitsForKernels(function) || BeginsCapture(function) || LaunchesGraph(function));
+         (WaitsForKernels(function) || BeginsCapture(function) || LaunchesGraph(function) ||
+          AcquiresResources(function));
 }
 
 // Functions are selected by name, because each CUDA release adds callback IDs.

@@ -183,6 +183,16 @@ TEST_F(Tracer, RecognisesEveryStickyErrorAsAFault) {
   }
 }
 
+TEST_F(Tracer, ReportsAGpuThatIsUnavailableOrOutOfMemory) {
+  EXPECT_FALSE(RunProgram({"init", "create-context"}).gpu_unavailable);
+  environment_["FAKE_CUDA_CONTEXT_ERROR"] = "2";
+  EXPECT_TRUE(RunProgram({"init", "create-context"}).out_of_memory);
+  environment_["FAKE_CUDA_CONTEXT_ERROR"] = "46";
+  const Trace trace = RunProgram({"init", "create-context"});
+  EXPECT_TRUE(trace.gpu_unavailable);
+  EXPECT_THAT(trace.rejected, IsEmpty());
+}
+
 TEST_F(Tracer, IgnoresOtherErrorsOfCallsThatLaunchNothing) {
   environment_["FAKE_CUDA_SYNC_ERROR"] = "400";
   const Trace trace = RunProgram({"init", "synchronize"});

@@ -53,6 +53,14 @@ void Recorder::ReportRejectedLaunch(const std::string& name, int error,
   std::fflush(file_);
 }
 
+void Recorder::ReportDenial(int error) {
+  const std::lock_guard lock(mutex_);
+  const bool is_first = denials_.insert(error).second;
+  if (!is_first) return;
+  std::fprintf(file_, "denied\t%d\n", error);
+  std::fflush(file_);
+}
+
 void Recorder::ReportFault(int error) {
   const std::lock_guard lock(mutex_);
   if (faulted_) return;

@@ -40,6 +40,8 @@ class Recorder {
   void ExpectRecord() { expected_records_.fetch_add(1, std::memory_order_relaxed); }
   // Only the first rejection of each kernel is written.
   void ReportRejectedLaunch(const std::string& name, int error, const std::optional<Shape>& shape);
+  // Only the first denial with each error is written.
+  void ReportDenial(int error);
   // Only the first fault is written.
   void ReportFault(int error);
   // Writes the kernels' times, the loaded libraries and the last line.
@@ -59,6 +61,7 @@ class Recorder {
   std::FILE* file_;
   std::map<std::string, Kernel, std::less<>> kernels_;
   std::set<std::string> rejected_kernels_;
+  std::set<int> denials_;
   std::atomic<std::uint64_t> expected_records_ = 0;
   std::uint64_t timed_launches_ = 0;
   std::uint64_t untimed_launches_ = 0;

@@ -9,6 +9,7 @@
 //   error     TEXT                 Tracing failed.
 //   rejected  CODE NAME [SHAPE]    A kernel's first rejected launch, written at once.
 //   fault     CODE                 The first sticky error that a call returned, written at once.
+//   denied    CODE                 The GPU was unavailable or out of memory, written at once.
 //   kernel    NAME SHAPE REGISTERS SHARED COUNT SUM MIN P10 MEDIAN P90 MAX
 //                                  One kernel's times in ns at one shape, written at exit.
 //   library   FILE                 A loaded CUDA library, written at exit.
