@@ -190,7 +190,7 @@ TEST_F(Access, AWorkerReachesOnlyItsOwnTaskAndAPersonCancelsOnlyTheirOwnJob) {
   EXPECT_FALSE(download(worker, "__global__ void k() {}").ok());
   const auto download_all = [&](const Strings& digests) {
     return ErrorOf(holder.DownloadBlobs(
-        digests, [](const OpenBlob& blob) { return ReadAll(blob.read).status(); }, {}));
+        digests, [](const OpenBlob& blob) { return CollectBytes(blob.read).status(); }, {}));
   };
   const std::string own = Digest("__global__ void k() {}");
   EXPECT_EQ(download_all({own, own}), "");

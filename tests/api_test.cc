@@ -82,14 +82,14 @@ TEST(BlobCalls, ATreeOfSeveralBatchesComesBackAsItWasSent) {
   const v1::Tree tree = Must(DescribeTree(files));
   Strings digests = {Must(UploadTree(farm, tree, files))};
   // A worker of release 0.1.0 reads a tree in this way.
-  EXPECT_EQ(
-      Must(ReadAll([&](const ByteSink& sink) { return farm.DownloadBlob(digests[0], sink, {}); })),
-      tree.SerializeAsString());
+  EXPECT_EQ(Must(CollectBytes(
+                [&](const ByteSink& sink) { return farm.DownloadBlob(digests[0], sink, {}); })),
+            tree.SerializeAsString());
 
   for (const v1::TreeFile& file : tree.files()) digests.push_back(file.digest());
   Strings downloaded;
   const auto hash = [&](const OpenBlob& blob) {
-    downloaded.push_back(Digest(Must(ReadAll(blob.read))));
+    downloaded.push_back(Digest(Must(CollectBytes(blob.read))));
     return absl::OkStatus();
   };
   Must(farm.DownloadBlobs(digests, hash, {}));
@@ -115,7 +115,7 @@ TEST(BlobCalls, DownloadsFallBackToTheCallOfTheFirstRelease) {
                           .BuildAndStart();
   Strings read;
   const auto keep = [&](const OpenBlob& blob) {
-    ASSIGN_OR_RETURN(std::string bytes, ReadAll(blob.read));
+    ASSIGN_OR_RETURN(std::string bytes, CollectBytes(blob.read));
     read.push_back(std::move(bytes));
     return absl::OkStatus();
   };

@@ -35,7 +35,7 @@ class TreeWriter {
       const fs::path& path = *paths.at(digest);
       const auto source = [&](const ByteSink& sink) { return ReadUnchanged(path, digest, sink); };
       if (SizeOfFile(path) > kMaxSmallBlobBytes) return store_.Put(digest, source);
-      ASSIGN_OR_RETURN(std::string bytes, ReadAll(source));
+      ASSIGN_OR_RETURN(std::string bytes, CollectBytes(source));
       return AddToBatch(digest, std::move(bytes));
     });
   }

@@ -17,7 +17,7 @@ class OldBlobStore : public BlobStore {
   }
   absl::Status Put(const std::string& digest, const ByteSource& source) override {
     RETURN_IF_ERROR(refusal);
-    ASSIGN_OR_RETURN(blobs[digest], ReadAll(source));
+    ASSIGN_OR_RETURN(blobs[digest], CollectBytes(source));
     return absl::OkStatus();
   }
   absl::Status PutBatch(const v1::UploadBlobsRequest&) override {

@@ -16,8 +16,9 @@
 namespace warpwatch {
 namespace {
 
+// Quotes the words for a shell.
 template <class Words>
-std::string ShellLine(const Words& words) {
+std::string Line(const Words& words) {
   return ShellJoin({words.begin(), words.end()});
 }
 
@@ -53,9 +54,9 @@ std::string BuildScript(const BundleSide& side) {
   const v1::BuildSpec& spec = side.inputs->spec();
   const v1::Build& build = spec.build();
   if (side.source.empty()) {
-    return side.has_module ? fmt::format(R"(nvcc -cubin "$0"/{}/module.ptx {})", side.name,
-                                         ShellLine(build.flags()))
-                           : "echo 'Its PTX is not in the bundle.'; false";
+    return side.has_module
+               ? fmt::format(R"(nvcc -cubin "$0"/{}/module.ptx {})", side.name, Line(build.flags()))
+               : "echo 'Its PTX is not in the bundle.'; false";
   }
   Strings lines;
   for (const std::string& variable : build.environment()) {
@@ -68,11 +69,10 @@ std::string BuildScript(const BundleSide& side) {
   if (!build.command().empty()) {
     lines.push_back(ShellJoin({"sh", "-c", build.command()}));
   } else if (side.outcome->state() == v1::SIDE_STATE_COMPILED || side.inputs->artifact().empty()) {
-    lines.push_back(
-        fmt::format("nvcc -c {} {}", ShellLine(build.sources()), ShellLine(build.flags())));
+    lines.push_back(fmt::format("nvcc -c {} {}", Line(build.sources()), Line(build.flags())));
   } else {
-    lines.push_back(fmt::format("nvcc {} -o {} {}", ShellLine(build.sources()),
-                                ShellJoin({build.name()}), ShellLine(build.flags())));
+    lines.push_back(fmt::format("nvcc {} -o {} {}", Line(build.sources()),
+                                ShellJoin({build.name()}), Line(build.flags())));
     for (const v1::Library& library : spec.libraries()) lines.back() += " -l" + library.name();
   }
   return fmt::to_string(fmt::join(lines, "\n"));
@@ -182,9 +182,9 @@ std::string BundleReport(const BundleSubject& subject, const Strings& files) {
                   side.inputs->spec().build().environment().end());
     for (const v1::CompilerCall& call : side.outcome->calls()) {
       lines.push_back(call.folder() == "."
-                          ? "nvcc " + ShellLine(call.arguments())
+                          ? "nvcc " + Line(call.arguments())
                           : fmt::format("(cd {} && nvcc {})", ShellJoin({call.folder()}),
-                                        ShellLine(call.arguments())));
+                                        Line(call.arguments())));
     }
     if (subject.inquiry.has_benchmark()) lines.push_back(subject.inquiry.benchmark().command());
     if (!side.outcome->reason().empty())
@@ -218,20 +218,20 @@ std::string BundleSettings(const BundleSubject& subject) {
   text += fmt::format("outputs=({})\n", ShellJoin(outputs));
   for (const BundleSide& side : subject.sides) {
     const v1::BuildSpec& spec = side.inputs->spec();
-    const auto set_for_side = [&](const std::string& name, const std::string& value) {
+    const auto set_own = [&](const std::string& name, const std::string& value) {
       set(fmt::format("{}[{}]", name, side.name), value);
     };
     text += "\n";
-    set_for_side("toolkit", spec.toolkit());
+    set_own("toolkit", spec.toolkit());
     for (const Axis& axis : Axes()) {
       if (!axis.example_path.empty())
-        set_for_side(VariableOf(axis), VersionToSupply(axis, subject, side));
+        set_own(VariableOf(axis), VersionToSupply(axis, subject, side));
     }
-    set_for_side("sets_cxx", spec.pins_host_compiler() ? "yes" : "");
-    set_for_side("kernel", PatternOf(side.mangled_name));
-    set_for_side("flags", fmt::format("{} {}", ArchFlag(side), ShellLine(spec.flags())));
-    set_for_side("source", side.source);
-    set_for_side("build", BuildScript(side));
+    set_own("sets_cxx", spec.pins_host_compiler() ? "yes" : "");
+    set_own("kernel", PatternOf(side.mangled_name));
+    set_own("flags", fmt::format("{} {}", ArchFlag(side), Line(spec.flags())));
+    set_own("source", side.source);
+    set_own("build", BuildScript(side));
   }
   return text;
 }

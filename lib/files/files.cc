@@ -35,7 +35,7 @@ absl::Status FileError(std::string_view action, const fs::path& path) {
   return Failure("cannot {} {}: {}", action, path.string(), cause);
 }
 
-absl::StatusOr<std::string> ReadAll(const ByteSource& source) {
+absl::StatusOr<std::string> CollectBytes(const ByteSource& source) {
   std::string bytes;
   RETURN_IF_ERROR(source([&](std::string_view piece) {
     bytes += piece;
@@ -61,7 +61,7 @@ absl::StatusOr<std::string> ReadFile(const fs::path& path) {
   constexpr std::int64_t kMaxBytes = std::int64_t{4} << 30;
   if (SizeOfFile(path) > kMaxBytes)
     return BadInput("{} is past the limit of 4 GiB for a file that is read whole", path.string());
-  return ReadAll([&](const ByteSink& sink) { return ReadChunks(path, sink); });
+  return CollectBytes([&](const ByteSink& sink) { return ReadChunks(path, sink); });
 }
 
 absl::Status WriteChunks(const fs::path& path, const ByteSource& produce, mode_t mode) {

@@ -28,7 +28,7 @@ inline ByteSource SourceOf(std::string_view bytes) {
 }
 
 // Collects a stream in memory. The caller must know that it is small enough.
-absl::StatusOr<std::string> ReadAll(const ByteSource& source);
+absl::StatusOr<std::string> CollectBytes(const ByteSource& source);
 
 // Owns a file descriptor.
 class Descriptor {

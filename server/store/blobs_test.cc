@@ -94,7 +94,7 @@ TEST_F(Blobs, BlobsOfEveryKindComeBackInTheOrderRequested) {
   Strings digests, read;
   for (const std::string& bytes : wanted) digests.push_back(Digest(bytes));
   Must(GetBlobs(database_, digests, [&](const OpenBlob& blob) {
-    read.push_back(Must(ReadAll(blob.read)));
+    read.push_back(Must(CollectBytes(blob.read)));
     EXPECT_EQ(blob.size_bytes, std::ssize(read.back()));
     return absl::OkStatus();
   }));
@@ -140,7 +140,7 @@ TEST_F(Blobs, AnEditAmongManyFilesStoresLittleAndBothTreesExpire) {
   EXPECT_THAT(Must(MissingBlobs(database_, {first, Digest("0007"), Digest("0008")})),
               testing::UnorderedElementsAre(first, Digest("0007")));
   const auto listing = [&](const ByteSink& sink) { return GetBlob(database_, second, sink); };
-  EXPECT_EQ(Digest(Must(ReadAll(listing))), second);
+  EXPECT_EQ(Digest(Must(CollectBytes(listing))), second);
   Advance(absl::Hours(25));
   Must(DropUnusedBlobs(database_));
   EXPECT_EQ(StoredBytes(), 0);
