@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "lib/files/files.h"
+#include "lib/text/text.h"
 #include "warpwatch/v1/blob_service.pb.h"
 
 namespace warpwatch {

@@ -1,4 +1,5 @@
 // The methods of Connection that stream blobs.
+#include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 
 #include "lib/blobs/digest.h"
