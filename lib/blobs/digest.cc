@@ -1,6 +1,6 @@
 #include "lib/blobs/digest.h"
 
-#include <fmt/ranges.h>
+#include <absl/strings/escaping.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 
@@ -19,7 +19,7 @@ void Hasher::Add(std::string_view bytes) {
 std::string Hasher::Finish() {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr);
-  return fmt::format("{:02x}", fmt::join(digest, ""));
+  return absl::BytesToHexString({reinterpret_cast<const char*>(digest.data()), digest.size()});
 }
 
 std::string Digest(std::string_view bytes) {

@@ -9,6 +9,17 @@
 #include "worker/task/retry.h"
 
 namespace warpwatch {
+namespace {
+
+// Replaces whatever is at `to`. Usually nothing is, and its folder exists, so that is tried first.
+absl::Status CopyOver(const fs::path& from, const fs::path& to) {
+  std::error_code error;
+  if (fs::copy_file(from, to, error)) return absl::OkStatus();
+  RemoveAll(to);
+  return CopyFile(from, to);
+}
+
+}  // namespace
 
 absl::Status BlobCache::DownloadMissing(const Strings& digests, const std::stop_token& stop) const {
   // After an outage, the blobs that had arrived are no longer missing.
@@ -59,8 +70,7 @@ absl::Status BlobCache::Unpack(const v1::Tree& tree, std::string_view prefix,
   for (const v1::TreeFile& file : tree.files()) {
     if (!file.path().starts_with(prefix)) continue;
     const fs::path path = folder / file.path().substr(prefix.size());
-    RemoveAll(path);
-    RETURN_IF_ERROR(CopyFile(folder_ / file.digest(), path));
+    RETURN_IF_ERROR(CopyOver(folder_ / file.digest(), path));
     if (chmod(path.c_str(), file.executable() ? 0755 : 0644) != 0 ||
         utime(path.c_str(), &times) != 0) {
       return FileError("change", path);
