@@ -16,6 +16,7 @@
 namespace warpwatch {
 namespace {
 
+// Quotes the words for a shell.
 template <class Words>
 std::string Line(const Words& words) {
   return ShellJoin({words.begin(), words.end()});
@@ -138,6 +139,7 @@ std::string HowToReproduce(const BundleSubject& subject) {
 // A regular expression for the mangled name. The hashes in the names of static and anonymous
 // functions depend on where they are built.
 std::string PatternOf(std::string mangled) {
+  // A bracket expression, such as [$], matches a special character literally.
   RE2::GlobalReplace(&mangled, R"([^\w])", "[\\0]");
   RE2::GlobalReplace(&mangled, "_[0-9a-f]{8}", "_........");
   return mangled;
@@ -159,6 +161,7 @@ Strings Contents(const Strings& files) {
 std::string BundleReport(const BundleSubject& subject, const Strings& files) {
   v1::Explanation explanation = subject.explanation;
   for (v1::CodeDiff& diff : *explanation.mutable_code()) diff.clear_lines();
+  // The figures are those of the comparison, reduced to the bundle's kernel.
   google::protobuf::RepeatedPtrField<v1::Comparison> alone;
   v1::Comparison& comparison = *alone.Add();
   comparison = subject.inquiry.comparison();

@@ -1,10 +1,11 @@
 #include "worker/run/measure.h"
 
 #include <absl/time/clock.h>
+#include <fmt/ranges.h>
 #include <google/protobuf/util/time_util.h>
 
 #include <map>
-#include <optional>
+#include <set>
 #include <vector>
 
 #include "lib/compare/finding_kinds.h"
@@ -42,16 +43,15 @@ class Measurement {
         gpus_(gpus),
         context_(context),
         folder_(benchmark_, gpu, context),
-        output_checker_(benchmark_, folder_),
-        health_(gpus, gpu.uuid(), IsHostTimed(benchmark_) ? &context.load : nullptr,
-                context.attempt,
+        output_checker_(benchmark_, folder_, context.inputs),
+        health_(gpus, gpu.uuid(), context.attempt,
                 absl::Seconds(spec.effort().budget_seconds() * kWaitFractionOfBudget)),
         tracing_(!benchmark_.untraced()) {
     v1::RunEnvironment& environment = *result_.mutable_environment();
     *environment.mutable_gpu() = gpu;
     *environment.mutable_driver() = context.inventory.driver();
     *environment.mutable_platform() = context.inventory.platform();
-    environment.set_cupti(fs::path(ChooseCupti(context.inventory)).filename());
+    if (IsHostTimed(benchmark_)) health_.KeepHostQuiet(context.load);
   }
 
   absl::StatusOr<v1::RunResult> Run() {
@@ -65,6 +65,7 @@ class Measurement {
       if (NeedsUntracedRound(round)) RETURN_IF_ERROR(RunRound(round, /*traced=*/false));
     }
     health_.AddFindings(result_);
+    result_.mutable_environment()->set_cupti(fmt::to_string(fmt::join(cuptis_used_, ", ")));
     return result_;
   }
 
@@ -137,24 +138,43 @@ class Measurement {
     spent_seconds_ += process.wall_seconds();
     ASSIGN_OR_RETURN(const Trace trace, folder_.ReadTrace());
 
-    v1::VariantRun classified = ClassifyRun(benchmark_, *exit, trace);
-    if (!programs_[position].driver_folder.empty())
-      CheckLoadedDriver(trace, run.driver(), classified);
-    if (classified.outcome() == v1::RUN_OUTCOME_UNTRACED) {
-      StopTracing(classified.reason());
-    } else {
-      MergeOutcome(classified, run);
-      if (run.outcome() == v1::RUN_OUTCOME_MEASURED)
-        output_checker_.Check(label, exit->output, run, process);
-      if (run.outcome() != v1::RUN_OUTCOME_MEASURED) process.set_discard_reason(run.reason());
-      RecordSamples(trace, process);
-      if (!tracing_ && !ReportsMetrics(benchmark_)) AddWallTimeMetric(process);
+    ASSIGN_OR_RETURN(const v1::VariantRun outcome, Judge(position, *exit, trace, process));
+    bool excused = false;
+    if (outcome.outcome() == v1::RUN_OUTCOME_BROKEN) {
+      ASSIGN_OR_RETURN(excused, health_.ExcuseFailure(trace, process));
     }
+    if (!excused) RecordOutcome(outcome, trace, run, process);
     if (!process.discard_reason().empty()) {
-      context_.attempt.Log(fmt::format("{}\n[{}] {}\n", round == 0 ? "" : classified.output(),
-                                       label, process.discard_reason()));
+      context_.attempt.Log(fmt::format("{}\n[{}] {}\n", round == 0 ? "" : outcome.output(), label,
+                                       process.discard_reason()));
     }
     return absl::OkStatus();
+  }
+
+  // Returns what the variant's outcome becomes if this process counts. Adds the process's metrics.
+  absl::StatusOr<v1::VariantRun> Judge(int position, const Exit& exit, const Trace& trace,
+                                       v1::ProcessRecord& process) {
+    v1::VariantRun run = result_.variants(position);
+    v1::VariantRun classified = ClassifyRun(benchmark_, exit, trace);
+    if (!programs_[position].driver_folder.empty())
+      CheckLoadedDriver(trace, run.driver(), classified);
+    MergeOutcome(std::move(classified), run);
+    if (run.outcome() == v1::RUN_OUTCOME_MEASURED)
+      RETURN_IF_ERROR(output_checker_.Check(labels_[position], exit.output, run, process));
+    return run;
+  }
+
+  void RecordOutcome(const v1::VariantRun& outcome, const Trace& trace, v1::VariantRun& run,
+                     v1::ProcessRecord& process) {
+    if (outcome.outcome() == v1::RUN_OUTCOME_UNTRACED) {
+      StopTracing(outcome.reason());
+      return;
+    }
+    run = outcome;
+    if (run.outcome() != v1::RUN_OUTCOME_MEASURED) process.set_discard_reason(run.reason());
+    RecordSamples(trace, process);
+    if (!process.untraced() && process.discard_reason().empty()) RecordCupti(trace);
+    if (!tracing_ && !ReportsMetrics(benchmark_)) AddWallTimeMetric(process);
   }
 
   // The libraries and variables of a variant are those of its first process that had any.
@@ -167,6 +187,9 @@ class Measurement {
   // All variants must be measured in the same way, so every traced process so far is discarded.
   void StopTracing(const std::string& reason) {
     tracing_ = false;
+    cuptis_used_.clear();
+    // Wall times or metrics are now all that is compared.
+    health_.KeepHostQuiet(context_.load);
     for (v1::ProcessRecord& process : *result_.mutable_processes()) {
       if (!process.untraced() && process.discard_reason().empty())
         process.set_discard_reason(reason);
@@ -186,9 +209,16 @@ class Measurement {
       recorded.set_kernel(entry->second);
       launches += static_cast<double>(sample.count());
     }
+    // The tracer may add at most half of the threshold to the wall time.
     const double overhead_seconds = launches * kTracingSecondsPerLaunch;
     const double tolerable_seconds = ThresholdOf(benchmark_) / 2 * process.wall_seconds();
     if (overhead_seconds > tolerable_seconds) tracing_distorts_host_time_ = true;
+  }
+
+  void RecordCupti(const Trace& trace) {
+    cuptis_used_.insert(trace.program_cuptis.begin(), trace.program_cuptis.end());
+    const std::string workers_cupti = fs::path(ChooseCupti(context_.inventory)).filename();
+    if (trace.program_cuptis.empty() && !workers_cupti.empty()) cuptis_used_.insert(workers_cupti);
   }
 
   static void AddWallTimeMetric(v1::ProcessRecord& process) {
@@ -208,6 +238,8 @@ class Measurement {
   bool tracing_;
   // Whether the tracer's overhead is large enough to affect times that are measured on the host.
   bool tracing_distorts_host_time_ = false;
+  // The file names of the CUPTI libraries that timed the processes that count.
+  std::set<std::string> cuptis_used_;
   double spent_seconds_ = 0;
   // These three are parallel to result_.variants().
   Strings labels_;
@@ -222,8 +254,6 @@ class Measurement {
 
 absl::StatusOr<v1::RunResult> Measure(const v1::RunSpec& spec, const v1::Gpu& gpu, Gpus& gpus,
                                       const TaskContext& context) {
-  std::optional<ScopedIncrement> host_timed;
-  if (IsHostTimed(spec.benchmark())) host_timed.emplace(context.load.host_timed_runs);
   return Measurement(spec, gpu, gpus, context).Run();
 }
 

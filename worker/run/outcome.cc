@@ -4,9 +4,9 @@
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <map>
 
 #include "lib/codegen/kernel_name.h"
+#include "worker/tracer/sticky_errors.h"
 #include "worker/tracer/trace_format.h"
 
 namespace warpwatch {
@@ -16,18 +16,9 @@ constexpr absl::Duration kDefaultRunTimeLimit = absl::Minutes(5);
 constexpr std::size_t kShownOutputLines = 10;
 
 std::string DescribeFault(std::uint32_t code) {
-  static const std::map<std::uint32_t, std::string> kFaults = {
-      {CUDA_ERROR_ILLEGAL_ADDRESS, "an illegal memory access"},
-      {CUDA_ERROR_LAUNCH_TIMEOUT, "the driver's time limit"},
-      {CUDA_ERROR_ASSERT, "a failed assertion"},
-      {CUDA_ERROR_HARDWARE_STACK_ERROR, "a stack overflow or corruption"},
-      {CUDA_ERROR_ILLEGAL_INSTRUCTION, "an illegal instruction"},
-      {CUDA_ERROR_MISALIGNED_ADDRESS, "a misaligned address"},
-      {CUDA_ERROR_INVALID_ADDRESS_SPACE, "a wrong address space"},
-      {CUDA_ERROR_INVALID_PC, "an invalid program counter"}};
-  const auto known = kFaults.find(code);
+  const StickyError* known = FindStickyError(static_cast<int>(code));
   return fmt::format("a kernel was stopped by {} (CUDA error {})",
-                     known == kFaults.end() ? "a fault" : known->second, code);
+                     known != nullptr ? known->cause : "a fault", code);
 }
 
 bool SomeLineMatches(const std::string& output, const std::string& pattern) {
@@ -47,6 +38,9 @@ std::string DescribeFailure(const v1::Benchmark& benchmark, const Exit& exit, co
                        trace.rejected.front().error());
   }
   if (trace.fault) return DescribeFault(*trace.fault);
+  if (trace.gpu_unavailable && trace.samples.empty())
+    return fmt::format("the GPU was unavailable (CUDA error {})",
+                       static_cast<int>(CUDA_ERROR_DEVICE_UNAVAILABLE));
   const v1::Check& check = benchmark.check();
   if (exit.timed_out || exit.status != check.exit_status()) {
     std::string failure = "it " + exit.Describe(TimeLimitOf(benchmark));

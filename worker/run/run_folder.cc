@@ -16,27 +16,24 @@ namespace warpwatch {
 
 absl::StatusOr<Program> RunFolder::Fetch(const v1::RunVariant& variant) {
   const std::stop_token stop = context_.attempt.stop_token();
-  Program program;
+  Program program{.artifact_digest = variant.artifact()};
   ASSIGN_OR_RETURN(program.snapshot, context_.blobs.FetchTree(variant.snapshot(), stop));
   ASSIGN_OR_RETURN(program.artifact, context_.blobs.FetchTree(variant.artifact(), stop));
   if (!benchmark_.data().empty()) {
     ASSIGN_OR_RETURN(data_, context_.blobs.FetchTree(benchmark_.data(), stop));
   }
-  for (const v1::TreeFile& file : program.snapshot.files()) {
-    RETURN_IF_ERROR(context_.blobs.Fetch(file.digest(), stop));
-  }
+  RETURN_IF_ERROR(context_.blobs.FetchFiles(program.snapshot, /*prefix=*/"", stop));
+  RETURN_IF_ERROR(context_.blobs.FetchFiles(data_, /*prefix=*/"", stop));
+  // The artifact's record of the nvcc calls is not needed to run the program.
+  for (const char* prefix : {"files/", "lib/"})
+    RETURN_IF_ERROR(context_.blobs.FetchFiles(program.artifact, prefix, stop));
   for (const v1::TreeFile& file : program.artifact.files()) {
-    // The recorded nvcc calls are not needed to run the program.
-    if (file.path().starts_with("calls/")) continue;
-    ASSIGN_OR_RETURN(const fs::path copy, context_.blobs.Fetch(file.digest(), stop));
     if (file.path() != "kernels") continue;
+    ASSIGN_OR_RETURN(const fs::path copy, context_.blobs.Fetch(file.digest(), stop));
     ASSIGN_OR_RETURN(const std::string bytes, ReadFile(copy));
     if (!program.build.ParseFromString(bytes)) {
       return Failure("the list of kernels in a build artifact is corrupt");
     }
-  }
-  for (const v1::TreeFile& file : data_.files()) {
-    RETURN_IF_ERROR(context_.blobs.Fetch(file.digest(), stop));
   }
   return program;
 }
@@ -50,8 +47,8 @@ absl::StatusOr<Command> RunFolder::Prepare(const Program& program, bool traced) 
   RETURN_IF_ERROR(context_.blobs.Unpack(program.snapshot, "", PathOf(""), stop));
   RETURN_IF_ERROR(context_.blobs.Unpack(program.artifact, "files/", PathOf(""), stop));
   RETURN_IF_ERROR(context_.blobs.Link(program.artifact, "lib/", context_.folder / "lib",
-                                      context_.inputs, stop));
-  RETURN_IF_ERROR(context_.blobs.Link(data_, "", PathOf(""), context_.inputs, stop));
+                                      context_.inputs / program.artifact_digest, stop));
+  RETURN_IF_ERROR(context_.blobs.Link(data_, "", PathOf(""), context_.inputs / "data", stop));
   // The snapshot may hold output files from a run on the user's machine. They must not be mistaken
   // for this process's output.
   if (!benchmark_.result_file().empty()) RemoveAll(PathOf(benchmark_.result_file()));
@@ -72,6 +69,7 @@ std::string RunFolder::LibraryPathOf(const Program& program,
   Strings folders = {program.driver_folder, sandbox_.Inside("lib")};
   for (const v1::TreeFile& file : program.artifact.files()) {
     std::string folder;
+    // The pattern matches a shared library among the build's outputs, and captures its folder.
     if (!RE2::FullMatch(file.path(), R"(files/(.*/)?[^/]*\.so[.\d]*)", &folder)) continue;
     folder = sandbox_.Inside("source/" + folder);
     if (std::ranges::count(folders, folder) == 0) folders.push_back(folder);

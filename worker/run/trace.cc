@@ -1,5 +1,8 @@
 #include "worker/run/trace.h"
 
+#include <cuda.h>
+
+#include <filesystem>
 #include <span>
 
 namespace warpwatch {
@@ -22,6 +25,7 @@ std::uint32_t ParseUint32Field(const std::string& field) {
 
 v1::LaunchShape ParseShape(std::span<const std::string> fields) {
   v1::LaunchShape shape;
+  // The fields are the grid's x, y and z, the block's x, y and z, and the dynamic shared memory.
   for (std::size_t axis = 0; axis < 3; ++axis) {
     shape.add_grid(ParseUint32Field(fields[axis]));
     shape.add_block(ParseUint32Field(fields[3 + axis]));
@@ -58,11 +62,18 @@ void ParseTraceLine(std::span<const std::string> fields, Trace& trace) {
     if (fields.size() >= 3 + kShapeFields) *launch.mutable_shape() = ParseShape(fields.subspan(3));
   } else if (kind == "fault") {
     trace.fault = ParseUint32Field(fields[1]);
+  } else if (kind == "denied") {
+    const std::uint32_t error = ParseUint32Field(fields[1]);
+    if (error == CUDA_ERROR_DEVICE_UNAVAILABLE) trace.gpu_unavailable = true;
+    if (error == CUDA_ERROR_OUT_OF_MEMORY) trace.out_of_memory = true;
   } else if (kind == "library") {
     trace.libraries.insert(fields[1]);
   } else if (kind == "variable") {
     trace.variables.insert(fields[1]);
   } else if (kind == "cupti") {
+    trace.uses_cupti = true;
+    trace.program_cuptis.insert(std::filesystem::path(fields[1]).filename());
+  } else if (kind == "rival") {
     trace.uses_cupti = true;
   } else if (kind == "error") {
     trace.error = fields[1];

@@ -23,10 +23,15 @@ struct Trace {
   std::vector<v1::RejectedLaunch> rejected;
   // The sticky CUDA error that a kernel caused.
   std::optional<std::uint32_t> fault;
+  // Whether a call failed because the GPU would not accept the process, as in exclusive mode.
+  bool gpu_unavailable = false;
+  bool out_of_memory = false;
   std::set<std::string> libraries;
   std::set<std::string> variables;
   // Whether the program loaded its own copy of CUPTI.
   bool uses_cupti = false;
+  // The file names of those copies that the tracer used in place of the worker's.
+  std::set<std::string> program_cuptis;
   std::uint64_t untimed_launches = 0;
   // Why the samples are incomplete. Empty if they are complete.
   std::string error;

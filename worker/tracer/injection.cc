@@ -11,12 +11,14 @@
 #include <link.h>
 #include <unistd.h>
 
+#include <climits>
 #include <cstdlib>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "worker/tracer/recorder.h"
+#include "worker/tracer/sticky_errors.h"
 #include "worker/tracer/trace_format.h"
 
 namespace warpwatch {
@@ -66,6 +68,12 @@ std::string FindLoadedCupti(std::string_view excluded = "") {
       },
       &search);
   return search.found;
+}
+
+// A library is loaded through a link, and only the name of the link's target has its full version.
+std::string ResolveLinks(const std::string& path) {
+  char target[PATH_MAX];
+  return realpath(path.c_str(), target) != nullptr ? target : path;
 }
 
 bool LoadCupti(const char* path) {
@@ -136,14 +144,6 @@ void CUPTIAPI OnBufferCompleted(CUcontext context, std::uint32_t stream, std::ui
   std::free(buffer);
 }
 
-// A sticky error comes from a fault in an earlier kernel. Every later call returns it, so the call
-// that reports it is not the cause.
-bool IsStickyError(int error) {
-  return error == CUDA_ERROR_ILLEGAL_ADDRESS || error == CUDA_ERROR_LAUNCH_TIMEOUT ||
-         error == CUDA_ERROR_ASSERT ||
-         (error >= CUDA_ERROR_HARDWARE_STACK_ERROR && error <= CUDA_ERROR_LAUNCH_FAILED);
-}
-
 bool LaunchesKernel(std::string_view function) {
   return Contains(function, "Launch") && Contains(function, "Kernel");
 }
@@ -159,6 +159,12 @@ bool BeginsCapture(std::string_view function) { return Contains(function, "Begin
 bool WaitsForKernels(std::string_view function) {
   return Contains(function, "Synchronize") || function.starts_with("cuMemcpy") ||
          function.starts_with("cuMemFree");
+}
+
+// These calls fail if another program has the GPU to itself, or has most of its memory.
+bool AcquiresResources(std::string_view function) {
+  return function.starts_with("cuDevicePrimaryCtxRetain") || function.starts_with("cuCtxCreate") ||
+         function.starts_with("cuMemAlloc") || function.starts_with("cuMemCreate");
 }
 
 // Only the driver's cuLaunchKernel and cuLaunchKernelEx families give a shape.
@@ -190,7 +196,9 @@ void OnSuccessfulDriverCall(const char* function) {
 // The recorder keeps the first rejection of each kernel. That is the driver call's, which has the
 // shape, unless the runtime failed before it called the driver.
 void OnFailedCall(const CUpti_CallbackData& call, int error) {
-  if (IsStickyError(error)) {
+  if (error == CUDA_ERROR_DEVICE_UNAVAILABLE || error == CUDA_ERROR_OUT_OF_MEMORY)
+    recorder->ReportDenial(error);
+  if (FindStickyError(error) != nullptr) {
     recorder->ReportFault(error);
   } else if (LaunchesGraph(call.functionName)) {
     recorder->ReportRejectedLaunch(kUnknownKernelName, error, std::nullopt);
@@ -216,7 +224,8 @@ void CUPTIAPI OnApiCall(void*, CUpti_CallbackDomain domain, CUpti_CallbackId, co
 bool NeedsCallback(CUpti_CallbackDomain domain, std::string_view function) {
   if (LaunchesKernel(function)) return true;
   return domain == CUPTI_CB_DOMAIN_DRIVER_API &&
-         (WaitsForKernels(function) || BeginsCapture(function) || LaunchesGraph(function));
+         (WaitsForKernels(function) || BeginsCapture(function) || LaunchesGraph(function) ||
+          AcquiresResources(function));
 }
 
 // Functions are selected by name, because each CUDA release adds callback IDs.
@@ -249,7 +258,7 @@ void FinishTracing() {
   if (getpid() != traced_pid) return;  // A forked child inherits this exit handler.
   cupti.flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   const std::string other_cupti = FindLoadedCupti(*cupti_in_use);
-  if (!other_cupti.empty()) recorder->WriteLine("cupti", other_cupti);
+  if (!other_cupti.empty()) recorder->WriteLine("rival", other_cupti);
   recorder->Finish();
 }
 
@@ -266,7 +275,7 @@ void StartTracing() {
   // Two copies of CUPTI cannot work in one process, and many programs load a copy that they never
   // use. If the program has loaded one, the tracer uses that copy.
   const std::string program_cupti = FindLoadedCupti();
-  if (!program_cupti.empty()) recorder->WriteLine("cupti", program_cupti);
+  if (!program_cupti.empty()) recorder->WriteLine("cupti", ResolveLinks(program_cupti));
   cupti_in_use = new std::string(program_cupti.empty() ? worker_cupti : program_cupti);
   if (LoadCupti(cupti_in_use->c_str()) && SubscribeToApiCalls() &&
       CheckResult(cupti.register_buffer_callbacks(OnBufferRequested, OnBufferCompleted)) &&

@@ -176,11 +176,21 @@ TEST_F(Tracer, ReportsAFaultWithoutBlamingTheCallThatReturnsIt) {
 }
 
 TEST_F(Tracer, RecognisesEveryStickyErrorAsAFault) {
-  for (const unsigned error : {702, 710, 714, 715, 716, 717, 718, 719}) {
+  for (const unsigned error : {226, 702, 710, 714, 715, 716, 717, 718, 719, 721, 911}) {
     ClearTraces();
     const std::string launch = fmt::format("launch stray fault={}", error);
     EXPECT_EQ(RunProgram({"init", launch, "synchronize"}).fault, error);
   }
+}
+
+TEST_F(Tracer, ReportsAGpuThatIsUnavailableOrOutOfMemory) {
+  EXPECT_FALSE(RunProgram({"init", "create-context"}).gpu_unavailable);
+  environment_["FAKE_CUDA_CONTEXT_ERROR"] = "2";
+  EXPECT_TRUE(RunProgram({"init", "create-context"}).out_of_memory);
+  environment_["FAKE_CUDA_CONTEXT_ERROR"] = "46";
+  const Trace trace = RunProgram({"init", "create-context"});
+  EXPECT_TRUE(trace.gpu_unavailable);
+  EXPECT_THAT(trace.rejected, IsEmpty());
 }
 
 TEST_F(Tracer, IgnoresOtherErrorsOfCallsThatLaunchNothing) {
@@ -233,6 +243,7 @@ TEST_F(Tracer, UsesTheCuptiThatTheProgramHasLoaded) {
   const std::string cupti = CopyLibrary(fake_cuda::CuptiLibrary(), "libcupti.so.12");
   const Trace trace = RunProgram({"record-memcpy " + cupti, "init", "memcpy", "launch k"});
   EXPECT_TRUE(trace.uses_cupti);
+  EXPECT_THAT(trace.program_cuptis, ElementsAre("libcupti.so.12"));
   EXPECT_THAT(trace.libraries, AllOf(Contains("libcupti.so.12"), Not(Contains("libcupti.so.13"))));
   // The record of the copy is in the same buffer, and is not taken for a kernel's.
   EXPECT_THAT(Timings(trace), ElementsAre("k: 1 in 1000 ns"));
@@ -248,7 +259,9 @@ TEST_F(Tracer, ReportsAnEarlierSubscriber) {
 
 TEST_F(Tracer, NoticesACuptiThatTheProgramLoadsLater) {
   const std::string cupti = CopyLibrary(fake_cuda::CuptiLibrary(), "libcupti.so.12");
-  EXPECT_TRUE(RunProgram({"init", "subscribe " + cupti}).uses_cupti);
+  const Trace trace = RunProgram({"init", "subscribe " + cupti});
+  EXPECT_TRUE(trace.uses_cupti);
+  EXPECT_THAT(trace.program_cuptis, IsEmpty());
   EXPECT_THAT(output_, HasSubstr("error 39"));
 }
 

@@ -53,6 +53,14 @@ void Recorder::ReportRejectedLaunch(const std::string& name, int error,
   std::fflush(file_);
 }
 
+void Recorder::ReportDenial(int error) {
+  const std::lock_guard lock(mutex_);
+  const bool is_first = denials_.insert(error).second;
+  if (!is_first) return;
+  std::fprintf(file_, "denied\t%d\n", error);
+  std::fflush(file_);
+}
+
 void Recorder::ReportFault(int error) {
   const std::lock_guard lock(mutex_);
   if (faulted_) return;
@@ -96,6 +104,7 @@ void Recorder::WriteLibraries() {
           path = target;
         }
         const char* name = path.c_str() + (path.rfind('/') + 1);
+        // The names of NVIDIA's libraries start with one of these prefixes.
         for (const std::string_view prefix : {"libcu", "libnv", "libnccl", "libnpp"}) {
           if (std::string_view(name).starts_with(prefix)) {
             std::fprintf(static_cast<std::FILE*>(file), "library\t%s\n", name);
