@@ -52,9 +52,9 @@ absl::Status CheckUsable(const v1::Toolkit& toolkit, const Libraries& required) 
 class ToolkitAdd {
  public:
   void Declare(Options& options) {
-    options.Add("VERSION", "", versions_, ',',
+    options.Add("VERSION", "", versions_, /*separator=*/',',
                 "A release such as 12.6, or an exact nvcc version such as 12.6.85");
-    options.Add("--library", "NAMES", libraries_, ',',
+    options.Add("--library", "NAMES", libraries_, /*separator=*/',',
                 "Also install these libraries, such as cublas");
     options.Add("--for", "PATH", suite_,
                 "Install the libraries that this suite needs (default: the corpus)");

@@ -93,6 +93,7 @@ absl::Status InstallFromArchives(const Mirror& mirror, const ToolkitRequest& req
   for (const CudaLibrary* library : request.libraries) {
     components.insert(components.end(), library->archives.begin(), library->archives.end());
   }
+  // "sbsa" is NVIDIA's name for Arm servers.
   const std::string platform = ThisPlatform().cpu() == "x86_64" ? "linux-x86_64" : "linux-sbsa";
   for (const std::string& component : components) {
     const Json& archive = JsonField(JsonField(release, component), platform);

@@ -54,8 +54,7 @@ absl::Status InstallWithConda(const fs::path& conda, const ToolkitRequest& reque
   }
   std::erase_if(extras, [&](const std::string& extra) { return IsInstalled(request.root, extra); });
   // The other packages follow cuda-version, but libnvjitlink would be the newest of its major
-  // version
-  // unless it is pinned.
+  // version unless it is pinned.
   const auto needs_nvjitlink = [](const std::string& extra) {
     return RE2::PartialMatch(extra, "^lib(nvjitlink|cusparse|cusolver)");
   };
@@ -83,6 +82,7 @@ absl::Status InstallWithConda(const fs::path& conda, const ToolkitRequest& reque
 }
 
 absl::Status InstallHostCompiler(const fs::path& conda, const fs::path& home) {
+  // conda's name for x86-64 is "linux-64".
   const std::string platform = ThisPlatform().cpu() == "x86_64" ? "64" : ThisPlatform().cpu();
   return InstallPackages(conda, CompilersFolder(home) / "gcc-12",
                          {fmt::format("gxx_impl_linux-{}=12", platform),

@@ -16,7 +16,7 @@ std::optional<v1::Toolkit> FindInstalled(const std::string& version, const fs::p
   std::optional<v1::Toolkit> newest;
   for (const fs::path& root : ListFolder(ToolkitsFolder(home))) {
     if (IsFile(UnfinishedMarker(root)) || !IsProgram(root / "bin/nvcc")) continue;
-    const auto toolkit = ProbeToolkit(root / "bin/nvcc", {}, home);
+    const auto toolkit = ProbeToolkit(root / "bin/nvcc", /*compilers=*/{}, home);
     if (!toolkit.ok()) continue;
     if (!VersionCovers(version, toolkit->version()) && root.filename() != version) continue;
     if (!newest || OlderVersion()(newest->version(), toolkit->version())) newest = *toolkit;

@@ -37,6 +37,7 @@ struct Includes {
 // Adds `file` and, recursively, what it includes. Preprocessor conditions are not evaluated, so
 // every header that any variant might include is found.
 absl::Status Scan(const fs::path& file, const std::vector<fs::path>& folders, Includes& includes) {
+  // Captures the opening quote or bracket, and the header. A byte order mark may precede the line.
   static const LazyRE2 kInclude = {R"((?m)^\x{FEFF}?[ \t]*#[ \t]*include[ \t]*(["<])([^">\n]+))"};
   if (!includes.files.insert(file).second) return absl::OkStatus();
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(file));
@@ -95,7 +96,7 @@ Strings WithLocalPaths(const Strings& flags, const Visit& visit) {
 void AddLinkedLibraries(const fs::path& folder, const Strings& flags, Includes& includes) {
   for (const std::string& flag : flags) {
     if (!flag.starts_with("-l")) continue;
-    const std::string prefix = "lib" + flag.substr(2) + ".";
+    const std::string prefix = "lib" + flag.substr(std::string_view("-l").size()) + ".";
     for (const fs::path& file : ListFolder(folder)) {
       if (file.filename().string().starts_with(prefix)) includes.files.insert(file);
     }
@@ -122,6 +123,7 @@ absl::StatusOr<Includes> FindInputs(const fs::path& path, const std::vector<Stri
 // If a program argument names a local file, as FILE or --option=FILE, adds the file to the snapshot
 // and returns the argument with the file's path there. Other arguments are returned unchanged.
 std::string AddArgumentFile(const std::string& argument, std::size_t position, FileMap& files) {
+  // An option without "=" gives npos + 1, which is 0.
   const std::size_t start = argument.starts_with('-') ? argument.find('=') + 1 : 0;
   const fs::path file = argument.substr(start);
   if (!IsFile(file)) return argument;

@@ -71,6 +71,7 @@ std::string ForCMake(const FileMap& files) {
   std::set<std::string> programs;
   for (const auto& [path, file] : files) {
     if (fs::path(path).filename() != "CMakeLists.txt") continue;
+    // The pattern captures the target of each add_executable and cuda_add_executable.
     for (const std::string& target : AllMatches(
              TextOf(file), R"((?im)^[ \t]*(?:cuda_)?add_executable\s*\(\s*([\w.+-]+)[\s)])")) {
       programs.insert("build" / fs::path(path).parent_path() / target);
@@ -125,6 +126,7 @@ std::string ForSources(const FileMap& files) {
     std::set<std::string> needed;
     for (const std::string& file : sources)
       needed.insert(libraries[file].begin(), libraries[file].end());
+    // Many programs include cuda.h without calling the driver API.
     needed.erase("cuda");
     text += fmt::format("\n[[build]]\nname = {}\n{}flags = [\"-O3\"]\n{}", Quoted(name),
                         ListLine("sources", sources), ListLine("libraries", needed));

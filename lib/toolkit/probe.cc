@@ -24,6 +24,7 @@ absl::StatusOr<std::string> RunTool(Strings arguments, const fs::path& folder = 
 }
 
 std::vector<v1::HostCompiler> CompilersIn(const std::vector<fs::path>& folders) {
+  // Matches "g++", "g++-12" and conda's "x86_64-conda-linux-gnu-g++".
   static const LazyRE2 kProgram = {R"((\w+-conda-linux-gnu-)?g\+\+(-\d+)?)"};
   std::vector<v1::HostCompiler> compilers;
   std::set<fs::path> seen;
@@ -125,6 +126,7 @@ std::vector<v1::HostCompiler> FindHostCompilers(const fs::path& home) {
 absl::StatusOr<fs::path> ProgramFolderBehind(const fs::path& nvcc) {
   const fs::path folder = RealPath(nvcc).parent_path();
   if (IsFile(folder / "nvcc.profile")) return folder;
+  // A dry run prints nvcc's variables, of which _HERE_ is the folder of the real nvcc.
   const auto plan = RunTool({nvcc, "--dryrun", "-E", "-x", "cu", "/dev/null"});
   std::string here;
   if (!RE2::PartialMatch(plan.value_or(""), R"((?m)^#\$ _HERE_=(.+)$)", &here)) {

@@ -46,7 +46,7 @@ struct Axis {
 
   Catalog catalog = Catalog::kNone;
   Reach reach = Reach::kProgram;
-  // Unless a variant sets it, it is that of the variant's toolkit.
+  // Whether a variant that sets no value takes the value from its toolkit.
   bool follows_toolkit = false;
   // The stage that `explain` blames for it. The toolkit has several, which are told apart later.
   v1::Stage stage = v1::STAGE_UNSPECIFIED;

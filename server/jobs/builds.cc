@@ -126,7 +126,7 @@ v1::BuildSpec SpecOfVariant(const v1::Build& build, const v1::Variant& variant,
   return spec;
 }
 
-// Leaves in `planned` the reason to give if there is no toolchain.
+// The toolchains that can build the variant. If there is none, `planned` is left with the reason.
 std::vector<Toolchain> FindToolchains(const v1::Variant& variant, const std::string& cpu,
                                       const Fleet& fleet, v1::PlannedBuild& planned) {
   planned.set_unsupported_reason(fmt::format("toolkit {} is on no worker", variant.toolkit()));

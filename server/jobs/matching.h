@@ -38,7 +38,7 @@ Strings ProgramNeeds(const v1::BuildResult& build);
 
 bool Satisfies(const Strings& offers, const Strings& needs);
 
-// Whether it is of the kind that ProgramNeeds gives.
+// Whether `need` is one that ProgramNeeds can return.
 bool IsProgramNeed(const std::string& need);
 
 // A phrase such as "is offline", or empty if the worker takes tasks. With a `gpu_uuid`, that GPU

@@ -17,7 +17,7 @@ constexpr char kDefaultArch[] = "sm_90";
 
 // The fleet's GPUs of one model.
 struct Model {
-  // Both describe the best of those GPUs: an online one, with the newest driver.
+  // `target` and `offers` describe the best of those GPUs: an online one, with the newest driver.
   Target target;
   Strings offers;
   int online_gpus = 0;
@@ -78,8 +78,9 @@ std::vector<Model> ModelsOf(const v1::JobRequest& request, const Fleet& fleet) {
   return models;
 }
 
-std::vector<Target> Fitting(const std::vector<Model>& models, const std::string& words,
-                            const std::string& arch) {
+// The models that have all of `words` in their name and can run `arch`. Either may be empty.
+std::vector<Target> MatchingTargets(const std::vector<Model>& models, const std::string& words,
+                                    const std::string& arch) {
   // A model's exact name selects only that model: "NVIDIA H100" is not "NVIDIA H100 PCIe".
   const bool exact =
       std::ranges::any_of(models, [&](const Model& model) { return model.target.gpu == words; });
@@ -94,7 +95,7 @@ std::vector<Target> Fitting(const std::vector<Model>& models, const std::string&
 }
 
 // A GPU that the fleet lacks today: the run waits for it.
-Target Awaited(const std::string& words, const std::string& arch) {
+Target TargetForAbsentGpu(const std::string& words, const std::string& arch) {
   return {.arch = arch, .timed = true, .gpu = words, .needs = GpuNeeds(words, arch)};
 }
 
@@ -116,7 +117,7 @@ class TargetChooser {
   // `arch` is empty if the request names none.
   std::vector<Target> ForArch(const std::string& arch) {
     if (!request_.gpus().empty()) return ForNamedGpus(arch);
-    std::vector<Target> fitting = Fitting(models_, "", arch);
+    std::vector<Target> fitting = MatchingTargets(models_, /*words=*/"", arch);
     if (fitting.size() > 1 && !request_.no_run()) {
       notes_.push_back(
           fmt::format("Running on {}; --gpu chooses another model, or all.", fitting.front().gpu));
@@ -124,7 +125,7 @@ class TargetChooser {
     if (!fitting.empty()) return {fitting.front()};
     const bool selective = !request_.labels().empty() || !request_.drivers().empty();
     if (request_.no_run() || selective || !request_.compile_only_without_gpu()) {
-      return {Awaited("", OrDefault(arch))};
+      return {TargetForAbsentGpu(/*words=*/"", OrDefault(arch))};
     }
     notes_.push_back(
         models_.empty()
@@ -138,8 +139,9 @@ class TargetChooser {
     std::vector<Target> targets;
     for (const std::string& name : request_.gpus()) {
       const std::string words = Lower(name) == "all" ? "" : name;
-      std::ranges::move(Fitting(models_, words, arch), std::back_inserter(targets));
-      if (Fitting(models_, words, "").empty()) targets.push_back(Awaited(words, OrDefault(arch)));
+      std::ranges::move(MatchingTargets(models_, words, arch), std::back_inserter(targets));
+      if (MatchingTargets(models_, words, /*arch=*/"").empty())
+        targets.push_back(TargetForAbsentGpu(words, OrDefault(arch)));
     }
     if (!targets.empty()) return targets;
     if (!request_.no_run()) {
@@ -181,7 +183,7 @@ absl::StatusOr<std::vector<Target>> ChooseTargets(const v1::JobRequest& request,
   }
   for (const std::string& name : request.gpus()) {
     const auto serves = [&](const Target& target) {
-      return Satisfies(GpuNeeds(target.gpu, ""), GpuNeeds(name, ""));
+      return Satisfies(GpuNeeds(target.gpu, /*arch=*/""), GpuNeeds(name, /*arch=*/""));
     };
     if (!request.no_run() && Lower(name) != "all" && std::ranges::none_of(targets, serves)) {
       return BadInput("the {} runs none of {}; leave out --arch to build for its own", name,

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # ./reproduce.sh BASE_TOOLKIT CANDIDATE_TOOLKIT
 #
-# Builds both sides, prints what ptxas says of the kernel, and runs them by turns if the result was
+# Builds both sides, prints what ptxas says of the kernel, and runs them alternately if the result was
 # measured on a GPU. The arguments are the folders that hold bin/nvcc. REPORT.md names the versions
 # and any further variables; settings.sh has the commands.
 set -euo pipefail
@@ -81,6 +81,7 @@ build_side() {
   [[ -z ${kernel[$side]} ]] || grep -s -A3 "entry function '${kernel[$side]}'" "$work/$side/ptxas.log" | tail -n 2 || true
 }
 
+# Compiles timer.cc with the first toolkit that has CUPTI.
 build_timer() {
   local place header library
   for place in "${CUPTI_TOOLKIT:-${root[candidate]}}" "${root[base]}" /usr/local/cuda; do
@@ -112,10 +113,12 @@ run_side() {
   for file in "${outputs[@]}"; do
     [[ -z $file ]] || cp -- "$file" "$here/$side-${file//\//-}"
   done
+  # A line of the trace is "kernel NAME LAUNCHES NANOSECONDS". With no kernel named, all are summed.
   awk -v kernel="${kernel[$side]}" '$1 == "kernel" && (kernel == "" || $2 ~ "^" kernel "$") { count += $3; sum += $4 }
     END { if (count > 0) printf "%.1f\n", kernel == "" ? sum : sum / count }' "$work/trace" >>"$work/$side/times"
 }
 
+# Prints the median of a side's times, converted from nanoseconds to microseconds.
 median() { sort -n "$work/$1/times" | awk '{ all[NR] = $1 } END { print (all[int((NR + 1) / 2)] + all[int(NR / 2) + 1]) / 2000 }'; }
 
 (build_side base)

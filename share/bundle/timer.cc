@@ -13,20 +13,22 @@ namespace {
 
 struct Totals {
   std::mutex mutex;
+  // Each kernel's number of launches, and their total time in nanoseconds.
   std::map<std::string, std::pair<unsigned long, unsigned long>> kernels;
+  // The last error of each launch function.
   std::map<std::string, int> failures;
 };
 
 // Never destroyed, since records come until the very end.
 Totals& totals = *new Totals;
 
-void CUPTIAPI Lend(uint8_t** buffer, size_t* size, size_t* most_records) {
+void CUPTIAPI AllocateBuffer(uint8_t** buffer, size_t* size, size_t* max_records) {
   *size = 4 << 20;
   *buffer = static_cast<uint8_t*>(std::malloc(*size));
-  *most_records = 0;
+  *max_records = 0;
 }
 
-void CUPTIAPI Take(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t size) {
+void CUPTIAPI ReadBuffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t size) {
   const std::lock_guard<std::mutex> lock(totals.mutex);
   for (CUpti_Activity* record = nullptr;
        cuptiActivityGetNextRecord(buffer, size, &record) == CUPTI_SUCCESS;) {
@@ -41,7 +43,7 @@ void CUPTIAPI Take(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t size) {
 }
 
 // Programs often ignore a launch's error.
-void CUPTIAPI Watch(void*, CUpti_CallbackDomain, CUpti_CallbackId, const void* data) {
+void CUPTIAPI RecordFailedLaunch(void*, CUpti_CallbackDomain, CUpti_CallbackId, const void* data) {
   const auto* call = static_cast<const CUpti_CallbackData*>(data);
   if (call->callbackSite != CUPTI_API_EXIT) return;
   const int error = *static_cast<const int*>(call->functionReturnValue);
@@ -65,13 +67,13 @@ void Finish() {
 
 extern "C" int InitializeInjection() {
   CUpti_SubscriberHandle subscriber = nullptr;
-  cuptiSubscribe(&subscriber, Watch, nullptr);
+  cuptiSubscribe(&subscriber, RecordFailedLaunch, nullptr);
   for (const auto call :
        {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
         CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel}) {
-    cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, call);
+    cuptiEnableCallback(/*enable=*/1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, call);
   }
-  cuptiActivityRegisterCallbacks(Lend, Take);
+  cuptiActivityRegisterCallbacks(AllocateBuffer, ReadBuffer);
   cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
   std::atexit(Finish);
   return 1;

@@ -48,6 +48,7 @@ bool HoldsCode(std::string_view bytes, std::string_view code) {
   for (std::size_t offset = 0; offset + kAnchorBytes < code.size() && anchors_tried < kMaxAnchors;
        offset += kAnchorBytes) {
     const std::string_view anchor = code.substr(offset, kAnchorBytes);
+    // Two zero bytes in a row may be an address that the linker fills in.
     if (anchor.find(std::string_view("\0\0", 2)) != std::string_view::npos) continue;
     ++anchors_tried;
     const std::size_t found = bytes.find(anchor, offset);

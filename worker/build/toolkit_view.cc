@@ -14,7 +14,8 @@ namespace warpwatch {
 namespace {
 
 // A stand-in for nvidia-smi. It answers --query-gpu for one GPU, whose compute capability is in
-// $capability.
+// $capability. The loop finds the queried fields, which follow the option after "=" or as the next
+// word. The script then prints them as a CSV header, and a row with each field's value.
 constexpr std::string_view kNvidiaSmi = R"(
 for word; do
   case $last$word in --query-gpu*) fields=${word#*=} ;; esac

@@ -10,6 +10,7 @@
 namespace warpwatch {
 namespace {
 
+// A selector is a GPU's index, or a prefix of its UUID.
 void KeepSelectedGpus(const Strings& selectors, v1::Inventory& inventory) {
   if (selectors.empty()) return;
   const auto visible = std::exchange(*inventory.mutable_gpus(), {});

@@ -18,7 +18,7 @@ CUresult FillBuffer(void* cuda) {
   constexpr std::size_t kBytes = 1 << 20;
   CUcontext context = nullptr;
   CUdeviceptr memory = 0;
-  CUresult result = CALL(cuDevicePrimaryCtxRetain)(&context, 0);
+  CUresult result = CALL(cuDevicePrimaryCtxRetain)(&context, /*dev=*/0);
   if (result == CUDA_SUCCESS) result = CALL(cuCtxSetCurrent)(context);
   if (result == CUDA_SUCCESS) result = CALL(cuMemAlloc_v2)(&memory, kBytes);
   if (result == CUDA_SUCCESS) result = CALL(cuMemsetD8_v2)(memory, 1, kBytes);
