@@ -24,6 +24,12 @@ Strings CompatibleArchs(std::string_view gpu_arch) {
   return archs;
 }
 
+bool InSameFamily(const Arch& a, const Arch& b) {
+  // sm_101, which CUDA 13 renamed to sm_110, is a family of its own.
+  const auto is_sm_101 = [](const Arch& arch) { return arch.major == 10 && arch.minor == 1; };
+  return a.major == b.major && is_sm_101(a) == is_sm_101(b);
+}
+
 std::uint32_t WithoutReservedSharedBytes(std::uint32_t linked_bytes, std::string_view arch) {
   constexpr std::uint32_t kReserved = 1024;
   const bool has_reserve =

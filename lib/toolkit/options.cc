@@ -1,63 +1,88 @@
 #include "lib/toolkit/options.h"
 
+#include <fmt/ranges.h>
+#include <re2/re2.h>
+
 #include <algorithm>
 
 namespace warpwatch {
-namespace {
 
-bool IsAmong(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::count(names, name) > 0;
-}
+std::string NvccOption::Text() const { return fmt::to_string(fmt::join(words, " ")); }
 
-}  // namespace
-
-Strings NvccOption::Values() const {
+std::string NvccOption::Value() const {
   const bool is_separate_word = words.size() > 1;
   std::string_view rest = words.back();
   if (!is_separate_word) rest.remove_prefix(name.size());
   if (rest.starts_with('=')) rest.remove_prefix(1);
-  return Split(rest, ",");
+  return std::string(rest);
 }
+
+Strings NvccOption::Values() const { return Split(Value(), ","); }
+
+bool NvccOption::Is(std::initializer_list<std::string_view> names) const {
+  return std::ranges::count(names, name) > 0;
+}
+
+bool NvccOption::IsSourceFile() const {
+  static const LazyRE2 kSource = {R"([^-].*\.(cu|c|cc|cpp|cxx|ptx))"};
+  return RE2::FullMatch(words.front(), *kSource);
+}
+
+bool NvccOption::NamesOptionsFiles() const { return Is({"-optf", "--options-file"}); }
 
 bool NvccOption::NamesIncludeFolders() const {
-  return IsAmong(name, {"-I", "--include-path", "-isystem", "--system-include"});
+  return Is({"-I", "--include-path", "-isystem", "--system-include"});
 }
 
-bool NvccOption::NamesIncludedFiles() const { return IsAmong(name, {"-include", "--pre-include"}); }
+bool NvccOption::NamesIncludedFiles() const { return Is({"-include", "--pre-include"}); }
 
-bool NvccOption::NamesLibraryFolders() const { return IsAmong(name, {"-L", "--library-path"}); }
+bool NvccOption::NamesLibraryFolders() const { return Is({"-L", "--library-path"}); }
 
 bool NvccOption::ChoosesArch() const {
-  return IsAmong(
-      name, {"-arch", "--gpu-architecture", "-code", "--gpu-code", "-gencode", "--generate-code"});
+  return Is({"-arch", "--gpu-architecture", "-code", "--gpu-code", "-gencode", "--generate-code"});
 }
 
-bool NvccOption::ChoosesHostCompiler() const {
-  return IsAmong(name, {"-ccbin", "--compiler-bindir"});
-}
+bool NvccOption::ChoosesHostCompiler() const { return Is({"-ccbin", "--compiler-bindir"}); }
 
 bool NvccOption::KeepsFiles() const {
-  return IsAmong(name,
-                 {"-keep", "--keep", "-save-temps", "--save-temps", "-keep-dir", "--keep-dir"});
+  return Is({"-keep", "--keep", "-save-temps", "--save-temps", "-keep-dir", "--keep-dir"});
 }
 
-std::vector<NvccOption> GroupNvccOptions(const Strings& arguments) {
-  std::vector<NvccOption> options;
+NvccOptions GroupNvccOptions(const Strings& arguments) {
+  NvccOptions options;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     NvccOption option{arguments[i].substr(0, arguments[i].find('=')), {arguments[i]}};
     if (option.name.starts_with("-I") || option.name.starts_with("-L")) option.name.resize(2);
     // A value that is forwarded to another tool may look like one of nvcc's own options.
     const bool passes_on = option.name.starts_with("-X") || option.name.ends_with("-options");
     const bool takes_value = passes_on || option.ChoosesArch() || option.ChoosesHostCompiler() ||
-                             option.NamesIncludeFolders() || option.NamesIncludedFiles() ||
-                             option.NamesLibraryFolders() ||
-                             IsAmong(option.name, {"-keep-dir", "--keep-dir", "-o", "-MF", "-MT"});
+                             option.NamesOptionsFiles() || option.NamesIncludeFolders() ||
+                             option.NamesIncludedFiles() || option.NamesLibraryFolders() ||
+                             option.Is({"-keep-dir", "--keep-dir", "-o", "--output-file", "-odir",
+                                        "--output-directory", "-MF", "-MT"});
     if (takes_value && option.name == arguments[i] && i + 1 < arguments.size()) {
       option.words.push_back(arguments[++i]);
     }
     options.push_back(std::move(option));
   }
   return options;
+}
+
+const NvccOption* FindOption(const NvccOptions& options,
+                             std::initializer_list<std::string_view> names) {
+  const NvccOption* last = nullptr;
+  for (const NvccOption& option : options) {
+    if (option.Is(names)) last = &option;
+  }
+  return last;
+}
+
+std::string DeviceOutputExtension(const NvccOptions& options) {
+  if (FindOption(options, {"-cubin", "--cubin"}) != nullptr) return ".cubin";
+  if (FindOption(options, {"-fatbin", "--fatbin"}) != nullptr) return ".fatbin";
+  if (FindOption(options, {"-ptx", "--ptx"}) != nullptr) return ".ptx";
+  if (FindOption(options, {"-optix-ir", "--optix-ir"}) != nullptr) return ".optixir";
+  return "";
 }
 
 absl::Status CheckSourcePath(const std::string& path) {

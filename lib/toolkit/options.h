@@ -14,9 +14,17 @@ struct NvccOption {
   std::string name;
   Strings words;
 
+  // The option as it was written, with its value.
+  std::string Text() const;
+  std::string Value() const;
   // The option's value, split at commas.
   Strings Values() const;
 
+  // Whether the option has one of these names, which are usually its short and its long name.
+  bool Is(std::initializer_list<std::string_view> names) const;
+
+  bool IsSourceFile() const;
+  bool NamesOptionsFiles() const;
   bool NamesIncludeFolders() const;
   bool NamesIncludedFiles() const;
   bool NamesLibraryFolders() const;
@@ -25,7 +33,17 @@ struct NvccOption {
   bool KeepsFiles() const;
 };
 
-std::vector<NvccOption> GroupNvccOptions(const Strings& arguments);
+using NvccOptions = std::vector<NvccOption>;
+
+NvccOptions GroupNvccOptions(const Strings& arguments);
+
+// The last of the options that has one of the names, which is the one that nvcc obeys, or null.
+const NvccOption* FindOption(const NvccOptions& options,
+                             std::initializer_list<std::string_view> names);
+
+// ".cubin", ".fatbin", ".ptx" or ".optixir" if the options make nvcc write only device code of that
+// kind. Otherwise empty.
+std::string DeviceOutputExtension(const NvccOptions& options);
 
 // Rejects a path that nvcc cannot compile. nvcc passes the path through a shell, and the file's
 // name to tools that split their arguments at commas.
