@@ -87,9 +87,10 @@ absl::Status InstallFromArchives(const Mirror& mirror, const ToolkitRequest& req
   ASSIGN_OR_RETURN(const Json release, ParseRelease(text, saved_manifest));
   // Releases split the compiler into different components, so only nvcc and the runtime are
   // required.
-  Strings components = {"cuda_nvcc",      "cuda_cudart",  "cuda_cccl",    "cccl",
-                        "cuda_crt",       "libnvvm",      "cuda_culibos", "cuda_cupti",
-                        "cuda_cuobjdump", "cuda_nvdisasm"};
+  Strings components = {"cuda_nvcc",      "cuda_cudart",     "cuda_cccl",         "cccl",
+                        "cuda_crt",       "libnvvm",         "cuda_culibos",      "cuda_cupti",
+                        "cuda_cuobjdump", "cuda_nvdisasm",   "cuda_profiler_api", "cuda_nvtx",
+                        "cuda_nvml_dev",  "libnvptxcompiler"};
   for (const CudaLibrary* library : request.libraries) {
     components.insert(components.end(), library->archives.begin(), library->archives.end());
   }

@@ -48,7 +48,8 @@ absl::Status InstallWithConda(const fs::path& conda, const ToolkitRequest& reque
   const Strings core = {"cuda-version=" + ShortVersion(request.version),
                         "cuda-nvcc-impl=" + request.version, "cuda-cudart-dev",
                         "cuda-cudart-static"};
-  Strings extras = {"cuda-cupti-dev", "cuda-driver-dev", "cuda-cuobjdump", "cuda-nvdisasm"};
+  Strings extras = {"cuda-cupti-dev",    "cuda-driver-dev", "cuda-cuobjdump", "cuda-nvdisasm",
+                    "cuda-profiler-api", "cuda-nvtx-dev",   "cuda-nvml-dev"};
   for (const CudaLibrary* library : request.libraries) {
     extras = Concatenate(extras, library->conda_packages);
   }

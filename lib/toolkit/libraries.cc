@@ -3,25 +3,35 @@
 #include <fmt/ranges.h>
 #include <re2/re2.h>
 
+#include <algorithm>
 #include <set>
 
 namespace warpwatch {
 
 std::span<const CudaLibrary> CudaLibraries() {
   static const std::vector<CudaLibrary> kLibraries = {
-      {"cublas", {"cublas_v2.h", "cublas.h"}, {"libcublas-dev"}, {"libcublas"}},
-      {"cublasLt", {"cublasLt.h"}, {"libcublas-dev"}, {"libcublas"}},
-      {"cuda", {"cuda.h"}, {"cuda-driver-dev"}, {}},
-      {"cufft", {"cufft.h", "cufftXt.h"}, {"libcufft-dev"}, {"libcufft"}},
-      {"curand", {"curand.h", "curand_kernel.h"}, {"libcurand-dev"}, {"libcurand"}},
+      {"cublas", R"(cublas(_v2|_api|Xt)?\.h)", {"libcublas-dev"}, {"libcublas"}},
+      {"cublasLt", R"(cublasLt\.h)", {"libcublas-dev"}, {"libcublas"}},
+      {"cuda", R"(cuda\.h)", {"cuda-driver-dev"}, {}},
+      {"cufft", R"(cufft(Xt)?\.h)", {"libcufft-dev"}, {"libcufft"}},
+      {"cufile", R"(cufile\.h)", {"libcufile-dev"}, {"libcufile"}},
+      {"curand", R"(curand\w*\.h)", {"libcurand-dev"}, {"libcurand"}},
       {"cusolver",
-       {"cusolverDn.h", "cusolverSp.h"},
+       R"(cusolver(Dn|Sp|Rf|_common)\.h)",
        {"libcusolver-dev", "libcublas-dev", "libcusparse-dev"},
        {"libcusolver", "libcublas", "libcusparse", "libnvjitlink"}},
-      {"cusparse", {"cusparse.h"}, {"libcusparse-dev"}, {"libcusparse", "libnvjitlink"}},
-      {"nvJitLink", {"nvJitLink.h"}, {"libnvjitlink-dev"}, {"libnvjitlink"}},
-      {"nvidia-ml", {"nvml.h"}, {"cuda-nvml-dev"}, {"cuda_nvml_dev"}},
-      {"nvrtc", {"nvrtc.h"}, {"cuda-nvrtc-dev"}, {"cuda_nvrtc"}},
+      {"cusparse", R"(cusparse(_v2)?\.h)", {"libcusparse-dev"}, {"libcusparse", "libnvjitlink"}},
+      {"npp",
+       R"(npp(core|defs|[is](_\w+)?)?\.h)",
+       {"libnpp-dev"},
+       {"libnpp"},
+       {"nppial", "nppicc", "nppidei", "nppif", "nppig", "nppim", "nppist", "nppisu", "nppitc",
+        "npps", "nppc"}},
+      {"nvfatbin", R"(nvFatbin\.h)", {"libnvfatbin-dev"}, {"libnvfatbin"}},
+      {"nvJitLink", R"(nvJitLink\.h)", {"libnvjitlink-dev"}, {"libnvjitlink"}},
+      {"nvidia-ml", R"(nvml\.h)", {"cuda-nvml-dev"}, {"cuda_nvml_dev"}},
+      {"nvjpeg", R"(nvjpeg\.h)", {"libnvjpeg-dev"}, {"libnvjpeg"}},
+      {"nvrtc", R"(nvrtc\.h)", {"cuda-nvrtc-dev"}, {"cuda_nvrtc"}},
   };
   return kLibraries;
 }
@@ -40,11 +50,18 @@ absl::StatusOr<const CudaLibrary*> FindCudaLibrary(std::string_view name) {
       name, Nearest(name, names), name);
 }
 
+Strings LinkOptions(const std::string& name) {
+  const auto library = std::ranges::find(CudaLibraries(), name, &CudaLibrary::name);
+  if (library == CudaLibraries().end()) return {"-l" + name};
+  Strings options;
+  for (const std::string& link_name : library->link_names) options.push_back("-l" + link_name);
+  return options;
+}
+
 std::set<std::string> LibrariesIncludedBy(const std::string& source) {
   std::set<std::string> names;
   for (const CudaLibrary& library : CudaLibraries()) {
-    const std::string pattern =
-        fmt::format(R"(#\s*include\s*[<"]({})[>"])", fmt::join(library.headers, "|"));
+    const std::string pattern = fmt::format(R"(#\s*include\s*[<"]({})[>"])", library.headers);
     if (RE2::PartialMatch(source, pattern)) names.insert(library.name);
   }
   return names;
@@ -53,9 +70,10 @@ std::set<std::string> LibrariesIncludedBy(const std::string& source) {
 const CudaLibrary* FindMissingLibrary(const std::string& output) {
   for (const CudaLibrary& library : CudaLibraries()) {
     // Every toolkit has the driver API's header, so a missing libcuda shows only at link time.
-    const std::string pattern = fmt::format(
-        R"(error: ({}): No such file|cannot find -l{}\b{})", fmt::join(library.headers, "|"),
-        library.name, library.name == "cuda" ? "|undefined reference to .cu[A-Z]" : "");
+    const std::string pattern =
+        fmt::format(R"(error: ({}): No such file|cannot find -l({})\b{})", library.headers,
+                    fmt::join(library.link_names, "|"),
+                    library.name == "cuda" ? "|undefined reference to .cu[A-Z]" : "");
     if (RE2::PartialMatch(ValidText(output), pattern)) return &library;
   }
   return nullptr;

@@ -12,19 +12,23 @@
 namespace warpwatch {
 
 struct CudaLibrary {
-  // The name as it is written after -l.
   std::string name;
-  // A program that includes one of these headers needs the library.
-  Strings headers;
+  // A regular expression for the library's headers. A program that includes one needs the library.
+  std::string headers;
   Strings conda_packages;
   // NVIDIA's redistributable archives for the library and its dependencies.
   Strings archives;
+  // The names of its files as they are written after -l. Most libraries have one, which is `name`.
+  Strings link_names = {name};
 };
 
 std::span<const CudaLibrary> CudaLibraries();
 
 // Accepts "cufft", "cuFFT" or "libcufft". For an unknown name, the error suggests the closest.
 absl::StatusOr<const CudaLibrary*> FindCudaLibrary(std::string_view name);
+
+// The -l options that link the library of this name.
+Strings LinkOptions(const std::string& name);
 
 // The libraries whose headers this source text includes, ignoring preprocessor conditions.
 std::set<std::string> LibrariesIncludedBy(const std::string& source);

@@ -81,7 +81,7 @@ void FindLibraries(v1::Toolkit& toolkit) {
     if (IsFile(folder / "libcupti.so")) toolkit.set_cupti_path(RealPath(folder / "libcupti.so"));
   }
   for (const CudaLibrary& known : CudaLibraries()) {
-    const std::string file = "lib" + known.name + ".so";
+    const std::string file = "lib" + known.link_names.front() + ".so";
     // The driver's libraries are linked through stubs. For any other library, a stub is not enough.
     const bool is_driver_library = known.name == "cuda" || known.name == "nvidia-ml";
     const fs::path relative = is_driver_library ? "stubs/" + file : file;
