@@ -56,6 +56,28 @@ TEST_F(Archives, AToolkitFromAMirrorIsUsedByTheRunningFarm) {
   EXPECT_THAT(unknown.err, HasSubstr("its releases are 12.6.0, 12.6.3"));
 }
 
+TEST_F(Archives, AVersionThatWarpwatchToolkitsHasIsInstalledOnlyToAddToItAndIsThenUsed) {
+  const std::string add = "warpwatch toolkit add 12.6 --from mirror --for a.cu ";
+  ASSERT_EQ(Shell(add + "&& mv " + ShellJoin({root_}) + " listed").status, 0);
+  const fs::path listed = folder_.path() / "listed";
+  environment_["WARPWATCH_TOOLKITS"] = listed;
+  std::string release = Must(ReadFile(folder_.path() / "mirror/redistrib_12.6.3.json"));
+  release.insert(1, Pack("libnvjitlink", "tar", "targets/*/lib/libnvJitLink*") + ",");
+  Write("mirror/redistrib_12.6.3.json", release);
+  EXPECT_THAT(Shell(add + "--library nvJitLink").err, HasSubstr("Workers now use this copy"));
+  const auto in_use = Warpwatch({"toolkit", "list", "--format", "json"}).As<v1::ToolkitList>();
+  EXPECT_EQ(in_use.toolkits(0).toolkit().root(), RealPath(root_));
+
+  RemoveAll(root_);
+  for (const char* part : {"include/cuda_profiler_api.h", "include/nvtx3/nvToolsExt.h",
+                           "lib/libcupti.so", "lib/stubs/libcuda.so", "lib/stubs/libnvidia-ml.so"})
+    Must(WriteFile(ListFolder(listed / "targets").at(0) / part, ""));
+  const Printed needless = Shell(add);
+  EXPECT_EQ(needless.status, 0);
+  EXPECT_THAT(needless.err, HasSubstr("Nothing was installed"));
+  EXPECT_FALSE(IsFolder(root_));
+}
+
 TEST_F(Archives, ADamagedArchiveInAFolderInstallsNothing) {
   Shell("echo >> mirror/cuda_cudart/linux/cuda_cudart-archive.tar.gz");
   const Printed printed = Warpwatch({"toolkit", "add", "12.6", "--from", "mirror"});

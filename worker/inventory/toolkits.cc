@@ -7,6 +7,7 @@
 
 #include "lib/files/locations.h"
 #include "lib/text/version.h"
+#include "lib/toolkit/parts.h"
 #include "lib/toolkit/probe.h"
 
 namespace warpwatch {
@@ -31,6 +32,14 @@ std::vector<fs::path> FindNvccs(const fs::path& home, v1::Inventory& inventory) 
   return nvccs;
 }
 
+// A copy that `toolkit add` installed replaces the one in use if it adds to it. Either copy can
+// supply the CUPTI that the other lacks.
+void ConsiderSecondCopy(v1::Toolkit copy, const fs::path& home, v1::Toolkit& used) {
+  const bool was_added = fs::path(copy.root()).parent_path() == RealPath(ToolkitsFolder(home));
+  if (was_added && HasMoreParts(copy, used)) used.Swap(&copy);
+  if (used.cupti_path().empty()) used.set_cupti_path(copy.cupti_path());
+}
+
 }  // namespace
 
 void FindToolkits(const fs::path& home, v1::Inventory& inventory) {
@@ -39,10 +48,8 @@ void FindToolkits(const fs::path& home, v1::Inventory& inventory) {
   for (const fs::path& nvcc : FindNvccs(home, inventory)) {
     const auto toolkit = ProbeToolkit(nvcc, host_compilers, home);
     if (toolkit.ok()) {
-      toolkits.emplace(toolkit->version(), *toolkit);
-      // A second copy of a version can still supply the CUPTI that the first copy lacks.
-      v1::Toolkit& used = toolkits.at(toolkit->version());
-      if (used.cupti_path().empty()) used.set_cupti_path(toolkit->cupti_path());
+      const auto [entry, is_first] = toolkits.emplace(toolkit->version(), *toolkit);
+      if (!is_first) ConsiderSecondCopy(*toolkit, home, entry->second);
     } else {
       inventory.add_problems(ValidText(Message(toolkit.status())));
     }

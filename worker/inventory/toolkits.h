@@ -9,7 +9,8 @@
 namespace warpwatch {
 
 // Adds the toolkits in $WARPWATCH_TOOLKITS, under `home`, on PATH and in /usr/local/cuda*, oldest
-// first. If two have the same version, the one found first is used.
+// first. If two have the same version, the one found first is used, unless the one under
+// `home` has all its parts and more.
 void FindToolkits(const fs::path& home, v1::Inventory& inventory);
 
 // The CUPTI library that suits the inventory's driver; empty if no toolkit has one.
