@@ -207,5 +207,32 @@ TEST_F(Builds, BadUsageExitsTwoAndNamesTheCause) {
   }
 }
 
+TEST_F(Builds, APtxFileIsAssembledByEachPtxasThatCanReadIt) {
+  const auto write = [&](const std::string& version, const std::string& target) {
+    Write("bump.ptx",
+          fmt::format(".version {}\r\n.target {}\r\n", version, target) + R"(.address_size 64
+.visible .entry bump(.param .u64 p)
+{
+  .reg .b64 %rd<2>;
+  ld.param.u64 %rd1, [p];
+  red.global.add.u32 [%rd1], 1;
+  ret;
+})");
+  };
+  write("8.0", "sm_90a");
+  const Submitted job = Submit({"bump.ptx", "--toolkit", "12.4,12.6"});
+  EXPECT_EQ(job.status, 0);
+  EXPECT_TRUE(job.Kernel("12.6", "bump").has_same_code());
+  EXPECT_GT(job.Kernel("12.6", "bump").candidate().code_bytes(), 0U);
+
+  write("8.5", "sm_90");
+  const Submitted newer = Submit({"bump.ptx", "--toolkit", "12.6,12.4"});
+  EXPECT_EQ(newer.Of("bump", "12.4").verdict(), v1::VERDICT_UNSUPPORTED);
+  EXPECT_THAT(newer.Of("bump", "12.4").candidate().reason(), HasSubstr("reads at most 8.4"));
+  EXPECT_THAT(
+      Submit({"bump.ptx", "--toolkit", "12.6", "--arch", "sm_80"}).Of("bump", "").base().reason(),
+      HasSubstr("rules out sm_80"));
+}
+
 }  // namespace
 }  // namespace warpwatch

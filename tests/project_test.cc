@@ -193,5 +193,62 @@ TEST_F(Projects, RevisionsAndUncommittedWorkAreVariants) {
   EXPECT_EQ(Shell("git -C p status --short").out, " M size.h\n?? warpwatch.toml\n");
 }
 
+TEST_F(Projects, KernelsInFatbinsCubinsAndPtxAreComparedWithTheirCode) {
+  Write("p/k.cu", R"(
+    #ifndef N
+    #define N 4
+    #endif
+    extern "C" __global__ void NAME(float* p, int n) {
+      float a[N];
+      for (int i = 0; i < N; i++) a[i] = p[i];
+      for (int r = 0; r < n; r++)
+        for (int i = 0; i < N; i++) a[i] = a[i] * a[(i + 1) % N] + 1;
+      for (int i = 0; i < N; i++) p[i] = a[i];
+    })");
+  Write("p/a.cu", kMain);
+  Write("p/warpwatch.toml", R"toml([[build]]
+name = 'p'
+command = '''set -e
+nvcc a.cu -o app
+nvcc --fatbin -DNAME=in_fatbin k.cu
+nvcc -ptx -DNAME=in_ptx k.cu -o embedded.ptx && rm embedded.ptx
+nvcc -ptx -DNAME=by_ptxas k.cu && ptxas --gpu-name sm_80 -O3 k.ptx && test -f elf.o
+sed s/by_ptxas/generated/ k.ptx >generated.ptx
+''')toml");
+  const Submitted job = Submit({"p", "--toolkit", "12.6", "--flags", "", "--flags", "-DN=40"});
+  EXPECT_EQ(job.Of("p", "-DN=40").kernels_size(), 5) << job.report.DebugString();
+  for (const char* name : {"in_fatbin", "in_ptx", "by_ptxas", "generated"}) {
+    const v1::KernelComparison& kernel = job.Kernel("-DN=40", name);
+    EXPECT_GT(kernel.candidate().registers(), 40U) << name;
+    EXPECT_GT(kernel.candidate().code_bytes(), kernel.base().code_bytes()) << name;
+  }
+}
+
+TEST_F(Projects, AnOutputFolderThatHoldsTheSourcesKeepsThem) {
+  Write("p/src/k.cu", "__global__ void k() {}");
+  Write("p/src/k.cubin", "stale");
+  Write("p/src/Makefile", "k.cubin: k.cu\n\tnvcc -cubin k.cu\n");
+  Write("p/warpwatch.toml", "[[build]]\nname = 'p'\ncommand = 'make -C src'\noutputs = 'src'");
+  EXPECT_TRUE(Submit({"p", "--toolkit", "12.6"}).Kernel("", "k").has_base());
+}
+
+TEST_F(Projects, APrepareStepThatLooksAtTheToolkitRunsForEach) {
+  Write("p/k.cu", "#include \"seen.h\"\nstatic_assert(SEEN == __CUDACC_VER_MINOR__, \"\");");
+  Write("p/warpwatch.toml", R"toml([[build]]
+name = 'asks'
+prepare = '''nvcc --version | sed -n 's/.*release 12.\([0-9]*\).*/#define SEEN \1/p' >seen.h'''
+command = 'nvcc -cubin k.cu'
+[[build]]
+name = 'reads'
+prepare = '''sed -n 's/^#define CUDA_VERSION 120\(.\)0/#define SEEN \1/p' $CUDA_HOME/include/cuda.h >seen.h'''
+command = 'nvcc -cubin k.cu'
+)toml");
+  const Submitted job = Submit({"p", "--toolkit", "12.4,12.6"});
+  for (const char* name : {"asks", "reads"}) {
+    EXPECT_EQ(job.Of(name, "12.6").base().state(), v1::SIDE_STATE_COMPILED) << name;
+    EXPECT_EQ(job.Of(name, "12.6").candidate().state(), v1::SIDE_STATE_COMPILED) << name;
+  }
+}
+
 }  // namespace
 }  // namespace warpwatch

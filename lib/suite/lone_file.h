@@ -4,9 +4,9 @@
 
 namespace warpwatch {
 
-// Makes a suite from a single .cu file. The snapshot holds the file, the headers that it includes
-// from its own folder or from -I folders, and the files that the program's arguments name. The CUDA
-// libraries to link are inferred from the included headers.
+// Makes a suite from a single .cu or .ptx file. The snapshot holds the file, the headers that it
+// includes from its own folder or from -I folders, and the files that the program's arguments name.
+// The CUDA libraries to link are inferred from the included headers.
 absl::StatusOr<LocalSuite> LoadLoneFile(const fs::path& path, const SuiteOptions& options);
 
 }  // namespace warpwatch

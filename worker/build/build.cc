@@ -5,16 +5,19 @@
 #include <algorithm>
 #include <optional>
 
-#include "lib/codegen/compiler_log.h"
 #include "lib/codegen/elf.h"
 #include "lib/files/locations.h"
 #include "lib/rpc/upload.h"
 #include "lib/toolkit/libraries.h"
 #include "lib/toolkit/probe.h"
 #include "worker/build/calls.h"
+#include "worker/build/failures.h"
+#include "worker/build/kernel_selection.h"
+#include "worker/build/leftovers.h"
 #include "worker/build/listings.h"
 #include "worker/build/outputs.h"
 #include "worker/build/prepare.h"
+#include "worker/build/ptx_files.h"
 #include "worker/build/shim.h"
 #include "worker/build/stages.h"
 #include "worker/build/toolkit_view.h"
@@ -24,8 +27,6 @@ namespace warpwatch {
 namespace {
 
 constexpr absl::Duration kDefaultTimeLimit = absl::Minutes(30);
-constexpr std::size_t kShownErrorLines = 40;
-constexpr std::size_t kLinesBeforeError = 4;
 
 absl::StatusOr<bool> DefinesMain(const fs::path& object) {
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(object));
@@ -33,21 +34,6 @@ absl::StatusOr<bool> DefinesMain(const fs::path& object) {
   return elf.ok() && std::ranges::any_of(elf->Symbols(), [](const ElfSymbol& symbol) {
            return symbol.defined && symbol.name == "main";
          });
-}
-
-// The part of a build's output around its first error. The last lines alone would often miss it,
-// because a parallel make keeps going for a while after an error.
-std::string ErrorLines(const std::string& output) {
-  const std::string text = WithoutResourceReports(output);
-  re2::StringPiece first;
-  if (!RE2::PartialMatch(text, R"((?im)(^.*\b(?:error|fatal)\b[ :(].*$))", &first)) {
-    return LastLines(text, kShownErrorLines);
-  }
-  const std::string_view all = text;
-  const auto error_offset = static_cast<std::size_t>(first.data() - text.data());
-  return FirstLines(LastLines(all.substr(0, error_offset), kLinesBeforeError) + "\n" +
-                        std::string(all.substr(error_offset)),
-                    kShownErrorLines);
 }
 
 class Builder {
@@ -117,15 +103,16 @@ class Builder {
     if (!build_.prepare().empty()) {
       RETURN_IF_ERROR(Prepare(spec_, snapshot, place_, [this] { return RunPrepare(); }));
     }
+    // The snapshot may hold the results of a build that the user ran in the same folder.
+    const Strings old_outputs = LeftOverOutputs(build_, snapshot);
     v1::Tree wanted;
     for (const v1::TreeFile& file : snapshot.files()) {
       // The prepare step may have put a link to another place where the snapshot has a folder.
       const fs::path parent = (source_ / file.path()).parent_path();
       if (RealPath(parent) != parent) continue;
       RETURN_IF_ERROR(MakeFolder(parent));
-      // The snapshot may hold the results of a build that the user ran in the same folder.
       const bool left_over =
-          file.path().ends_with("CMakeCache.txt") || IsWithin(file.path(), build_.outputs());
+          file.path().ends_with("CMakeCache.txt") || IsWithin(file.path(), old_outputs);
       if (!IsFile(source_ / file.path()) && !left_over) *wanted.add_files() = file;
     }
     RETURN_IF_ERROR(place_.blobs.Unpack(wanted, "", source_, stop()));
@@ -134,8 +121,7 @@ class Builder {
     return absl::OkStatus();
   }
 
-  // Returns whether other variants can reuse what the step leaves.
-  absl::StatusOr<bool> RunPrepare() {
+  absl::StatusOr<PrepareReuse> RunPrepare() {
     const bool network = std::ranges::count(place_.inventory.features(), "network") > 0;
     Environment environment = environment_;
     for (const auto& [name, value] : InheritedEnvironment()) {
@@ -144,18 +130,16 @@ class Builder {
     place_.attempt.Log(fmt::format("$ {}\n", build_.prepare()));
     RETURN_IF_ERROR(Execute({"/bin/sh", "-c", build_.prepare()}, environment, network));
     result_.clear_seconds();
+    elapsed_ = absl::ZeroDuration();
     if (!failure_) {
-      // Anything that the step compiled with nvcc belongs to this variant alone.
-      v1::BuildResult compiled;
-      FileMap kept;
-      RETURN_IF_ERROR(ReadCalls(place_.folder, spec_, compiled, kept));
-      return compiled.calls().empty();
+      if (!ListCalls(place_.folder).empty()) return PrepareReuse::kNone;
+      return toolkit_was_used_ ? PrepareReuse::kSameToolchain : PrepareReuse::kAllVariants;
     }
     failure_->mutable_error()->insert(
         0, network ? "The prepare step failed:\n"
                    : "The prepare step failed. It had no network, which a worker's --allow-network "
                      "or WARPWATCH_ALLOW_NETWORK=1 gives it.\n");
-    return false;
+    return PrepareReuse::kNone;
   }
 
   absl::Status RunOwnBuild() {
@@ -177,9 +161,14 @@ class Builder {
     Strings link;
     for (const std::string& source : build_.sources()) {
       place_.attempt.SetProgress("compiling " + source);
-      const std::string object = fmt::format("../{}.o", link.size() + 1);
-      RETURN_IF_ERROR(Nvcc({"-c", source.starts_with('-') ? "./" + source : source, "-o", object}));
+      // Without separate compilation, PTX is a module of its own, and cannot be linked.
+      const bool is_module = source.ends_with(".ptx") && !UsesSeparateCompilation();
+      const std::string object =
+          is_module ? "../module.fatbin" : fmt::format("../{}.o", link.size() + 1);
+      RETURN_IF_ERROR(Nvcc({is_module ? "-fatbin" : "-c",
+                            source.starts_with('-') ? "./" + source : source, "-o", object}));
       if (failure_) return absl::OkStatus();
+      if (is_module) continue;
       ASSIGN_OR_RETURN(const bool has_main, DefinesMain(source_ / object));
       if (has_main) result_.set_runnable(true);
       link.push_back(object);
@@ -189,41 +178,72 @@ class Builder {
     // With libstdc++ linked statically, the program needs only glibc on the machine that runs it.
     link.insert(link.end(), {"-o", "../program", "-Xcompiler=-static-libstdc++,-static-libgcc",
                              "-Xlinker=--as-needed"});
-    for (const v1::Library& library : spec_.libraries()) link.push_back("-l" + library.name());
+    for (const v1::Library& library : spec_.libraries())
+      std::ranges::copy(LinkOptions(library.name()), std::back_inserter(link));
     // Before glibc 2.34, as in an installed GCC's sysroot, these libraries are separate from libc.
     link.insert(link.end(), {"-ldl", "-lpthread", "-lrt"});
     outputs_[build_.name()] = place_.folder / "program";
     return Nvcc(link);
   }
 
-  // Separately compiled kernels get their final code and figures only here. A failure is
-  // ignored, since code without a main may call functions that are defined elsewhere.
-  absl::Status LinkDeviceCode(Strings objects) {
-    const auto enables_separate_compilation = [](const std::string& flag) {
+  bool UsesSeparateCompilation() const {
+    const auto enables_it = [](const std::string& flag) {
       return RE2::PartialMatch(
           flag, "^-(rdc|dc$|dlto|lto|-relocatable-device-code|-device-c$|-dlink-time-opt)");
     };
-    if (std::ranges::none_of(build_.flags(), enables_separate_compilation) &&
-        std::ranges::none_of(spec_.flags(), enables_separate_compilation)) {
-      return absl::OkStatus();
-    }
+    return std::ranges::any_of(build_.flags(), enables_it) ||
+           std::ranges::any_of(spec_.flags(), enables_it);
+  }
+
+  // Separately compiled kernels get their final code and figures only here. A failure is
+  // ignored, since code without a main may call functions that are defined elsewhere.
+  absl::Status LinkDeviceCode(Strings objects) {
+    if (!UsesSeparateCompilation()) return absl::OkStatus();
     objects.insert(objects.end(), {"-dlink", "-o", "../linked.o"});
     RETURN_IF_ERROR(Nvcc(objects));
     failure_.reset();
     return absl::OkStatus();
   }
 
+  // Gives figures and machine code to the kernels that the build left as PTX.
+  absl::Status AssemblePtx() {
+    if (spec_.ptx_only()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const Strings files, FindUnassembledPtx(ListCalls(place_.folder), outputs_));
+    const bool has_program = std::ranges::any_of(
+        outputs_, [](const auto& output) { return IsProgramOrLibrary(output.second); });
+    for (const std::string& file : files) {
+      place_.attempt.SetProgress("assembling " + fs::path(file).filename().string());
+      RETURN_IF_ERROR(Nvcc({"-fatbin", file, "-o", "../module.fatbin"}));
+      if (!failure_) continue;
+      if (failure_->outcome() == v1::BUILD_OUTCOME_TIMED_OUT) break;
+      // The PTX may call functions that are linked in at run time.
+      failure_.reset();
+      RETURN_IF_ERROR(Nvcc({"-fatbin", "-rdc=true", file, "-o", "../module.fatbin"}));
+      // A program may complete its PTX before loading it, so it need not be valid yet.
+      if (has_program) failure_.reset();
+      if (failure_) break;
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status CollectResults() {
-    RETURN_IF_ERROR(ReadCalls(place_.folder, spec_, result_, artifact_));
-    const bool is_own_build = !build_.command().empty();
-    ASSIGN_OR_RETURN(
-        const std::string escape,
-        AddOutputs(outputs_, toolkits_, /*drop_other_kernels=*/is_own_build, result_, artifact_));
+    const bool shim_compiled = !ListCalls(place_.folder).empty();
+    ASSIGN_OR_RETURN(const std::string escape,
+                     AddOutputs(outputs_, toolkits_, shim_compiled, result_, artifact_));
     if (!escape.empty()) {
       Fail(v1::BUILD_OUTCOME_UNSUPPORTED, escape);
-    } else if (result_.calls().empty()) {
-      Fail(v1::BUILD_OUTCOME_UNSUPPORTED, "its build never called $CUDACXX or the nvcc on PATH");
+      return absl::OkStatus();
     }
+    RETURN_IF_ERROR(AssemblePtx());
+    if (failure_) return absl::OkStatus();
+    const RecordedCalls calls = ListCalls(place_.folder);
+    if (calls.empty()) {
+      Fail(v1::BUILD_OUTCOME_UNSUPPORTED, "its build never called $CUDACXX or the nvcc on PATH");
+      return absl::OkStatus();
+    }
+    AddCalls(calls, result_, artifact_);
+    ReportDroppedArchs(toolkit_, result_);
+    RETURN_IF_ERROR(SelectKernels(calls, spec_, outputs_, result_));
     RETURN_IF_ERROR(AddListings(spec_, artifact_, place_, result_));
     v1::BuildResult kernels;
     *kernels.mutable_kernels() = result_.kernels();
@@ -234,26 +254,33 @@ class Builder {
 
   absl::Status Nvcc(Strings arguments) {
     arguments.insert(arguments.end(), build_.flags().begin(), build_.flags().end());
-    const v1::CompilerCall call = ApplyVariant(arguments, spec_, host_compiler_);
+    const v1::CompilerCall call = ApplyVariant(arguments, spec_, host_compiler_,
+                                               {toolkit_.archs().begin(), toolkit_.archs().end()});
     place_.attempt.Log(
         fmt::format("$ nvcc {}\n", ShellJoin({call.arguments().begin(), call.arguments().end()})));
     arguments.insert(arguments.begin(), environment_.at("CUDACXX"));
-    return Execute(arguments, environment_, /*network=*/false);
+    return Execute(std::move(arguments), environment_, /*network=*/false);
   }
 
   // Runs a command in the sandbox. If the command fails, this sets `failure_` and still returns OK.
-  absl::Status Execute(const Strings& arguments, const Environment& environment, bool network) {
+  absl::Status Execute(Strings arguments, const Environment& environment, bool network) {
+    // The shell saves the command's CPU time in the file that $0 names.
+    arguments.insert(arguments.begin(),
+                     {"/bin/sh", "-c", R"("$@"; status=$?; times >"$0"; exit $status)",
+                      place_.sandbox.Inside("cpu")});
     const Command command{.arguments = arguments,
                           .folder = "source",
                           .environment = environment,
-                          .time_limit = time_limit_ - absl::Seconds(result_.seconds()),
+                          .time_limit = time_limit_ - elapsed_,
                           .on_output = [&](std::string_view bytes) { place_.attempt.Log(bytes); }};
     ASSIGN_OR_RETURN(
         const Exit exit,
         warpwatch::Run(place_.sandbox.Confine(command, {network, toolkit_.root(), other_toolkits_}),
                        stop()));
+    toolkit_was_used_ = WasToolkitUsed(place_.folder);
     place_.sandbox.RemoveUnsafeFiles();
-    result_.set_seconds(result_.seconds() + absl::ToDoubleSeconds(exit.elapsed));
+    elapsed_ += exit.elapsed;
+    result_.set_seconds(result_.seconds() + ReadCpuSeconds(place_.folder / "cpu"));
     if (exit.ok()) return absl::OkStatus();
 
     const std::string error = ErrorLines(exit.output);
@@ -261,10 +288,9 @@ class Builder {
     if (RE2::PartialMatch(error, "(?m)No space left on device|^(bwrap|warpwatch-nvcc): ")) {
       return Failure("cannot build: {}", error);
     }
-    const CudaLibrary* missing = FindMissingLibrary(exit.output);
-    if (missing != nullptr &&
-        std::ranges::count(toolkit_.libraries(), missing->name, &v1::Library::name) == 0) {
-      Fail(v1::BUILD_OUTCOME_UNSUPPORTED, MissingLibraryMessage(toolkit_.version(), missing->name));
+    const std::string unsupported = WhyInputIsUnsupported(exit.output, toolkit_, spec_.arch());
+    if (!unsupported.empty()) {
+      Fail(v1::BUILD_OUTCOME_UNSUPPORTED, unsupported);
     } else if (exit.timed_out) {
       std::string reason = "it " + exit.Describe(time_limit_);
       const std::string stage = UnfinishedStage(place_.folder);
@@ -289,6 +315,10 @@ class Builder {
   // Maps a mount point in the task's folder to a toolkit's root.
   std::map<std::string, fs::path> other_toolkits_;
   Environment environment_;
+  // The time that counts towards `time_limit_`.
+  absl::Duration elapsed_;
+  // This is exact only after the first command, which is the prepare step if there is one.
+  bool toolkit_was_used_ = false;
   FileMap outputs_;
   FileMap artifact_;
   v1::BuildResult result_;

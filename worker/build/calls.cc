@@ -1,135 +1,109 @@
 #include "worker/build/calls.h"
 
+#include <fmt/ranges.h>
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <map>
 
-#include "lib/codegen/compiler_log.h"
-#include "lib/codegen/cubin.h"
+#include "lib/compare/finding_kinds.h"
 #include "lib/toolkit/options.h"
+#include "worker/build/arch_options.h"
 #include "worker/build/stages.h"
 
 namespace warpwatch {
 namespace {
 
-// Whether the call only tests the compiler, as CMake does with sources of its own.
+// Whether the call only tests the compiler, as CMake, Meson and Autoconf do with sources of their
+// own.
 bool IsCompilerProbe(const v1::CompilerCall& call) {
-  const auto probes = [](const std::string& text) {
-    return RE2::PartialMatch(
-        text, "CompilerIdCUDA|CMakeScratch|CMakeTmp|__cmake_determine|^--version$|^-V$");
-  };
+  static const LazyRE2 kProbe = {
+      R"(CompilerIdCUDA|CMakeScratch|CMakeTmp|__cmake_determine|meson-private|^conftest\.|)"
+      R"(^--version$|^-V$)"};
+  const auto probes = [](const std::string& text) { return RE2::PartialMatch(text, *kProbe); };
   return probes(call.folder()) || std::ranges::any_of(call.arguments(), probes);
 }
 
-// The call's source files, relative to the snapshot. A call that only links has none.
-Strings SourcesOf(const v1::CompilerCall& call) {
-  static const LazyRE2 kSource = {R"([^-].*\.(cu|c|cc|cpp|cxx|ptx))"};
-  static const LazyRE2 kAbsolute = {"^/.*?/source/"};
-  Strings sources;
-  for (const NvccOption& option :
-       GroupNvccOptions({call.arguments().begin(), call.arguments().end()})) {
-    if (!RE2::FullMatch(option.words.front(), *kSource)) continue;
-    sources.push_back((fs::path(call.folder()) / option.words.front()).lexically_normal());
-    RE2::Replace(&sources.back(), *kAbsolute, "");
-  }
-  return sources;
+std::string PathInSnapshot(const v1::CompilerCall& call, const std::string& argument) {
+  // An absolute path starts with the task's folder, which holds the snapshot in source/.
+  static const LazyRE2 kSnapshotRoot = {"^/.*?/source/"};
+  std::string path = (fs::path(call.folder()) / argument).lexically_normal();
+  RE2::Replace(&path, *kSnapshotRoot, "");
+  return path;
 }
 
-// Whether `text`, an arch or a cubin's file name, is for an arch other than the build's. An options
-// file can add archs that the shim does not see.
-bool IsOtherArch(const std::string& text, const v1::BuildSpec& spec) {
-  std::string number;
-  return RE2::PartialMatch(text, R"((?:^|\.)(sm_\d+)[af]?(?:\.cubin)?$)", &number) &&
-         !spec.arch().starts_with(number);
+void DescribeFiles(const RecordedCalls& earlier_calls, RecordedCall& recorded) {
+  const v1::CompilerCall& call = recorded.call;
+  const NvccOptions options = GroupNvccOptions({call.arguments().begin(), call.arguments().end()});
+  recorded.device_extension = DeviceOutputExtension(options);
+  for (const NvccOption& option : options) {
+    if (option.IsSourceFile()) recorded.sources.push_back(PathInSnapshot(call, option.words[0]));
+  }
+  if (const NvccOption* output = FindOption(options, {"-o", "--output-file"}))
+    recorded.output = PathInSnapshot(call, output->Value());
+  if (recorded.sources.size() != 1) return;
+  const fs::path source_folder = fs::path(recorded.sources[0]).parent_path();
+  for (const RecordedCall& earlier : earlier_calls) {
+    if (source_folder != "../calls" / earlier.folder.filename()) continue;
+    if (!earlier.sources.empty()) recorded.sources = earlier.sources;
+    recorded.output = earlier.output;
+  }
 }
 
-// Kernels by the cubin's file name and then by mangled name.
-using Cubins = std::map<std::string, std::map<std::string, v1::CompiledKernel>>;
-
-absl::StatusOr<Cubins> ReadCubins(const fs::path& folder, const v1::BuildSpec& spec) {
-  Cubins cubins;
-  for (const fs::path& file : ListFolder(folder)) {
-    if (file.extension() != ".cubin" || IsOtherArch(file.filename(), spec)) continue;
-    ASSIGN_OR_RETURN(const std::string bytes, ReadFile(file));
-    if (auto kernels = ReadCubin(bytes); kernels.ok())
-      cubins[file.filename()] = *std::move(kernels);
-  }
-  return cubins;
-}
-
-// Removes a kernel from `cubins` and returns it. The sources' cubins are searched in order; if
-// there are no sources, every cubin is searched.
-v1::CompiledKernel TakeKernel(const std::string& name, const Strings& sources, Cubins& cubins) {
-  for (const std::string& source : sources.empty() ? Strings{""} : sources) {
-    for (auto& [file, kernels] : cubins) {
-      if (!source.empty() && !file.starts_with(fs::path(source).stem().string() + ".")) continue;
-      auto found = kernels.extract(name);
-      if (found.empty()) continue;
-      found.mapped().set_source(source);
-      return std::move(found.mapped());
-    }
-  }
-  v1::CompiledKernel unknown;
-  if (!sources.empty()) unknown.set_source(sources.front());
-  return unknown;
-}
-
-// With separate compilation, only the linker knows what a kernel and its callees use together.
-void AddLinked(const v1::CompiledKernel& linked, v1::BuildResult& result) {
-  bool known = false;
-  for (v1::CompiledKernel& kernel : *result.mutable_kernels()) {
-    if (kernel.mangled_name() != linked.mangled_name()) continue;
-    kernel.MergeFrom(linked);
-    known = true;
-  }
-  if (!known) *result.add_kernels() = linked;
-}
-
-absl::Status ReadCall(const fs::path& folder, const v1::CompilerCall& call,
-                      const v1::BuildSpec& spec, v1::BuildResult& result) {
-  const Strings sources = SourcesOf(call);
-  ASSIGN_OR_RETURN(Cubins cubins, ReadCubins(folder, spec));
-  ASSIGN_OR_RETURN(const std::string log, ReadFile(folder / "log"));
-  for (const v1::CompiledKernel& logged : ReadCompilerLog(log, spec.arch())) {
-    if (IsOtherArch(logged.arch(), spec)) continue;
-    // A report without spills comes from nvlink and not from ptxas.
-    const bool linked = sources.empty() || !logged.resources().has_spill_store_bytes();
-    v1::CompiledKernel kernel =
-        TakeKernel(logged.mangled_name(), linked ? Strings() : sources, cubins);
-    kernel.MergeFrom(logged);
-    kernel.set_arch(spec.arch());
-    if (linked) {
-      AddLinked(kernel, result);
-    } else {
-      *result.add_kernels() = std::move(kernel);
-    }
-  }
-  return absl::OkStatus();
+// From CUDA 12.9, "-arch=sm_90a" leaves k.compute_90.ptx beside k.compute_90a.ptx. Only the second
+// becomes machine code.
+bool IsFallbackPtx(const fs::path& file) {
+  if (!file.stem().extension().string().starts_with(".compute_")) return false;
+  const std::string without_extension = file.parent_path() / file.stem();
+  return IsFile(without_extension + "a.ptx") || IsFile(without_extension + "f.ptx");
 }
 
 }  // namespace
 
-absl::Status ReadCalls(const fs::path& task_folder, const v1::BuildSpec& spec,
-                       v1::BuildResult& result, FileMap& artifact) {
+std::vector<fs::path> RecordedCall::DeviceCodeFiles() const {
+  std::vector<fs::path> files;
+  for (const fs::path& file : ListFolder(folder)) {
+    if (file.extension() == ".cubin" || (file.extension() == ".ptx" && !IsFallbackPtx(file)))
+      files.push_back(file);
+  }
+  return files;
+}
+
+RecordedCalls ListCalls(const fs::path& task_folder) {
+  RecordedCalls calls;
   for (int number = 1;; ++number) {
-    const fs::path name = fs::path("calls") / std::to_string(number);
-    const fs::path folder = task_folder / name;
-    if (!IsFolder(folder)) return absl::OkStatus();
-    v1::CompilerCall call;
-    if (!IsFile(folder / "log") || !call.ParseFromString(ReadFile(folder / "call").value_or("")) ||
-        IsCompilerProbe(call)) {
+    RecordedCall recorded{.folder = task_folder / "calls" / std::to_string(number)};
+    if (!IsFolder(recorded.folder)) return calls;
+    if (!IsFile(recorded.folder / "log") ||
+        !recorded.call.ParseFromString(ReadFile(recorded.folder / "call").value_or("")) ||
+        IsCompilerProbe(recorded.call)) {
       continue;
     }
-    RETURN_IF_ERROR(ReadCall(folder, call, spec, result));
-    *result.add_calls() = std::move(call);
-    AddStageTimes(ReadFile(folder / "times").value_or(""), result);
-    for (const fs::path& file : ListFolder(folder)) {
-      if (file.extension() == ".ptx" || file.extension() == ".cubin" || file.filename() == "log") {
-        artifact[name / file.filename()] = file;
-      }
-    }
+    DescribeFiles(calls, recorded);
+    calls.push_back(std::move(recorded));
   }
+}
+
+void AddCalls(const RecordedCalls& calls, v1::BuildResult& result, FileMap& artifact) {
+  for (const RecordedCall& recorded : calls) {
+    *result.add_calls() = recorded.call;
+    AddStageTimes(recorded.folder, result);
+    const fs::path name = "calls" / recorded.folder.filename();
+    artifact[name / "log"] = recorded.folder / "log";
+    for (const fs::path& file : recorded.DeviceCodeFiles()) artifact[name / file.filename()] = file;
+  }
+}
+
+void ReportDroppedArchs(const v1::Toolkit& toolkit, v1::BuildResult& result) {
+  std::string replaced;
+  for (const v1::CompilerCall& call : result.calls())
+    replaced += fmt::format("{} ", fmt::join(call.replaced(), " "));
+  const Strings dropped =
+      UnsupportedArchsIn(replaced, {toolkit.archs().begin(), toolkit.archs().end()});
+  if (dropped.empty()) return;
+  AddFinding(result, FindingKind::kDroppedArch,
+             "toolkit {} cannot build the project's own {}, so the project does not build with it "
+             "as it stands",
+             toolkit.version(), fmt::join(dropped, ", "));
 }
 
 }  // namespace warpwatch

@@ -1,4 +1,4 @@
-// A build's prepare step, which a worker runs once and reuses for all variants.
+// A build's prepare step, whose result a worker reuses for the builds that it is valid for.
 #pragma once
 
 #include <functional>
@@ -8,9 +8,18 @@
 
 namespace warpwatch {
 
+// The builds for one arch that can reuse what a prepare step left.
+enum class PrepareReuse {
+  kAllVariants,
+  // The step looked at the toolkit, so its result may describe that toolkit.
+  kSameToolchain,
+  // The step failed, or it compiled something, which each build must record for itself.
+  kNone,
+};
+
 // Fills the task's source/ with the step's result. If the worker's cache lacks it, this unpacks the
-// step's inputs there and calls `run`, which returns whether the result may be cached.
+// step's inputs there and calls `run`.
 absl::Status Prepare(const v1::BuildSpec& spec, const v1::Tree& snapshot, const TaskContext& place,
-                     const std::function<absl::StatusOr<bool>()>& run);
+                     const std::function<absl::StatusOr<PrepareReuse>()>& run);
 
 }  // namespace warpwatch

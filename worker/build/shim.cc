@@ -1,59 +1,84 @@
 #include "worker/build/shim.h"
 
-#include <fmt/ranges.h>
-#include <re2/re2.h>
-
 #include <algorithm>
+#include <cstdlib>
 
+#include "lib/files/files.h"
+#include "lib/files/locations.h"
 #include "lib/toolkit/options.h"
+#include "worker/build/arch_options.h"
 
 namespace warpwatch {
 namespace {
 
-// "sm_90" gives "_90", which is also the end of "compute_90" and "lto_90".
-std::string ArchSuffix(const std::string& arch) {
-  return arch.substr(std::string_view("sm").size());
+void Append(const Strings& words, Strings& to) { to.insert(to.end(), words.begin(), words.end()); }
+
+// Other options are left for nvcc to read, which keeps its rules for quoting, and keeps a long list
+// of objects off the command line.
+bool ConcernsShim(const Strings& words) {
+  const NvccOptions options = GroupNvccOptions(words);
+  return !DeviceOutputExtension(options).empty() ||
+         std::ranges::any_of(options, [](const NvccOption& option) {
+           return option.ChoosesArch() || option.ChoosesHostCompiler() || option.KeepsFiles() ||
+                  option.IsSourceFile();
+         });
 }
 
-// Whether the option names `arch` and no other arch.
-bool NamesOnly(const std::string& option, const std::string& arch) {
-  static const LazyRE2 kArch = {R"((?:sm|compute|lto)_(\d+))"};
-  bool named = false;
-  re2::StringPiece rest(option);
-  std::string number;
-  while (RE2::FindAndConsume(&rest, *kArch, &number)) {
-    if (arch != "sm_" + number) return false;
-    named = true;
+// `depth` is the number of options files that enclose the arguments.
+Strings WithOptionsFiles(const Strings& arguments, int depth) {
+  // This ends the recursion for a file that includes itself.
+  constexpr int kMaxDepth = 8;
+  Strings expanded;
+  for (const NvccOption& option : GroupNvccOptions(arguments)) {
+    if (!option.NamesOptionsFiles() || depth == kMaxDepth) {
+      Append(option.words, expanded);
+      continue;
+    }
+    for (const std::string& file : option.Values()) {
+      const Strings written = SplitWords(ReadFile(file).value_or("")).value_or(Strings());
+      const Strings words = WithOptionsFiles(written, depth + 1);
+      Append(ConcernsShim(words) ? words : Strings{option.name, file}, expanded);
+    }
   }
-  return named;
+  return expanded;
+}
+
+Strings TakeFlagsFromVariable(const char* name) {
+  Strings words =
+      WithOptionsFiles(SplitWords(EnvironmentVariable(name)).value_or(Strings()), /*depth=*/0);
+  if (!ConcernsShim(words)) return {};
+  unsetenv(name);
+  return words;
 }
 
 }  // namespace
 
 v1::CompilerCall ApplyVariant(const Strings& arguments, const v1::BuildSpec& spec,
-                              const std::string& host_compiler) {
+                              const std::string& host_compiler, const Strings& supported_archs) {
   Strings all = arguments;
   all.insert(all.end(), spec.flags().begin(), spec.flags().end());
+  const NvccOptions options = GroupNvccOptions(all);
+  const ArchChoice archs = ChooseArchOptions(
+      options, {Arch::Parse(spec.arch()).value_or(Arch()), supported_archs, spec.ptx_only()});
   v1::CompilerCall call;
-  std::string arch = spec.arch();
-  bool link_time_optimised = false;
-  for (const NvccOption& option : GroupNvccOptions(all)) {
-    const std::string text = fmt::to_string(fmt::join(option.words, " "));
-    if (option.ChoosesArch()) {
-      // A project that asks for "sm_90a" may use instructions that "sm_90" lacks.
-      if (text.find(ArchSuffix(spec.arch()) + "a") != std::string::npos) arch = spec.arch() + "a";
-      link_time_optimised |= text.find("lto_") != std::string::npos;
-      if (!NamesOnly(text, spec.arch())) call.add_replaced(text);
-    } else if (option.ChoosesHostCompiler()) {
-      if (option.Values() != Strings{host_compiler}) call.add_replaced(text);
-    } else if (!option.KeepsFiles()) {
+  call.mutable_replaced()->Add(archs.replaced.begin(), archs.replaced.end());
+  for (const NvccOption& option : options) {
+    if (option.ChoosesHostCompiler()) {
+      if (option.Value() != host_compiler) call.add_replaced(option.Text());
+    } else if (!option.ChoosesArch() && !option.KeepsFiles()) {
       call.mutable_arguments()->Add(option.words.begin(), option.words.end());
     }
   }
-  if (link_time_optimised && std::ranges::count(all, "-dlto") == 0) call.add_arguments("-dlto");
-  call.add_arguments("-arch=" + (spec.ptx_only() ? "compute" + ArchSuffix(arch) : arch));
+  call.mutable_arguments()->Add(archs.arguments.begin(), archs.arguments.end());
   call.add_arguments("-ccbin=" + host_compiler);
   return call;
+}
+
+Strings GatherArguments(const Strings& arguments) {
+  Strings all = TakeFlagsFromVariable("NVCC_PREPEND_FLAGS");
+  Append(WithOptionsFiles(arguments, /*depth=*/0), all);
+  Append(TakeFlagsFromVariable("NVCC_APPEND_FLAGS"), all);
+  return all;
 }
 
 }  // namespace warpwatch

@@ -4,6 +4,7 @@
 //
 //   spec      the BuildSpec
 //   compiler  the host compiler's path
+//   archs     the archs that the toolkit supports, one on each line
 //   stamp.h   a header that is included before every source
 //   toolkit/  the variant's toolkit
 //   source/   the snapshot
@@ -11,17 +12,28 @@
 //   borrowed/ if the variant has another toolkit's libraries: links to them
 //
 // For each call the shim makes calls/N there, with "call" (a CompilerCall), "log" (nvcc's standard
-// error), "times" (from nvcc --time), and nvcc's intermediate files.
+// error), "times" (from nvcc --time), "cpu" (from the shell's `times`), nvcc's intermediate files,
+// and copies of any PTX or cubin that is the call's input or output.
 #pragma once
+
+#include <string>
 
 #include "lib/text/text.h"
 #include "warpwatch/v1/task.pb.h"
 
 namespace warpwatch {
 
-// The suite's arguments, followed by the variant's flags, with the variant's arch and host
-// compiler in place of any others. Appending would not do: -arch adds to a -gencode.
+// The shim sets this variable for nvcc, so that the stand-in for ptxas can tell nvcc's own calls
+// from the build's.
+inline constexpr char kInsideShimVariable[] = "WARPWATCH_INSIDE_SHIM";
+
+// The suite's arguments, followed by the variant's flags, with the variant's host compiler in place
+// of any other, and with only the variant's arch. `supported_archs` are those of the toolkit.
 v1::CompilerCall ApplyVariant(const Strings& arguments, const v1::BuildSpec& spec,
-                              const std::string& host_compiler);
+                              const std::string& host_compiler, const Strings& supported_archs);
+
+// Adds to the arguments the options that nvcc would read from options files, NVCC_PREPEND_FLAGS and
+// NVCC_APPEND_FLAGS, where they include one that the shim acts on. Such a variable is unset.
+Strings GatherArguments(const Strings& arguments);
 
 }  // namespace warpwatch

@@ -1,4 +1,4 @@
-// Attributes a build's time to nvcc's stages.
+// Attributes a build's CPU time to nvcc's stages. Elapsed times would depend on the machine's load.
 #pragma once
 
 #include <string>
@@ -8,8 +8,15 @@
 
 namespace warpwatch {
 
-// Adds the times in a table that `nvcc --time` wrote.
-void AddStageTimes(std::string_view table, v1::BuildResult& result);
+// The total CPU time in a file that holds the output of the shell's `times`.
+double ReadCpuSeconds(const fs::path& file);
+
+// A recorded call's CPU time divided by its elapsed time. nvcc and ptxas report only elapsed times,
+// which this factor converts.
+double CpuShareOf(const fs::path& call_folder);
+
+// Divides a recorded call's CPU time among its stages, in proportion to their elapsed times.
+void AddStageTimes(const fs::path& call_folder, v1::BuildResult& result);
 
 // The stage that a call had reached when its build was stopped, judged by its intermediate files,
 // as in "ptxas, on solver". Empty if no call was compiling for the GPU.

@@ -14,4 +14,8 @@ absl::StatusOr<Environment> MakeToolkitView(const TaskContext& place, const v1::
                                             const v1::Toolkit& toolkit,
                                             const std::string& host_compiler);
 
+// Whether a command may have used the toolkit, by calling nvcc or by reading any of its files. This
+// must be called before the worker itself follows the links in the task's folder.
+bool WasToolkitUsed(const fs::path& task_folder);
+
 }  // namespace warpwatch
