@@ -8,6 +8,8 @@ set -euo pipefail
 [[ $# == 2 && -x $1/bin/nvcc && -x $2/bin/nvcc ]] || { sed -n '2,6s/^# \?//p' "$0" >&2 && exit 2; }
 declare -A root=([base]=$(cd "$1" && pwd) [candidate]=$(cd "$2" && pwd))
 declare -A toolkit ptxas libraries host_compiler sets_cxx driver kernel flags source build
+# The key is SIDE/FILE for a call that compiles FILE, and SIDE/ for any other call.
+declare -A arch_flags=()
 declare name arch run check
 declare -a outputs
 here=$(cd "$(dirname "$0")" && pwd)
@@ -23,6 +25,35 @@ given() {
 }
 
 libraries_of() { printf '%s:' "$1"/targets/*/lib "$1/lib64" "$1/extras/CUPTI/lib64"; }
+
+# replace_archs SIDE ARGUMENT...: sets the array "arguments" to nvcc's arguments, with the arch options
+# that the reported build used in place of the project's. Options files are expanded.
+# shellcheck disable=SC2317,SC2329 # The nvcc script below calls it.
+replace_archs() {
+  local side=$1 options=${arch_flags[$1/]-} argument words
+  shift
+  arguments=()
+  while (($#)); do
+    argument=$1
+    shift
+    case $argument in
+      -arch | -code | -gencode | --gpu-architecture | --gpu-code | --generate-code) shift ;;
+      -arch=* | -code=* | -gencode=* | --gpu-architecture=* | --gpu-code=* | --generate-code=*) ;;
+      -optf=* | --options-file=*) set -- -optf "${argument#*=}" "$@" ;;
+      -optf | --options-file)
+        IFS=, read -ra words <<<"$1"
+        mapfile -d '' words < <(awk 1 "${words[@]}" | tr -d '\r' | xargs -r printf '%s\0')
+        set -- "${words[@]}" "${@:2}"
+        ;;
+      *)
+        arguments+=("$argument")
+        [[ ! -f $argument ]] || options=${arch_flags[$side/${argument##*/}]-$options}
+        ;;
+    esac
+  done
+  read -ra words <<<"$options"
+  arguments+=("${words[@]}")
+}
 
 # Puts an nvcc on PATH that has the side's arch and flags in place of the project's archs.
 enter() {
@@ -46,19 +77,13 @@ enter() {
   fi
   cat >"$work/$side/bin/nvcc" <<EOF
 #!/usr/bin/env bash
-kept=()
-while ((\$#)); do
-  case \$1 in
-    -arch | -code | -gencode | --gpu-architecture | --gpu-code | --generate-code) shift ;;
-    -arch=* | -code=* | -gencode=* | --gpu-architecture=* | --gpu-code=* | --generate-code=*) ;;
-    *) kept+=("\$1") ;;
-  esac
-  shift
-done
-exec $(printf %q "$compiler/bin/nvcc") "\${kept[@]}" $extra -Xptxas=-v 2> >(tee -a $(printf %q "$work/$side/ptxas.log") >&2)
+$(declare -p arch_flags)
+$(declare -f replace_archs)
+replace_archs $side "\$@"
+exec $(printf %q "$compiler/bin/nvcc") "\${arguments[@]}" $extra -Xptxas=-v 2> >(tee -a $(printf %q "$work/$side/ptxas.log") >&2)
 EOF
   chmod +x "$work/$side/bin/nvcc"
-  export PATH=$work/$side/bin:$PATH CUDACXX=$work/$side/bin/nvcc CUDAARCHS=${arch#sm_}
+  export PATH=$work/$side/bin:$compiler/mixed:$compiler/bin:$PATH CUDACXX=$work/$side/bin/nvcc CUDAARCHS=${arch#sm_}
   export CUDA_HOME=${root[$side]} CUDA_PATH=${root[$side]} CUDAToolkit_ROOT=${root[$side]}
   LD_LIBRARY_PATH=$(libraries_of "$library_toolkit")${LD_LIBRARY_PATH:-}
   [[ -z ${driver[$side]} ]] || LD_LIBRARY_PATH=$(given "$side" DRIVER "driver ${driver[$side]}'s libcuda"):$LD_LIBRARY_PATH
