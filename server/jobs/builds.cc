@@ -9,7 +9,7 @@ namespace warpwatch {
 namespace {
 
 // See BuildSpec.recipe.
-constexpr std::uint32_t kRecipe = 1;
+constexpr std::uint32_t kRecipe = 2;
 constexpr char kNetworkFeature[] = "network";
 
 // One worker's installation of a toolkit.
@@ -21,6 +21,13 @@ struct Installation {
 
   bool HasFeature(std::string_view feature) const {
     return std::ranges::count(worker->inventory().features(), feature) > 0;
+  }
+
+  // The newest recipe that both this server and the worker know.
+  std::uint32_t Recipe() const {
+    std::uint32_t recipe = kRecipe;
+    while (recipe > 1 && !HasFeature(RecipeFeature(recipe))) --recipe;
+    return recipe;
   }
 
   // The same worker's toolkit of that version, or null. An empty version means this toolkit.
@@ -144,9 +151,10 @@ std::vector<Toolchain> FindToolchains(const v1::Variant& variant, const std::str
   return toolchains;
 }
 
-void UseToolchain(const Toolchain& toolchain, v1::PlannedBuild& planned) {
+void UseToolchain(const Toolchain& toolchain, std::uint32_t recipe, v1::PlannedBuild& planned) {
   const Installation& installation = toolchain.installation;
   v1::BuildSpec& spec = *planned.mutable_spec();
+  spec.set_recipe(recipe);
   spec.set_ptxas_version(installation.Sibling(spec.ptxas_toolkit())->ptxas_version());
   spec.set_host_compiler(toolchain.host_compiler);
   *spec.mutable_platform() = installation.platform();
@@ -181,6 +189,9 @@ std::vector<v1::PlannedBuild> SpecifyBuilds(const v1::Build& build,
   const auto glibc = [](const Toolchain& toolchain) -> const std::string& {
     return toolchain.installation.platform().glibc();
   };
+  std::map<std::size_t, Toolchain> chosen;
+  // Recipes give different figures for the same code, so all variants get the same one.
+  std::uint32_t recipe = kRecipe;
   for (std::size_t i = 0; i < variants.size(); ++i) {
     if (toolchains[i].empty()) continue;
     const bool pinned = builds[i].spec().pins_host_compiler();
@@ -188,14 +199,18 @@ std::vector<v1::PlannedBuild> SpecifyBuilds(const v1::Build& build,
       const Installation& installation = toolchain.installation;
       const bool can_take_it = !pinned || installation.HasFeature(kHostCompilerFeature);
       return std::tuple(can_take_it, installation.worker->online(),
-                        toolchain.SuitsPrepareStep(build),
+                        toolchain.SuitsPrepareStep(build), installation.Recipe(),
                         variants_by_host[toolchain.HostKey()].size());
     };
     // A tie goes to the oldest glibc, whose programs run on the most machines.
     std::ranges::stable_sort(toolchains[i], OlderVersion(), glibc);
-    UseToolchain(std::ranges::max(toolchains[i], {}, preference), builds[i]);
+    chosen[i] = std::ranges::max(toolchains[i], {}, preference);
+    recipe = std::min(recipe, chosen[i].installation.Recipe());
   }
+  for (const auto& [i, toolchain] : chosen) UseToolchain(toolchain, recipe, builds[i]);
   return builds;
 }
+
+bool HasOutdatedRecipe(const v1::BuildSpec& spec) { return spec.recipe() < kRecipe; }
 
 }  // namespace warpwatch

@@ -12,4 +12,7 @@ std::vector<v1::PlannedBuild> SpecifyBuilds(const v1::Build& build,
                                             const std::string& arch, const std::string& cpu,
                                             const Fleet& fleet);
 
+// Whether the build follows the procedure of an older release, for the sake of an older worker.
+bool HasOutdatedRecipe(const v1::BuildSpec& spec);
+
 }  // namespace warpwatch

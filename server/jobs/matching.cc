@@ -62,6 +62,8 @@ std::vector<SlotOffer> RunSlots(const v1::Worker& worker) {
 
 }  // namespace
 
+std::string RecipeFeature(std::uint32_t recipe) { return fmt::format("build-{}", recipe); }
+
 Strings BuildOffers(const v1::Inventory& inventory) {
   Strings offers = {PlatformNeed(inventory.platform())};
   for (const std::string& feature : inventory.features()) offers.push_back(FeatureNeed(feature));
@@ -80,7 +82,7 @@ Strings BuildOffers(const v1::Inventory& inventory) {
 
 Strings BuildNeeds(const v1::BuildSpec& spec) {
   Strings needs = {ToolkitNeed(spec.toolkit()), PlatformNeed(spec.platform()),
-                   FeatureNeed(fmt::format("build-{}", spec.recipe())),
+                   FeatureNeed(RecipeFeature(spec.recipe())),
                    PartNeed(spec.ptxas_toolkit().empty() ? spec.toolkit() : spec.ptxas_toolkit(),
                             "ptxas", spec.ptxas_version()),
                    PartNeed(spec.toolkit(), spec.host_compiler(), /*version=*/"")};

@@ -19,6 +19,9 @@ using Fleet = std::vector<v1::Worker>;
 // The feature of a worker that sets CC and CXX for a build with BuildSpec.pins_host_compiler.
 inline constexpr char kHostCompilerFeature[] = "host-compiler-1";
 
+// The feature of a worker that can follow a BuildSpec.recipe.
+std::string RecipeFeature(std::uint32_t recipe);
+
 Strings BuildOffers(const v1::Inventory& inventory);
 Strings BuildNeeds(const v1::BuildSpec& spec);
 

@@ -147,6 +147,12 @@ absl::StatusOr<v1::JobPlan> PlanJob(const v1::JobRequest& request, const Fleet& 
   for (const Target& target : targets) {
     for (const v1::Build& build : request.suite().builds()) PlanBuild(build, target, fleet, plan);
   }
+  if (request.exact_builds().empty() &&
+      std::ranges::any_of(plan.builds(), HasOutdatedRecipe, &v1::PlannedBuild::spec)) {
+    notes.emplace_back(
+        "A worker that this job needs runs an older warpwatch, which may miss some kernels and "
+        "spills; upgrade it.");
+  }
   for (const std::string& note : notes) {
     if (std::ranges::count(plan.notes(), note) == 0) plan.add_notes(note);
   }

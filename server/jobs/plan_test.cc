@@ -89,6 +89,21 @@ TEST(Plan, AHostCompilerForNvccAloneLeavesTheProjectsOwnCompilers) {
   EXPECT_FALSE(spec.pins_host_compiler());
 }
 
+TEST(Plan, AllVariantsGetAnOlderRecipeOnlyIfOneNeedsAnOlderWorker) {
+  v1::Worker old = TestWorker("old", kToolkits);
+  old.mutable_inventory()->mutable_features()->RemoveLast();
+  const v1::JobPlan current =
+      Must(PlanJob(TestRequest(kBoth), {old, TestWorker("new", kToolkits)}));
+  EXPECT_THAT(current.builds(0).needs(), Contains("support for build-2"));
+  EXPECT_THAT(current.notes(), Not(Contains(HasSubstr("older warpwatch"))));
+
+  const v1::JobPlan mixed =
+      Must(PlanJob(TestRequest(kBoth), {old, TestWorker("new", {"12.6.85"})}));
+  for (const v1::PlannedBuild& build : mixed.builds())
+    EXPECT_THAT(build.needs(), Contains("support for build-1"));
+  EXPECT_THAT(mixed.notes(), Contains(HasSubstr("older warpwatch")));
+}
+
 TEST(Plan, WhatAToolkitLacksIsUnsupported) {
   v1::Worker worker = TestWorker("a", {"12.4.131", "12.6.85", "13.0.88"});
   worker.mutable_inventory()->mutable_toolkits(0)->clear_archs();

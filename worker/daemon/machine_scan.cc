@@ -39,7 +39,9 @@ v1::Inventory ScanMachine(const WorkerSettings& settings, Gpus& gpus) {
   *inventory.mutable_platform() = ThisPlatform();
   inventory.mutable_labels()->insert(settings.labels.begin(), settings.labels.end());
   inventory.set_build_slots(settings.build_slots);
+  // Older servers, and the tasks that they queued, ask for recipe 1.
   inventory.add_features("build-1");
+  inventory.add_features("build-2");
   inventory.add_features("host-compiler-1");
   inventory.add_features("run-1");
   if (settings.allow_network) inventory.add_features("network");
