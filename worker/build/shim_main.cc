@@ -76,7 +76,8 @@ std::string SaveDeviceCodeLines(const NvccOptions& options, const fs::path& fold
     const fs::path name = source.filename().replace_extension(extension);
     fs::path written = output == nullptr ? name : fs::path(output->Value());
     if (output_folder != nullptr) written = output_folder->Value() / written;
-    lines += CopyLine(written, folder / name);
+    // After a failure, the file may be left from an earlier build.
+    lines += "[ $status = 0 ] && " + CopyLine(written, folder / name);
   }
   return lines;
 }
