@@ -94,7 +94,7 @@ TEST_F(Projects, AHardCodedUsrLocalCudaIsTheVariantsToolkit) {
 }
 
 TEST_F(Projects, ABuildThatEscapesToAnotherCompilerOrRuntimeSaysSo) {
-  const std::string other = TestToolkit("12.4");
+  const std::string other = RealPath(TestToolkit("12.4"));
   WriteMakeProject(ShellJoin({other + "/bin/nvcc", "-ccbin", TestHostCompiler()}) + " a.cu -o app");
   const Submitted compiler = Submit({"p", "--toolkit", "12.6"});
   EXPECT_EQ(compiler.status, 3);

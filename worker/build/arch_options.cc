@@ -134,7 +134,9 @@ struct CallTraits {
   bool wants_machine_code = true;
   bool wants_lto_ir = false;
   bool has_lto_flag = false;
-  // Whether the call is a link whose inputs hold only LTO IR, so that it needs -dlto.
+  // Whether the call compiles sources with -dlto, beside which nvcc refuses -gencode.
+  bool compiles_with_lto_flag = false;
+  // Whether the call is a link that names only LTO IR. It needs -dlto and a real arch.
   bool links_lto_ir = false;
   // Whether the output holds a single image, as with -cubin and -ptx.
   bool has_one_image = false;
@@ -146,33 +148,32 @@ CallTraits TraitsOf(const NvccOptions& options, const std::vector<CodeImage>& im
   };
   const std::string output = DeviceOutputExtension(options);
   CallTraits call;
-  call.wants_lto_ir = has(CodeKind::kLtoIr);
-  call.wants_machine_code = has(CodeKind::kMachineCode) || !call.wants_lto_ir;
+  const bool compiles = std::ranges::any_of(options, &NvccOption::IsSourceFile);
+  const bool names_only_lto_ir = has(CodeKind::kLtoIr) && !has(CodeKind::kMachineCode);
+  call.wants_lto_ir = compiles && has(CodeKind::kLtoIr);
+  call.wants_machine_code = !compiles || !names_only_lto_ir;
   call.has_lto_flag =
       FindOption(options, {"-dlto", "--dlink-time-opt", "-lto", "--lto"}) != nullptr;
-  call.links_lto_ir =
-      !call.wants_machine_code && std::ranges::none_of(options, &NvccOption::IsSourceFile);
+  call.compiles_with_lto_flag = compiles && call.has_lto_flag;
+  call.links_lto_ir = !compiles && names_only_lto_ir;
   call.has_one_image = !output.empty() && output != ".fatbin";
   return call;
 }
 
-// The options that build `target`. Like "-arch=sm_90", they embed its PTX too.
-Strings OptionsFor(const CodeImage& target, const CallTraits& call, bool ptx_only) {
+// The option that builds `target`. Like "-arch=sm_90", it embeds the PTX too.
+std::string OptionFor(const CodeImage& target, const CallTraits& call, bool ptx_only) {
   const std::string ptx = target.virtual_arch.Name("compute");
-  const std::string short_form = "-arch=" + (ptx_only ? ptx : target.arch.Name());
-  // nvcc refuses -gencode beside -dlto.
-  if (call.has_lto_flag) return {short_form};
-  if (call.links_lto_ir || (ptx_only && call.wants_lto_ir)) return {"-dlto", short_form};
-  // From CUDA 12.9, "-arch=sm_90a" also compiles for plain compute_90, which rejects sm_90a's
-  // instructions. The short form is therefore used only if it is exact, or the only one allowed.
+  // "-arch=sm_90a" also compiles for plain compute_90, for which CUDA 12.9 and later reject
+  // sm_90a's instructions. -arch is therefore used only if it is exact, or the only form allowed.
   const bool is_exact =
       target.virtual_arch == target.arch && target.arch.suffix.empty() && !call.wants_lto_ir;
-  if (is_exact || call.has_one_image) return {short_form};
+  if (is_exact || call.has_one_image || call.compiles_with_lto_flag)
+    return "-arch=" + (ptx_only ? ptx : target.arch.Name());
   Strings code;
   if (call.wants_machine_code && !ptx_only) code.push_back(target.arch.Name());
   if (call.wants_lto_ir) code.push_back(target.virtual_arch.Name("lto"));
   code.push_back(ptx);
-  return {fmt::format("-gencode=arch={},code=[{}]", ptx, fmt::join(code, ","))};
+  return fmt::format("-gencode=arch={},code=[{}]", ptx, fmt::join(code, ","));
 }
 
 }  // namespace
@@ -191,8 +192,10 @@ ArchChoice ChooseArchOptions(const NvccOptions& options, const ArchRequest& requ
   const CallTraits call = TraitsOf(options, images);
   const bool builds_target_alone =
       loaded && loaded->kind != CodeKind::kPtx && choice.replaced.empty();
-  if (!builds_target_alone || request.ptx_only || call.has_lto_flag || call.links_lto_ir) {
-    choice.arguments = OptionsFor(target, call, request.ptx_only);
+  if (!builds_target_alone || request.ptx_only || call.compiles_with_lto_flag ||
+      call.links_lto_ir) {
+    if (call.links_lto_ir && !call.has_lto_flag) choice.arguments.emplace_back("-dlto");
+    choice.arguments.push_back(OptionFor(target, call, request.ptx_only));
     return choice;
   }
   for (const NvccOption& option : options) {

@@ -49,7 +49,7 @@ void DescribeFiles(const RecordedCalls& earlier_calls, RecordedCall& recorded) {
   }
 }
 
-// From CUDA 12.9, "-arch=sm_90a" leaves k.compute_90.ptx beside k.compute_90a.ptx. Only the second
+// "-arch=sm_90a" leaves k.compute_90.ptx beside k.compute_90a.ptx. Only the second
 // becomes machine code.
 bool IsFallbackPtx(const fs::path& file) {
   if (!file.stem().extension().string().starts_with(".compute_")) return false;

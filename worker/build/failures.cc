@@ -19,7 +19,7 @@ std::string WhyPtxIsUnsupported(const std::string& output, const std::string& ar
   static const LazyRE2 kNewerVersion = {
       R"(Unsupported \.version ([\d.]+); current version is '([\d.]+)')"};
   static const LazyRE2 kNewerTarget = {
-      R"(SM version specified by \.target is higher|PTX with \.target '\w+' cannot be compiled)"};
+      R"(SM version specified by \.target is higher| with \.target '\w+' cannot be compiled)"};
   std::string written;
   std::string newest;
   if (RE2::PartialMatch(output, *kNewerVersion, &written, &newest)) {

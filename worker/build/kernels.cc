@@ -42,23 +42,26 @@ struct TakenKernel {
   const CallCubin* cubin = nullptr;
 };
 
-// Removes a kernel from `cubins` and returns it. The sources' cubins are searched in order; if
-// there are no sources, every cubin is searched.
+// Removes a kernel from `cubins` and returns it. The cubins that are named after the sources are
+// searched first, in order. Any other is the result of a link.
 TakenKernel TakeKernel(const std::string& name, const Strings& sources,
                        std::vector<CallCubin>& cubins) {
-  for (const std::string& source : sources.empty() ? Strings{""} : sources) {
+  const auto take = [&](const std::string& file_prefix) -> TakenKernel {
     for (CallCubin& cubin : cubins) {
-      if (!source.empty() && !cubin.file_name.starts_with(fs::path(source).stem().string() + "."))
-        continue;
-      auto found = cubin.kernels.extract(name);
-      if (found.empty()) continue;
-      found.mapped().set_source(source);
-      return {std::move(found.mapped()), &cubin};
+      if (!cubin.file_name.starts_with(file_prefix)) continue;
+      if (auto found = cubin.kernels.extract(name)) return {std::move(found.mapped()), &cubin};
     }
+    return {};
+  };
+  for (const std::string& source : sources) {
+    TakenKernel taken = take(fs::path(source).stem().string() + ".");
+    if (taken.cubin == nullptr) continue;
+    taken.kernel.set_source(source);
+    return taken;
   }
-  TakenKernel unknown;
-  if (!sources.empty()) unknown.kernel.set_source(sources.front());
-  return unknown;
+  TakenKernel taken = take(/*file_prefix=*/"");
+  if (!sources.empty()) taken.kernel.set_source(sources.front());
+  return taken;
 }
 
 class KernelReader {

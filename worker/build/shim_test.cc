@@ -129,9 +129,9 @@ void ExpectSameCodeAsPlainNvcc(const std::string& toolkit, std::vector<ArchSpell
        {"NVCC_APPEND_FLAGS='" + sm_90a + "' " + Fatbin(sm_80), "sm_90", "sm_90a"},
        {"nvcc -D__CUDA_RUNTIME_H__ -cubin k.cu -o out -DWGMMA " + sm_90a, "sm_90", "sm_90a"},
        {Linked("-dlto -arch=sm_90", "-dlto -arch=sm_90"), "sm_90", "sm_90"},
-       {Linked("-gencode arch=compute_80,code=lto_80 -gencode arch=compute_90a,code=lto_90a",
-               "-dlto " + sm_80 + sm_90a),
-        "sm_90", "sm_90a"}});
+       {Linked("-gencode arch=compute_80,code=lto_80 -gencode arch=compute_90,code=lto_90",
+               "-dlto " + sm_80 + "-gencode arch=compute_90,code=sm_90"),
+        "sm_90", "sm_90"}});
   const ShimFolder folder(
       toolkit,
       {{"k.cu", kArchKernel}, {"outer.rsp", sm_80 + "\n-optf inner.rsp"}, {"inner.rsp", sm_90a}});
@@ -162,7 +162,10 @@ TEST(Shim, GivesPlainNvccsMachineCodeForEveryWayToWriteAnArchOnCuda13) {
                {Fatbin(sm_100f + "-gencode arch=compute_120a,code=sm_120a"), "sm_103", "sm_100f"},
                {Fatbin(sm_100f + "-gencode arch=compute_100a,code=sm_100a"), "sm_100", "sm_100a"},
                {Fatbin("-gencode arch=compute_100f,code=[sm_100,sm_103]"), "sm_103", "sm_103f"},
-               {Fatbin("-arch=sm_120f"), "sm_121", "sm_120f"}});
+               {Fatbin("-arch=sm_120f"), "sm_121", "sm_120f"},
+               {Linked("-DWGMMA -gencode arch=compute_90a,code=lto_90a",
+                       "-dlto -gencode arch=compute_90a,code=sm_90a"),
+                "sm_90", "sm_90a"}});
 }
 
 TEST(Shim, GivesAProjectTheFilesThatItsOwnKeepOptionAsksFor) {
