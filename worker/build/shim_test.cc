@@ -163,7 +163,7 @@ TEST(Shim, GivesPlainNvccsMachineCodeForEveryWayToWriteAnArchOnCuda13) {
                {Fatbin(sm_100f + "-gencode arch=compute_100a,code=sm_100a"), "sm_100", "sm_100a"},
                {Fatbin("-gencode arch=compute_100f,code=[sm_100,sm_103]"), "sm_103", "sm_103f"},
                {Fatbin("-arch=sm_120f"), "sm_121", "sm_120f"},
-               {Linked("-DWGMMA -gencode arch=compute_90a,code=lto_90a",
+               {Linked("-gencode arch=compute_90a,code=lto_90a",
                        "-dlto -gencode arch=compute_90a,code=sm_90a"),
                 "sm_90", "sm_90a"}});
 }
