@@ -48,14 +48,14 @@ absl::Status InstallWithConda(const fs::path& conda, const ToolkitRequest& reque
   const Strings core = {"cuda-version=" + ShortVersion(request.version),
                         "cuda-nvcc-impl=" + request.version, "cuda-cudart-dev",
                         "cuda-cudart-static"};
-  Strings extras = {"cuda-cupti-dev", "cuda-driver-dev", "cuda-cuobjdump", "cuda-nvdisasm"};
+  Strings extras = {"cuda-cupti-dev",    "cuda-driver-dev", "cuda-cuobjdump", "cuda-nvdisasm",
+                    "cuda-profiler-api", "cuda-nvtx-dev",   "cuda-nvml-dev"};
   for (const CudaLibrary* library : request.libraries) {
     extras = Concatenate(extras, library->conda_packages);
   }
   std::erase_if(extras, [&](const std::string& extra) { return IsInstalled(request.root, extra); });
   // The other packages follow cuda-version, but libnvjitlink would be the newest of its major
-  // version
-  // unless it is pinned.
+  // version unless it is pinned.
   const auto needs_nvjitlink = [](const std::string& extra) {
     return RE2::PartialMatch(extra, "^lib(nvjitlink|cusparse|cusolver)");
   };
@@ -83,6 +83,7 @@ absl::Status InstallWithConda(const fs::path& conda, const ToolkitRequest& reque
 }
 
 absl::Status InstallHostCompiler(const fs::path& conda, const fs::path& home) {
+  // conda's name for x86-64 is "linux-64".
   const std::string platform = ThisPlatform().cpu() == "x86_64" ? "64" : ThisPlatform().cpu();
   return InstallPackages(conda, CompilersFolder(home) / "gcc-12",
                          {fmt::format("gxx_impl_linux-{}=12", platform),

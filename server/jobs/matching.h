@@ -19,6 +19,9 @@ using Fleet = std::vector<v1::Worker>;
 // The feature of a worker that sets CC and CXX for a build with BuildSpec.pins_host_compiler.
 inline constexpr char kHostCompilerFeature[] = "host-compiler-1";
 
+// The feature of a worker that can follow a BuildSpec.recipe.
+std::string RecipeFeature(std::uint32_t recipe);
+
 Strings BuildOffers(const v1::Inventory& inventory);
 Strings BuildNeeds(const v1::BuildSpec& spec);
 
@@ -38,7 +41,7 @@ Strings ProgramNeeds(const v1::BuildResult& build);
 
 bool Satisfies(const Strings& offers, const Strings& needs);
 
-// Whether it is of the kind that ProgramNeeds gives.
+// Whether `need` is one that ProgramNeeds can return.
 bool IsProgramNeed(const std::string& need);
 
 // A phrase such as "is offline", or empty if the worker takes tasks. With a `gpu_uuid`, that GPU
