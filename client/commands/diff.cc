@@ -74,7 +74,7 @@ class Diff {
     ASSIGN_OR_RETURN(const Operand candidate, Operand::Load(new_));
     ASSIGN_OR_RETURN(v1::GetReportResponse report, CompareOperands(base, candidate, *threshold));
     if (!kernel_.empty()) {
-      RETURN_IF_ERROR(KeepKernels(kernel_, "the pair", report));
+      RETURN_IF_ERROR(KeepKernels(kernel_, /*subject=*/"the pair", report));
       for (v1::Comparison& comparison : *report.mutable_comparisons())
         comparison.set_verdict(comparison.kernels(0).verdict());
       if (!base.bytes.empty() && !candidate.bytes.empty()) AddCodeDiffs(base, candidate, report);

@@ -17,8 +17,7 @@ struct Operand {
   static absl::StatusOr<Operand> Load(const std::string& path);
 
   // Adds the PTX and SASS of the named kernels for this arch to `listings`, by demangled name. An
-  // error
-  // says why some code is missing; the rest is still added.
+  // error says why some code is missing; the rest is still added.
   absl::Status ReadListings(const std::set<std::string>& names, const std::string& arch,
                             std::map<std::string, v1::KernelListing>& listings) const;
 

@@ -14,7 +14,9 @@ namespace {
 // label numbers, stack offsets and mangled names.
 std::string NormalizedInstruction(const Listing& listing, int position) {
   static const LazyRE2 kStackOffset = {R"(\[R1\+0x[0-9a-f]+\])"};
+  // SASS registers, predicates and barriers, such as R4, UP0 and B1, and the operand reuse hint.
   static const LazyRE2 kSassName = {R"(\b(U?R|U?P|B|SB)\d+\b|\.reuse)"};
+  // PTX registers, labels and the compiler's own symbols, such as %rd7 and $L__BB0_2.
   static const LazyRE2 kNumbered = {
       R"((%[a-z]+|\.L_x_|\$L__[A-Za-z]+|\$__internal_|__local_depot|\bparam|\bretval)[\d_]+)"};
   // Mangled names may change from build to build.

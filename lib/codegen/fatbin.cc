@@ -16,11 +16,14 @@ using namespace std::string_view_literals;
 // The magic number, version 1, and the header's size. The size of the images follows.
 constexpr std::string_view kFatbinStart = "\x50\xed\x55\xba\x01\x00\x10\x00"sv;
 constexpr std::size_t kFatbinHeaderBytes = 16;
+// The bits of ImageHeader::flags that say how an image is compressed.
 constexpr std::uint64_t kLz4 = 0x2000;
 constexpr std::uint64_t kZstd = 0x8000;
+// Larger sizes than these are taken for damage.
 constexpr std::uint64_t kMaxImageBytes = 1 << 30;
 constexpr std::uint64_t kImplausibleFatbinBytes = std::uint64_t{1} << 40;
 
+// The header before each image in a fat binary.
 struct ImageHeader {
   std::uint16_t kind;
   std::uint16_t version;

@@ -121,7 +121,9 @@ std::optional<v1::InstructionMix> DecodeInstructionMix(std::string_view code, co
 }
 
 void AddToMix(std::string_view instruction, v1::InstructionMix& mix) {
+  // An optional predicate, the opcode, its modifiers and the operands: "@P0 LDG.E.64 R2, [R4]".
   static const LazyRE2 kInstruction = {R"((?:@\S+ )?([A-Z][A-Z0-9_]*)(\S*) ?(.*))"};
+  // The operands of a register-to-register MOV, or of an IMAD.MOV, which computes 0 * 0 + R.
   static const LazyRE2 kCopied = {R"(R\d+, (RZ, RZ, )?R\d+(\.reuse)?)"};
   static const LazyRE2 kWidth = {R"(\.(64|128|256)\b)"};
   std::string opcode, modifiers, operands;

@@ -12,6 +12,7 @@ namespace {
 
 // Separate compilation prefixes a static kernel's name with a module id, preceded by its length.
 const LazyRE2 kStaticPrefix = {R"(^__nv_static_(\d+)_)"};
+// The namespaces whose names hold a library's version, a list of archs or a hash of the file.
 const LazyRE2 kUnstableScope = {
     R"(\b((CUB|THRUST)_\d+_\w*|_V_\d+_SM\w*|_INTERNAL_\w+)::|\(anonymous namespace\)::)"};
 
@@ -34,7 +35,10 @@ std::string ReadableName(const std::string& mangled) {
 }
 
 std::string ShortName(const std::string& readable) {
-  std::string name = readable.starts_with("void ") ? readable.substr(5) : readable;
+  constexpr std::string_view kReturnType = "void ";
+  std::string name = readable;
+  if (name.starts_with(kReturnType)) name.erase(0, kReturnType.size());
+  // The parameters run from the last ")" back to its matching "(".
   const std::size_t close = name.rfind(')');
   if (close == std::string::npos) return name;
   int depth = 0;

@@ -27,6 +27,7 @@ void DropPadding(Listing& listing) {
 Listings ReadSass(std::string_view text, const SourceNamer& name_of) {
   static const LazyRE2 kSection = {R"(\s*\.section\s+\.text\.([^,]+),.*)"};
   static const LazyRE2 kPlace = {R"re(\s*//## File "([^"]*)", line (\d+).*)re"};
+  // An instruction follows its address, as in "/*0040*/ MOV R1, R2 ;".
   static const LazyRE2 kInstruction = {R"(\s*/\*[0-9a-f]+\*/\s+(\S.*))"};
   static const LazyRE2 kLabel = {R"((\.L|\$)\S*:)"};
   Listings listings;
@@ -58,6 +59,7 @@ Listings ReadSass(std::string_view text, const SourceNamer& name_of) {
 }
 
 Listings ReadPtx(std::string_view text, const SourceNamer& name_of) {
+  // `.file 1 "k.cu"` numbers a file, and `.loc 1 42 3` refers to its line 42. Line 0 is no line.
   static const LazyRE2 kFile = {R"re(\.file\s+(\d+)\s+"([^"]*)")re"};
   static const LazyRE2 kEntry = {R"(^(?:\.\w+\s+)*\.entry\s+([\w$]+))"};
   static const LazyRE2 kPlace = {R"((?:\.loc|inlined_at)\s+(\d+)\s+([1-9]\d*))"};

@@ -11,7 +11,7 @@
 namespace warpwatch {
 
 using Listing = google::protobuf::RepeatedPtrField<v1::Instruction>;
-// By mangled name.
+// Each kernel's listing, by its mangled name.
 using Listings = std::map<std::string, Listing>;
 
 // Returns the display name of a source file, or an empty string if the file is not the user's own.

@@ -19,10 +19,11 @@ constexpr std::uint32_t kMaxSharedBytes = 1 << 24;
 struct MultiprocessorLimits {
   int threads;
   std::size_t shared_kib;
+  // The most shared memory that one block can opt in to.
   std::size_t block_shared_kib;
 };
 
-// The table has NVIDIA's figures, by compute capability.
+// The table has NVIDIA's figures by compute capability: 86 stands for 8.6.
 std::optional<cudaOccDeviceProp> DeviceProperties(std::string_view name) {
   static const std::map<int, MultiprocessorLimits> kLimits = {
       {35, {2048, 48, 48}},    {50, {2048, 64, 48}},    {52, {2048, 96, 48}},

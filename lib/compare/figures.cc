@@ -19,6 +19,7 @@ void SetError(const Series& series, v1::Figures& figures) {
   const Noise noise = NoiseOf(values);
   if (noise.freedom == 0) return;
   const double sampling_error = std::sqrt(noise.variance / static_cast<double>(values.size()));
+  // Rounding to the clock's step moves a value by a quarter of a step on average.
   const double resolution_error = series.step / Mean(values) / 4;
   figures.set_error(std::hypot(sampling_error, resolution_error));
 }

@@ -124,8 +124,8 @@ struct Line {
 
 std::vector<Line> ReadLines(std::string_view bytes, const std::string& line_pattern) {
   constexpr std::string_view kByteOrderMark = "\uFEFF";
-  // A token is a number (group 1), or a word or symbol (group 2). Fortran writes exponents with a
-  // D.
+  // A token is a number (group 1), or a word or symbol (group 2). An exponent may start with a D,
+  // as Fortran writes it.
   static const LazyRE2 kToken = {
       R"((?i)\s*(?:([-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[ed][-+]?\d+)?|(?:nan|inf(?:inity)?)\b))|([a-z_]\w*|\S)))"};
   const RE2 filter(line_pattern);

@@ -27,6 +27,7 @@ std::optional<v1::MetricSample> ReadPrintedMetric(const std::string& output,
     sample.set_value(*value);
     sample.set_unit(metric.unit());
     sample.set_higher_is_better(metric.higher_is_better());
+    // The step is the value of the last digit that was printed: 0.01 for "3.25".
     const std::size_t point = digits.find('.');
     const auto decimals = static_cast<double>(point == digits.npos ? 0 : digits.size() - point - 1);
     sample.set_step(std::pow(10, ParseNumber(exponent).value_or(0) - decimals));

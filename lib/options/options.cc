@@ -64,15 +64,18 @@ void Options::Add(const std::string& names, const std::string& value, std::int64
 void Options::Add(const std::string& names, const std::string& value, Strings& target,
                   char separator, const std::string& help) {
   CLI::Option* option = AddOption(*app_, names, value, target, help)->delimiter(separator);
+  // Each use of a named option takes one word, so that it cannot swallow a positional argument.
   if (names.starts_with('-')) option->allow_extra_args(false);
 }
 
 std::optional<int> Options::Parse(const Strings& arguments) {
   try {
+    // CLI11 takes the arguments in reverse order.
     Strings reversed(arguments.rbegin(), arguments.rend());
     app_->parse(reversed);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
+    // CLI11 throws for --help and --version too.
     if (error.get_exit_code() == 0) return app_->exit(error);
     // Find the subcommand at which parsing failed.
     const CLI::App* app = app_.get();

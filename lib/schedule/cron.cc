@@ -42,6 +42,7 @@ absl::StatusOr<std::bitset<60>> ParseField(const std::string& field, const Range
   std::bitset<60> values;
   for (const std::string& item : Split(field, ",")) {
     std::string from, to, every;
+    // An item is "*", "FROM" or "FROM-TO", optionally followed by "/STEP".
     const bool well_formed =
         RE2::FullMatch(item, R"((?:\*|(\w+)(?:-(\w+))?)(?:/(\d{1,2}))?)", &from, &to, &every);
     const int first = from.empty() ? range.min : ValueOf(from, range);
@@ -105,6 +106,7 @@ bool Schedule::Includes(absl::CivilDay day) const {
 }
 
 absl::Time Schedule::After(absl::Time time) const {
+  // A schedule for 29 February can have to wait for eight years, as it does around 2100.
   constexpr int kDaysBetweenLeapDays = 8 * 366;
   const absl::CivilDay today = absl::ToCivilDay(time, zone_);
   absl::Time next = absl::InfiniteFuture();

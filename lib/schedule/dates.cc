@@ -24,6 +24,7 @@ absl::StatusOr<google::protobuf::Timestamp> ParseDateOrAge(const std::string& te
     return ToTimestamp(now - absl::Hours(count * kHoursPerUnit.at(unit)));
   }
   absl::Time time;
+  // ParseTime would take a year of any length, and so read 01-03-26 as a date in the year 1.
   if (RE2::PartialMatch(word, R"(^[12]\d{3}-)")) {
     if (absl::ParseTime("%Y-%m-%d", word, &time, nullptr)) {
       if (part == DayPart::kEnd) time += absl::Hours(24) - absl::Seconds(1);

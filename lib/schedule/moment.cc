@@ -12,6 +12,7 @@ absl::StatusOr<v1::Moment> ParseMoment(const std::string& text) {
   std::string lane = text;
   std::string when;
   const bool has_both = RE2::FullMatch(text, "(.*)@(.*)", &lane, &when);
+  // Without an "@", the text is a time if it looks like one, and otherwise a lane.
   if (!has_both && RE2::FullMatch(text, R"(now|\d+[hdw]|\d{4}-.*)")) {
     lane.clear();
     when = text;

@@ -46,6 +46,7 @@ double ProcessesNeeded(const Estimate& estimate, double log_threshold, double al
     needed = std::min(ProcessesForMargin(estimate, alpha, effect),
                       ProcessesForMargin(estimate, kEquivalenceAlpha, log_threshold / 2));
   } else {
+    // An effect just under the threshold would need endless processes, so the target has a floor.
     const double target = std::max(log_threshold - effect, log_threshold / 4);
     needed = ProcessesForMargin(estimate, kEquivalenceAlpha, target);
   }

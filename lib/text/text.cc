@@ -95,6 +95,7 @@ std::string FormatSeconds(double seconds) {
 
 std::string Count(std::size_t number, std::string_view noun) {
   if (number == 1) return fmt::format("1 {}", noun);
+  // As in "processes" and "launches".
   const bool takes_es = noun.ends_with('s') || noun.ends_with("nch");
   return fmt::format("{} {}{}", number, noun, takes_es ? "es" : "s");
 }
@@ -115,6 +116,7 @@ absl::StatusOr<Strings> SplitWords(const std::string& line) {
     } else if (quote == 0 && (line[i] == '"' || line[i] == '\'')) {
       quote = line[i];
     } else {
+      // Outside quotes a backslash escapes anything. Inside double quotes it escapes only a quote.
       const bool escapes = line[i] == '\\' && i + 1 < line.size() &&
                            (quote == 0 || (quote == '"' && line[i + 1] == '"'));
       if (escapes) ++i;

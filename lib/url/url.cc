@@ -12,6 +12,7 @@ namespace {
 
 namespace urls = boost::urls;
 
+// The characters that RFC 3986 allows unescaped in a query.
 constexpr urls::grammar::lut_chars kQueryCharacters = urls::pchars + "/?";
 
 // Boost.URL accepts only what RFC 3986 allows, but browsers and curl accept more. This function

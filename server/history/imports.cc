@@ -17,6 +17,11 @@ namespace {
 // A change that is older than this when it is imported is filed, but not announced.
 constexpr absl::Duration kAnnouncedAge = absl::Hours(7 * 24);
 
+// The most bytes in all of a track's names, which form the key of a database index.
+constexpr std::size_t kMaxTrackNameBytes = 1000;
+// A date may be this far ahead of the server's clock, to allow for time zones.
+constexpr absl::Duration kMaxDateAhead = absl::Hours(48);
+
 absl::Status ValidateImport(const v1::ImportResultsRequest& request, absl::Time now) {
   if (request.readings().empty()) return BadInput("there is nothing to import");
   for (const v1::Reading& reading : request.readings()) {
@@ -24,15 +29,18 @@ absl::Status ValidateImport(const v1::ImportResultsRequest& request, absl::Time 
     if (track.suite().empty() || track.suite() != request.readings(0).entry().track().suite() ||
         !IsDigest(reading.digest()))
       return BadInput("an import's readings need one suite, and a digest each");
-    if (track.suite().size() + track.benchmark().size() + track.gpu().size() + track.arch().size() +
-            track.lane().size() >
-        1000)
-      return BadInput("the names of the suite, benchmark, GPU and lane may have 1000 bytes in all");
+    const std::string names =
+        track.suite() + track.benchmark() + track.gpu() + track.arch() + track.lane();
+    if (names.size() > kMaxTrackNameBytes) {
+      return BadInput("the names of the suite, benchmark, GPU and lane may have {} bytes in all",
+                      kMaxTrackNameBytes);
+    }
     if (reading.entry().time().seconds() <= 0 ||
-        ToTime(reading.entry().time()) > now + absl::Hours(48))
+        ToTime(reading.entry().time()) > now + kMaxDateAhead)
       return BadInput("the date of an import must not be in the future");
     for (const v1::NamedFigures& row : reading.rows()) {
       const v1::Figures& figures = row.figures();
+      // The history stores figures as floats. Their sum is finite only if each of them is.
       if (!std::isfinite(static_cast<float>(figures.value() + figures.error() + figures.launches() +
                                             figures.occupancy())))
         return BadInput("the figures of {} are not finite", row.name());
@@ -65,10 +73,12 @@ v1::Reading Merged(const std::vector<v1::Reading>& readings) {
 }
 
 // More results can move a regression to another date or cause. The new regression `made` is then
-// merged into the former one, which keeps its number and triage. Returns whether it was merged.
+// merged into the former one that shares a series with it and is nearest in time. That one keeps
+// its number and triage. Returns whether it was merged.
 bool MergeIntoFormer(Transaction& transaction, std::int64_t made,
                      std::vector<FiledSuspect> former) {
-  const absl::StatusOr<v1::Regression> regression = LoadRegression(transaction, made, "");
+  const absl::StatusOr<v1::Regression> regression =
+      LoadRegression(transaction, made, /*web_url=*/"");
   std::erase_if(former, [&](const FiledSuspect& earlier) {
     return std::ranges::none_of(regression->kernels(), [&](const v1::Suspect& kernel) {
       return kernel.series() == earlier.suspect.series() &&
@@ -93,6 +103,7 @@ std::vector<std::int64_t> Redetect(Transaction& transaction, const std::set<std:
   std::vector<SuspectWithCause> suspects;
   std::vector<std::pair<v1::Suspect, absl::Time>> recoveries;
   for (const std::int64_t track : tracks) {
+    // INT32_MAX sets no limit on the number of entries.
     const ResultTable table = LoadResults(transaction, track, INT32_MAX);
     const Detector detector(table, {});
     for (const v1::Suspect& suspect : detector.Suspects()) {

@@ -1,5 +1,5 @@
-// Other tools' results in the history. Their regressions are a function of what is imported, in
-// whatever order it came.
+// Imports other tools' results into the history. The regressions found in them depend only on what
+// has been imported, and not on the order of the imports.
 #pragma once
 
 #include "server/store/database.h"
