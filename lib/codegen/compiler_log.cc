@@ -3,108 +3,17 @@
 #include <absl/strings/ascii.h>
 #include <re2/re2.h>
 
-#include <charconv>
 #include <map>
 #include <optional>
 
 #include "lib/codegen/arch.h"
+#include "lib/codegen/compact_message.h"
 #include "lib/codegen/kernel_name.h"
 #include "lib/codegen/log_messages.h"
 #include "lib/text/text.h"
 
 namespace warpwatch {
 namespace {
-
-constexpr char kDigits[] = "0123456789";
-
-// A message with all whitespace removed, so that it reads the same however it was line-wrapped.
-// Positions and search strings refer to the text without whitespace.
-class CompactMessage {
- public:
-  explicit CompactMessage(std::string_view original) : original_(original), text_(original) {
-    std::erase_if(text_, absl::ascii_isspace);
-  }
-
-  std::string_view text() const { return text_; }
-
-  // The part of the original message that corresponds to the positions [from, to) of text().
-  std::string_view Original(std::size_t from, std::size_t to) const {
-    if (from >= to) return "";
-    std::size_t start = 0;
-    std::size_t end = 0;
-    for (std::size_t position = 0; end < original_.size() && position < to; ++end) {
-      if (absl::ascii_isspace(original_[end])) continue;
-      if (position == from) start = end;
-      ++position;
-    }
-    return original_.substr(start, end - start);
-  }
-
-  // The number before the first `unit` that follows a number.
-  std::optional<std::uint32_t> NumberBefore(std::string_view unit) const {
-    for (std::size_t at = text().find(unit, 1); at != std::string::npos;
-         at = text().find(unit, at + 1)) {
-      if (const auto number = NumberEndingAt(at)) return number;
-    }
-    return std::nullopt;
-  }
-
-  // The sum of the numbers before every `unit`.
-  std::optional<std::uint32_t> SumBefore(std::string_view unit) const {
-    std::optional<std::uint32_t> sum;
-    for (std::size_t at = text().find(unit, 1); at != std::string::npos;
-         at = text().find(unit, at + 1)) {
-      if (const auto number = NumberEndingAt(at)) sum = sum.value_or(0) + *number;
-    }
-    return sum;
-  }
-
-  template <class Number = std::uint32_t>
-  std::optional<Number> NumberAfter(std::string_view label) const {
-    const std::size_t at = text().find(label);
-    return at == std::string::npos ? std::nullopt : NumberAt<Number>(at + label.size());
-  }
-
-  // The first arch name at or after `from`; empty if there is none.
-  std::string FindArch(std::size_t from) const {
-    constexpr std::string_view kPrefix = "sm_";
-    const std::size_t at = text().find(kPrefix, from);
-    if (at == std::string::npos) return "";
-    const std::size_t digits = at + kPrefix.size();
-    const auto number = NumberAt(digits);
-    if (!number) return "";
-    const std::string_view rest =
-        text().substr(std::min(text().find_first_not_of(kDigits, digits), text_.size()));
-    // An "a" or "f" may instead start the next word. cuobjdump's next line is "code version".
-    const bool has_suffix =
-        (rest.starts_with('a') || rest.starts_with('f')) &&
-        (rest.size() == 1 || !absl::ascii_isalpha(rest[1]) || rest.substr(1).starts_with("code"));
-    return fmt::format("sm_{}{}", *number, has_suffix ? rest.substr(0, 1) : "");
-  }
-
- private:
-  template <class Number = std::uint32_t>
-  std::optional<Number> NumberAt(std::size_t at) const {
-    Number number = 0;
-    const auto parsed = std::from_chars(text_.data() + at, text_.data() + text_.size(), number);
-    return parsed.ec == std::errc() ? std::optional(number) : std::nullopt;
-  }
-
-  // Old toolkits print a size as a sum, "28+16 bytes smem", which this adds up.
-  std::optional<std::uint32_t> NumberEndingAt(std::size_t end) const {
-    std::optional<std::uint32_t> sum;
-    while (end > 0 && absl::ascii_isdigit(text_[end - 1])) {
-      const std::size_t start = text().find_last_not_of(kDigits, end - 1) + 1;
-      sum = sum.value_or(0) + NumberAt(start).value_or(0);
-      if (start == 0 || text_[start - 1] != '+') break;
-      end = start - 1;
-    }
-    return sum;
-  }
-
-  std::string_view original_;
-  std::string text_;
-};
 
 // Recovers a function's name from a log by undoing quoting, escaping and line wrapping.
 std::string CleanFunctionName(std::string_view written) {
@@ -170,7 +79,7 @@ class StreamReader {
     } else if (body.starts_with("(C75") || body.starts_with("PotentialPerformanceLoss")) {
       ReadNote(original);
     } else if (body.starts_with(kCompileTime)) {
-      const double milliseconds = message.NumberAfter<double>(kCompileTime).value_or(0);
+      const double milliseconds = message.DecimalAfter(kCompileTime).value_or(0);
       if (untimed_kernel_ && std::isfinite(milliseconds))
         kernels_[*untimed_kernel_].mutable_resources()->set_compile_seconds(milliseconds / 1000);
       untimed_kernel_.reset();
