@@ -1,7 +1,9 @@
 #include "lib/options/options.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <iostream>
+#include <set>
 
 namespace warpwatch {
 namespace {
@@ -29,6 +31,37 @@ std::string UnexpectedWordMessage(const CLI::App& app, const std::string& word) 
   return fmt::format("there is no {} {}; did you mean {}?",
                      word.starts_with('-') ? "option" : "command", word,
                      Nearest(word.substr(0, word.find('=')), known));
+}
+
+// Adds the long names of the options that take a value, in `app` and in all of its subcommands.
+void AddOptionsWithValues(const CLI::App& app, std::set<std::string>& names) {
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->get_expected_min() == 0) continue;
+    for (const std::string& name : option->get_lnames()) names.insert("--" + name);
+  }
+  for (const CLI::App* command : app.get_subcommands({})) AddOptionsWithValues(*command, names);
+}
+
+// CLI11 reads "--flags=" as "--flags", and takes the next argument for its value. This splits it
+// into "--flags" and an empty argument.
+Strings SplitEmptyValues(const CLI::App& app, const Strings& arguments) {
+  std::set<std::string> takes_value;
+  AddOptionsWithValues(app, takes_value);
+  Strings split;
+  bool is_value = false;
+  bool after_options = false;
+  for (const std::string& word : arguments) {
+    const bool is_option = !is_value && !after_options;
+    const std::string name = word.substr(0, word.find('='));
+    if (is_option && takes_value.contains(name) && word == name + "=") {
+      split.insert(split.end(), {name, ""});
+    } else {
+      split.push_back(word);
+    }
+    is_value = is_option && takes_value.contains(word);
+    if (is_option && word == "--") after_options = true;
+  }
+  return split;
 }
 
 }  // namespace
@@ -71,7 +104,8 @@ void Options::Add(const std::string& names, const std::string& value, Strings& t
 std::optional<int> Options::Parse(const Strings& arguments) {
   try {
     // CLI11 takes the arguments in reverse order.
-    Strings reversed(arguments.rbegin(), arguments.rend());
+    Strings reversed = SplitEmptyValues(*app_, arguments);
+    std::ranges::reverse(reversed);
     app_->parse(reversed);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
