@@ -1,6 +1,7 @@
 #include "lib/suite/manifest_table.h"
 
 #include <fmt/ranges.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 
@@ -17,7 +18,29 @@ std::optional<std::string> AsText(const toml::node& node) {
   return std::nullopt;
 }
 
+// toml++ limits the nesting of arrays and inline tables, but not the parts of a dotted key. It
+// walks the tables recursively, so a key with many thousands of parts would overflow the stack.
+absl::Status RefuseDeepKeys(std::string_view text, const std::string& path) {
+  constexpr int kMaxKeyParts = 32;
+  // A dot, and then a bare, quoted or literal key.
+  constexpr char kKeyPart[] = R"re(\.[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*)re";
+  static const RE2 kDeepKey(fmt::format("((?:{}){{{}}})", kKeyPart, kMaxKeyParts), RE2::Latin1);
+  re2::StringPiece key;
+  if (!RE2::PartialMatch({text.data(), text.size()}, kDeepKey, &key)) return absl::OkStatus();
+  const auto line = 1 + std::count(text.data(), key.data(), '\n');
+  return BadInput("{}:{}: a key may have at most {} dotted parts", path, line, kMaxKeyParts);
+}
+
 }  // namespace
+
+absl::StatusOr<toml::table> ParseToml(std::string_view text, const std::string& path) {
+  RETURN_IF_ERROR(RefuseDeepKeys(text, path));
+  try {
+    return toml::parse(text, path);
+  } catch (const toml::parse_error& error) {
+    return BadInput("{}:{}: {}", path, error.source().begin.line, error.description());
+  }
+}
 
 void ManifestTable::Fail(const std::string& key, const std::string& message) const {
   const toml::source_region& where = Has(key) ? table_.get(key)->source() : table_.source();

@@ -12,6 +12,9 @@
 
 namespace warpwatch {
 
+// Parses the text of the file at `path`. An error starts with the path and the line.
+absl::StatusOr<toml::table> ParseToml(std::string_view text, const std::string& path);
+
 // A getter that finds a mistake returns an empty value. The first mistake is recorded in the status
 // that all tables of a file share.
 class ManifestTable {
