@@ -88,6 +88,7 @@ std::string FormatSeconds(double seconds) {
     const int decimals = value < 10 ? 2 : 1;
     return fmt::format("{:.{}f} {}", value, decimals, unit);
   };
+  if (seconds > 0 && seconds < 1e-6) return format(seconds * 1e9, "ns");
   if (seconds < 1e-3) return format(seconds * 1e6, "µs");
   if (seconds < 1) return format(seconds * 1e3, "ms");
   return format(seconds, "s");

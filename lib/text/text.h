@@ -32,7 +32,7 @@ std::optional<double> ParsePercent(std::string_view text);
 // Converts a positive duration such as "90s", "2m" or "1h30m" to seconds.
 absl::StatusOr<double> ParseSeconds(const std::string& text);
 
-// "0.96 µs", "391.6 µs", "2.45 ms", "27.7 s".
+// "8.60 ns", "391.6 µs", "2.45 ms", "27.7 s".
 std::string FormatSeconds(double seconds);
 
 // "1 kernel", "2 kernels".

@@ -42,5 +42,10 @@ TEST(Version, ComparesByNumberAndCoversWholeNumbersOnly) {
   EXPECT_FALSE(VersionCovers("", "12.6.85"));
 }
 
+TEST(Text, ATimeIsShownInAUnitThatKeepsItsDigits) {
+  EXPECT_EQ(FormatSeconds(8.6e-9), "8.60 ns");
+  EXPECT_EQ(FormatSeconds(391.6e-6), "391.6 µs");
+}
+
 }  // namespace
 }  // namespace warpwatch
