@@ -14,6 +14,7 @@ constexpr std::uint32_t kWarpSize = 32;
 constexpr std::uint32_t kMaxBlockThreads = 1024;
 // Sanity limits, well above those of any GPU.
 constexpr std::uint32_t kMaxRegisters = 1024;
+constexpr std::uint32_t kMaxBarriers = 1024;
 constexpr std::uint32_t kMaxSharedBytes = 1 << 24;
 
 struct MultiprocessorLimits {
@@ -29,9 +30,10 @@ std::optional<cudaOccDeviceProp> DeviceProperties(std::string_view name) {
       {35, {2048, 48, 48}},    {50, {2048, 64, 48}},    {52, {2048, 96, 48}},
       {60, {2048, 64, 48}},    {61, {2048, 96, 48}},    {70, {2048, 96, 96}},
       {75, {1024, 64, 64}},    {80, {2048, 164, 163}},  {86, {1536, 100, 99}},
-      {87, {1536, 164, 163}},  {89, {1536, 100, 99}},   {90, {2048, 228, 227}},
-      {100, {2048, 228, 227}}, {103, {2048, 228, 227}}, {110, {1536, 228, 227}},
-      {120, {1536, 100, 99}},  {121, {1536, 100, 99}}};
+      {87, {1536, 164, 163}},  {88, {1536, 100, 99}},   {89, {1536, 100, 99}},
+      {90, {2048, 228, 227}},  {100, {2048, 228, 227}}, {101, {1536, 228, 227}},
+      {103, {2048, 228, 227}}, {110, {1536, 228, 227}}, {120, {1536, 100, 99}},
+      {121, {1536, 100, 99}}};
   const std::optional<Arch> arch = Arch::Parse(name);
   const auto limits = arch ? kLimits.find(arch->major * 10 + arch->minor) : kLimits.end();
   if (limits == kLimits.end()) return std::nullopt;
@@ -54,6 +56,7 @@ std::optional<cudaOccDeviceProp> DeviceProperties(std::string_view name) {
 const char* LimitingFactor(const cudaOccResult& result) {
   if ((result.limitingFactors & OCC_LIMIT_REGISTERS) != 0) return "registers";
   if ((result.limitingFactors & OCC_LIMIT_SHARED_MEMORY) != 0) return "shared memory";
+  if ((result.limitingFactors & OCC_LIMIT_BARRIERS) != 0) return "barriers";
   return "the block size";
 }
 
@@ -65,7 +68,7 @@ std::optional<Occupancy> OccupancyOf(const v1::Resources& resources, std::string
   const std::optional<cudaOccDeviceProp> device = DeviceProperties(arch);
   // The calculator multiplies these as ints, which the figures in a damaged log could overflow.
   if (!device || !resources.has_registers() || resources.registers() > kMaxRegisters ||
-      block_threads > kMaxBlockThreads ||
+      block_threads > kMaxBlockThreads || resources.barriers() > kMaxBarriers ||
       std::max(resources.shared_bytes(), dynamic_shared_bytes) > kMaxSharedBytes)
     return std::nullopt;
   cudaOccFuncAttributes kernel;
@@ -74,7 +77,8 @@ std::optional<Occupancy> OccupancyOf(const v1::Resources& resources, std::string
   kernel.sharedSizeBytes = resources.shared_bytes();
   kernel.shmemLimitConfig = FUNC_SHMEM_LIMIT_OPTIN;
   kernel.maxDynamicSharedSizeBytes = dynamic_shared_bytes;
-  kernel.numBlockBarriers = 1;
+  // A single barrier never limits the number of blocks, so an unknown count can be left at zero.
+  kernel.numBlockBarriers = static_cast<int>(resources.barriers());
   const cudaOccDeviceState state;
   cudaOccResult result{};
   if (cudaOccMaxActiveBlocksPerMultiprocessor(&result, &*device, &kernel, &state,

@@ -14,7 +14,7 @@ struct Occupancy {
   // Resident warps as a fraction of a multiprocessor's maximum; 0 if the block cannot be launched.
   double fraction = 0;
   int blocks_per_multiprocessor = 0;
-  // The limiting factor, for display: "registers", "shared memory" or "the block size".
+  // The limiting factor, for display: "registers", "shared memory", "barriers" or "the block size".
   std::string limit;
 };
 

@@ -30,5 +30,11 @@ TEST(Occupancy, IsUnknownForAnUnknownArch) {
   EXPECT_FALSE(OccupancyOf(Registers(32), "sm_990", 256).has_value());
 }
 
+TEST(Occupancy, IsKnownForTheEmbeddedArchs) {
+  // 64 registers allow 1,024 of the 1,536 threads that these multiprocessors can hold.
+  for (const char* arch : {"sm_88", "sm_101", "sm_110"})
+    EXPECT_EQ(OccupancyOf(Registers(64), arch, 256).value().fraction, 2.0 / 3) << arch;
+}
+
 }  // namespace
 }  // namespace warpwatch
