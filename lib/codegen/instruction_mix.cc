@@ -24,7 +24,9 @@ enum Opcode {
   kBmma = 0x03d,
   kDmma = 0x03f,
   kQmma = 0x07a,
+  kOmma = 0x07f,
   kNop = 0x118,
+  kLdg256 = 0x17e,
   kLdg = 0x181,
   kLdl = 0x183,
   kStl = 0x187,
@@ -80,6 +82,9 @@ void AddEncoded(const EncodedInstruction& instruction, const Arch& arch, v1::Ins
     case kVoltaHmma:
       if (arch.major == 7) mix.set_tensor(mix.tensor() + 1);
       break;
+    case kOmma:
+      if (arch.major >= 10) mix.set_tensor(mix.tensor() + 1);
+      break;
     case kImma:
     case kHmma:
     case kBmma:
@@ -95,6 +100,9 @@ void AddEncoded(const EncodedInstruction& instruction, const Arch& arch, v1::Ins
     case kLdg:
       // Bits 73 to 75 give the width: 4 is 32 bits, 5 is 64, 6 is 128, and lower is narrower.
       AddLoad(2 << instruction.Field(73, 3), mix);
+      break;
+    case kLdg256:
+      if (arch.major >= 10) AddLoad(256, mix);
       break;
     case kLdl:
     case kStl:
