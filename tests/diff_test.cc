@@ -1,4 +1,5 @@
 #include "tests/support/test_farm.h"
+#include "warpwatch/v1/history_service.pb.h"
 
 namespace warpwatch {
 namespace {
@@ -75,6 +76,55 @@ TEST_F(Diff, WhatCannotBeComparedGetsItsCause) {
     EXPECT_EQ(printed.status, 2);
     EXPECT_THAT(printed.out, HasSubstr(cause));
   }
+}
+
+TEST_F(Diff, ALogOfAFailedBuildIsNeverAPass) {
+  Write("failed", Must(ReadFile(SourceFile("tests/fixtures/logs/bt-6.5.log"))) +
+                      "make: *** [Makefile:4: bt] Error 1\n");
+  const Printed printed = Shell("warpwatch diff $LOGS/bt-6.5.log failed");
+  EXPECT_EQ(printed.status, 1);
+  EXPECT_THAT(printed.out, HasSubstr("failed is of a build that failed: make: ***"));
+  EXPECT_EQ(Shell("warpwatch diff $LOGS/bt-6.5.log failed --kernel 834").status, 1);
+  EXPECT_EQ(Shell("warpwatch diff failed $LOGS/bt-6.5.log").status, 2);
+}
+
+TEST_F(Diff, ABinaryAgreesWithItsOwnLogAndWithCuobjdump) {
+  Write("k.cu", R"(
+    __global__ void __launch_bounds__(128) Fill(float* x) {
+      __shared__ float tile[7000];
+      tile[threadIdx.x] = x[0];
+      asm volatile("bar.sync 15;");
+      x[threadIdx.x] = tile[int(x[1])];
+    })");
+  ASSERT_EQ(Shell("nvcc -arch=sm_90 -cubin -Xptxas=-v k.cu -o k 2>log && "
+                  "cuobjdump -res-usage k >usage && nvcc -arch=sm_90 -dc k.cu && "
+                  "cuobjdump -res-usage k.o >unlinked")
+                .status,
+            0);
+  for (const char* pair : {"log k", "k log", "usage k", "k usage", "usage log", "unlinked k.o"}) {
+    const Printed printed = Shell(fmt::format("warpwatch diff {} --format json", pair));
+    EXPECT_EQ(printed.status, 0) << pair;
+    const auto report = printed.As<v1::GetReportResponse>();
+    const v1::KernelComparison& row = report.comparisons(0).kernels(0);
+    EXPECT_THAT(row.findings(), IsEmpty()) << pair;
+    EXPECT_EQ(row.base().occupancy(), row.candidate().occupancy()) << pair;
+  }
+}
+
+TEST_F(Diff, ResultsAreFoundAfterOtherOutputAndImportedUnderTheirOwnGpus) {
+  Write("run.txt", R"(Found 2 devices.
+    {"devices": [{"id": 0, "name": "NVIDIA H100"}, {"id": 1, "name": "NVIDIA L4"}],
+     "benchmarks": [{"name": "saxpy", "states": [
+       {"device": 0, "summaries": [{"tag": "nv/cold/time/gpu/mean", "data": [{"name": "value", "value": "1"}]}]},
+       {"device": 1, "summaries": [{"tag": "nv/cold/time/gpu/mean", "data": [{"name": "value", "value": "6"}]}]}]}]})");
+  const std::string import = "warpwatch import run.txt --suite s --date 2026-03-01 --gpu ";
+  EXPECT_THAT(Shell(import + "A100").err, HasSubstr("leave out --gpu"));
+  ASSERT_EQ(Shell(import + "H100").status, 0);
+  const auto history = Shell("warpwatch history s --format json").As<v1::GetHistoryResponse>();
+  std::map<std::string, double> seconds;
+  for (const v1::TimeSeries& series : history.series())
+    seconds[series.track().gpu()] = series.points(0).figures().value();
+  EXPECT_THAT(seconds, ElementsAre(testing::Pair("H100", 1), testing::Pair("NVIDIA L4", 6)));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "client/diff/operand.h"
 #include "client/job/outcome.h"
 #include "lib/codegen/code_diff.h"
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/selection.h"
 #include "lib/compare/timing.h"
 #include "lib/report/kernel_details.h"
@@ -24,10 +25,7 @@ absl::StatusOr<v1::GetReportResponse> CompareOperands(const Operand& base, const
     return BadInput("{} has times and {} has compiled kernels, which cannot be compared",
                     timed.results->label, compiled.compiled->label);
   }
-  v1::GetReportResponse report;
-  ASSIGN_OR_RETURN(*report.add_comparisons(),
-                   CompareResultFiles(*base.results, *candidate.results, threshold));
-  return report;
+  return CompareResultsByGpu(*base.results, *candidate.results, threshold);
 }
 
 void AddCodeDiffs(const Operand& base, const Operand& candidate, v1::GetReportResponse& report) {
@@ -75,8 +73,10 @@ class Diff {
     ASSIGN_OR_RETURN(v1::GetReportResponse report, CompareOperands(base, candidate, *threshold));
     if (!kernel_.empty()) {
       RETURN_IF_ERROR(KeepKernels(kernel_, /*subject=*/"the pair", report));
-      for (v1::Comparison& comparison : *report.mutable_comparisons())
-        comparison.set_verdict(comparison.kernels(0).verdict());
+      for (v1::Comparison& comparison : *report.mutable_comparisons()) {
+        if (!HasFinding(comparison, FindingKind::kFailedBuild))
+          comparison.set_verdict(comparison.kernels(0).verdict());
+      }
       if (!base.bytes.empty() && !candidate.bytes.empty()) AddCodeDiffs(base, candidate, report);
     }
     const bool coloured = WantsColour(STDOUT_FILENO);
@@ -89,6 +89,8 @@ class Diff {
     }
     for (const std::string& note : report.notes()) text += Wrap(note, 0);
     RETURN_IF_ERROR(invocation.PrintReport(report, text, fail_on));
+    if (base.compiled && !base.compiled->facts.build_error.empty())
+      return BadInput("{} is of a build that failed, so it may lack kernels", base.compiled->label);
     const Outcome outcome = OutcomeOf(report, fail_on);
     if (!outcome.reason.empty()) Tell("warpwatch: {}", outcome.reason);
     return outcome.status;

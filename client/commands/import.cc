@@ -1,10 +1,14 @@
+#include <fmt/ranges.h>
+
 #include <cmath>
+#include <set>
 
 #include "client/commands/command.h"
 #include "client/console/console.h"
 #include "client/diff/operand.h"
 #include "lib/blobs/digest.h"
 #include "lib/compare/figures.h"
+#include "lib/compare/selection.h"
 #include "lib/report/table.h"
 #include "lib/schedule/dates.h"
 #include "lib/stats/interval.h"
@@ -31,6 +35,26 @@ const char* MethodOf(Statistic statistic) {
     default:
       return "NVBench CPU time";
   }
+}
+
+// Gives the results the name from --gpu, if there is one. Where they come from several GPU models,
+// it names only the model whose name contains it, and the others keep their own names.
+absl::Status ApplyGpuOption(const std::string& path, const std::string& gpu,
+                            std::vector<ResultFile>& results) {
+  if (gpu.empty() || results.empty()) return absl::OkStatus();
+  std::set<std::string> models;
+  for (const ResultFile& file : results) models.insert(file.gpu);
+  std::set<std::string> meant = models;
+  if (models.size() > 1)
+    std::erase_if(meant, [&](const std::string& model) { return !NameHas(model, gpu); });
+  if (meant.size() != 1) {
+    return BadInput("{} has results from {}; leave out --gpu to import each under its own name",
+                    path, fmt::join(models, " and "));
+  }
+  for (ResultFile& file : results) {
+    if (meant.contains(file.gpu)) file.gpu = gpu;
+  }
+  return absl::OkStatus();
 }
 
 class Import {
@@ -79,7 +103,9 @@ class Import {
       const int before = request.readings_size();
       ASSIGN_OR_RETURN(const Operand operand, Operand::Load(path));
       if (operand.compiled) AddCompiled(*operand.compiled, entry, request);
-      for (const ResultFile& file : operand.results.value_or(ResultFiles()).files)
+      std::vector<ResultFile> results = operand.results.value_or(ResultFiles()).files;
+      RETURN_IF_ERROR(ApplyGpuOption(path, track.gpu(), results));
+      for (const ResultFile& file : results)
         RETURN_IF_ERROR(AddResults(path, file, entry, programs, request));
       if (request.readings_size() == before)
         return BadInput("{} has no times; nothing was imported", path);
@@ -110,6 +136,8 @@ class Import {
  private:
   static void AddCompiled(const CompiledFile& file, const v1::Entry& entry,
                           v1::ImportResultsRequest& request) {
+    if (!file.facts.build_error.empty())
+      Tell("{} may lack kernels, since its build failed: {}", file.label, file.facts.build_error);
     for (const auto& [arch, build] : file.builds) {
       v1::Reading& reading = *request.add_readings();
       *reading.mutable_entry() = entry;
@@ -130,7 +158,7 @@ class Import {
     v1::Reading reading;
     *reading.mutable_entry() = entry;
     v1::Track& track = *reading.mutable_entry()->mutable_track();
-    if (track.gpu().empty()) track.set_gpu(file.gpu);
+    track.set_gpu(file.gpu);
     if (track.gpu().empty()) return BadInput("{} does not name its GPU; give --gpu", path);
     for (const auto& [name, row] : file.rows) {
       if (row.seconds.empty()) {

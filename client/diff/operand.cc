@@ -21,10 +21,16 @@ absl::StatusOr<std::string> ReadInput(const fs::path& path) {
 }
 
 absl::Status AddResults(const fs::path& path, std::string_view bytes, ResultFiles& side) {
-  auto results = ParseResultFile(bytes);
+  auto results = ParseResultsByGpu(bytes);
   if (!results.ok()) return BadInput("{}: {}", path.string(), Message(results.status()));
-  side.files.push_back(*std::move(results));
+  std::ranges::move(*results, std::back_inserter(side.files));
   return absl::OkStatus();
+}
+
+absl::StatusOr<Operand> OperandOfResults(const std::string& path, std::string_view bytes) {
+  Operand operand;
+  RETURN_IF_ERROR(AddResults(path, bytes, operand.results.emplace(ValidText(path))));
+  return operand;
 }
 
 absl::Status AddFolder(const fs::path& folder, ResultFiles& side) {
@@ -61,13 +67,13 @@ absl::StatusOr<Operand> Operand::Load(const std::string& path) {
     return operand;
   }
   ASSIGN_OR_RETURN(std::string bytes, ReadInput(path));
-  if (StartsLikeJson(bytes)) {
-    RETURN_IF_ERROR(AddResults(path, bytes, operand.results.emplace(ValidText(path))));
-    return operand;
-  }
-  auto builds = ReadCompiledFile(bytes);
+  if (StartsLikeJson(bytes)) return OperandOfResults(path, bytes);
+  FileFacts facts;
+  auto builds = ReadCompiledFile(bytes, facts);
+  if (!builds.ok() && !IsBinaryFile(bytes) && ContainsResults(bytes))
+    return OperandOfResults(path, bytes);
   if (!builds.ok()) return BadInput("{} has no kernels: {}", path, Message(builds.status()));
-  operand.compiled = {ValidText(path), *std::move(builds)};
+  operand.compiled = {ValidText(path), *std::move(builds), std::move(facts)};
   if (IsBinaryFile(bytes)) operand.bytes = std::move(bytes);
   return operand;
 }

@@ -3,9 +3,10 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <tuple>
 #include <unordered_map>
 
-#include "lib/codegen/arch.h"
+#include "lib/codegen/build_error.h"
 #include "lib/codegen/bytes.h"
 #include "lib/codegen/compiler_log.h"
 #include "lib/codegen/cubin.h"
@@ -28,12 +29,12 @@ Kernels MergeLinkedKernels(Kernels compiled, Kernels linked) {
     bool known = false;
     for (auto [match, end] = indexes.equal_range(kernel.mangled_name()); match != end; ++match) {
       v1::CompiledKernel& earlier = compiled[match->second];
-      if (!kernel.arch().empty() && kernel.arch() != earlier.arch()) continue;
-      // nvlink names the arch only if there are several.
-      if (kernel.arch().empty())
-        kernel.mutable_resources()->set_shared_bytes(
-            WithoutReservedSharedBytes(kernel.resources().shared_bytes(), earlier.arch()));
+      if (!IsSameTarget(earlier, kernel)) continue;
       earlier.MergeFrom(kernel);
+      if (kernel.arch().empty()) {
+        earlier.mutable_resources()->set_shared_bytes(StaticSharedBytes(
+            kernel.resources().shared_bytes(), Reporter::kLinker, earlier.arch()));
+      }
       known = true;
     }
     if (!known) compiled.push_back(std::move(kernel));
@@ -41,7 +42,7 @@ Kernels MergeLinkedKernels(Kernels compiled, Kernels linked) {
   return compiled;
 }
 
-absl::StatusOr<Kernels> KernelsInBinary(std::string_view bytes) {
+absl::StatusOr<Kernels> KernelsInBinary(std::string_view bytes, FileFacts& facts) {
   Kernels compiled, linked;
   bool has_ptx = false;
   bool has_cubin = false;
@@ -57,6 +58,7 @@ absl::StatusOr<Kernels> KernelsInBinary(std::string_view bytes) {
     for (auto& [name, kernel] : kernels) destination.push_back(std::move(kernel));
     return absl::OkStatus();
   }));
+  facts.has_relocatable_code = !compiled.empty() && linked.empty();
   if (!compiled.empty() || !linked.empty())
     return MergeLinkedKernels(std::move(compiled), std::move(linked));
   if (has_cubin)
@@ -77,23 +79,14 @@ bool IsCompressedArchive(std::string_view bytes) {
          bytes.starts_with(kXzMagic);
 }
 
-absl::StatusOr<Kernels> KernelsInLog(std::string_view log) {
-  Kernels compiled, linked;
-  for (v1::CompiledKernel& kernel : ReadCompilerLog(log)) {
-    // Unlike ptxas, nvlink and cuobjdump report a stack size without spills.
-    const bool is_linked =
-        kernel.resources().has_stack_bytes() && !kernel.resources().has_spill_store_bytes();
-    Kernels& destination = is_linked ? linked : compiled;
-    destination.push_back(std::move(kernel));
-  }
-  if (!compiled.empty() || !linked.empty())
-    return MergeLinkedKernels(std::move(compiled), std::move(linked));
+absl::Status WhyLogHasNoKernels(std::string_view log, const std::string& build_error) {
   const auto has = [&](std::string_view words) {
     return log.find(words) != std::string_view::npos;
   };
   if (Trim(log).empty())
     return BadInput("it is empty; ptxas writes to standard error, so save a log with 2>&1");
   if (IsCompressedArchive(log)) return BadInput("it is compressed; unpack it first");
+  if (!build_error.empty()) return BadInput("its build failed with: {}", build_error);
   if (has(".entry ") && has(".target "))
     return BadInput(
         "it is PTX, which has no registers yet; compare the cubins that ptxas makes of it");
@@ -104,21 +97,68 @@ absl::StatusOr<Kernels> KernelsInLog(std::string_view log) {
   return BadInput("it has no report from ptxas; build with -Xptxas -v, and save the log with 2>&1");
 }
 
+void ListDeviceFunctions(const LogReports& reports, FileFacts& facts) {
+  const auto size_of = [](const v1::Resources& frame) {
+    return std::pair(frame.spill_store_bytes(), frame.stack_bytes());
+  };
+  for (const FrameReport& report : reports.frames) {
+    if (report.is_kernel || report.name.empty() || report.name == reports.unfinished_kernel)
+      continue;
+    const std::string name = ReadableName(report.name);
+    v1::Resources& largest = facts.functions[name];
+    if (size_of(report.frame) >= size_of(largest)) largest = report.frame;
+    facts.functions_without_caller.insert(name);
+  }
+  for (const KernelReport& report : reports.kernels) {
+    for (const v1::CalledFunction& callee : report.kernel.callees())
+      facts.functions_without_caller.erase(ReadableName(callee.mangled_name()));
+  }
+}
+
+absl::StatusOr<Kernels> KernelsInLog(std::string_view log, FileFacts& facts) {
+  LogReports reports = ReadKernelReports(log);
+  facts.build_error = FirstBuildError(log);
+  facts.unfinished_kernel = reports.unfinished_kernel;
+  if (reports.kernels.empty()) return WhyLogHasNoKernels(log, facts.build_error);
+  ListDeviceFunctions(reports, facts);
+  const bool has_names = std::ranges::any_of(reports.kernels, [](const KernelReport& report) {
+    return !report.kernel.mangled_name().empty();
+  });
+  Kernels compiled, linked;
+  for (KernelReport& report : reports.kernels) {
+    if (report.kernel.mangled_name().empty()) {
+      // Among named kernels, nothing says which kernel of another file this one is.
+      if (has_names) {
+        ++facts.nameless_kernels;
+        continue;
+      }
+      report.kernel.set_mangled_name(kUnnamedKernel);
+    }
+    facts.reporters.insert(report.reporter);
+    const bool is_linked =
+        report.reporter == Reporter::kLinker || report.reporter == Reporter::kCuobjdump;
+    Kernels& destination = is_linked ? linked : compiled;
+    destination.push_back(std::move(report.kernel));
+  }
+  return MergeLinkedKernels(std::move(compiled), std::move(linked));
+}
+
 // Tells kernels of the same name apart by numbering them. Their source files are unknown, and a
 // parallel build has no fixed order, so they are numbered in order of resource usage. That pairs
-// similar kernels when two files are compared.
+// similar kernels when two files are compared. Unnamed kernels keep the order of the paste.
 void NumberKernelsOfSameName(v1::BuildResult& build) {
   std::unordered_map<std::string, std::vector<v1::CompiledKernel*>> by_mangled, by_name;
   for (v1::CompiledKernel& kernel : *build.mutable_kernels())
     by_mangled[kernel.mangled_name()].push_back(&kernel);
   for (const auto& [mangled, kernels] : by_mangled)
     std::ranges::copy(kernels, std::back_inserter(by_name[ReadableName(mangled)]));
+  const auto usage_of = [](const v1::CompiledKernel* kernel) {
+    const v1::Resources& usage = kernel->resources();
+    return std::tuple(usage.shared_bytes(), usage.stack_bytes(), usage.registers(),
+                      usage.code_bytes());
+  };
   for (auto& [name, kernels] : by_name) {
-    std::ranges::stable_sort(kernels, {}, [](const v1::CompiledKernel* kernel) {
-      const v1::Resources& usage = kernel->resources();
-      return std::tuple(usage.shared_bytes(), usage.stack_bytes(), usage.registers(),
-                        usage.code_bytes());
-    });
+    if (name != kUnnamedKernel) std::ranges::stable_sort(kernels, {}, usage_of);
     for (std::size_t i = 0; i < kernels.size(); ++i)
       kernels[i]->set_source(fmt::format("#{}", i + 1));
   }
@@ -127,8 +167,13 @@ void NumberKernelsOfSameName(v1::BuildResult& build) {
 }  // namespace
 
 absl::StatusOr<KernelsByArch> ReadCompiledFile(std::string_view bytes) {
-  ASSIGN_OR_RETURN(Kernels kernels,
-                   IsBinaryFile(bytes) ? KernelsInBinary(bytes) : KernelsInLog(bytes));
+  FileFacts unused;
+  return ReadCompiledFile(bytes, unused);
+}
+
+absl::StatusOr<KernelsByArch> ReadCompiledFile(std::string_view bytes, FileFacts& facts) {
+  ASSIGN_OR_RETURN(Kernels kernels, IsBinaryFile(bytes) ? KernelsInBinary(bytes, facts)
+                                                        : KernelsInLog(bytes, facts));
   KernelsByArch builds;
   for (v1::CompiledKernel& kernel : kernels) {
     v1::BuildResult& build = builds[kernel.arch()];

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 
+#include "lib/codegen/log_reports.h"
 #include "lib/status/status.h"
 #include "warpwatch/v1/task.pb.h"
 
@@ -13,8 +15,30 @@ namespace warpwatch {
 // The key is empty for kernels whose log does not name an arch.
 using KernelsByArch = std::map<std::string, v1::BuildResult>;
 
+// The name of each kernel in a paste that has figures but no names.
+inline constexpr char kUnnamedKernel[] = "unnamed kernel";
+
+// What a file says besides its kernels' figures.
+struct FileFacts {
+  // Whether it is a binary with code that has yet to be linked. The other fields are for logs.
+  bool has_relocatable_code = false;
+  std::set<Reporter> reporters;
+  // The stack frames and spills of device functions, by readable name. For a function that is
+  // reported several times, these are the figures with the most spills.
+  std::map<std::string, v1::Resources> functions;
+  // Those of the functions that no kernel is known to call.
+  std::set<std::string> functions_without_caller;
+  // The first error of a build that failed.
+  std::string build_error;
+  // The mangled name of the kernel in whose report the log ends, if it was cut short there.
+  std::string unfinished_kernel;
+  // The number of reports that were left out because they lack a name, while others have one.
+  int nameless_kernels = 0;
+};
+
 // Source files are unknown, so each kernel's `source` is "#1", "#2", … among the kernels of that
 // name. If the file has no kernels, the error says why.
 absl::StatusOr<KernelsByArch> ReadCompiledFile(std::string_view bytes);
+absl::StatusOr<KernelsByArch> ReadCompiledFile(std::string_view bytes, FileFacts& facts);
 
 }  // namespace warpwatch

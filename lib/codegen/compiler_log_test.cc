@@ -25,7 +25,7 @@ TEST(CompilerLog, ReadsAKernelsFiguresAndNotThoseOfItsHelpers) {
   EXPECT_EQ(kernels[0].ShortDebugString(),
             "mangled_name: \"_Z1kPf\" arch: \"sm_80\" resources { registers: 64 stack_bytes: 96 "
             "spill_store_bytes: 124 spill_load_bytes: 128 shared_bytes: 4096 constant_bytes: 368 "
-            "compile_seconds: 0.0125 }");
+            "compile_seconds: 0.0125 barriers: 1 }");
 }
 
 TEST(CompilerLog, RemovingTheReportsLeavesOnlyTheDiagnostics) {
@@ -137,6 +137,62 @@ TEST(CompilerLog, ANoteThatNamesNoFunctionGoesToTheNextKernel) {
       kLog);
   EXPECT_THAT(kernels.at(0).notes(),
               ElementsAre("C7508: Potential Performance Loss: 'setmaxnreg' ignored."));
+}
+
+TEST(CompilerLog, TheSpacingAndColonsOfAHeadingDoNotMatter) {
+  const std::string clean = Must(ReadFile(kLogs / "recent.log"));
+  for (const char* heading : {"ptxas : info : ", "ptxas: info: ", "ptxas info:", "ptxasinfo : ",
+                              "ptxas\tinfo\t:: ", "ptxas info ", "info    : ", ""}) {
+    const std::string log = absl::StrReplaceAll(clean, {{"ptxas info    : ", heading}});
+    EXPECT_EQ(RowsOf("", log), RowsOf("", clean)) << log;
+  }
+}
+
+TEST(CompilerLog, ReflowingItAsOneParagraphOfACommentChangesNothing) {
+  for (const char* file : {"bt-7.0.log", "device-functions.log", "recent.log", "jit.log",
+                           "nvlink.log", "old-sums.log", "cuobjdump.log"}) {
+    const std::string clean = Must(ReadFile(kLogs / file));
+    for (const std::string marker : {"", "// ", " * ", "# ", "> "}) {
+      for (std::size_t width = 40; width <= 120; ++width) {
+        Strings lines = {marker + "The compiler says:"};
+        for (const std::string& word : Split(clean, " \t\n")) {
+          const bool fits = lines.back().size() + word.size() < width;
+          if (fits) {
+            lines.back().append(" ").append(word);
+          } else {
+            lines.push_back(marker + word);
+          }
+        }
+        const std::string log = fmt::to_string(fmt::join(lines, "\n"));
+        ASSERT_EQ(RowsOf("", log), RowsOf("", clean)) << log;
+      }
+    }
+  }
+}
+
+TEST(CompilerLog, TheLinkerCountsReservedSharedMemoryForSm90Alone) {
+  for (const auto& [arch, printed] : std::map<std::string, int>{{"sm_80", 4096},
+                                                                {"sm_90", 5120},
+                                                                {"sm_90a", 5120},
+                                                                {"sm_100", 4096},
+                                                                {"sm_120", 4096}}) {
+    const std::string log = fmt::format(
+        "nvlink info    : Function properties for 'k':\n"
+        "nvlink info    : used 10 registers, used 1 barriers, 0 stack, {} bytes smem\n",
+        printed);
+    EXPECT_EQ(ReadCompilerLog(log, arch).at(0).resources().shared_bytes(), 4096U) << arch;
+  }
+}
+
+TEST(CompilerLog, TheSpillsOfARecursiveCalleeCountThoughTheStackIsUnknown) {
+  EXPECT_THAT(RowsOf("",
+                     "ptxas info    : Compiling entry function 'k' for 'sm_90'\n"
+                     "ptxas info    : Function properties for k\n"
+                     "    0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads\n"
+                     "ptxas info    : Used 24 registers, used 0 barriers\n"
+                     "ptxas info    : Function properties for _Z3fibi\n"
+                     "    24 bytes stack frame, 20 bytes spill stores, 20 bytes spill loads\n"),
+              ElementsAre(",k,sm_90,24,0,20,20,0"));
 }
 
 }  // namespace

@@ -21,11 +21,14 @@ constexpr std::uint8_t kEntryPoint = 0x10;
 enum Attribute : char {
   kMaxThreads = 0x05,
   kFrameSize = 0x11,
+  // A function's frame plus the frames along its deepest chain of calls.
+  kCumulativeStack = 0x12,
   kRegisterCount = 0x2f,
+  kBarrierCount = 0x4c,
   kArchSpecific = 0x09
 };
 
-// The value of a kRegisterCount or kFrameSize attribute.
+// The value of a kRegisterCount, kFrameSize or kCumulativeStack attribute.
 struct SymbolValue {
   std::uint32_t symbol_index;
   std::uint32_t value;
@@ -97,6 +100,10 @@ void ReadKernelSections(Sections& sections, const std::string& module_digest, co
   // Old toolkits record the register count only in the top byte of the text section's sh_info.
   const std::uint32_t registers = text.info >> 24;
   if (!resources.has_registers() && registers != 0) resources.set_registers(registers);
+  // Before ELF ABI version 8, the barrier count is in bits 20 to 24 of the text section's flags.
+  resources.set_barriers((text.flags >> 20) & 0x1f);
+  for (const std::string_view value : AttributeValues(kBarrierCount, sections[".nv.info"].bytes))
+    resources.set_barriers(ReadAt<std::uint8_t>(value, 0).value_or(0));
   for (const std::string_view value : AttributeValues(kMaxThreads, sections[".nv.info"].bytes)) {
     if (const auto block = ReadAt<std::array<std::uint32_t, 3>>(value, 0)) {
       const auto [x, y, z] = *block;
@@ -110,16 +117,19 @@ void ReadKernelSections(Sections& sections, const std::string& module_digest, co
 // Fills in the figures that the module's .nv.info section lists by symbol.
 void ReadRegistersAndStack(std::string_view info_section,
                            const std::vector<v1::CompiledKernel*>& kernel_by_symbol) {
-  for (const Attribute attribute : {kRegisterCount, kFrameSize}) {
+  // Recursion leaves the cumulative stack unknown.
+  constexpr std::uint32_t kUnknownStack = 0xffffffff;
+  for (const Attribute attribute : {kRegisterCount, kFrameSize, kCumulativeStack}) {
     for (const std::string_view bytes : AttributeValues(attribute, info_section)) {
       const auto record = ReadAt<SymbolValue>(bytes, 0);
       if (!record || record->symbol_index >= kernel_by_symbol.size()) continue;
       v1::CompiledKernel* kernel = kernel_by_symbol[record->symbol_index];
       if (kernel == nullptr) continue;
+      v1::Resources& resources = *kernel->mutable_resources();
       if (attribute == kRegisterCount) {
-        kernel->mutable_resources()->set_registers(record->value);
-      } else {
-        kernel->mutable_resources()->set_stack_bytes(record->value);
+        resources.set_registers(record->value);
+      } else if (record->value != kUnknownStack) {
+        resources.set_stack_bytes(std::max(resources.stack_bytes(), record->value));
       }
     }
   }

@@ -70,6 +70,7 @@ void ExpectSameResources(const v1::CompiledKernel& read, const v1::CompiledKerne
   EXPECT_EQ(read.resources().registers(), logged.resources().registers());
   EXPECT_EQ(read.resources().stack_bytes(), logged.resources().stack_bytes());
   EXPECT_EQ(read.resources().shared_bytes(), logged.resources().shared_bytes());
+  EXPECT_EQ(read.resources().barriers(), logged.resources().barriers());
 }
 
 void ExpectAgreementWithPtxasAndNvdisasm(const std::string& toolkit, const std::string& arch) {
@@ -117,6 +118,40 @@ TEST(Cubin, AgreesWithPtxasOnResourcesAndWithNvdisasmOnInstructions) {
 TEST(Cubin, FromCuda13AgreesWithPtxasAndNvdisasmUpToBlackwell) {
   for (const char* arch : {"sm_80", "sm_90a", "sm_100", "sm_100f", "sm_120", "sm_120a"})
     ExpectAgreementWithPtxasAndNvdisasm("13.0", arch);
+}
+
+TEST(Cubin, FromCuda13CountsBlackwellsFp4MultipliesAnd256BitLoads) {
+  const Compiled compiled("13.0", "-cubin -gencode=arch=compute_120a,code=sm_120a", R"cuda(
+    extern "C" __global__ void fp4(float* out, unsigned x) {
+      float d[8];
+      asm volatile("ld.global.v8.f32 {%0,%1,%2,%3,%4,%5,%6,%7}, [%8];"
+                   : "=f"(d[0]), "=f"(d[1]), "=f"(d[2]), "=f"(d[3]), "=f"(d[4]), "=f"(d[5]),
+                     "=f"(d[6]), "=f"(d[7]) : "l"(out));
+      asm volatile("mma.sync.aligned.m16n8k64.row.col.kind::mxf4.block_scale.f32.e2m1.e2m1.f32.ue8m0"
+                   " {%0,%1,%2,%3}, {%4,%4,%4,%4}, {%4,%4}, {%0,%1,%2,%3}, %4, {0,0}, %4, {0,0};"
+                   : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "r"(x));
+      for (int i = 0; i < 8; ++i) out[i] = d[i];
+    })cuda");
+  const v1::InstructionMix mix =
+      Must(ReadCubin(compiled.bytes)).at("fp4").resources().instructions();
+  EXPECT_EQ(mix.tensor(), 1U);
+  EXPECT_EQ(mix.loads_128(), 1U);
+}
+
+TEST(Cubin, AndItsLogBothCountTheStackOfACalledFunction) {
+  constexpr char kCalls[] = R"(
+    __device__ __noinline__ float pick(const float* in, int n) {
+      volatile float local[50];
+      for (int i = 0; i < n; ++i) local[i % 50] = in[i];
+      return local[n % 7];
+    }
+    extern "C" __global__ void caller(float* out, int n) { *out = pick(out, n); })";
+  const Compiled compiled("12.6", "-arch=sm_90 -rdc=true -dlink -cubin -Xnvlink=-v", kCalls);
+  const v1::CompiledKernel logged = Must(ReadCompiledFile(compiled.log)).at("sm_90").kernels(0);
+  EXPECT_GE(logged.resources().stack_bytes(), 50 * sizeof(float));
+  ASSERT_EQ(logged.callees_size(), 1);
+  EXPECT_EQ(logged.callees(0).mangled_name(), "_Z4pickPKfi");
+  ExpectSameResources(Must(ReadCubin(compiled.bytes)).at("caller"), logged);
 }
 
 TEST(Cubin, FromCuda13ChangesOnlyTheDigestOfAKernelWhoseCodeChanged) {

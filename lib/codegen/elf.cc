@@ -58,7 +58,8 @@ absl::StatusOr<Elf> Elf::Parse(std::string_view bytes) {
          .link = section.sh_link,
          .bytes = stored ? bytes.substr(section.sh_offset, section.sh_size) : "",
          .size = section.sh_size,
-         .info = section.sh_info});
+         .info = section.sh_info,
+         .flags = section.sh_flags});
   }
   for (std::size_t i = 0; i < count; ++i) {
     elf.sections_[i].name = StringAt(elf.sections_[names_index].bytes, headers[i].sh_name);

@@ -18,6 +18,7 @@ struct ElfSection {
   std::string_view bytes;
   std::uint64_t size = 0;
   std::uint32_t info = 0;
+  std::uint64_t flags = 0;
 };
 
 struct ElfSymbol {

@@ -35,30 +35,29 @@ bool IsPlainText(std::string_view line) {
          std::ranges::all_of(line, [](char c) { return c == '\t' || (c >= ' ' && c <= '~'); });
 }
 
-// "ptxas info :" and "ptxas . " start messages; "ptxas.exe" and "-Xptxas -v" do not.
-bool StartsWithSeverity(std::string_view text) {
-  const std::size_t word = text.find_first_not_of(" \t");
-  if (word == 0 || word == std::string::npos) return false;
-  text.remove_prefix(word);
-  return std::ranges::any_of(std::array{"info", "warning", "error", "fatal", ". "},
-                             [&](const char* kind) { return text.starts_with(kind); });
+// Matches the first words of a message. Pasting may have put several messages on one line, broken
+// a line inside a heading such as "ptxas info :", or lost the heading.
+const RE2& MessageStartPattern() {
+  // "ptxas info", "ptxas : info" and "ptxas . " are headings, but "ptxas.exe" and "-Xptxas -v" are
+  // not. The driver's linker names no tool, and prints "info    :".
+  constexpr char kHeading[] =
+      R"((?:ptxas|nvlink)(?:[\s:]*(?:info|warning|error|fatal)|\s+\.\s)|\b(?:ptxas|nvlink)[\s:]*$|)"
+      R"(\binfo\s+:)";
+  constexpr char kReport[] =
+      R"(Compiling\s+entry\s+function|Function\s+properties\s+for|Registers\s+are\s+spilled|)"
+      R"(Used\s+\d+\s+registers|used\s+\d+\s+registers,\s+(?:used\s|\d+\s+stack))";
+  constexpr char kCuobjdump[] = R"(Function [\w$]+:|Function .*:\s*$|REG:|arch = sm_)";
+  constexpr char kStackFrame[] = R"(\d+\s+bytes\s+stack)";
+  static const RE2 kPattern(fmt::format(R"((?:{0})[\s:]*(?:{1})?|{1}|{2}|{3})", kHeading, kReport,
+                                        kCuobjdump, kStackFrame));
+  return kPattern;
 }
 
-// The position of the first message at or after `from`. Pasting may have put several on one line.
-std::size_t FindMessageStart(std::string_view line, std::size_t from) {
-  std::size_t first = std::string::npos;
-  for (const std::string_view tool : {"ptxas", "nvlink"}) {
-    std::size_t at = line.find(tool, from);
-    while (at != std::string::npos && !StartsWithSeverity(line.substr(at + tool.size())))
-      at = line.find(tool, at + 1);
-    first = std::min(first, at);
-  }
-  if (first != std::string::npos || from > 0) return first;
-  // The remaining cases are the lines of cuobjdump.
-  if (const std::size_t at = line.find("Function ");
-      at != std::string::npos && Trim(line).ends_with(':'))
-    return at;
-  return std::min(line.find("REG:"), line.find("arch = sm_"));
+// Whether the text ends with one of the words that a message can end with.
+bool EndsLikeMessage(std::string_view text) {
+  static const LazyRE2 kLastWord = {
+      R"((?:[gsl]mem|cmem\[\d+\]|loads|registers|barriers|size|textures|\bms|sm_\d+[af]?\)|':?)\s*$)"};
+  return !text.empty() && RE2::PartialMatch({text.data(), text.size()}, *kLastWord);
 }
 
 // See LogMessage::stream.
@@ -70,14 +69,22 @@ std::string_view StreamOf(std::string_view line) {
   return line[end] == '>' ? line.substr(0, end + 1) : "";
 }
 
-// Removes a line prefix such as a timestamp, whose numbers and spacing may differ from `prefix`.
-// Returns the whole line if it has no such prefix.
-std::string_view WithoutPrefix(std::string_view line, std::string_view prefix) {
+// If `prefix` starts a comment or a quotation, removes the marker that continues it from the line.
+std::string_view WithoutCommentMarker(std::string_view line, std::string_view prefix) {
+  prefix = Trim(prefix);
+  const std::string_view marker = prefix.substr(0, prefix.find_first_not_of("/*#>;!%- \t"));
+  if (marker.empty()) return line;
+  return line.substr(std::min(line.find_first_not_of(std::string(marker) + " \t"), line.size()));
+}
+
+// Removes a line prefix such as a timestamp, whose numbers and spacing may differ from
+// `whole_prefix`. If the line has no such prefix, at most a comment marker is removed.
+std::string_view WithoutPrefix(std::string_view line, std::string_view whole_prefix) {
   std::string_view rest = line;
   const auto skip = [](std::string_view& text, const char* characters) {
     text.remove_prefix(std::min(text.find_first_not_of(characters), text.size()));
   };
-  for (prefix = Trim(prefix); !prefix.empty(); skip(prefix, " \t")) {
+  for (std::string_view prefix = Trim(whole_prefix); !prefix.empty(); skip(prefix, " \t")) {
     skip(rest, " \t");
     if (rest.empty()) return rest;
     if (absl::ascii_isdigit(prefix[0]) && absl::ascii_isdigit(rest[0])) {
@@ -87,7 +94,7 @@ std::string_view WithoutPrefix(std::string_view line, std::string_view prefix) {
       prefix.remove_prefix(1);
       rest.remove_prefix(1);
     } else {
-      return line;
+      return WithoutCommentMarker(line, whole_prefix);
     }
   }
   return rest;
@@ -100,27 +107,25 @@ class MessageSplitter {
   explicit MessageSplitter(const std::function<void(const LogMessage&)>& visit) : visit_(visit) {}
 
   void AddLine(std::string_view line) {
-    std::size_t start = FindMessageStart(line, 0);
     const std::string stream(StreamOf(line));
-    if (start == std::string::npos) {
-      const std::string& owner = pending_.contains(stream) ? stream : last_stream_;
-      AppendContinuation(pending_[owner], line);
+    Pending& continued = pending_[pending_.contains(stream) ? stream : last_stream_];
+    Span start = FindStart(line, 0, /*frame_starts=*/!continued.TakesMoreLines());
+    if (start.begin == std::string::npos) {
+      AppendContinuation(continued, line);
       return;
     }
     last_stream_ = stream;
     Pending& pending = pending_[stream];
-    // The text before a message is either the end of the previous message or a line prefix.
-    const std::string_view before = line.substr(0, start);
-    if (before.find("bytes") != std::string::npos) {
-      AppendContinuation(pending, before);
-    } else {
+    // The text before a message is a line prefix, the end of the previous message, or both.
+    const std::string_view before = line.substr(0, start.begin);
+    AppendContinuation(pending, before);
+    if (before != pending.prefix && (pending.lines == 0 || !EndsLikeMessage(before)))
       pending.prefix = before;
-    }
-    while (start != std::string::npos) {
-      const std::size_t next = FindMessageStart(line, start + 1);
+    while (start.begin != std::string::npos) {
+      const Span next = FindStart(line, start.end, /*frame_starts=*/false);
       Flush(pending);
       pending.message.stream = stream;
-      pending.message.text = line.substr(start, next - start);
+      pending.message.text = line.substr(start.begin, next.begin - start.begin);
       pending.lines = 1;
       start = next;
     }
@@ -135,15 +140,38 @@ class MessageSplitter {
     LogMessage message;
     std::string prefix;
     int lines = 0;
+
+    bool TakesMoreLines() const {
+      if (lines < kMaxLines) return lines > 0;
+      // "unction" matches both "Function" and "function".
+      return lines < kMaxLinesWithName && message.text.find("unction") != std::string::npos;
+    }
   };
 
+  // The place of a message's first words in a line.
+  struct Span {
+    std::size_t begin = std::string::npos;
+    std::size_t end = std::string::npos;
+  };
+
+  // Finds the first message at or after `from`. "N bytes stack frame" continues the message before
+  // it, unless `frame_starts` says that there is none.
+  static Span FindStart(std::string_view line, std::size_t from, bool frame_starts) {
+    re2::StringPiece match;
+    while (MessageStartPattern().Match({line.data(), line.size()}, from, line.size(),
+                                       RE2::UNANCHORED, &match, /*nsubmatch=*/1)) {
+      const std::size_t begin = match.data() - line.data();
+      from = begin + match.size();
+      const bool is_frame = absl::ascii_isdigit(match[0]);
+      if (frame_starts || !is_frame) return {begin, from};
+    }
+    return {};
+  }
+
   static void AppendContinuation(Pending& pending, std::string_view line) {
-    if (pending.lines == 0 || pending.lines >= kMaxLinesWithName) return;
+    if (!pending.TakesMoreLines()) return;
     line = WithoutPrefix(line, pending.prefix);
     if (Trim(line).empty()) return;
-    // "unction" matches both "Function" and "function".
-    if (pending.lines >= kMaxLines && pending.message.text.find("unction") == std::string::npos)
-      return;
     pending.message.text.append("\n").append(line);
     ++pending.lines;
   }
@@ -160,19 +188,23 @@ class MessageSplitter {
 
 }  // namespace
 
-void VisitLogMessages(std::string_view log, const std::function<void(const LogMessage&)>& visit) {
-  MessageSplitter splitter(visit);
+void VisitLogLines(std::string_view log, const std::function<void(std::string_view)>& visit) {
   while (!log.empty()) {
     const std::size_t end =
         std::ranges::find_if(log, [](char c) { return c == '\n' || c == '\r'; }) - log.begin();
     const std::string_view line = log.substr(0, end);
     if (IsPlainText(line)) {
-      splitter.AddLine(line);
+      visit(line);
     } else {
-      splitter.AddLine(ToPlainText(line));
+      visit(ToPlainText(line));
     }
     log.remove_prefix(std::min(end + 1, log.size()));
   }
+}
+
+void VisitLogMessages(std::string_view log, const std::function<void(const LogMessage&)>& visit) {
+  MessageSplitter splitter(visit);
+  VisitLogLines(log, [&](std::string_view line) { splitter.AddLine(line); });
   splitter.Finish();
 }
 

@@ -15,6 +15,9 @@ struct LogMessage {
   std::string text;
 };
 
+// Visits each line of a log, without colours and typographic quotes.
+void VisitLogLines(std::string_view log, const std::function<void(std::string_view)>& visit);
+
 // The messages of each stream are visited in the order of the log.
 void VisitLogMessages(std::string_view log, const std::function<void(const LogMessage&)>& visit);
 

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <set>
 
+#include "lib/codegen/arch.h"
 #include "lib/codegen/kernel_name.h"
 #include "lib/compare/compare.h"
 #include "lib/compare/finding_kinds.h"
+#include "lib/compare/local_memory_findings.h"
 #include "lib/compare/verdict.h"
 #include "lib/text/text.h"
 #include "lib/variants/differences.h"
@@ -38,18 +40,127 @@ std::string ExampleKernelOf(const CompiledFile& file, const std::string& arch) {
                      file.builds.size() > 1 ? " for " + arch : "");
 }
 
-v1::Comparison CompareArch(const CompiledFile& base, const std::string& from,
-                           const CompiledFile& candidate, const std::string& to) {
+bool HasOnly(Reporter reporter, const CompiledFile& file) {
+  return file.facts.reporters == std::set{reporter};
+}
+
+// Without -v, ptxas warns only of the kernels that spill. The kernels of `other` that `warned`
+// lacks therefore have no spills.
+void AddKernelsWithoutSpills(const v1::BuildResult& other, v1::BuildResult& warned) {
+  std::set<std::string> names;
+  for (const v1::CompiledKernel& kernel : warned.kernels())
+    names.insert(ReadableName(kernel.mangled_name()));
+  for (const v1::CompiledKernel& kernel : other.kernels()) {
+    if (names.contains(ReadableName(kernel.mangled_name()))) continue;
+    v1::CompiledKernel& added = *warned.add_kernels();
+    added.set_mangled_name(kernel.mangled_name());
+    added.set_source(kernel.source());
+    added.mutable_resources()->set_spill_store_bytes(0);
+    added.mutable_resources()->set_spill_load_bytes(0);
+  }
+}
+
+// The file's kernels for `arch`, with what its log leaves unsaid taken from the other file's.
+v1::BuildResult CompletedBuild(const CompiledFile& file, const std::string& arch,
+                               const v1::BuildResult& other) {
+  v1::BuildResult build = file.builds.at(arch);
+  if (arch.empty() && file.facts.reporters.size() == 1) {
+    // The reserved shared memory can be subtracted only once the arch is known.
+    for (v1::CompiledKernel& kernel : *build.mutable_kernels()) {
+      v1::Resources& resources = *kernel.mutable_resources();
+      if (!resources.has_shared_bytes()) continue;
+      resources.set_shared_bytes(StaticSharedBytes(
+          resources.shared_bytes(), *file.facts.reporters.begin(), other.kernels(0).arch()));
+    }
+  }
+  if (build.kernels_size() == 1 && other.kernels_size() == 1 &&
+      build.kernels(0).mangled_name() == kUnnamedKernel) {
+    build.mutable_kernels(0)->set_mangled_name(other.kernels(0).mangled_name());
+  }
+  if (HasOnly(Reporter::kSpillWarning, file)) AddKernelsWithoutSpills(other, build);
+  return build;
+}
+
+// From sm_90 on, cuobjdump's shared memory includes the system's reserve only for linked code. Its
+// text does not say which code that is, so beside relocatable code the figure counts as unknown.
+void ForgetSharedMemoryOfCuobjdump(const CompiledFile& file, const std::string& arch,
+                                   v1::BuildResult& build) {
+  if (!HasOnly(Reporter::kCuobjdump, file) || Arch::Parse(arch).value_or(Arch()).major < 9) return;
+  for (v1::CompiledKernel& kernel : *build.mutable_kernels())
+    kernel.mutable_resources()->clear_shared_bytes();
+}
+
+// Adds a row for each device function that got worse, and whose callers the log does not show. A
+// function that the base lacks was probably inlined there, and counts only if it spills.
+void AddFunctionsWithoutCaller(const CompiledFile& base, const CompiledFile& candidate,
+                               v1::Comparison& comparison) {
+  if (!base.facts.reporters.contains(Reporter::kPtxas)) return;
+  for (const std::string& name : candidate.facts.functions_without_caller) {
+    v1::KernelComparison row;
+    row.set_name(name + " [device function]");
+    row.set_arch(comparison.arch());
+    *row.mutable_candidate() = candidate.facts.functions.at(name);
+    if (base.facts.functions.contains(name)) {
+      *row.mutable_base() = base.facts.functions.at(name);
+    } else if (row.candidate().spill_store_bytes() > 0) {
+      row.mutable_base()->set_spill_store_bytes(0);
+    }
+    CompareLocalMemory(row);
+    row.set_verdict(CompileOnlyVerdict(row));
+    if (row.verdict() != v1::VERDICT_AT_RISK) continue;
+    comparison.set_verdict(WorseOf(comparison.verdict(), row.verdict()));
+    *comparison.add_kernels() = std::move(row);
+  }
+  SortWorstFirst(*comparison.mutable_kernels());
+}
+
+// Why the file lacks kernels that a complete build would have; empty if nothing says that it does.
+std::string FailureOf(const CompiledFile& file, bool lacks_kernels) {
+  if (!file.facts.build_error.empty())
+    return fmt::format("{} is of a build that failed: {}", file.label, file.facts.build_error);
+  if (!lacks_kernels || file.facts.unfinished_kernel.empty()) return "";
+  return fmt::format("{} is cut short in the report on {}", file.label,
+                     ShortName(ReadableName(file.facts.unfinished_kernel)));
+}
+
+// The kernels that a failed build never reached were not removed.
+void MarkBroken(const std::string& failure, v1::Comparison& comparison) {
+  AddFinding(comparison, FindingKind::kFailedBuild, "{}", failure);
+  comparison.set_verdict(v1::VERDICT_BROKEN);
+  for (v1::KernelComparison& row : *comparison.mutable_kernels()) {
+    if (row.verdict() != v1::VERDICT_REMOVED) continue;
+    row.set_verdict(v1::VERDICT_BROKEN);
+    AddFinding(row, FindingKind::kBroken, "{}", failure);
+  }
+  SortWorstFirst(*comparison.mutable_kernels());
+}
+
+v1::Comparison CompareBuilds(const CompiledFile& base, const std::string& from,
+                             const CompiledFile& candidate, const std::string& to) {
   v1::BuildSpec spec;
   spec.set_arch(to.empty() ? from : to);
-  const auto evidence = [&](const CompiledFile& file, const std::string& arch) {
-    Evidence result{.spec = &spec, .build = &file.builds.at(arch)};
+  v1::BuildResult before = CompletedBuild(base, from, candidate.builds.at(to));
+  v1::BuildResult after = CompletedBuild(candidate, to, base.builds.at(from));
+  // Only the log of ptxas has notes, so against any other base none of them is known to be new.
+  if (!base.facts.reporters.contains(Reporter::kPtxas)) {
+    for (v1::CompiledKernel& kernel : *after.mutable_kernels()) kernel.clear_notes();
+  }
+  if (candidate.facts.has_relocatable_code)
+    ForgetSharedMemoryOfCuobjdump(base, spec.arch(), before);
+  if (base.facts.has_relocatable_code) ForgetSharedMemoryOfCuobjdump(candidate, spec.arch(), after);
+  const auto evidence = [&](const CompiledFile& file, const v1::BuildResult& build) {
+    Evidence result{.spec = &spec, .build = &build};
     result.side.set_label(file.label);
     result.side.set_state(v1::SIDE_STATE_COMPILED);
     return result;
   };
-  const Evidence second = evidence(candidate, to);
-  v1::Comparison comparison = Compare(evidence(base, from), &second, {});
+  const Evidence second = evidence(candidate, after);
+  return Compare(evidence(base, before), &second, {});
+}
+
+v1::Comparison CompareArch(const CompiledFile& base, const std::string& from,
+                           const CompiledFile& candidate, const std::string& to) {
+  v1::Comparison comparison = CompareBuilds(base, from, candidate, to);
   if (from != to && !from.empty() && !to.empty())
     *comparison.add_differences() = MakeDifference("arch", from, to);
   const auto& rows = comparison.kernels();
@@ -60,14 +171,19 @@ v1::Comparison CompareArch(const CompiledFile& base, const std::string& from,
                "{} lacks {}; check that its build succeeded and that the file is complete",
                candidate.label, Count(removed, "kernel"));
   }
+  if (const std::string failure = FailureOf(base, /*lacks_kernels=*/false); !failure.empty())
+    AddFinding(comparison, FindingKind::kFailedBuild, "{}", failure);
+  if (const std::string failure = FailureOf(candidate, removed > 0); !failure.empty())
+    MarkBroken(failure, comparison);
   const auto occupancy_is_unchecked = [](const v1::KernelComparison& row) {
-    return row.has_base() && row.candidate().registers() > row.base().registers() &&
+    return row.base().has_registers() && row.candidate().registers() > row.base().registers() &&
            !row.candidate().has_occupancy();
   };
   if (std::ranges::any_of(rows, occupancy_is_unchecked)) {
+    const std::string& arch = comparison.arch();
     AddFinding(comparison, FindingKind::kNoOccupancy,
                "registers grew, and occupancy could not be checked: {}",
-               spec.arch().empty() ? "no arch is named" : "it is not known for " + spec.arch());
+               arch.empty() ? "no arch is named" : "it is not known for " + arch);
   }
   return comparison;
 }
@@ -78,14 +194,27 @@ bool HasCommonKernel(const v1::Comparison& comparison) {
   });
 }
 
-void NoteUnmatchedArchs(const CompiledFile& file, const std::set<std::string>& matched,
-                        v1::GetReportResponse& report) {
+// Counts the file's kernels that no comparison has: those for other archs than the `matched` ones,
+// and those that the log does not name.
+void AddUncomparedOfFile(const CompiledFile& file, const std::set<std::string>& matched,
+                         v1::GetReportResponse& report) {
+  v1::Comparison& first = *report.mutable_comparisons(0);
   for (const auto& [arch, build] : file.builds) {
     if (matched.contains(arch)) continue;
+    const std::string target = arch.empty() ? "no named arch" : arch;
     report.add_notes(fmt::format("Not compared: {} for {}, which only {} has.",
-                                 Count(build.kernels_size(), "kernel"),
-                                 arch.empty() ? "no named arch" : arch, file.label));
+                                 Count(build.kernels_size(), "kernel"), target, file.label));
+    v1::Uncompared& group = *first.add_uncompared();
+    group.set_reason("other_arch");
+    group.set_text(fmt::format("only {} has for {}", file.label, target));
+    for (const v1::CompiledKernel& kernel : build.kernels())
+      group.add_kernels(ReadableName(kernel.mangled_name()));
   }
+  if (file.facts.nameless_kernels == 0) return;
+  v1::Uncompared& group = *first.add_uncompared();
+  group.set_reason("unnamed");
+  group.set_text(fmt::format("{} does not name", file.label));
+  for (int i = 0; i < file.facts.nameless_kernels; ++i) group.add_kernels(kUnnamedKernel);
 }
 
 }  // namespace
@@ -103,18 +232,24 @@ absl::StatusOr<v1::GetReportResponse> CompareCompiledFiles(const CompiledFile& b
       candidate_archs.insert(to);
     }
   }
+  const bool has_common_kernel = std::ranges::any_of(report.comparisons(), HasCommonKernel);
+  for (const CompiledFile* file : {&candidate, &base}) {
+    const std::string failure = FailureOf(*file, /*lacks_kernels=*/true);
+    if (!has_common_kernel && !failure.empty()) return BadInput("{}", failure);
+  }
   if (report.comparisons().empty()) {
     return BadInput("the files have no arch in common: {}, and {}; build both with the same -arch",
                     ArchsOf(base), ArchsOf(candidate));
   }
-  if (std::ranges::none_of(report.comparisons(), HasCommonKernel)) {
+  if (!has_common_kernel) {
     return BadInput("the files have no kernel in common: {}, and {}",
                     ExampleKernelOf(base, *base_archs.begin()),
                     ExampleKernelOf(candidate, *candidate_archs.begin()));
   }
-  NoteUnmatchedArchs(base, base_archs, report);
-  NoteUnmatchedArchs(candidate, candidate_archs, report);
   SortWorstFirst(*report.mutable_comparisons());
+  AddFunctionsWithoutCaller(base, candidate, *report.mutable_comparisons(0));
+  AddUncomparedOfFile(base, base_archs, report);
+  AddUncomparedOfFile(candidate, candidate_archs, report);
   return report;
 }
 

@@ -13,7 +13,6 @@
 #include "lib/codegen/occupancy.h"
 #include "lib/compare/code_findings.h"
 #include "lib/compare/finding_kinds.h"
-#include "lib/compare/measure.h"
 #include "lib/text/text.h"
 
 namespace warpwatch {
@@ -35,47 +34,29 @@ std::uint32_t AssumedBlockThreads(const v1::LaunchShape* shape, const v1::Resour
   return kDefaultBlockThreads;
 }
 
-// Sets the occupancy and the largest block in `resources`, and returns the occupancy.
+// `own`, with the figures that bear on occupancy and that it lacks taken from the other side. A
+// figure that is unknown on one side then counts as no change.
+v1::Resources WithUnknownsFrom(const v1::Resources& other, v1::Resources own) {
+  // Only machine code shows whether a kernel has a launch bound.
+  const bool knows_bound = own.has_launch_bound_threads() || own.has_code_bytes();
+  if (!knows_bound && other.has_launch_bound_threads())
+    own.set_launch_bound_threads(other.launch_bound_threads());
+  if (!own.has_shared_bytes()) own.set_shared_bytes(other.shared_bytes());
+  if (!own.has_barriers()) own.set_barriers(other.barriers());
+  return own;
+}
+
+// Calculates the occupancy and the largest block from `assumed`, and sets them in `shown`. Returns
+// the occupancy.
 std::optional<Occupancy> FillInOccupancy(const KernelSide& side, const std::string& arch,
-                                         v1::Resources& resources) {
-  if (const auto largest = LargestBlock(resources, arch)) resources.set_max_block_threads(*largest);
-  auto occupancy = OccupancyAt(side.shape, resources, arch);
+                                         const v1::Resources& assumed, v1::Resources& shown) {
+  if (const auto largest = LargestBlock(assumed, arch)) shown.set_max_block_threads(*largest);
+  auto occupancy = OccupancyAt(side.shape, assumed, arch);
   if (occupancy) {
-    resources.set_occupancy(occupancy->fraction);
-    resources.set_occupancy_block_threads(AssumedBlockThreads(side.shape, resources));
+    shown.set_occupancy(occupancy->fraction);
+    shown.set_occupancy_block_threads(AssumedBlockThreads(side.shape, assumed));
   }
   return occupancy;
-}
-
-void CompareSpills(v1::KernelComparison& row) {
-  const v1::Resources& before = row.base();
-  const v1::Resources& after = row.candidate();
-  if (before.spill_store_bytes() == after.spill_store_bytes() &&
-      before.spill_load_bytes() == after.spill_load_bytes())
-    return;
-  const bool more =
-      IsWorse(Measure::kSpills, before.spill_store_bytes() + before.spill_load_bytes(),
-              after.spill_store_bytes() + after.spill_load_bytes());
-  std::string text = fmt::format("{} spills: stores {} → {} B", more ? "more" : "fewer",
-                                 before.spill_store_bytes(), after.spill_store_bytes());
-  // The history keeps only the stores.
-  if (after.has_spill_load_bytes())
-    text += fmt::format(", loads {} → {} B", before.spill_load_bytes(), after.spill_load_bytes());
-  *row.add_findings() = MakeFinding(more ? FindingKind::kSpills : FindingKind::kFewerSpills, text);
-}
-
-void CompareStack(bool spills_known, v1::KernelComparison& row) {
-  const std::uint32_t before = row.base().stack_bytes();
-  const std::uint32_t after = row.candidate().stack_bytes();
-  if (before == after) return;
-  const bool more = IsWorse(Measure::kStack, before, after);
-  std::string text = fmt::format("stack frame {} → {} B", before, after);
-  if (more && !spills_known) {
-    text += ": spills, or arrays moved to local memory";
-  } else if (more && row.candidate().spill_store_bytes() == 0) {
-    text += " with no spills of its own: arrays have likely moved to local memory";
-  }
-  *row.add_findings() = MakeFinding(more ? FindingKind::kStack : FindingKind::kLessStack, text);
 }
 
 void AddLostOccupancy(const Occupancy& before, const Occupancy& after, std::uint32_t threads,
@@ -86,25 +67,25 @@ void AddLostOccupancy(const Occupancy& before, const Occupancy& after, std::uint
 }
 
 // A kernel that was not launched is checked at its launch bound, or else at each common block size.
-void CompareOccupancyWithoutLaunch(v1::KernelComparison& row) {
+void CompareOccupancyWithoutLaunch(const v1::Resources& before, const v1::Resources& after,
+                                   v1::KernelComparison& row) {
   const auto occupancy = [&](const v1::Resources& resources, std::uint32_t threads) {
     return OccupancyOf(resources, row.arch(), threads).value_or(Occupancy());
   };
   std::vector<std::uint32_t> sizes = {64, 128, 256, 512, 1024};
   const std::uint32_t assumed = row.candidate().occupancy_block_threads();
-  if (row.candidate().has_launch_bound_threads()) sizes = {assumed};
+  if (after.has_launch_bound_threads()) sizes = {assumed};
   // Keep the sizes that lose occupancy but can still be launched.
   std::erase_if(sizes, [&](std::uint32_t threads) {
-    const double after = occupancy(row.candidate(), threads).fraction;
-    return after >= occupancy(row.base(), threads).fraction || after == 0;
+    const double fraction = occupancy(after, threads).fraction;
+    return fraction >= occupancy(before, threads).fraction || fraction == 0;
   });
   if (sizes.empty()) return;
   const std::uint32_t shown = std::ranges::count(sizes, assumed) > 0 ? assumed : sizes.front();
   std::erase(sizes, shown);
   const std::string other_sizes =
       sizes.empty() ? "" : fmt::format("; also lower at {}", fmt::join(sizes, ", "));
-  AddLostOccupancy(occupancy(row.base(), shown), occupancy(row.candidate(), shown), shown,
-                   other_sizes, row);
+  AddLostOccupancy(occupancy(before, shown), occupancy(after, shown), shown, other_sizes, row);
 }
 
 void CompareOccupancyAtLaunch(const Occupancy& before, const Occupancy& after,
@@ -160,27 +141,20 @@ std::optional<Occupancy> OccupancyAt(const v1::LaunchShape* shape, const v1::Res
   return OccupancyOf(resources, arch, AssumedBlockThreads(shape, resources), dynamic_shared_bytes);
 }
 
-void CompareLocalMemory(v1::KernelComparison& row) {
-  const bool spills_known =
-      row.base().has_spill_store_bytes() && row.candidate().has_spill_store_bytes();
-  if (spills_known) CompareSpills(row);
-  if (row.base().has_stack_bytes() && row.candidate().has_stack_bytes())
-    CompareStack(spills_known, row);
-}
-
 void CompareResources(const KernelSide& base, const KernelSide& candidate,
                       std::uint32_t multiprocessors, v1::KernelComparison& row) {
+  const v1::Resources before = WithUnknownsFrom(row.candidate(), row.base());
+  const v1::Resources after = WithUnknownsFrom(row.base(), row.candidate());
   std::optional<Occupancy> base_occupancy;
   std::optional<Occupancy> candidate_occupancy;
-  if (row.has_base()) base_occupancy = FillInOccupancy(base, row.arch(), *row.mutable_base());
+  if (row.has_base())
+    base_occupancy = FillInOccupancy(base, row.arch(), before, *row.mutable_base());
   if (row.has_candidate())
-    candidate_occupancy = FillInOccupancy(candidate, row.arch(), *row.mutable_candidate());
+    candidate_occupancy = FillInOccupancy(candidate, row.arch(), after, *row.mutable_candidate());
   if (!row.has_base() || !row.has_candidate()) return;
-  const v1::Resources& before = row.base();
-  const v1::Resources& after = row.candidate();
-  CompareLocalMemory(row);
+  CompareLocalMemory(row, base.compiled, candidate.compiled);
   const bool same_shared = before.shared_bytes() == after.shared_bytes();
-  if (before.has_shared_bytes() && after.has_shared_bytes() && !same_shared) {
+  if (!same_shared) {
     AddFinding(row, FindingKind::kSharedMemory, "shared memory {} → {} B", before.shared_bytes(),
                after.shared_bytes());
   }
@@ -188,13 +162,14 @@ void CompareResources(const KernelSide& base, const KernelSide& candidate,
     if (candidate.shape != nullptr) {
       CompareOccupancyAtLaunch(*base_occupancy, *candidate_occupancy, *candidate.shape,
                                multiprocessors, row);
-    } else if (before.registers() != after.registers() || !same_shared) {
-      CompareOccupancyWithoutLaunch(row);
+    } else if (before.registers() != after.registers() || !same_shared ||
+               before.barriers() != after.barriers()) {
+      CompareOccupancyWithoutLaunch(before, after, row);
     }
-    if (after.max_block_threads() < before.max_block_threads()) {
+    if (row.candidate().max_block_threads() < row.base().max_block_threads()) {
       AddFinding(row, FindingKind::kLargestBlock,
                  "the largest block that launches fell from {} to {} threads",
-                 before.max_block_threads(), after.max_block_threads());
+                 row.base().max_block_threads(), row.candidate().max_block_threads());
     }
   }
   CompareNotes(base, candidate, row);

@@ -7,6 +7,7 @@
 
 #include "lib/codegen/occupancy.h"
 #include "lib/compare/finding_kinds.h"
+#include "lib/compare/local_memory_findings.h"
 #include "lib/compare/timing.h"
 #include "warpwatch/v1/comparison.pb.h"
 
@@ -28,9 +29,6 @@ struct KernelSide {
   // The launch shape in which the kernel spent the most time.
   const v1::LaunchShape* shape = nullptr;
 };
-
-// Adds findings about spills and the stack frame, where both sides have the figures.
-void CompareLocalMemory(v1::KernelComparison& row);
 
 // Fills in the row's occupancy and largest block, and adds findings about its resources.
 // `multiprocessors` is the GPU's number of SMs, or 0 if the kernel was not run.

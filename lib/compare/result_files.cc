@@ -1,5 +1,7 @@
 #include "lib/compare/result_files.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -24,6 +26,11 @@ namespace {
 constexpr std::size_t kMinSamplesForNoise = 3;
 constexpr double kMinProcessNoise = 0.005;
 constexpr double kAssumedDegreesOfFreedom = 12;
+// With fewer samples than this on the two sides together, and no spread within a process either,
+// the noise is assumed to be kUnmeasuredNoise. That is Google Benchmark's default of one
+// repetition.
+constexpr std::size_t kMinTotalSamples = 4;
+constexpr double kUnmeasuredNoise = 0.05;
 
 // One benchmark's row in each file, indexed by side.
 using Rows = std::array<std::vector<const ResultRow*>, 2>;
@@ -89,6 +96,8 @@ class SyntheticRun {
       }
     }
     const std::size_t min_samples = std::min(counts[kBaseSide], counts[kCandidateSide]);
+    if (noise == 0 && counts[kBaseSide] + counts[kCandidateSide] < kMinTotalSamples)
+      noise = kUnmeasuredNoise;
     if (noise > 0 && min_samples < kMinSamplesForNoise) {
       v1::KnownNoise& known = *spec.add_known_noise();
       known.set_name(name);
@@ -150,6 +159,39 @@ void AddLittleEvidence(BenchmarkTool tool, std::size_t samples, v1::Comparison& 
              Count(samples, nvbench ? "run" : "repetition"), advice);
 }
 
+using ResultsByGpu = std::map<std::string, ResultFiles>;
+
+ResultsByGpu GroupByGpu(const ResultFiles& side) {
+  ResultsByGpu groups;
+  for (const ResultFile& file : side.files) {
+    groups[file.gpu].label = side.label;
+    groups[file.gpu].files.push_back(file);
+  }
+  return groups;
+}
+
+std::string GpusOf(const ResultsByGpu& side) {
+  Strings models;
+  for (const auto& [model, results] : side) models.push_back(model);
+  return fmt::format("{} ran on {}", side.begin()->second.label, fmt::join(models, ", "));
+}
+
+// Counts the benchmarks that `side` ran on GPU models that the other side lacks.
+void AddUncomparedGpus(const ResultsByGpu& side, const ResultsByGpu& other,
+                       v1::Comparison& comparison) {
+  for (const auto& [model, results] : side) {
+    if (other.contains(model)) continue;
+    std::set<std::string> names;
+    for (const ResultFile& file : results.files) {
+      for (const auto& [name, row] : file.rows) names.insert(name);
+    }
+    v1::Uncompared& group = *comparison.add_uncompared();
+    group.set_reason("other_gpu");
+    group.set_text(fmt::format("only {} ran on {}", results.label, model));
+    group.mutable_kernels()->Add(names.begin(), names.end());
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<v1::Comparison> CompareResultFiles(const ResultFiles& base,
@@ -205,6 +247,29 @@ absl::StatusOr<v1::Comparison> CompareResultFiles(const ResultFiles& base,
   comparison.set_verdict(comparison.kernels(0).verdict());
   if (min_samples < kMinProcessesForChange) AddLittleEvidence(first.tool, min_samples, comparison);
   return comparison;
+}
+
+absl::StatusOr<v1::GetReportResponse> CompareResultsByGpu(const ResultFiles& base,
+                                                          const ResultFiles& candidate,
+                                                          double threshold) {
+  const ResultsByGpu before = GroupByGpu(base);
+  const ResultsByGpu after = GroupByGpu(candidate);
+  v1::GetReportResponse report;
+  if (before.size() == 1 && after.size() == 1) {
+    ASSIGN_OR_RETURN(*report.add_comparisons(), CompareResultFiles(base, candidate, threshold));
+    return report;
+  }
+  for (const auto& [model, results] : before) {
+    if (!after.contains(model)) continue;
+    ASSIGN_OR_RETURN(*report.add_comparisons(),
+                     CompareResultFiles(results, after.at(model), threshold));
+  }
+  if (report.comparisons().empty())
+    return BadInput("the sides have no GPU in common: {}, and {}", GpusOf(before), GpusOf(after));
+  SortWorstFirst(*report.mutable_comparisons());
+  AddUncomparedGpus(before, after, *report.mutable_comparisons(0));
+  AddUncomparedGpus(after, before, *report.mutable_comparisons(0));
+  return report;
 }
 
 }  // namespace warpwatch

@@ -71,8 +71,18 @@ TEST(ResultFiles, EachRepetitionIsASampleInItsOwnUnit) {
   ASSERT_EQ(comparison.kernels_size(), 1);
   EXPECT_EQ(comparison.verdict(), v1::VERDICT_SLOWER);
   EXPECT_NEAR(comparison.kernels(0).ratio(), 1.05, 1e-9);
-  EXPECT_EQ(Must(Diff({Repetitions(1, 2, "ms")}, {Repetitions(1, 4, "ms")})).verdict(),
-            v1::VERDICT_INCONCLUSIVE);
+}
+
+TEST(ResultFiles, OneRepetitionShowsOnlyALargeChange) {
+  const auto verdict = [](int repetitions, double milliseconds) {
+    return Must(Diff({Repetitions(1, 2, "ms")}, {Repetitions(repetitions, milliseconds, "ms")}))
+        .verdict();
+  };
+  EXPECT_EQ(verdict(1, 200), v1::VERDICT_SLOWER);
+  EXPECT_EQ(verdict(2, 3), v1::VERDICT_SLOWER);
+  EXPECT_EQ(verdict(1, 1), v1::VERDICT_FASTER);
+  EXPECT_EQ(verdict(1, 2.4), v1::VERDICT_INCONCLUSIVE);
+  EXPECT_EQ(verdict(1, 2), v1::VERDICT_INCONCLUSIVE);
 }
 
 TEST(ResultFiles, AggregatesWithoutRepetitionsCanBeCompared) {
@@ -94,6 +104,59 @@ TEST(ResultFiles, WhatCannotBeComparedSaysWhy) {
   EXPECT_THAT(ErrorOf(Diff({Nvbench(1)}, {Repetitions(1, 1, "s")})), HasSubstr("time differently"));
   EXPECT_THAT(ErrorOf(Diff({GoogleBenchmark(R"({"name": "a"})")}, {Repetitions(1, 1, "s")})),
               HasSubstr("in common"));
+}
+
+TEST(ResultFiles, NvbenchFilesOf2021AreReadLikeLaterOnes) {
+  const std::string old_format = R"json({"devices": [{"id": 0, "name": "H200"}], "benchmarks": [
+    {"name": "b", "states": {"Device=0 T=F32 N=4": {"device": 0,
+      "axis_values": {"T": {"type": "string", "value": "F32"}, "N": {"type": "int64", "value": "4"}},
+      "summaries": {"Average GPU Time (Cold)": {"value": {"type": "float64", "value": "1.0"}},
+                    "GPU Relative Standard Deviation (Cold)": {"value": {"value": "0.002"}}}}}}]})json";
+  const v1::Comparison comparison = Must(Diff({old_format}, {Nvbench(1.2, "mean")}));
+  EXPECT_EQ(comparison.kernels(0).name(), "b N=4 T=F32");
+  EXPECT_EQ(comparison.kernels(0).verdict(), v1::VERDICT_SLOWER);
+  EXPECT_THAT(comparison.differences(), IsEmpty());
+}
+
+TEST(ResultFiles, OtherOutputAroundTheJsonIsSkippedButASecondRunIsNot) {
+  const std::string json = Repetitions(6, 2, "ms");
+  EXPECT_EQ(Must(Diff({json}, {"Using {device 0}\r\n" + json + "\nDone.\n"})).verdict(),
+            v1::VERDICT_SAME);
+  EXPECT_THAT(ErrorOf(ParseResultFile(json + "\n" + json)), HasSubstr("a file of its own"));
+  EXPECT_THAT(ErrorOf(ParseResultFile("one\ntwo\n" + json.substr(0, 40))), HasSubstr("(Line 3"));
+}
+
+// One NVBench file, with a benchmark's time on each of several devices.
+ResultFiles RunOnGpus(const std::string& label,
+                      const std::vector<std::pair<std::string, double>>& times) {
+  Strings devices, states;
+  for (const auto& [model, seconds] : times) {
+    states.push_back(fmt::format(R"({{"device": {}, "summaries": [{{"tag": "nv/cold/time/gpu/mean",
+      "data": [{{"name": "value", "value": "{}"}}]}}]}})",
+                                 devices.size(), seconds));
+    devices.push_back(fmt::format(R"({{"id": {}, "name": "{}"}})", devices.size(), model));
+  }
+  return {label, Must(ParseResultsByGpu(fmt::format(
+                     R"({{"devices": [{}], "benchmarks": [{{"name": "b", "states": [{}]}}]}})",
+                     fmt::join(devices, ","), fmt::join(states, ","))))};
+}
+
+TEST(ResultFiles, EachGpuModelIsComparedWithItselfWhateverItsDeviceNumber) {
+  const v1::GetReportResponse report =
+      Must(CompareResultsByGpu(RunOnGpus("old", {{"H100", 1}, {"L4", 6}, {"T4", 9}}),
+                               RunOnGpus("new", {{"L4", 6}, {"H100", 2}}), 0.01));
+  ASSERT_EQ(report.comparisons_size(), 2);
+  EXPECT_EQ(report.comparisons(0).gpu(), "H100");
+  EXPECT_EQ(report.comparisons(0).kernels(0).name(), "b");
+  EXPECT_EQ(report.comparisons(0).verdict(), v1::VERDICT_SLOWER);
+  EXPECT_EQ(report.comparisons(0).uncompared(0).text(), "only old ran on T4");
+  EXPECT_EQ(report.comparisons(1).gpu(), "L4");
+  EXPECT_EQ(report.comparisons(1).kernels(0).ratio(), 1);
+}
+
+TEST(ResultFiles, DevicesOfOneModelAreToldApartByNumber) {
+  EXPECT_THAT(RunOnGpus("old", {{"H100", 1}, {"H100", 2}}).files.at(0).rows,
+              ElementsAre(testing::Key("b Device=0"), testing::Key("b Device=1")));
 }
 
 }  // namespace

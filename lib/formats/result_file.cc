@@ -34,9 +34,21 @@ std::string Text(const Json& value) {
 // NVBench writes its numbers as strings. Returns 0 unless the number is positive and finite.
 double Amount(const Json& value) { return std::max(0.0, ParseNumber(Text(value)).value_or(0)); }
 
-double Summary(const Json& state, const std::string& tag) {
-  for (const Json& summary : Items(Member(state, "summaries"))) {
-    if (Text(Member(summary, "tag")) != tag) continue;
+std::string FileNameOf(const Json& path) { return std::filesystem::path(Text(path)).filename(); }
+
+// The two names of an NVBench summary: its tag, and the title that files had in its place in 2021.
+struct SummaryName {
+  const char* tag;
+  const char* title = "";
+};
+
+// Returns 0 if the state has no such summary.
+double Summary(const Json& state, const SummaryName& name) {
+  const Json& summaries = Member(state, "summaries");
+  if (summaries.isObject())
+    return Amount(Member(Member(Member(summaries, name.title), "value"), "value"));
+  for (const Json& summary : Items(summaries)) {
+    if (Text(Member(summary, "tag")) != name.tag) continue;
     for (const Json& datum : Items(Member(summary, "data"))) {
       if (Text(Member(datum, "name")) == "value") return Amount(Member(datum, "value"));
     }
@@ -45,18 +57,21 @@ double Summary(const Json& state, const std::string& tag) {
 }
 
 ResultRow ReadState(const Json& state) {
-  static const std::map<Statistic, std::string> kTags = {
-      {Statistic::kGpuMedian, "nv/cold/time/gpu/median"},
-      {Statistic::kGpuMean, "nv/cold/time/gpu/mean"},
-      {Statistic::kBatchMean, "nv/batch/time/gpu/mean"},
-      {Statistic::kCpuMedian, "nv/cpu_only/time/cpu/median"},
-      {Statistic::kCpuMean, "nv/cpu_only/time/cpu/mean"}};
+  static const std::map<Statistic, SummaryName> kTimes = {
+      {Statistic::kGpuMedian, {"nv/cold/time/gpu/median"}},
+      {Statistic::kGpuMean, {"nv/cold/time/gpu/mean", "Average GPU Time (Cold)"}},
+      {Statistic::kBatchMean, {"nv/batch/time/gpu/mean", "Average GPU Time (Batch)"}},
+      {Statistic::kCpuMedian, {"nv/cpu_only/time/cpu/median"}},
+      {Statistic::kCpuMean, {"nv/cpu_only/time/cpu/mean"}}};
+  constexpr SummaryName kGpuNoise = {"nv/cold/time/gpu/stdev/relative",
+                                     "GPU Relative Standard Deviation (Cold)"};
+  constexpr SummaryName kCpuNoise = {"nv/cpu_only/time/cpu/stdev/relative"};
   ResultRow row;
-  for (const auto& [statistic, tag] : kTags) {
-    if (const double seconds = Summary(state, tag); seconds > 0) row.seconds[statistic] = {seconds};
+  for (const auto& [statistic, name] : kTimes) {
+    if (const double seconds = Summary(state, name); seconds > 0)
+      row.seconds[statistic] = {seconds};
   }
-  row.noise = std::max(Summary(state, "nv/cold/time/gpu/stdev/relative"),
-                       Summary(state, "nv/cpu_only/time/cpu/stdev/relative"));
+  row.noise = std::max(Summary(state, kGpuNoise), Summary(state, kCpuNoise));
   if (Member(state, "is_skipped") == true) {
     const std::string reason = Text(Member(state, "skip_reason"));
     // This is how NVBench reports an exception.
@@ -67,29 +82,54 @@ ResultRow ReadState(const Json& state) {
   return row;
 }
 
-void ReadNvbench(const Json& root, ResultFile& file) {
-  file.tool = BenchmarkTool::kNvbench;
-  const Json& arguments = Items(Member(Member(root, "meta"), "argv"));
-  if (!arguments.empty()) file.program = Text(arguments[0]);
-  std::set<std::string> devices;
-  for (const Json& benchmark : Items(Member(root, "benchmarks"))) {
-    for (const Json& state : Items(Member(benchmark, "states")))
-      devices.insert(Text(Member(state, "device")));
+// Each axis value of the state, as " NAME=VALUE".
+std::set<std::string> AxisValuesOf(const Json& state) {
+  std::set<std::string> values;
+  const Json& axes = Member(state, "axis_values");
+  for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
+    const std::string name = axes.isObject() ? ValidText(axis.name()) : Text(Member(*axis, "name"));
+    values.insert(fmt::format(" {}={}", name, Text(Member(*axis, "value"))));
   }
-  for (const Json& device : Items(Member(root, "devices"))) {
-    if (devices.contains(Text(Member(device, "id")))) file.gpu = Text(Member(device, "name"));
-  }
+  return values;
+}
+
+// The files of 2021 have objects, keyed by name, where later ones have arrays of states, axis
+// values and summaries.
+std::vector<ResultFile> ReadNvbench(const Json& root) {
+  std::map<std::string, std::string> model_of_device;
+  for (const Json& device : Items(Member(root, "devices")))
+    model_of_device[Text(Member(device, "id"))] = Text(Member(device, "name"));
+  std::map<std::string, std::set<std::string>> devices_of_model;
   for (const Json& benchmark : Items(Member(root, "benchmarks"))) {
-    for (const Json& state : Items(Member(benchmark, "states"))) {
-      std::set<std::string> axes;
-      for (const Json& axis : Items(Member(state, "axis_values"))) {
-        axes.insert(fmt::format(" {}={}", Text(Member(axis, "name")), Text(Member(axis, "value"))));
-      }
-      if (devices.size() > 1) axes.insert(" Device=" + Text(Member(state, "device")));
-      file.rows[fmt::format("{}{}", Text(Member(benchmark, "name")), fmt::join(axes, ""))] =
-          ReadState(state);
+    for (const Json& state : Member(benchmark, "states")) {
+      const std::string device = Text(Member(state, "device"));
+      devices_of_model[model_of_device[device]].insert(device);
     }
   }
+  // A benchmark that runs only on the CPU has no device. It is filed with the first GPU.
+  std::map<std::string, ResultFile> by_model;
+  const auto first_gpu = devices_of_model.upper_bound("");
+  const std::string default_model = first_gpu == devices_of_model.end() ? "" : first_gpu->first;
+  for (const Json& benchmark : Items(Member(root, "benchmarks"))) {
+    for (const Json& state : Member(benchmark, "states")) {
+      const std::string device = Text(Member(state, "device"));
+      const std::string& model = model_of_device[device];
+      std::set<std::string> axes = AxisValuesOf(state);
+      if (devices_of_model[model].size() > 1) axes.insert(" Device=" + device);
+      const std::string name =
+          fmt::format("{}{}", Text(Member(benchmark, "name")), fmt::join(axes, ""));
+      by_model[model.empty() ? default_model : model].rows[name] = ReadState(state);
+    }
+  }
+  const Json& arguments = Items(Member(Member(root, "meta"), "argv"));
+  std::vector<ResultFile> files;
+  for (auto& [model, file] : by_model) {
+    file.tool = BenchmarkTool::kNvbench;
+    file.gpu = model;
+    if (!arguments.empty()) file.program = FileNameOf(arguments[0]);
+    files.push_back(std::move(file));
+  }
+  return files;
 }
 
 // Returns `count` values with the given mean and sample standard deviation. A verdict depends only
@@ -113,7 +153,7 @@ absl::Status ReadGoogleBenchmark(const Json& root, ResultFile& file) {
       {"", 1e-9}, {"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}};
   static const LazyRE2 kOldAggregate = {"(.*)_(mean|median|stddev|cv|BigO|RMS)"};
   file.tool = BenchmarkTool::kGoogleBenchmark;
-  file.program = Text(Member(Member(root, "context"), "executable"));
+  file.program = FileNameOf(Member(Member(root, "context"), "executable"));
   std::map<std::string, std::map<std::string, double>> aggregates;
   for (const Json& run : Items(Member(root, "benchmarks"))) {
     const std::string type = Text(Member(run, "run_type"));
@@ -153,24 +193,32 @@ absl::Status ReadGoogleBenchmark(const Json& root, ResultFile& file) {
   return absl::OkStatus();
 }
 
-}  // namespace
-
-std::string NameOf(BenchmarkTool tool) {
-  return tool == BenchmarkTool::kNvbench ? "NVBench" : "Google Benchmark";
+// The position of the first line that starts a document of either format, or npos.
+std::size_t FindResults(std::string_view text) {
+  // The fields can be in any order, since a tool that formats JSON may have sorted them.
+  static const LazyRE2 kStart = {
+      R"re((?m)^[ \t]*(\{)\s*"(?:context|meta|devices|benchmarks)"\s*:)re"};
+  re2::StringPiece brace;
+  if (!RE2::PartialMatch({text.data(), text.size()}, *kStart, &brace)) return std::string::npos;
+  return brace.data() - text.data();
 }
 
-absl::StatusOr<ResultFile> ParseResultFile(std::string_view bytes) {
-  if (bytes.find('\0') != std::string_view::npos) {
-    return BadInput("it is not UTF-8 text (UTF-16, perhaps)");
-  }
+// Parses the JSON document in the text, skipping the program's other output around it.
+absl::StatusOr<Json> ParseDocument(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\uFEFF";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  // The skipped lines become blank ones, so that an error has the right line number.
+  std::string json(text);
+  const std::size_t start = FindResults(text);
+  if (start != std::string::npos && text.find("\"benchmarks\"") > start)
+    json.replace(0, start, std::ranges::count(text.substr(0, start), '\n'), '\n');
   ::Json::CharReaderBuilder reader;
   reader["allowSpecialFloats"] = true;
-  reader["failIfExtra"] = true;
   Json root;
   std::string errors;
   try {
     std::unique_ptr<::Json::CharReader>(reader.newCharReader())
-        ->parse(bytes.begin(), bytes.end(), &root, &errors);
+        ->parse(json.data(), json.data() + json.size(), &root, &errors);
   } catch (const ::Json::Exception& error) {
     errors = error.what();
   }
@@ -178,18 +226,48 @@ absl::StatusOr<ResultFile> ParseResultFile(std::string_view bytes) {
     return BadInput("it is not JSON, or is cut short ({})",
                     fmt::join(Split(FirstLines(errors, 2), "* \n"), " "));
   }
+  if (json.find("\"name\"", root.getOffsetLimit()) != std::string::npos) {
+    return BadInput(
+        "more results follow its first JSON document; save each run in a file of its own, and "
+        "give the folder");
+  }
+  return root;
+}
+
+}  // namespace
+
+std::string NameOf(BenchmarkTool tool) {
+  return tool == BenchmarkTool::kNvbench ? "NVBench" : "Google Benchmark";
+}
+
+bool ContainsResults(std::string_view text) {
+  return RE2::PartialMatch({text.data(), text.size()}, R"("benchmarks"\s*:\s*\[)");
+}
+
+absl::StatusOr<std::vector<ResultFile>> ParseResultsByGpu(std::string_view bytes) {
+  if (bytes.find('\0') != std::string_view::npos) {
+    return BadInput("it is not UTF-8 text (UTF-16, perhaps)");
+  }
+  ASSIGN_OR_RETURN(const Json root, ParseDocument(bytes));
   const Json& benchmarks = Items(Member(root, "benchmarks"));
   if (benchmarks.empty() || !Member(benchmarks[0], "name").isString()) {
     return BadInput("it lists no benchmarks of NVBench or Google Benchmark");
   }
-  ResultFile file;
-  if (benchmarks[0].isMember("states")) {
-    ReadNvbench(root, file);
-  } else {
-    RETURN_IF_ERROR(ReadGoogleBenchmark(root, file));
+  if (!benchmarks[0].isMember("states")) {
+    std::vector<ResultFile> files(1);
+    RETURN_IF_ERROR(ReadGoogleBenchmark(root, files[0]));
+    return files;
   }
-  file.program = std::filesystem::path(file.program).filename();
-  return file;
+  std::vector<ResultFile> files = ReadNvbench(root);
+  if (files.empty()) return BadInput("its NVBench benchmarks have no states, so none of them ran");
+  return files;
+}
+
+absl::StatusOr<ResultFile> ParseResultFile(std::string_view bytes) {
+  ASSIGN_OR_RETURN(std::vector<ResultFile> files, ParseResultsByGpu(bytes));
+  if (files.size() > 1)
+    return BadInput("it has results from both {} and {}", files[0].gpu, files[1].gpu);
+  return std::move(files[0]);
 }
 
 }  // namespace warpwatch

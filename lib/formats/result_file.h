@@ -28,6 +28,7 @@ enum class BenchmarkTool { kNvbench, kGoogleBenchmark };
 
 std::string NameOf(BenchmarkTool tool);
 
+// The results of one process on one GPU model.
 struct ResultFile {
   BenchmarkTool tool = BenchmarkTool::kNvbench;
   // The GPU and the program are empty if the file does not name them.
@@ -36,7 +37,14 @@ struct ResultFile {
   std::map<std::string, ResultRow> rows;
 };
 
-// If the bytes are in neither format, the error says what is wrong with them.
+// Whether the text has the list of benchmarks that both formats have, anywhere in it.
+bool ContainsResults(std::string_view text);
+
+// Returns the results of each GPU model that the file has. Other output of the program may come
+// before or after the JSON. If the bytes are in neither format, the error says what is wrong.
+absl::StatusOr<std::vector<ResultFile>> ParseResultsByGpu(std::string_view bytes);
+
+// The same for a program that had only one GPU. It is an error if the file has several models.
 absl::StatusOr<ResultFile> ParseResultFile(std::string_view bytes);
 
 }  // namespace warpwatch
