@@ -46,7 +46,8 @@ const RE2& MessageStartPattern() {
   constexpr char kReport[] =
       R"(Compiling\s+entry\s+function|Function\s+properties\s+for|Registers\s+are\s+spilled|)"
       R"(Used\s+\d+\s+registers|used\s+\d+\s+registers,\s+(?:used\s|\d+\s+stack))";
-  constexpr char kCuobjdump[] = R"(Function [\w$]+:|Function .*:\s*$|REG:|arch = sm_)";
+  constexpr char kCuobjdump[] =
+      R"(Function [\w$]+:|Function(?: .*:)?\s*$|REG:|arch = sm_|\barch(?: =)?\s*$)";
   constexpr char kStackFrame[] = R"(\d+\s+bytes\s+stack)";
   static const RE2 kPattern(fmt::format(R"((?:{0})[\s:]*(?:{1})?|{1}|{2}|{3})", kHeading, kReport,
                                         kCuobjdump, kStackFrame));

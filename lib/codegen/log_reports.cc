@@ -142,8 +142,8 @@ class StreamReader {
     } else if (text.starts_with("arch=")) {
       arch_ = message.FindArch(0);
     } else if (original.starts_with(kFunction)) {
-      const std::string_view first_line = original.substr(0, original.find('\n'));
-      current_function_ = CleanFunctionName(first_line.substr(kFunction.size()));
+      const std::string_view rest = message.Original(kFunction.size(), text.size());
+      current_function_ = CleanFunctionName(rest.substr(0, rest.find('\n')));
     } else if (text.starts_with("REG:")) {
       ReadCuobjdumpUsage(message);
     }
