@@ -8,6 +8,7 @@
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/selection.h"
 #include "lib/compare/timing.h"
+#include "lib/compare/verdict.h"
 #include "lib/report/kernel_details.h"
 #include "lib/report/table.h"
 #include "lib/report/terminal.h"
@@ -32,12 +33,13 @@ void AddCodeDiffs(const Operand& base, const Operand& candidate, v1::GetReportRe
   absl::Status status;
   for (v1::Comparison& comparison : *report.mutable_comparisons()) {
     std::set<std::string> names;
-    for (const v1::KernelComparison& row : comparison.kernels()) names.insert(row.name());
+    for (const v1::KernelComparison& row : comparison.kernels())
+      names.insert({row.name(), BaseNameOf(row)});
     std::map<std::string, v1::KernelListing> before, after;
     status.Update(base.ReadListings(names, comparison.arch(), before));
     status.Update(candidate.ReadListings(names, comparison.arch(), after));
     for (v1::KernelComparison& row : *comparison.mutable_kernels()) {
-      for (v1::CodeDiff& diff : DiffCode(before[row.name()], after[row.name()]))
+      for (v1::CodeDiff& diff : DiffCode(before[BaseNameOf(row)], after[row.name()]))
         *row.add_code() = std::move(diff);
     }
   }

@@ -10,6 +10,7 @@
 #include "lib/codegen/kernel_name.h"
 #include "lib/compare/line_growth.h"
 #include "lib/compare/selection.h"
+#include "lib/compare/signatures.h"
 #include "lib/compare/verdict.h"
 #include "lib/files/locations.h"
 #include "lib/report/code.h"
@@ -111,6 +112,13 @@ class FileGatherer {
     return absl::OkStatus();
   }
 
+  // The base has another name for a kernel whose signature changed.
+  const std::string& KernelNameIn(const BundleSide& side) const {
+    const std::string& name = subject_.explanation.name();
+    const v1::KernelComparison* row = FindRow(subject_.inquiry.comparison(), name);
+    return row != nullptr && side.inputs == &subject_.inquiry.base() ? BaseNameOf(*row) : name;
+  }
+
   // Adds the whole PTX module that holds the kernel, from the job's own build.
   absl::Status AddCompiled(BundleSide& side) {
     if (side.inputs->artifact().empty()) return absl::OkStatus();
@@ -121,8 +129,7 @@ class FileGatherer {
       return absl::OkStatus();
     }));
     for (const std::string& digest : modules) {
-      ASSIGN_OR_RETURN(side.mangled_name,
-                       FindPtxEntry(SourceOfBlob(digest), subject_.explanation.name()));
+      ASSIGN_OR_RETURN(side.mangled_name, FindPtxEntry(SourceOfBlob(digest), KernelNameIn(side)));
       if (side.mangled_name.empty()) continue;
       side.has_module = true;
       files_[side.name + "/module.ptx"] = {.digest = digest};

@@ -11,6 +11,8 @@
 #include "lib/report/explanation.h"
 #include "lib/report/kernel_details.h"
 #include "lib/report/markdown.h"
+#include "lib/toolkit/libraries.h"
+#include "lib/toolkit/options.h"
 #include "lib/variants/values.h"
 
 namespace warpwatch {
@@ -39,14 +41,27 @@ std::string VersionToSupply(const Axis& axis, const BundleSubject& subject,
 // The axis's name in settings.sh, and in capitals in the environment: "host_compiler".
 std::string VariableOf(const Axis& axis) { return absl::StrReplaceAll(axis.name, {{" ", "_"}}); }
 
-// The -arch that the farm really gave nvcc, which may name "sm_90a" or "compute_90".
-std::string ArchFlag(const BundleSide& side) {
+// The arch options that the farm really gave nvcc, by the name of the file that was compiled. The
+// empty name stands for a link, and for any other call.
+std::map<std::string, std::string> ArchFlags(const BundleSide& side) {
+  std::map<std::string, std::string> by_file;
   for (const v1::CompilerCall& call : side.outcome->calls()) {
-    for (const std::string& argument : call.arguments()) {
-      if (argument.starts_with("-arch=")) return argument;
+    std::string flags;
+    Strings files;
+    for (const NvccOption& option :
+         GroupNvccOptions({call.arguments().begin(), call.arguments().end()})) {
+      if (option.ChoosesArch() || option.Is({"-dlto"})) flags += option.Text() + " ";
+      if (option.IsSourceFile()) files.push_back(fs::path(option.words.front()).filename());
     }
+    if (files.empty() || by_file.empty()) by_file[""] = flags;
+    for (const std::string& file : files) by_file.emplace(file, flags);
   }
-  return "-arch=" + side.inputs->spec().arch();
+  std::string arch = side.inputs->spec().arch();
+  by_file.emplace("", "-arch=" + arch);
+  // `nvcc -cubin` takes a single real arch, which must keep a suffix such as that of "sm_90a".
+  for (const auto& [file, flags] : by_file) RE2::PartialMatch(flags, R"((sm_\d+[af]))", &arch);
+  by_file.emplace("module.ptx", "-arch=" + arch);
+  return by_file;
 }
 
 // A script for `bash -c`. It runs in the source's folder, and $0 is the bundle's folder.
@@ -69,11 +84,15 @@ std::string BuildScript(const BundleSide& side) {
   if (!build.command().empty()) {
     lines.push_back(ShellJoin({"sh", "-c", build.command()}));
   } else if (side.outcome->state() == v1::SIDE_STATE_COMPILED || side.inputs->artifact().empty()) {
-    lines.push_back(fmt::format("nvcc -c {} {}", Line(build.sources()), Line(build.flags())));
+    for (const std::string& source : build.sources()) {
+      lines.push_back(fmt::format("nvcc {} {} {}", source.ends_with(".ptx") ? "-fatbin" : "-c",
+                                  ShellJoin({source}), Line(build.flags())));
+    }
   } else {
     lines.push_back(fmt::format("nvcc {} -o {} {}", Line(build.sources()),
                                 ShellJoin({build.name()}), Line(build.flags())));
-    for (const v1::Library& library : spec.libraries()) lines.back() += " -l" + library.name();
+    for (const v1::Library& library : spec.libraries())
+      lines.back() += " " + ShellJoin(LinkOptions(library.name()));
   }
   return fmt::to_string(fmt::join(lines, "\n"));
 }
@@ -229,7 +248,9 @@ std::string BundleSettings(const BundleSubject& subject) {
     }
     set_own("sets_cxx", spec.pins_host_compiler() ? "yes" : "");
     set_own("kernel", PatternOf(side.mangled_name));
-    set_own("flags", fmt::format("{} {}", ArchFlag(side), Line(spec.flags())));
+    set_own("flags", Line(spec.flags()));
+    for (const auto& [file, flags] : ArchFlags(side))
+      set(fmt::format("arch_flags[{}]", ShellJoin({side.name + "/" + file})), flags);
     set_own("source", side.source);
     set_own("build", BuildScript(side));
   }

@@ -10,6 +10,7 @@
 #include "lib/compare/compare.h"
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/local_memory_findings.h"
+#include "lib/compare/uncompared.h"
 #include "lib/compare/verdict.h"
 #include "lib/text/text.h"
 #include "lib/variants/differences.h"
@@ -205,14 +206,14 @@ void AddUncomparedOfFile(const CompiledFile& file, const std::set<std::string>& 
     report.add_notes(fmt::format("Not compared: {} for {}, which only {} has.",
                                  Count(build.kernels_size(), "kernel"), target, file.label));
     v1::Uncompared& group = *first.add_uncompared();
-    group.set_reason("other_arch");
+    group = MakeUncompared(UncomparedReason::kOtherArch, {});
     group.set_text(fmt::format("only {} has for {}", file.label, target));
     for (const v1::CompiledKernel& kernel : build.kernels())
       group.add_kernels(ReadableName(kernel.mangled_name()));
   }
   if (file.facts.nameless_kernels == 0) return;
   v1::Uncompared& group = *first.add_uncompared();
-  group.set_reason("unnamed");
+  group = MakeUncompared(UncomparedReason::kUnnamed, {});
   group.set_text(fmt::format("{} does not name", file.label));
   for (int i = 0; i < file.facts.nameless_kernels; ++i) group.add_kernels(kUnnamedKernel);
 }

@@ -29,7 +29,7 @@ std::set<std::string> KernelLibrariesIn(const Words& words) {
 }
 
 std::set<std::string> LinkedKernelLibraries(const Evidence& side) {
-  Strings words;
+  Strings words(side.build->toolkit_libraries().begin(), side.build->toolkit_libraries().end());
   for (const v1::Library& library : side.spec->libraries()) words.push_back("-l" + library.name());
   for (const v1::CompilerCall& call : side.build->calls())
     words.insert(words.end(), call.arguments().begin(), call.arguments().end());
@@ -43,8 +43,11 @@ bool UsesOwnLibraries(const Evidence& side) {
   const std::set<std::string> loaded = KernelLibrariesIn(RunOf(side).loaded_libraries());
   // A static library is not among those loaded.
   if (loaded.empty()) return !linked.empty();
-  // A project's own build may link with the host compiler, whose arguments are not recorded.
-  const bool links_are_unknown = !side.spec->build().command().empty();
+  // A project's own build may link with the host compiler, whose arguments are not recorded, and
+  // release 0.1.0 did not list the libraries that the outputs need.
+  constexpr std::uint32_t kFirstRecipeWithLibraries = 2;
+  const bool links_are_unknown =
+      !side.spec->build().command().empty() && side.spec->recipe() < kFirstRecipeWithLibraries;
   return links_are_unknown || std::ranges::find_first_of(loaded, linked) != loaded.end();
 }
 

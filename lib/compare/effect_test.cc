@@ -90,6 +90,14 @@ TEST_F(Effect, KernelsOfALibraryCountOnlyIfTheBuildLinksIt) {
   EXPECT_EQ(CompareVariants("", "ptxas_toolkit: '12.6'").verdict(), v1::VERDICT_UNSUPPORTED);
 }
 
+TEST_F(Effect, AProjectsOwnBuildMustHaveSuppliedTheLibraryThatWasLoaded) {
+  spec_ = Proto<v1::BuildSpec>("build { command: 'make' } recipe: 2");
+  Load("libnvrtc.so.12");
+  EXPECT_EQ(CompareToolkits().verdict(), v1::VERDICT_UNSUPPORTED);
+  build_.add_toolkit_libraries("libnvrtc.so.12");
+  EXPECT_EQ(CompareToolkits().verdict(), v1::VERDICT_SAME);
+}
+
 TEST_F(Effect, FlagsMustReachNvcc) {
   EXPECT_EQ(CompareVariants("", "flags: '-DN=2'", /*timed=*/false).verdict(),
             v1::VERDICT_UNSUPPORTED);

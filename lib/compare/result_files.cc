@@ -12,6 +12,7 @@
 #include "lib/compare/compare.h"
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/series.h"
+#include "lib/compare/uncompared.h"
 #include "lib/compare/verdict.h"
 #include "lib/stats/decision.h"
 #include "lib/text/text.h"
@@ -186,9 +187,8 @@ void AddUncomparedGpus(const ResultsByGpu& side, const ResultsByGpu& other,
       for (const auto& [name, row] : file.rows) names.insert(name);
     }
     v1::Uncompared& group = *comparison.add_uncompared();
-    group.set_reason("other_gpu");
+    group = MakeUncompared(UncomparedReason::kOtherGpu, {names.begin(), names.end()});
     group.set_text(fmt::format("only {} ran on {}", results.label, model));
-    group.mutable_kernels()->Add(names.begin(), names.end());
   }
 }
 

@@ -69,8 +69,8 @@ absl::StatusOr<LocalSuite> LoadSuite(const fs::path& path, const SuiteOptions& o
   const bool is_folder = IsFolder(path);
   if (!is_folder && !IsFile(path)) return BadInput("{} does not exist", path.string());
   const bool is_single_file = !is_folder && path.filename() != kManifestName;
-  if (is_single_file && path.extension() != ".cu") {
-    return BadInput("{} is neither a .cu file nor a folder with a {}", path.string(),
+  if (is_single_file && path.extension() != ".cu" && path.extension() != ".ptx") {
+    return BadInput("{} is neither a .cu or .ptx file nor a folder with a {}", path.string(),
                     kManifestName);
   }
   fs::path folder = is_folder ? path : path.parent_path();

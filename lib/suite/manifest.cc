@@ -147,12 +147,7 @@ absl::StatusOr<v1::Suite> ParseManifest(std::string_view text, const fs::path& p
   if (text.find('\0') != std::string::npos) {
     return BadInput("{}:1: this is not UTF-8 (UTF-16, perhaps); save it as UTF-8", path.string());
   }
-  toml::table root;
-  try {
-    root = toml::parse(text, path.string());
-  } catch (const toml::parse_error& error) {
-    return BadInput("{}:{}: {}", path.string(), error.source().begin.line, error.description());
-  }
+  ASSIGN_OR_RETURN(const toml::table root, ParseToml(text, path.string()));
   absl::Status status;
   const ManifestTable top(root, status);
   top.AllowKeys({"name", "threshold", "cures", "build", "benchmark", "budget", "accept"});

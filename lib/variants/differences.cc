@@ -27,6 +27,7 @@ Differences ChangesBetween(const v1::Entry& from, const v1::Entry& to) {
   Differences changes;
   for (const Axis& axis : Axes())
     AddDifference(axis.name, RecordedValue(axis, from), RecordedValue(axis, to), changes);
+  AddDifference("arch", from.track().arch(), to.track().arch(), changes);
   AddDifference(kWorkloadDifference, from.workload(), to.workload(), changes);
   return changes;
 }

@@ -29,7 +29,7 @@ bool DiffersAlong(const Range& differences, AxisId axis) {
   return std::ranges::count(differences, AxisOf(axis).name, &v1::Difference::what) > 0;
 }
 
-// The differences along each axis that the history records, and in the workload.
+// The differences along each axis that the history records, and in the arch and the workload.
 Differences ChangesBetween(const v1::Entry& from, const v1::Entry& to);
 
 }  // namespace warpwatch

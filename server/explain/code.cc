@@ -88,16 +88,20 @@ void NameLines(const v1::KernelListing& base, const v1::KernelListing& candidate
 ListedCode::ListedCode(Lab& lab) {
   const v1::Inquiry& inquiry = lab.inquiry();
   Strings names;
+  Strings base_names;
   for (const int subject : inquiry.subjects()) {
     if (subject == kWholeBenchmark || std::ssize(names) == kMaxListedKernels) continue;
     const v1::KernelComparison& row = inquiry.comparison().kernels(subject);
-    if (!row.has_metric() && (row.has_same_code() || lab.candidate().ptx_only()))
-      names.push_back(ListedName(row.name()));
+    if (row.has_metric() || (!row.has_same_code() && !lab.candidate().ptx_only())) continue;
+    names.push_back(ListedName(row.name()));
+    base_names.push_back(ListedName(BaseNameOf(row)));
+    base_name_of_[row.name()] = BaseNameOf(row);
   }
   if (names.empty()) return;
   for (const int side : {0, 1}) {
     v1::Variant plain = side == 0 ? lab.base() : lab.candidate();
-    plain.mutable_listed_kernels()->Add(names.begin(), names.end());
+    const Strings& listed = side == 0 ? base_names : names;
+    plain.mutable_listed_kernels()->Add(listed.begin(), listed.end());
     v1::Variant with_lines = plain;
     with_lines.add_flags("-lineinfo");
     sides_[side] = lab.Try(with_lines, v1::CARE_BUILD, "source lines");
@@ -111,7 +115,8 @@ void ListedCode::AddTo(v1::Explanation& explanation) const {
   static const LazyRE2 kLocal = {R"(^(LDL|STL|ld\.local|st\.local)\b)"};
   static const LazyRE2 kFp64 = {
       R"(^(DADD|DMUL|DFMA|DSETP)\b|^F2F.*F64|^(add|sub|mul|fma|div|cvt|sqrt|rcp|setp)\..*f64)"};
-  const v1::KernelListing* base = FindListing(sides_[0], explanation.name());
+  if (!base_name_of_.contains(explanation.name())) return;
+  const v1::KernelListing* base = FindListing(sides_[0], base_name_of_.at(explanation.name()));
   const v1::KernelListing* candidate = FindListing(sides_[1], explanation.name());
   if (base == nullptr || candidate == nullptr) return;
   for (v1::CodeDiff& diff : DiffCode(*base, *candidate)) *explanation.add_code() = std::move(diff);

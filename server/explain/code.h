@@ -17,6 +17,8 @@ class ListedCode {
 
  private:
   std::array<const Result*, 2> sides_{};
+  // Each listed kernel's name in the base, which differs if its signature changed.
+  std::map<std::string, std::string> base_name_of_;
 };
 
 }  // namespace warpwatch

@@ -19,8 +19,8 @@ Strings TimeCosts(const v1::Comparison& fixed, const v1::Comparison& regressed,
                   const std::string& skipped_kernel) {
   std::multimap<double, std::string, std::greater<>> by_time_lost;
   for (const v1::KernelComparison& row : fixed.kernels()) {
-    if (row.name() == skipped_kernel || !row.has_ratio() || row.has_metric()) continue;
-    const v1::KernelComparison* before = FindRow(regressed, row.name());
+    if (BaseNameOf(row) == skipped_kernel || !row.has_ratio() || row.has_metric()) continue;
+    const v1::KernelComparison* before = FindRow(regressed, row);
     if (before != nullptr && !row.code_digest().empty() &&
         before->code_digest() == row.code_digest())
       continue;
@@ -41,7 +41,7 @@ Strings TimeCosts(const v1::Comparison& fixed, const v1::Comparison& regressed,
 Strings RiskCosts(const v1::Comparison& fixed, const v1::Comparison& regressed) {
   Strings costs;
   for (const v1::KernelComparison& row : fixed.kernels()) {
-    const v1::KernelComparison* before = FindRow(regressed, row.name());
+    const v1::KernelComparison* before = FindRow(regressed, row);
     const auto risk = std::ranges::find_if(row.findings(), [&](const v1::Finding& finding) {
       return IsRisk(finding) && (before == nullptr || !HasFinding(*before, *KindOf(finding)));
     });
@@ -57,7 +57,7 @@ void SetCosts(const Symptom& symptom, const v1::Comparison& fixed, const v1::Com
               v1::Workaround& workaround) {
   // A broken kernel had no time to recover, so its own slowdown is a cost too.
   const std::string skipped =
-      symptom.row().verdict() == v1::VERDICT_BROKEN ? "" : symptom.row().name();
+      symptom.row().verdict() == v1::VERDICT_BROKEN ? "" : BaseNameOf(symptom.row());
   Strings costs = symptom.lab().inquiry().has_benchmark() ? TimeCosts(fixed, regressed, skipped)
                                                           : RiskCosts(fixed, regressed);
   if (costs.size() > kMaxListedCosts + 1) {

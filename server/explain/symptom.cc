@@ -135,7 +135,7 @@ v1::Trial Symptom::Judge(const v1::Comparison& comparison) const {
   }
   if (!works) return trial;
   const v1::KernelComparison total = TotalOf(comparison);
-  const v1::KernelComparison* row = whole_ ? &total : FindRow(comparison, row_.name());
+  const v1::KernelComparison* row = whole_ ? &total : FindRow(comparison, row_);
   if (row == nullptr || !(risk_ ? row->has_candidate() : row->has_ratio())) {
     trial.set_text("it has no such kernel");
   } else if (!risk_) {
@@ -153,7 +153,7 @@ v1::Trial Symptom::Judge(const v1::Comparison& comparison) const {
 std::string Symptom::CodeOf(const Result& built) const {
   if (row_.verdict() == v1::VERDICT_BROKEN || row_.code_digest().empty())
     return ProgramCodeOf(built);
-  const v1::KernelComparison* row = FindRow(built.comparison, row_.name());
+  const v1::KernelComparison* row = FindRow(built.comparison, row_);
   return row == nullptr ? "" : row->code_digest();
 }
 

@@ -2,7 +2,7 @@
 
 #include <re2/re2.h>
 
-#include "lib/blobs/digest.h"
+#include "lib/blobs/tree_limits.h"
 #include "lib/process/process.h"
 #include "lib/suite/local_suite.h"
 #include "server/store/blobs.h"
@@ -42,25 +42,12 @@ absl::Status CheckLinks(const fs::path& top) {
 }
 
 // Stores the files and their listing as blobs, and returns the listing's digest.
-absl::StatusOr<std::string> StoreTree(Database& database, const FileMap& files,
+absl::StatusOr<std::string> StoreTree(Database& database, const FileMap& files, TreeKind kind,
                                       const fs::path& top) {
   for (const auto& [name, file] : files) RETURN_IF_ERROR(CheckInside(file, top));
+  RETURN_IF_ERROR(CheckTreeLimits(files, kind));
   ASSIGN_OR_RETURN(const v1::Tree tree, DescribeTree(files));
-  const std::string listing = tree.SerializeAsString();
-  std::map<std::string, fs::path> paths;
-  std::string tree_digest = Digest(listing);
-  Strings digests = {tree_digest};
-  for (const v1::TreeFile& file : tree.files()) {
-    paths[file.digest()] = files.at(file.path());
-    digests.push_back(file.digest());
-  }
-  ASSIGN_OR_RETURN(const Strings missing, MissingBlobs(database, digests));
-  for (const std::string& digest : missing) {
-    RETURN_IF_ERROR(PutBlob(database, digest, [&](const ByteSink& sink) {
-      return paths.contains(digest) ? ReadChunks(paths[digest], sink) : sink(listing);
-    }));
-  }
-  return tree_digest;
+  return PutTree(database, tree, files);
 }
 
 }  // namespace
@@ -92,12 +79,13 @@ absl::Status FetchSuite(Database& database, v1::Sweep& sweep) {
   v1::JobRequest& request = *sweep.mutable_request();
   *request.mutable_suite() = local->suite;
   request.set_git_commit(local->git_commit);
-  ASSIGN_OR_RETURN(*request.mutable_snapshot(), StoreTree(database, local->files, top));
+  ASSIGN_OR_RETURN(*request.mutable_snapshot(),
+                   StoreTree(database, local->files, TreeKind::kSnapshot, top));
   for (v1::Benchmark& benchmark : *request.mutable_suite()->mutable_benchmarks()) {
     if (benchmark.data_paths().empty()) continue;
     ASSIGN_OR_RETURN(const FileMap files, FilesAt(local->folder, {benchmark.data_paths().begin(),
                                                                   benchmark.data_paths().end()}));
-    ASSIGN_OR_RETURN(*benchmark.mutable_data(), StoreTree(database, files, top));
+    ASSIGN_OR_RETURN(*benchmark.mutable_data(), StoreTree(database, files, TreeKind::kData, top));
   }
   return absl::OkStatus();
 }

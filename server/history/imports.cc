@@ -105,6 +105,8 @@ std::vector<std::int64_t> Redetect(Transaction& transaction, const std::set<std:
   for (const std::int64_t track : tracks) {
     // INT32_MAX sets no limit on the number of entries.
     const ResultTable table = LoadResults(transaction, track, INT32_MAX);
+    // Tracks that form one history are searched once.
+    if (TracksOfOneHistory(transaction, track).front() != track) continue;
     const Detector detector(table, {});
     for (const v1::Suspect& suspect : detector.Suspects()) {
       if (suspect.lone()) continue;
@@ -149,7 +151,11 @@ absl::StatusOr<v1::ImportResultsResponse> ImportResults(Database& database,
           reading.mutable_entry()->clear_job();
           const ImportedEntry place = request.remove() ? RemoveImport(transaction, reading)
                                                        : AddImport(transaction, reading);
-          if (place.entry != 0 || request.remove()) tracks.insert(place.track);
+          if (place.entry != 0 || request.remove()) {
+            // Any change may join the tracks for sm_90 and sm_90a into one history, or part them.
+            std::ranges::copy(TracksOfSameArch(transaction, place.track),
+                              std::inserter(tracks, tracks.end()));
+          }
           if (place.entry == 0) continue;
           changed[place.entry] = place;
           response.set_changed(response.changed() + 1);

@@ -1,5 +1,6 @@
 #include "server/history/suspicions.h"
 
+#include "lib/compare/continued_series.h"
 #include "lib/schedule/dates.h"
 #include "lib/text/version.h"
 #include "lib/variants/differences.h"
@@ -19,6 +20,9 @@ void Prepend(const ResultTable& reference, ResultTable& table) {
   std::map<std::pair<std::string, std::string>, StoredFigures> cells;
   for (const SeriesColumn& column : reference.columns)
     cells[{column.series.name(), column.series.method()}] = column.cells[0];
+  const std::string kernel = MethodOf(SeriesKind::kKernel);
+  for (const auto& [old_name, new_name] : RenamedKernels(reference, table))
+    cells[{new_name, kernel}] = cells.at({old_name, kernel});
   table.entries.insert(table.entries.begin(), reference.entries[0]);
   for (SeriesColumn& column : table.columns)
     column.cells.insert(column.cells.begin(),
@@ -66,7 +70,9 @@ class SuspicionFinder {
     std::vector<FiledSuspect> known;
     RETURN_IF_ERROR(database_.Transact([&](Transaction& transaction) {
       table = LoadResults(transaction, entry.track().track(), kWindow);
-      known = SuspectsOfTrack(transaction, entry.track().track());
+      known.clear();
+      for (const std::int64_t track : TracksOfOneHistory(transaction, entry.track().track()))
+        std::ranges::move(SuspectsOfTrack(transaction, track), std::back_inserter(known));
       const bool is_new_lane = table.entries.size() <= kFirstNights && known.empty();
       if (const v1::Entry* reference =
               is_new_lane ? ReferenceFor(entry, tonight_, base_) : nullptr) {

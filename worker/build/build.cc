@@ -106,11 +106,16 @@ class Builder {
     // The snapshot may hold the results of a build that the user ran in the same folder.
     const Strings old_outputs = LeftOverOutputs(build_, snapshot);
     v1::Tree wanted;
+    // Consecutive files usually share a folder, which is then checked once.
+    fs::path checked_folder;
     for (const v1::TreeFile& file : snapshot.files()) {
       // The prepare step may have put a link to another place where the snapshot has a folder.
       const fs::path parent = (source_ / file.path()).parent_path();
-      if (RealPath(parent) != parent) continue;
-      RETURN_IF_ERROR(MakeFolder(parent));
+      if (parent != checked_folder) {
+        if (RealPath(parent) != parent) continue;
+        RETURN_IF_ERROR(MakeFolder(parent));
+        checked_folder = parent;
+      }
       const bool left_over =
           file.path().ends_with("CMakeCache.txt") || IsWithin(file.path(), old_outputs);
       if (!IsFile(source_ / file.path()) && !left_over) *wanted.add_files() = file;
@@ -244,6 +249,10 @@ class Builder {
     AddCalls(calls, result_, artifact_);
     ReportDroppedArchs(toolkit_, result_);
     RETURN_IF_ERROR(SelectKernels(calls, spec_, outputs_, result_));
+    for (const auto& [name, file] : artifact_) {
+      if (name.starts_with("lib/"))
+        result_.add_toolkit_libraries(fs::path(name).filename().string());
+    }
     RETURN_IF_ERROR(AddListings(spec_, artifact_, place_, result_));
     v1::BuildResult kernels;
     *kernels.mutable_kernels() = result_.kernels();

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "lib/codegen/kernel_name.h"
+#include "lib/compare/uncompared.h"
 #include "worker/build/kernels.h"
 #include "worker/build/outputs.h"
 #include "worker/build/ptx_files.h"
@@ -30,13 +31,9 @@ absl::StatusOr<std::set<std::string>> NamesInOutputs(const std::vector<BuiltKern
   return names;
 }
 
-void LeaveOut(const std::set<std::string>& names, const std::string& reason,
-              const std::string& text, v1::BuildResult& result) {
-  if (names.empty()) return;
-  v1::Uncompared& group = *result.add_left_out();
-  group.set_reason(reason);
-  group.set_text(text);
-  group.mutable_kernels()->Add(names.begin(), names.end());
+void LeaveOut(const std::set<std::string>& names, UncomparedReason reason,
+              v1::BuildResult& result) {
+  if (!names.empty()) *result.add_left_out() = MakeUncompared(reason, {names.begin(), names.end()});
 }
 
 }  // namespace
@@ -61,7 +58,7 @@ absl::Status SelectKernels(const RecordedCalls& calls, const v1::BuildSpec& spec
       not_in_outputs.insert(name);
     }
   }
-  LeaveOut(not_in_outputs, "not_in_outputs", "the build put in none of its outputs", result);
+  LeaveOut(not_in_outputs, UncomparedReason::kNotInOutputs, result);
 
   ASSIGN_OR_RETURN(const std::set<std::string> in_ptx, KernelsInPtx(calls));
   std::set<std::string> only_in_ptx;
@@ -69,8 +66,7 @@ absl::Status SelectKernels(const RecordedCalls& calls, const v1::BuildSpec& spec
     const std::string name = ReadableName(mangled);
     if (!assembled.contains(name)) only_in_ptx.insert(name);
   }
-  LeaveOut(only_in_ptx, "no_machine_code", "the build compiled to PTX, but not to machine code",
-           result);
+  LeaveOut(only_in_ptx, UncomparedReason::kNoMachineCode, result);
   return absl::OkStatus();
 }
 
