@@ -53,6 +53,36 @@ TEST_F(Benchmarks, OutputsAreCheckedAgainstTheBaseOrAReference) {
   EXPECT_THAT(job.Of("unsteady", "-DV=2").base().reason(), HasSubstr("its own first process"));
 }
 
+TEST_F(Benchmarks, AKnownFaultFailsAComparisonOnlyIfTheBaseLacksIt) {
+  const std::string shared = R"(
+    [[benchmark]]
+    name = "works"
+    [[benchmark]]
+    name = "shared"
+    check = { output_matches = "never", known_fault = "sum = " })";
+  const Submitted job = SubmitWith(shared + R"(
+    [[benchmark]]
+    name = "new"
+    check = { output_matches = "sum = 1", known_fault = "sum = " })");
+  EXPECT_EQ(job.status, 1);
+  EXPECT_EQ(job.Of("new", "-DV=2").verdict(), v1::VERDICT_BROKEN);
+  EXPECT_EQ(job.Of("shared", "-DV=2").verdict(), v1::VERDICT_NOT_MEASURED);
+  EXPECT_THAT(job.Of("shared", "-DV=2").DebugString(), HasSubstr("known_fault"));
+
+  const auto status_with = [&](const std::string& benchmarks) {
+    Write("s/warpwatch.toml", "[[build]]\nname = 'a'\nsources = 'a.cu'\n" + benchmarks);
+    return Submit({"s", "--toolkit", "12.6", "--flags", "-DV=1", "--flags", "-DV=2", "--fail-on",
+                   "broken"})
+        .status;
+  };
+  EXPECT_EQ(status_with(shared), 0);
+  EXPECT_EQ(status_with(shared + R"(
+    [[benchmark]]
+    name = "unknown"
+    check = { output_matches = "never", known_fault = "another fault" })"),
+            2);
+}
+
 TEST_F(Benchmarks, PrintedFiguresAndResultFilesGetVerdicts) {
   const Submitted job = SubmitWith(R"(
     [[benchmark]]

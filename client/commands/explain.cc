@@ -50,7 +50,8 @@ class Explain {
     report.clear_case_();
     invocation.Print(report, RenderInvestigation(report, {WantsColour(STDOUT_FILENO), all_}));
     // A kernel has no summary if the investigation stopped before explaining it.
-    const bool complete = std::ranges::count(report.kernels(), "", &v1::Explanation::summary) == 0;
+    const bool complete = report.error().empty() &&
+                          std::ranges::count(report.kernels(), "", &v1::Explanation::summary) == 0;
     return complete ? 0 : kExitFarmFailure;
   }
 

@@ -177,7 +177,7 @@ absl::StatusOr<int> FollowNight(const Invocation& invocation, const v1::Night& b
       RenderRegressions(latest.regressions(), WantsColour(STDOUT_FILENO));
   invocation.Print(latest, Wrap(DescribeNight(latest.night()), 0) +
                                (regressions.empty() ? "" : "\n" + regressions));
-  return latest.night().covered() > 0 ? 0 : kExitFarmFailure;
+  return latest.night().covered() > 0 && latest.night().error().empty() ? 0 : kExitFarmFailure;
 }
 
 std::string StateAfter(v1::SweepAction action, const v1::Sweep& sweep) {

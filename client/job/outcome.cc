@@ -17,6 +17,7 @@ using Comparisons = google::protobuf::RepeatedPtrField<v1::Comparison>;
 Strings BrokenEverywhere(const Comparisons& comparisons) {
   std::map<std::string, std::set<v1::SideState>> states;
   for (const v1::Comparison& comparison : comparisons) {
+    if (HasFinding(comparison, FindingKind::kKnownFault)) continue;
     states[comparison.benchmark()].insert(comparison.base().state());
     if (comparison.has_candidate()) {
       states[comparison.benchmark()].insert(comparison.candidate().state());

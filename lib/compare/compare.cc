@@ -11,6 +11,7 @@
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/findings.h"
 #include "lib/compare/kernel_match.h"
+#include "lib/compare/known_fault.h"
 #include "lib/compare/sides.h"
 #include "lib/compare/timing.h"
 #include "lib/compare/uncompared.h"
@@ -25,6 +26,7 @@ std::optional<v1::Verdict> ForcedVerdict(const v1::Comparison& comparison) {
   const v1::Side& base = comparison.base();
   const v1::Side& candidate = comparison.candidate();
   if (!comparison.has_candidate()) return v1::VERDICT_UNSPECIFIED;
+  if (HasFinding(comparison, FindingKind::kKnownFault)) return v1::VERDICT_NOT_MEASURED;
   if (candidate.state() == v1::SIDE_STATE_BROKEN) return v1::VERDICT_BROKEN;
   if (base.state() == v1::SIDE_STATE_UNSUPPORTED ||
       candidate.state() == v1::SIDE_STATE_UNSUPPORTED) {
@@ -268,6 +270,7 @@ v1::Comparison Compare(const Evidence& base, const Evidence* candidate, const v1
   }
   DescribeSides(base, candidate != nullptr ? &second : nullptr, comparison);
   comparison.mutable_findings()->Add(effect.findings.begin(), effect.findings.end());
+  NoteSharedKnownFault(spec.benchmark().check(), comparison);
   Comparer comparer(base, second, spec, effect.unreached_kernels, comparison);
   comparer.Run();
   if (base.run != nullptr) AddCostOfMore(base, comparer.timing().processes_needed, comparison);

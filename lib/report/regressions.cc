@@ -129,7 +129,9 @@ std::string DescribeNight(const v1::Night& night) {
   text += fmt::format("covered {} of {}, with {}; {} compiled.\n", night.covered(),
                       Count(night.planned(), "benchmark run"), Count(night.results(), "result"),
                       Count(night.compiled_builds(), "build"));
-  if (night.new_regressions().empty()) {
+  if (!night.error().empty()) {
+    text += "It was set aside before it could report regressions.";
+  } else if (night.new_regressions().empty()) {
     text += "No new regression.";
   } else {
     text += fmt::format("New regressions: {}.", fmt::join(night.new_regressions(), ", "));

@@ -36,6 +36,7 @@ bool IsValid(const v1::Benchmark& benchmark) {
            IsPattern(check.lines());
   };
   return !benchmark.command().empty() && IsPattern(benchmark.check().output_matches()) &&
+         IsPattern(benchmark.check().known_fault()) &&
          (!benchmark.has_threshold() || benchmark.threshold() > 0) &&
          IsEmptyOrInside(benchmark.result_file()) &&
          std::ranges::all_of(benchmark.metrics(), IsPattern, &v1::Metric::pattern) &&
