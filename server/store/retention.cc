@@ -31,6 +31,7 @@ constexpr char kSelectExpiredJobs[] = R"(
         AND NOT EXISTS (SELECT FROM needed WHERE job_id = jobs.id)
         AND NOT EXISTS (SELECT FROM investigations JOIN needed USING (job_id) WHERE id = investigation_id)
         AND NOT EXISTS (SELECT FROM job_tasks JOIN tasks ON id = task_id WHERE job_id = jobs.id AND ended_at IS NULL)
+        AND NOT EXISTS (SELECT FROM failing_items WHERE kind = 'job' AND item = jobs.id AND retry_at IS NULL)
         -- A night in progress may need any job of its sweep, whose submitter is "sweep NAME".
         AND NOT (submitter IN (SELECT 'sweep ' || sweep FROM nights WHERE state <> 'ended'))
       ORDER BY id LIMIT 200)";
