@@ -159,5 +159,9 @@ TEST(ResultFiles, DevicesOfOneModelAreToldApartByNumber) {
               ElementsAre(testing::Key("b Device=0"), testing::Key("b Device=1")));
 }
 
+TEST(ResultFiles, ANoBreakSpaceInANameIsASpace) {
+  EXPECT_EQ(RunOnGpus("old", {{"NVIDIA\u00A0L4", 1}}).files.at(0).gpu, "NVIDIA L4");
+}
+
 }  // namespace
 }  // namespace warpwatch

@@ -1,5 +1,6 @@
 #include "lib/formats/result_file.h"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/ranges.h>
 #include <json/reader.h>
 #include <re2/re2.h>
@@ -28,7 +29,9 @@ const Json& Items(Json&& temporary) = delete;
 
 std::string Text(const Json& value) {
   if (value.isDouble()) return fmt::format("{}", value.asDouble());
-  return value.isString() ? ValidText(value.asString()) : "";
+  if (!value.isString()) return "";
+  // Text that was copied from a web page has no-break spaces in place of spaces.
+  return absl::StrReplaceAll(ValidText(value.asString()), {{"\u00A0", " "}});
 }
 
 // NVBench writes its numbers as strings. Returns 0 unless the number is positive and finite.

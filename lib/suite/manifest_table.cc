@@ -1,5 +1,6 @@
 #include "lib/suite/manifest_table.h"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/ranges.h>
 #include <re2/re2.h>
 
@@ -34,9 +35,11 @@ absl::Status RefuseDeepKeys(std::string_view text, const std::string& path) {
 }  // namespace
 
 absl::StatusOr<toml::table> ParseToml(std::string_view text, const std::string& path) {
-  RETURN_IF_ERROR(RefuseDeepKeys(text, path));
+  // In text that was copied from a web page, no-break spaces would silently join a command's words.
+  const std::string plain = absl::StrReplaceAll(std::string(text), {{"\u00A0", " "}});
+  RETURN_IF_ERROR(RefuseDeepKeys(plain, path));
   try {
-    return toml::parse(text, path);
+    return toml::parse(std::string_view(plain), path);
   } catch (const toml::parse_error& error) {
     return BadInput("{}:{}: {}", path, error.source().begin.line, error.description());
   }

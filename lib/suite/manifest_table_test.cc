@@ -24,5 +24,10 @@ TEST(ManifestTable, ManyDotsOutsideAKeyAreAllowed) {
   EXPECT_EQ(root["a"]["b"]["c"].as_array()->size(), 100U);
 }
 
+TEST(ManifestTable, ANoBreakSpaceIsASpaceUnlessItIsEscaped) {
+  const toml::table root = Must(ParseToml("flags\u00A0= \"-O3\u00A0-G\\u00A0\"", ""));
+  EXPECT_EQ(root["flags"].value_or(std::string()), "-O3 -G\u00A0");
+}
+
 }  // namespace
 }  // namespace warpwatch
