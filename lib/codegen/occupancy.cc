@@ -54,8 +54,9 @@ std::optional<cudaOccDeviceProp> DeviceProperties(std::string_view name) {
 }
 
 const char* LimitingFactor(const cudaOccResult& result) {
-  if ((result.limitingFactors & OCC_LIMIT_REGISTERS) != 0) return "registers";
-  if ((result.limitingFactors & OCC_LIMIT_SHARED_MEMORY) != 0) return "shared memory";
+  // The calculator leaves the flags of these two set even if barriers then lower the limit.
+  if (result.blockLimitRegs == result.activeBlocksPerMultiprocessor) return "registers";
+  if (result.blockLimitSharedMem == result.activeBlocksPerMultiprocessor) return "shared memory";
   if ((result.limitingFactors & OCC_LIMIT_BARRIERS) != 0) return "barriers";
   return "the block size";
 }
