@@ -3,9 +3,6 @@
 #include <fmt/ranges.h>
 #include <re2/re2.h>
 
-#include "lib/codegen/log_messages.h"
-#include "lib/text/text.h"
-
 namespace warpwatch {
 namespace {
 
@@ -35,14 +32,9 @@ constexpr const char* kBuildErrors[] = {
 
 }  // namespace
 
-std::string FirstBuildError(std::string_view log) {
+bool IsBuildError(std::string_view line) {
   static const RE2 kPattern(fmt::to_string(fmt::join(kBuildErrors, "|")));
-  std::string error;
-  VisitLogLines(log, [&](std::string_view line) {
-    if (error.empty() && RE2::PartialMatch({line.data(), line.size()}, kPattern))
-      error = FirstLines(Trim(line), 1);
-  });
-  return error;
+  return RE2::PartialMatch({line.data(), line.size()}, kPattern);
 }
 
 }  // namespace warpwatch

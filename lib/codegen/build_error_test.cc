@@ -1,9 +1,11 @@
-#include "lib/codegen/build_error.h"
+#include "lib/codegen/log_reports.h"
 
 #include "tests/support/checks.h"
 
 namespace warpwatch {
 namespace {
+
+std::string FirstBuildError(const std::string& log) { return ReadLogReports(log, "").build_error; }
 
 TEST(BuildError, IsFoundForEachCompilerLinkerAndBuildTool) {
   for (const std::string line : {

@@ -1,5 +1,7 @@
 #include "lib/codegen/callees.h"
 
+#include <re2/re2.h>
+
 #include <bitset>
 #include <string_view>
 #include <tuple>
@@ -33,6 +35,12 @@ CalledFunctions OnlySubsetWithStack(const CalledFunctions& functions, std::uint3
 }
 
 }  // namespace
+
+std::string WithoutCloneSuffix(std::string mangled_name) {
+  static const LazyRE2 kSuffix = {R"(\$\d+$)"};
+  if (mangled_name.find('$') != std::string::npos) RE2::Replace(&mangled_name, *kSuffix, "");
+  return mangled_name;
+}
 
 void AddCallee(const v1::CalledFunction& function, v1::CompiledKernel& kernel) {
   *kernel.add_callees() = function;

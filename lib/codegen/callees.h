@@ -3,10 +3,14 @@
 
 #include <cstdint>
 #include <set>
+#include <string>
 
 #include "warpwatch/v1/task.pb.h"
 
 namespace warpwatch {
+
+// ptxas may compile a copy of a function for its callers in the same file, and name it "NAME$1".
+std::string WithoutCloneSuffix(std::string mangled_name);
 
 // Lists the function among the kernel's callees, and adds its spills to the kernel's. The kernel's
 // stack is left as it is, since the tools report it with the callees' frames included.

@@ -26,7 +26,7 @@ std::string_view TextAfter(std::string_view label, std::string_view text) {
 }  // namespace
 
 CompactMessage::CompactMessage(std::string_view original) : original_(original), text_(original) {
-  std::erase_if(text_, absl::ascii_isspace);
+  std::erase_if(text_, [](char c) { return absl::ascii_isspace(c); });
 }
 
 std::string_view CompactMessage::Original(std::size_t from, std::size_t to) const {

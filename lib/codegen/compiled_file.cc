@@ -6,7 +6,6 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "lib/codegen/build_error.h"
 #include "lib/codegen/bytes.h"
 #include "lib/codegen/compiler_log.h"
 #include "lib/codegen/cubin.h"
@@ -117,7 +116,7 @@ void ListDeviceFunctions(const LogReports& reports, FileFacts& facts) {
 
 absl::StatusOr<Kernels> KernelsInLog(std::string_view log, FileFacts& facts) {
   LogReports reports = ReadKernelReports(log);
-  facts.build_error = FirstBuildError(log);
+  facts.build_error = reports.build_error;
   facts.unfinished_kernel = reports.unfinished_kernel;
   if (reports.kernels.empty()) return WhyLogHasNoKernels(log, facts.build_error);
   ListDeviceFunctions(reports, facts);

@@ -41,8 +41,8 @@ const RE2& MessageStartPattern() {
   // "ptxas info", "ptxas : info" and "ptxas . " are headings, but "ptxas.exe" and "-Xptxas -v" are
   // not. The driver's linker names no tool, and prints "info    :".
   constexpr char kHeading[] =
-      R"((?:ptxas|nvlink)(?:[\s:]*(?:info|warning|error|fatal)|\s+\.\s)|\b(?:ptxas|nvlink)[\s:]*$|)"
-      R"(\binfo\s+:)";
+      R"((?:ptxas|nvlink)(?:[\s:]*(?:info|warning|error|fatal)|\s+\.(?:\s|$))|)"
+      R"(\b(?:ptxas|nvlink)[\s:]*$|\binfo\s+:)";
   constexpr char kReport[] =
       R"(Compiling\s+entry\s+function|Function\s+properties\s+for|Registers\s+are\s+spilled|)"
       R"(Used\s+\d+\s+registers|used\s+\d+\s+registers,\s+(?:used\s|\d+\s+stack))";
@@ -189,23 +189,22 @@ class MessageSplitter {
 
 }  // namespace
 
-void VisitLogLines(std::string_view log, const std::function<void(std::string_view)>& visit) {
+void VisitLog(std::string_view log, const std::function<void(std::string_view)>& visit_line,
+              const std::function<void(const LogMessage&)>& visit_message) {
+  MessageSplitter splitter(visit_message);
+  std::string converted;
   while (!log.empty()) {
     const std::size_t end =
         std::ranges::find_if(log, [](char c) { return c == '\n' || c == '\r'; }) - log.begin();
-    const std::string_view line = log.substr(0, end);
-    if (IsPlainText(line)) {
-      visit(line);
-    } else {
-      visit(ToPlainText(line));
+    std::string_view line = log.substr(0, end);
+    if (!IsPlainText(line)) {
+      converted = ToPlainText(line);
+      line = converted;
     }
+    visit_line(line);
+    splitter.AddLine(line);
     log.remove_prefix(std::min(end + 1, log.size()));
   }
-}
-
-void VisitLogMessages(std::string_view log, const std::function<void(const LogMessage&)>& visit) {
-  MessageSplitter splitter(visit);
-  VisitLogLines(log, [&](std::string_view line) { splitter.AddLine(line); });
   splitter.Finish();
 }
 

@@ -15,10 +15,9 @@ struct LogMessage {
   std::string text;
 };
 
-// Visits each line of a log, without colours and typographic quotes.
-void VisitLogLines(std::string_view log, const std::function<void(std::string_view)>& visit);
-
-// The messages of each stream are visited in the order of the log.
-void VisitLogMessages(std::string_view log, const std::function<void(const LogMessage&)>& visit);
+// Visits every line, without colours and typographic quotes, and every message. The messages of
+// each stream are visited in the order of the log.
+void VisitLog(std::string_view log, const std::function<void(std::string_view)>& visit_line,
+              const std::function<void(const LogMessage&)>& visit_message);
 
 }  // namespace warpwatch

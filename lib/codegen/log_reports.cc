@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "lib/codegen/arch.h"
+#include "lib/codegen/build_error.h"
+#include "lib/codegen/callees.h"
 #include "lib/codegen/compact_message.h"
 #include "lib/codegen/kernel_name.h"
 #include "lib/codegen/log_messages.h"
@@ -194,7 +196,7 @@ class StreamReader {
     const std::string key = FunctionKey(current_function_);
     if (!last_kernel_ && !entries_.contains(key)) compiled_separately_ = true;
     frames_[key] = reports_.frames.size();
-    reports_.frames.push_back({.name = current_function_,
+    reports_.frames.push_back({.name = WithoutCloneSuffix(current_function_),
                                .frame = std::move(frame),
                                .after_kernel = last_kernel_,
                                .compiled_separately = compiled_separately_});
@@ -215,7 +217,8 @@ class StreamReader {
     if (const auto found = entries_.extract(key)) entry = found.mapped();
     KernelReport& report = AddKernel(entry, from_linker ? Reporter::kLinker : Reporter::kPtxas);
     v1::Resources& resources = *report.kernel.mutable_resources();
-    resources = TakeFrame(key).value_or(LocalMemoryIn(message));
+    const std::optional<v1::Resources> frame = TakeFrame(key);
+    resources = frame ? *frame : LocalMemoryIn(message);
     if (resources.has_stack_bytes()) report.own_stack_bytes = resources.stack_bytes();
     if (const auto stack = message.NumberBefore(from_linker ? "stack" : "bytescumulativestack"))
       resources.set_stack_bytes(std::max(*stack, resources.stack_bytes()));
@@ -271,7 +274,7 @@ class StreamReader {
       return;
     const std::string name =
         CleanFunctionName(message.Original(before_name + kBeforeName.size(), after_name));
-    v1::Resources& worst = reports_.spill_warnings[name];
+    v1::Resources& worst = reports_.spill_warnings[WithoutCloneSuffix(name)];
     if (spills.spill_store_bytes() >= worst.spill_store_bytes()) worst = spills;
   }
 
@@ -327,7 +330,11 @@ std::uint32_t StaticSharedBytes(std::uint32_t printed_bytes, Reporter reporter,
 LogReports ReadLogReports(std::string_view log, const std::string& arch) {
   LogReports reports;
   std::map<std::string, StreamReader> readers;
-  VisitLogMessages(log, [&](const LogMessage& message) {
+  const auto check_for_error = [&](std::string_view line) {
+    if (reports.build_error.empty() && IsBuildError(line))
+      reports.build_error = FirstLines(Trim(line), 1);
+  };
+  VisitLog(log, check_for_error, [&](const LogMessage& message) {
     readers.try_emplace(message.stream, arch, reports).first->second.Read(message.text);
   });
   for (const auto& [stream, reader] : readers) {

@@ -49,6 +49,8 @@ struct LogReports {
   std::map<std::string, v1::Resources> spill_warnings;
   // The kernel in whose report the log ends; empty if the last report is complete.
   std::string unfinished_kernel;
+  // The first error of a build that failed; empty if there is none.
+  std::string build_error;
 };
 
 // `arch` is the default for reports that name no arch.

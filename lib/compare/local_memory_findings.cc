@@ -6,6 +6,7 @@
 #include <functional>
 #include <vector>
 
+#include "lib/codegen/callees.h"
 #include "lib/codegen/kernel_name.h"
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/measure.h"
@@ -37,7 +38,7 @@ std::string CalleeShares(const CalleeList& callees, CalleeFigure figure, const c
   for (const v1::CalledFunction& callee : largest) {
     const std::uint32_t bytes = std::invoke(figure, callee);
     if (bytes == 0 || shares.size() == kMaxNamedCallees) break;
-    const std::string name = ShortName(ReadableName(callee.mangled_name()));
+    const std::string name = ShortName(ReadableName(WithoutCloneSuffix(callee.mangled_name())));
     shares.push_back(
         fmt::format("{} {} in {}", bytes, unit, name.empty() ? "functions that it calls" : name));
   }
