@@ -91,6 +91,7 @@ absl::Status WhyLogHasNoKernels(std::string_view log, const std::string& build_e
         "it is PTX, which has no registers yet; compare the cubins that ptxas makes of it");
   if (has("entry function"))
     return BadInput("it is cut short before any kernel's \"Used N registers\"");
+  if (has("Resource usage:")) return BadInput("cuobjdump lists no kernel in it");
   if (has("bytes gmem"))
     return BadInput("ptxas reports no kernel in it; a template must be instantiated to count");
   return BadInput("it has no report from ptxas; build with -Xptxas -v, and save the log with 2>&1");
