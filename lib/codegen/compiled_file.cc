@@ -6,7 +6,6 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "lib/codegen/build_error.h"
 #include "lib/codegen/bytes.h"
 #include "lib/codegen/compiler_log.h"
 #include "lib/codegen/cubin.h"
@@ -92,6 +91,7 @@ absl::Status WhyLogHasNoKernels(std::string_view log, const std::string& build_e
         "it is PTX, which has no registers yet; compare the cubins that ptxas makes of it");
   if (has("entry function"))
     return BadInput("it is cut short before any kernel's \"Used N registers\"");
+  if (has("Resource usage:")) return BadInput("cuobjdump lists no kernel in it");
   if (has("bytes gmem"))
     return BadInput("ptxas reports no kernel in it; a template must be instantiated to count");
   return BadInput("it has no report from ptxas; build with -Xptxas -v, and save the log with 2>&1");
@@ -117,7 +117,7 @@ void ListDeviceFunctions(const LogReports& reports, FileFacts& facts) {
 
 absl::StatusOr<Kernels> KernelsInLog(std::string_view log, FileFacts& facts) {
   LogReports reports = ReadKernelReports(log);
-  facts.build_error = FirstBuildError(log);
+  facts.build_error = reports.build_error;
   facts.unfinished_kernel = reports.unfinished_kernel;
   if (reports.kernels.empty()) return WhyLogHasNoKernels(log, facts.build_error);
   ListDeviceFunctions(reports, facts);
