@@ -233,6 +233,13 @@ TEST_F(Sweep, ARegressionThatComesWithARenamedBuildIsInvestigated) {
               AllOf(HasSubstr("k keeps more in local memory"), HasSubstr("source is responsible")));
 }
 
+TEST_F(Sweep, ASuiteThatReadsOutsideItsSnapshotIsBuiltEachNight) {
+  Write("a.cu", "__global__ void k(int* x) { *x = 1; }");
+  AddSweep({"a.cu", "--toolkit", "12.4", "--no-run", "--flags", "-I/opt/headers"});
+  EXPECT_EQ(NextNight().compiled_builds(), 1U);
+  EXPECT_EQ(NextNight().compiled_builds(), 1U);
+}
+
 TEST_F(Sweep, ANewToolkitRetestsWhatIsOpenAndClosesWhatItFixes) {
   AddToolkit("12.0");
   AddToolkit("12.1");

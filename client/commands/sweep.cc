@@ -10,6 +10,7 @@
 #include "client/job/variant_options.h"
 #include "client/job/view.h"
 #include "client/local/local_farm.h"
+#include "lib/blobs/digest.h"
 #include "lib/files/locations.h"
 #include "lib/report/regressions.h"
 #include "lib/text/version.h"
@@ -93,6 +94,7 @@ class SweepAdd {
           inputs, JobInputs::Gather(path_.empty() ? CorpusFolder() : fs::path(path_), options, {}));
       *sweep.mutable_request() = inputs->request();
       options.flag_sets = inputs->suite().flag_sets;
+      if (!inputs->suite().outside_paths.empty()) sweep.mutable_request()->set_salt(RandomToken());
     } else {
       sweep.mutable_git()->set_url(
           invocation.local() && IsFolder(git_) ? "file://" + RealPath(git_).string() : git_);

@@ -8,19 +8,6 @@
 namespace warpwatch {
 namespace {
 
-// Adds the absolute paths that the flags name to `local.outside_paths`. Paths under /usr are left
-// out, because the system's own files are assumed not to change.
-void FindOutsidePaths(const Strings& flags, LocalSuite& local) {
-  for (const NvccOption& option : GroupNvccOptions(flags)) {
-    const bool has_paths =
-        option.NamesIncludeFolders() || option.NamesIncludedFiles() || option.NamesLibraryFolders();
-    const Strings paths = has_paths ? option.Values() : Strings{option.words.front()};
-    for (const std::string& path : paths) {
-      if (path.starts_with('/') && !path.starts_with("/usr/")) local.outside_paths.insert(path);
-    }
-  }
-}
-
 absl::StatusOr<LocalSuite> LoadFolder(const fs::path& folder, const SuiteOptions& options) {
   const fs::path manifest = (folder / kManifestName).lexically_normal();
   if (!IsFile(manifest)) {
@@ -45,6 +32,19 @@ absl::StatusOr<LocalSuite> LoadFolder(const fs::path& folder, const SuiteOptions
 }
 
 }  // namespace
+
+std::set<std::string> OutsidePaths(const Strings& flags) {
+  std::set<std::string> outside;
+  for (const NvccOption& option : GroupNvccOptions(flags)) {
+    const bool has_paths =
+        option.NamesIncludeFolders() || option.NamesIncludedFiles() || option.NamesLibraryFolders();
+    const Strings paths = has_paths ? option.Values() : Strings{option.words.front()};
+    for (const std::string& path : paths) {
+      if (path.starts_with('/') && !path.starts_with("/usr/")) outside.insert(path);
+    }
+  }
+  return outside;
+}
 
 absl::StatusOr<FileMap> SuiteFiles(const fs::path& folder) {
   const auto list = [&](const Strings& git_options) {
@@ -78,9 +78,9 @@ absl::StatusOr<LocalSuite> LoadSuite(const fs::path& path, const SuiteOptions& o
   auto local = is_single_file ? LoadLoneFile(path, options) : LoadFolder(folder, options);
   // An unreadable file is for the user to fix, so it is not reported as a failure of the farm.
   if (!local.ok()) return absl::InvalidArgumentError(local.status().message());
-  for (const Strings& flags : local->flag_sets) FindOutsidePaths(flags, *local);
+  for (const Strings& flags : local->flag_sets) local->outside_paths.merge(OutsidePaths(flags));
   for (const v1::Build& build : local->suite.builds()) {
-    FindOutsidePaths({build.flags().begin(), build.flags().end()}, *local);
+    local->outside_paths.merge(OutsidePaths({build.flags().begin(), build.flags().end()}));
   }
   const std::string pathspec = is_single_file ? path.filename() : ".";
   const bool is_tracked = !Git(folder, {"ls-files", "--", pathspec}).value_or("").empty();

@@ -38,4 +38,8 @@ absl::StatusOr<FileMap> SuiteFiles(const fs::path& folder);
 
 absl::StatusOr<LocalSuite> LoadSuite(const fs::path& path, const SuiteOptions& options);
 
+// The absolute paths that nvcc flags name. Paths under /usr are left out, because the system's own
+// files are assumed not to change.
+std::set<std::string> OutsidePaths(const Strings& flags);
+
 }  // namespace warpwatch

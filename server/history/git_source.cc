@@ -2,6 +2,7 @@
 
 #include <re2/re2.h>
 
+#include "lib/blobs/digest.h"
 #include "lib/blobs/tree_limits.h"
 #include "lib/process/process.h"
 #include "lib/suite/local_suite.h"
@@ -79,6 +80,7 @@ absl::Status FetchSuite(Database& database, v1::Sweep& sweep) {
   v1::JobRequest& request = *sweep.mutable_request();
   *request.mutable_suite() = local->suite;
   request.set_git_commit(local->git_commit);
+  if (!local->outside_paths.empty()) request.set_salt(RandomToken());
   ASSIGN_OR_RETURN(*request.mutable_snapshot(),
                    StoreTree(database, local->files, TreeKind::kSnapshot, top));
   for (v1::Benchmark& benchmark : *request.mutable_suite()->mutable_benchmarks()) {

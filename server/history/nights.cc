@@ -3,6 +3,7 @@
 #include "lib/report/states.h"
 #include "lib/schedule/cron.h"
 #include "lib/schedule/dates.h"
+#include "lib/suite/local_suite.h"
 #include "server/history/git_source.h"
 #include "server/history/judgement.h"
 #include "server/history/lanes.h"
@@ -38,6 +39,17 @@ absl::Status NoteOrFail(const absl::Status& status, v1::Night& night) {
   return absl::OkStatus();
 }
 
+// Files outside the snapshot may change unseen, so such a suite is built afresh each night. Whoever
+// loads the suite marks it with a salt if its sources include such files.
+bool ReadsOutsideItsSnapshot(const v1::JobRequest& request) {
+  const auto names_outside_paths = [](const auto& owner) {
+    return !OutsidePaths({owner.flags().begin(), owner.flags().end()}).empty();
+  };
+  return !request.salt().empty() ||
+         std::ranges::any_of(request.suite().builds(), names_outside_paths) ||
+         std::ranges::any_of(request.flag_sets(), names_outside_paths);
+}
+
 absl::Status Plan(Database& database, StoredNight stored) {
   ASSIGN_OR_RETURN(const absl::Time now, database.Now());
   ASSIGN_OR_RETURN(const Fleet everyone, ListWorkers(database));
@@ -51,6 +63,8 @@ absl::Status Plan(Database& database, StoredNight stored) {
       stored.sweep.has_git() ? FetchSuite(database, stored.sweep) : absl::OkStatus();
   RETURN_IF_ERROR(NoteOrFail(fetched, night));
   night.set_suite(stored.sweep.request().suite().name());
+  if (ReadsOutsideItsSnapshot(stored.sweep.request()))
+    stored.sweep.mutable_request()->set_salt(fmt::format("night {}", night.night()));
   const NightPlan wanted = fetched.ok() ? PlanNight(stored.sweep, fleet) : NightPlan();
   night.mutable_not_covered()->Add(wanted.not_covered.begin(), wanted.not_covered.end());
   std::vector<v1::JobPlan> plans;
