@@ -57,6 +57,7 @@ TEST_F(Benchmarks, AKnownFaultFailsAComparisonOnlyIfTheBaseLacksIt) {
   const std::string shared = R"(
     [[benchmark]]
     name = "works"
+    metrics.rate = { pattern = 'Mop/s = (\S+)', better = "higher" }
     [[benchmark]]
     name = "shared"
     check = { output_matches = "never", known_fault = "sum = " })";

@@ -76,7 +76,8 @@ TEST(LocalSuite, AFolderLeavesOutWhatGitIgnores) {
 
 TEST(LocalSuite, EveryBenchmarkOfTheCorpusChecksItsOutput) {
   const v1::Suite corpus = Must(LoadSuite(CorpusFolder(), {})).suite;
-  EXPECT_EQ(corpus.benchmarks_size(), corpus.builds_size());
+  for (const v1::Build& build : corpus.builds())
+    EXPECT_GT(std::ranges::count(corpus.benchmarks(), build.name(), &v1::Benchmark::build), 0);
   for (const v1::Benchmark& benchmark : corpus.benchmarks())
     EXPECT_EQ(benchmark.check().output_matches(), "PASS");
 }
