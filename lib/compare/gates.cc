@@ -1,5 +1,9 @@
 #include "lib/compare/gates.h"
 
+#include <map>
+#include <optional>
+#include <vector>
+
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/verdict.h"
 #include "lib/text/version.h"
@@ -13,19 +17,67 @@ bool AppliesTo(const std::string& part_of_name, const v1::KernelComparison& row)
          row.base_name().find(part_of_name) != std::string::npos;
 }
 
-void CheckBudget(const v1::Budget& budget, const v1::Resources& used, v1::KernelComparison& row) {
-  const auto check = [&](bool has_limit, std::uint32_t limit, std::uint32_t actual,
-                         const char* what) {
-    if (has_limit && actual > limit)
-      AddFinding(row, FindingKind::kOverBudget, "over its budget: {} {}, where {} are allowed",
-                 actual, what, limit);
+// A figure that a budget limits.
+struct Limit {
+  const char* unit;
+  std::uint32_t allowed;
+  // It has no value if the kernel's build did not report the figure.
+  std::optional<std::uint32_t> used;
+};
+
+// The limits that a budget sets, with the figures of the row's candidate, or of its only side.
+std::vector<Limit> LimitsOn(const v1::KernelComparison& row, const v1::Budget& budget,
+                            const v1::Comparison& comparison) {
+  const v1::Resources& used = comparison.has_candidate() ? row.candidate() : row.base();
+  std::vector<Limit> limits;
+  const auto add = [&](const char* unit, std::uint32_t allowed, bool known, std::uint32_t figure) {
+    limits.push_back({unit, allowed, known ? std::optional(figure) : std::nullopt});
   };
-  check(budget.has_registers(), budget.registers(), used.registers(), "registers");
-  check(budget.has_stack_bytes(), budget.stack_bytes(), used.stack_bytes(), "bytes of stack");
-  check(budget.has_spill_bytes(), budget.spill_bytes(), used.spill_store_bytes(),
-        "bytes of spill stores");
-  check(budget.has_shared_bytes(), budget.shared_bytes(), used.shared_bytes(),
-        "bytes of shared memory");
+  if (budget.has_registers())
+    add("registers", budget.registers(), used.has_registers(), used.registers());
+  if (budget.has_stack_bytes())
+    add("bytes of stack", budget.stack_bytes(), used.has_stack_bytes(), used.stack_bytes());
+  if (budget.has_spill_bytes())
+    add("bytes of spill stores", budget.spill_bytes(), used.has_spill_store_bytes(),
+        used.spill_store_bytes());
+  if (budget.has_shared_bytes())
+    add("bytes of shared memory", budget.shared_bytes(), used.has_shared_bytes(),
+        used.shared_bytes());
+  return limits;
+}
+
+void CheckBudget(const v1::Budget& budget, const v1::Comparison& comparison,
+                 v1::KernelComparison& row) {
+  for (const Limit& limit : LimitsOn(row, budget, comparison)) {
+    if (limit.used && *limit.used > limit.allowed)
+      AddFinding(row, FindingKind::kOverBudget, "over its budget: {} {}, where {} are allowed",
+                 *limit.used, limit.unit, limit.allowed);
+  }
+}
+
+// Adds a note if the budget applies to no kernel, and one for each figure that kernels lack.
+void AddUnchecked(const v1::Budget& budget, const v1::GetReportResponse& report, Strings& notes) {
+  bool applies = false;
+  std::map<std::string, std::set<std::string>> kernels_by_missing_unit;
+  for (const v1::Comparison& comparison : report.comparisons()) {
+    for (const v1::KernelComparison& row : comparison.kernels()) {
+      if (row.has_metric() || !AppliesTo(budget.kernel(), row)) continue;
+      // A kernel that the candidate removed, or failed to build, uses nothing.
+      if (comparison.has_candidate() && !row.has_candidate()) continue;
+      applies = true;
+      for (const Limit& limit : LimitsOn(row, budget, comparison)) {
+        if (!limit.used) kernels_by_missing_unit[limit.unit].insert(row.name());
+      }
+    }
+  }
+  const std::string subject = budget.kernel().empty()
+                                  ? "The budget for all kernels"
+                                  : fmt::format("The budget for \"{}\"", budget.kernel());
+  if (!applies) notes.push_back(subject + " was not checked: it matches no kernel in this report.");
+  for (const auto& [unit, kernels] : kernels_by_missing_unit) {
+    notes.push_back(fmt::format("{} was not checked for {} with unknown {}.", subject,
+                                Count(kernels.size(), "kernel"), unit));
+  }
 }
 
 bool Accepts(const v1::Acceptance& acceptance, const v1::Comparison& comparison,
@@ -44,8 +96,7 @@ bool Accepts(const v1::Acceptance& acceptance, const v1::Comparison& comparison,
 void ApplyGates(const v1::Suite& suite, v1::Comparison& comparison) {
   for (v1::KernelComparison& row : *comparison.mutable_kernels()) {
     for (const v1::Budget& budget : suite.budgets()) {
-      if (AppliesTo(budget.kernel(), row))
-        CheckBudget(budget, comparison.has_candidate() ? row.candidate() : row.base(), row);
+      if (AppliesTo(budget.kernel(), row)) CheckBudget(budget, comparison, row);
     }
     for (const v1::Acceptance& acceptance : suite.acceptances()) {
       if (!row.accepted().empty() || !Accepts(acceptance, comparison, row)) continue;
@@ -59,6 +110,12 @@ void ApplyGates(const v1::Suite& suite, v1::Comparison& comparison) {
       rows.pointer_begin(), rows.pointer_end(), [](const v1::KernelComparison* row) {
         return HasFinding(*row, FindingKind::kOverBudget) || IsRegression(row->verdict());
       });
+}
+
+Strings DescribeUncheckedBudgets(const v1::Suite& suite, const v1::GetReportResponse& report) {
+  Strings notes;
+  for (const v1::Budget& budget : suite.budgets()) AddUnchecked(budget, report, notes);
+  return notes;
 }
 
 bool Fails(const v1::KernelComparison& row, const Verdicts& fail_on) {

@@ -3,7 +3,9 @@
 
 #include <set>
 
+#include "lib/text/text.h"
 #include "warpwatch/v1/comparison.pb.h"
+#include "warpwatch/v1/farm_service.pb.h"
 #include "warpwatch/v1/suite.pb.h"
 
 namespace warpwatch {
@@ -12,6 +14,9 @@ using Verdicts = std::set<v1::Verdict>;
 
 // Marks the rows that are over a budget or accepted. No verdict changes.
 void ApplyGates(const v1::Suite& suite, v1::Comparison& comparison);
+
+// A sentence for each budget that matches no kernel, or that limits a figure that is not known.
+Strings DescribeUncheckedBudgets(const v1::Suite& suite, const v1::GetReportResponse& report);
 
 // Whether the row has a verdict in `fail_on` that is not accepted, or is over a budget. Nothing
 // fails if `fail_on` is empty.

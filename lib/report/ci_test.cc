@@ -50,6 +50,17 @@ bool FailsGate(const std::string& rules, const Verdicts& fail_on = kDefaultFailO
                              [&](const auto& row) { return Fails(row, fail_on); });
 }
 
+TEST(Gates, ABudgetThatCouldNotBeCheckedIsNamed) {
+  const auto unchecked = [](const std::string& budget) {
+    return DescribeUncheckedBudgets(Proto<v1::Suite>("budgets { " + budget + " }"), Report());
+  };
+  EXPECT_THAT(unchecked("kernel: 'tidy' registers: 80"), IsEmpty());
+  EXPECT_THAT(unchecked("kernel: 'renamed' registers: 80"),
+              ElementsAre(HasSubstr("\"renamed\" was not checked: it matches no kernel")));
+  EXPECT_THAT(unchecked("registers: 80 spill_bytes: 0"),
+              ElementsAre(HasSubstr("for 1 kernel with unknown bytes of spill stores")));
+}
+
 TEST(Gates, AnAcceptedChangePassesWithItsShareOfTheTotalUpToItsLimit) {
   const std::string accept = "[[accept]]\nkernel = 'k<'\nreason = 'known'\n";
   EXPECT_TRUE(FailsGate(""));

@@ -11,6 +11,7 @@
 #include "lib/compare/timing.h"
 #include "lib/compare/uncompared.h"
 #include "lib/compare/verdict.h"
+#include "lib/report/states.h"
 #include "server/jobs/progress.h"
 
 namespace warpwatch {
@@ -198,6 +199,11 @@ v1::GetReportResponse MakeReport(const StoredJob& job, const Fleet& fleet, bool 
     }
   }
   SortWorstFirst(*report.mutable_comparisons());
+  // The farm's own jobs run only a part of their suite.
+  if (HasEnded(job.summary) && job.plan.request().purpose().empty()) {
+    const Strings unchecked = DescribeUncheckedBudgets(job.plan.request().suite(), report);
+    report.mutable_notes()->Add(unchecked.begin(), unchecked.end());
+  }
   return report;
 }
 
