@@ -15,19 +15,26 @@ constexpr const char* kBuildErrors[] = {
     // GCC and Clang: "k.cc:12:3: error: …" and "collect2: error: ld returned 1 exit status".
     R"(:\d+: (?:fatal |internal compiler )?error:)",
     R"((?:\bcc1\w*|\bcollect2|\bgcc|[cg]\+\+|\bclang|\bld|\blld|<command-line>)(?:-\d+)?: (?:fatal )?error:)",
-    R"(: undefined reference to )",
+    R"(: undefined reference to |\bld(?:\.\w+)?: cannot (?:find|open) )",
+    // A compiler that crashed, as LLVM and the shell report it.
+    R"(LLVM ERROR: |(?:^|\d )\s*(?:Killed|Segmentation fault|Aborted)(?: \(core dumped\))?(?:\s*$|\s\s))",
     // NVIDIA's tools: "nvlink error   : …" and "ptxas k.ptx, line 7; error   : …".
     R"((?:nvcc|ptxas|nvlink|fatbinary)[\s:]+(?:error|fatal)\s*:)",
     R"(, line \d+; (?:error|fatal)\s*:)",
     // The driver's linker, which names no tool.
     R"(^error\s+:)",
-    // Make, which prints no stars for an error that it ignores.
-    R"(make(?:\[\d+\])?: \*\*\* )",
+    // Make, which prints no stars for an error that it ignores, and SCons.
+    R"((?:make|scons)(?:\[\d+\])?: \*\*\* )",
     // Ninja, CMake, MSBuild and Bazel.
-    R"(ninja: (?:build stopped|error:)|FAILED: \S+\.o(?:bj)?\b)",
+    R"(ninja: (?:build stopped|error:)|FAILED: (?:\[code=\d+\] |\S+\.(?:o|obj|cubin|fatbin|ptx)\b))",
     R"(CMake Error\b)",
     R"(error (?:MSB|LNK)\d+|Build FAILED\.)",
     R"(Build did NOT complete successfully)",
+    // Setuptools, pip and Cargo.
+    R"(error: command '[^']+' failed|error: subprocess-exited-with-error|Failed building wheel)",
+    R"(error: (?:failed to run custom build command|could not compile))",
+    // GitHub Actions, GitLab CI and Docker.
+    R"(Process completed with exit code [1-9]|ERROR: (?:Job failed|failed to (?:solve|build)):)",
 };
 
 }  // namespace

@@ -24,6 +24,17 @@ TEST(BuildError, IsFoundForEachCompilerLinkerAndBuildTool) {
            "error   : Undefined reference to 'f' in 'k.ptx'",
            "#9 41.27 gmake[2]: *** [Makefile:4: k.o] Error 137",
            "ninja: build stopped: interrupted by user.",
+           "FAILED: [code=1] k.cubin",
+           "/usr/bin/ld: cannot find -lfoo: No such file or directory",
+           "Killed",
+           "Segmentation fault (core dumped)",
+           "build.sh: line 3:  412 Killed                  nvcc -c k.cu",
+           "LLVM ERROR: out of memory",
+           "scons: *** [k.o] Error 1",
+           "error: command '/usr/local/cuda/bin/nvcc' failed with exit code 1",
+           "error: failed to run custom build command for `kernels`",
+           "##[error]Process completed with exit code 2.",
+           "ERROR: Job failed: exit code 1",
        }) {
     EXPECT_EQ(FirstBuildError("[1/2] Building k.o\n" + line + "\nmake: *** [all] Error 2\n"), line);
   }
@@ -39,6 +50,7 @@ TEST(BuildError, IsNotJustAnyMentionOfAnError) {
                             "-- Performing Test HAS_FLAG - Failed\n"
                             "make: [Makefile:9: clean] Error 1 (ignored)\n"
                             "    0 Error(s)\n"
+                            "Killed 3 stale servers\n"
                             "max error: 1e-7\n"),
             "");
 }
