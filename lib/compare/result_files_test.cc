@@ -154,6 +154,19 @@ TEST(ResultFiles, EachGpuModelIsComparedWithItselfWhateverItsDeviceNumber) {
   EXPECT_EQ(report.comparisons(1).kernels(0).ratio(), 1);
 }
 
+TEST(ResultFiles, TwoBenchmarksOfOneNameStayApart) {
+  const auto google = [](int family) {
+    return fmt::format(R"({{"name": "b", "family_index": {}, "real_time": 5}})", family);
+  };
+  const ResultFile file =
+      Must(ParseResultFile(GoogleBenchmark(google(3) + "," + google(4) + "," + google(3))));
+  ASSERT_THAT(file.rows, ElementsAre(testing::Key("b"), testing::Key("b #2")));
+  EXPECT_EQ(file.rows.at("b").seconds.at(Statistic::kRealTime).size(), 2U);
+  const std::string nvbench = R"({"name": "b", "states": [{"device": 0}]})";
+  EXPECT_THAT(Must(ParseResultFile("{\"benchmarks\": [" + nvbench + "," + nvbench + "]}")).rows,
+              ElementsAre(testing::Key("b"), testing::Key("b #2")));
+}
+
 TEST(ResultFiles, DevicesOfOneModelAreToldApartByNumber) {
   EXPECT_THAT(RunOnGpus("old", {{"H100", 1}, {"H100", 2}}).files.at(0).rows,
               ElementsAre(testing::Key("b Device=0"), testing::Key("b Device=1")));

@@ -96,6 +96,11 @@ std::set<std::string> AxisValuesOf(const Json& state) {
   return values;
 }
 
+// Both tools let a program give two benchmarks one name. `number` counts them from 1.
+std::string NumberedName(const std::string& name, std::size_t number) {
+  return number == 1 ? name : fmt::format("{} #{}", name, number);
+}
+
 // The files of 2021 have objects, keyed by name, where later ones have arrays of states, axis
 // values and summaries.
 std::vector<ResultFile> ReadNvbench(const Json& root) {
@@ -111,6 +116,7 @@ std::vector<ResultFile> ReadNvbench(const Json& root) {
   }
   // A benchmark that runs only on the CPU has no device. It is filed with the first GPU.
   std::map<std::string, ResultFile> by_model;
+  std::map<std::pair<std::string, std::string>, std::size_t> uses;
   const auto first_gpu = devices_of_model.upper_bound("");
   const std::string default_model = first_gpu == devices_of_model.end() ? "" : first_gpu->first;
   for (const Json& benchmark : Items(Member(root, "benchmarks"))) {
@@ -121,7 +127,9 @@ std::vector<ResultFile> ReadNvbench(const Json& root) {
       if (devices_of_model[model].size() > 1) axes.insert(" Device=" + device);
       const std::string name =
           fmt::format("{}{}", Text(Member(benchmark, "name")), fmt::join(axes, ""));
-      by_model[model.empty() ? default_model : model].rows[name] = ReadState(state);
+      const std::string& filed_model = model.empty() ? default_model : model;
+      by_model[filed_model].rows[NumberedName(name, ++uses[{filed_model, name}])] =
+          ReadState(state);
     }
   }
   const Json& arguments = Items(Member(Member(root, "meta"), "argv"));
@@ -158,12 +166,18 @@ absl::Status ReadGoogleBenchmark(const Json& root, ResultFile& file) {
   file.tool = BenchmarkTool::kGoogleBenchmark;
   file.program = FileNameOf(Member(Member(root, "context"), "executable"));
   std::map<std::string, std::map<std::string, double>> aggregates;
+  // For each name, the number of each family and instance that has it.
+  std::map<std::string, std::map<Strings, std::size_t>> numbers;
   for (const Json& run : Items(Member(root, "benchmarks"))) {
     const std::string type = Text(Member(run, "run_type"));
     std::string name = Text(Member(run, Member(run, "run_name").isString() ? "run_name" : "name"));
     std::string aggregate = Text(Member(run, "aggregate_name"));
     // Old versions have no run_type, and mark an aggregate only by a suffix on its name.
     if (type.empty()) RE2::FullMatch(std::string(name), *kOldAggregate, &name, &aggregate);
+    auto& instances = numbers[name];
+    const Strings instance = {Text(Member(run, "family_index")),
+                              Text(Member(run, "per_family_instance_index"))};
+    name = NumberedName(name, instances.emplace(instance, instances.size() + 1).first->second);
     const auto unit = kUnits.find(Text(Member(run, "time_unit")));
     if (unit == kUnits.end()) {
       return BadInput("{} has the unknown time_unit \"{}\"", name, Text(Member(run, "time_unit")));
