@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "lib/codegen/kernel_name.h"
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/verdict.h"
 #include "lib/html/html.h"
 #include "lib/report/cells.h"
@@ -26,10 +27,12 @@ Strings MarkdownHeadings(bool timed) {
   return {"Verdict", "Kernel", "Stack (B)", "Spills (B)", "Registers", "Findings"};
 }
 
-// A reviewer also needs to know which kernels a change added, removed or redeclared.
+// A reviewer also needs to know which kernels a change added, removed or redeclared, and which
+// benchmarks have no time.
 bool IsListedInMarkdown(const v1::KernelComparison& row) {
   return IsNotable(row) || row.verdict() == v1::VERDICT_ADDED ||
-         row.verdict() == v1::VERDICT_REMOVED || !row.base_name().empty();
+         row.verdict() == v1::VERDICT_REMOVED || !row.base_name().empty() ||
+         HasFinding(row, FindingKind::kNoTime);
 }
 
 // Overloads are shown with their parameters.
@@ -153,7 +156,9 @@ class JunitSuite {
 
 JunitOutcome JunitOutcomeOf(const v1::KernelComparison& row, const Verdicts& fail_on) {
   if (Fails(row, fail_on)) return JunitOutcome::kFailure;
-  if (row.verdict() == v1::VERDICT_UNSUPPORTED || row.verdict() == v1::VERDICT_INCONCLUSIVE)
+  const bool unchecked = row.verdict() == v1::VERDICT_NOT_MEASURED && row.has_metric();
+  if (unchecked || row.verdict() == v1::VERDICT_UNSUPPORTED ||
+      row.verdict() == v1::VERDICT_INCONCLUSIVE)
     return JunitOutcome::kSkipped;
   return JunitOutcome::kPassed;
 }

@@ -107,6 +107,22 @@ TEST(Formats, AHugeReportStillFitsInAComment) {
   EXPECT_THAT(ToMarkdown(report), HasSubstr("for which there is no room"));
 }
 
+TEST(Formats, WhatHasNoTimeIsNamedInMarkdownAndSkippedInJunit) {
+  const auto report = Proto<v1::GetReportResponse>(R"pb(
+    comparisons {
+      base { state: SIDE_STATE_TIMED }
+      candidate { state: SIDE_STATE_TIMED }
+      kernels {
+        name: "gemm"
+        verdict: VERDICT_NOT_MEASURED
+        metric { unit: "s" }
+        findings { kind: "no_time" text: "it was skipped: out of memory" }
+      }
+    })pb");
+  EXPECT_THAT(ToMarkdown(report), AllOf(HasSubstr("gemm"), HasSubstr("out of memory")));
+  EXPECT_THAT(ToJunit(report, kDefaultFailOn), HasSubstr(R"(skipped="1")"));
+}
+
 TEST(Formats, MarkdownMentionsNoOne) { EXPECT_EQ(MarkdownText("by @ada"), "by \\@&#8288;ada"); }
 
 TEST(Formats, ASlowerTotalIsReportedEvenIfNoKernelIsSlower) {
