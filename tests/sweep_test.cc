@@ -233,6 +233,19 @@ TEST_F(Sweep, ARegressionThatComesWithARenamedBuildIsInvestigated) {
               AllOf(HasSubstr("k keeps more in local memory"), HasSubstr("source is responsible")));
 }
 
+TEST_F(Sweep, TheFirstNightOfARenamedBenchmarkSaysThatItWasNotCompared) {
+  Write("r/k.cu", "__global__ void k(int* x) { *x = 1; }");
+  const auto gaps_of_night = [&](const std::string& name) {
+    Write("r/warpwatch.toml", fmt::format("[[build]]\nname = '{}'\nsources = 'k.cu'", name));
+    AddSweep({"r", "--toolkit", "12.4", "--no-run", "--replace"});
+    return NextNight().not_covered();
+  };
+  EXPECT_THAT(gaps_of_night("old"), IsEmpty());
+  EXPECT_THAT(gaps_of_night("new"),
+              ElementsAre(HasSubstr("new with 12.4: there is no earlier result")));
+  EXPECT_THAT(gaps_of_night("new"), IsEmpty());
+}
+
 TEST_F(Sweep, ASuiteThatReadsOutsideItsSnapshotIsBuiltEachNight) {
   Write("a.cu", "__global__ void k(int* x) { *x = 1; }");
   AddSweep({"a.cu", "--toolkit", "12.4", "--no-run", "--flags", "-I/opt/headers"});

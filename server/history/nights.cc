@@ -1,5 +1,10 @@
 #include "server/history/nights.h"
 
+#include <fmt/ranges.h>
+
+#include <map>
+#include <set>
+
 #include "lib/report/states.h"
 #include "lib/schedule/cron.h"
 #include "lib/schedule/dates.h"
@@ -145,6 +150,23 @@ absl::StatusOr<std::vector<v1::JobPlan>> PlanRerun(Database& database, const v1:
   return plans;
 }
 
+// A regression that comes with a new name cannot be found, so the night must not look clean.
+void NoteMissingBaselines(const std::vector<v1::Entry>& entries, v1::Night& night) {
+  std::map<std::string, std::set<std::string>> benchmarks_by_lane;
+  for (const v1::Entry& entry : entries) {
+    const v1::Track& track = entry.track();
+    const std::string lane =
+        track.gpu().empty() ? track.lane() : track.lane() + " on " + track.gpu();
+    benchmarks_by_lane[lane].insert(track.benchmark());
+  }
+  for (const auto& [lane, benchmarks] : benchmarks_by_lane) {
+    night.add_not_covered(
+        fmt::format("{} with {}: there is no earlier result to compare with; a new or renamed "
+                    "benchmark starts a new history",
+                    fmt::join(benchmarks, ", "), lane));
+  }
+}
+
 absl::Status StartReruns(Database& database, const StoredNight& stored) {
   ASSIGN_OR_RETURN(const Suspicions found,
                    FindSuspicions(database, stored.night, stored.sweep.base()));
@@ -167,6 +189,7 @@ absl::Status StartReruns(Database& database, const StoredNight& stored) {
       if (!plans[i].empty()) rerun.set_job(InsertJob(transaction, plans[i][0]));
       if (plans[i].size() > 1) rerun.set_other_job(InsertJob(transaction, plans[i][1]));
     }
+    NoteMissingBaselines(found.without_baseline, moved);
     moved.set_state(v1::NIGHT_STATE_CONFIRMING);
     return absl::OkStatus();
   });

@@ -56,6 +56,7 @@ class SuspicionFinder {
       tonight_ = EntriesOfJobs(transaction, {night_.jobs().begin(), night_.jobs().end()});
       lasting_ = LastingSuspects(transaction, night_.suite());
       found_ = {};
+      earlier_toolkits_ = ToolkitsBefore(transaction, night_.sweep(), ToTime(night_.start_time()));
       if (!lasting_.empty()) AddRetests(transaction);
       return absl::OkStatus();
     }));
@@ -81,6 +82,8 @@ class SuspicionFinder {
       }
       return absl::OkStatus();
     }));
+    if (table.entries.size() == 1 && with_reference.entries.empty() && !earlier_toolkits_.empty())
+      found_.without_baseline.push_back(entry);
     const Detector detector(table, known);
     for (const FiledSuspect& filed : known) {
       if (filed.suspect.recovered()) continue;
@@ -123,10 +126,9 @@ class SuspicionFinder {
   // When new toolkits have arrived, each kernel that is still regressed is tried with the newest of
   // them. It is tried once, however many lanes it regressed in.
   void AddRetests(Transaction& transaction) {
-    const Strings before = ToolkitsBefore(transaction, night_.sweep(), ToTime(night_.start_time()));
     std::string toolkit;
     for (const v1::Entry& entry : tonight_) {
-      if (std::ranges::count(before, entry.toolkit()) == 0)
+      if (std::ranges::count(earlier_toolkits_, entry.toolkit()) == 0)
         toolkit = std::max(toolkit, entry.toolkit(), OlderVersion());
     }
     std::set<std::string> seen;
@@ -150,6 +152,8 @@ class SuspicionFinder {
   const v1::Night& night_;
   const std::string& base_;
   std::vector<v1::Entry> tonight_;
+  // Empty on the sweep's first night.
+  Strings earlier_toolkits_;
   // The suite's lasting regressions, and tonight's suspects so far. Entries are searched in order
   // of toolkit, so a slowdown is attributed to the oldest toolkit that has it.
   std::vector<FiledSuspect> lasting_;

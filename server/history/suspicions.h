@@ -16,6 +16,9 @@ struct Suspicions {
   // They have no jobs yet. Retests of known regressions with a new toolkit are included.
   std::vector<v1::Rerun> reruns;
   std::vector<Recovery> recoveries;
+  // Tonight's entries that have nothing to be compared with, unless this is the sweep's first
+  // night.
+  std::vector<v1::Entry> without_baseline;
 };
 
 // For a night whose results are in the history. It changes nothing in the database.
