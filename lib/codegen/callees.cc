@@ -5,6 +5,7 @@
 #include <bitset>
 #include <string_view>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 namespace warpwatch {
@@ -48,6 +49,15 @@ void AddCallee(const v1::CalledFunction& function, v1::CompiledKernel& kernel) {
   if (!total.has_spill_store_bytes()) return;
   total.set_spill_store_bytes(total.spill_store_bytes() + function.spill_store_bytes());
   total.set_spill_load_bytes(total.spill_load_bytes() + function.spill_load_bytes());
+}
+
+void RemoveCallees(v1::CompiledKernel& kernel) {
+  v1::Resources& total = *kernel.mutable_resources();
+  for (const v1::CalledFunction& function : std::exchange(*kernel.mutable_callees(), {})) {
+    if (!total.has_spill_store_bytes()) return;
+    total.set_spill_store_bytes(total.spill_store_bytes() - function.spill_store_bytes());
+    total.set_spill_load_bytes(total.spill_load_bytes() - function.spill_load_bytes());
+  }
 }
 
 bool CalleeFinder::SmallerFrame::operator()(const v1::CalledFunction& a,

@@ -16,6 +16,9 @@ std::string WithoutCloneSuffix(std::string mangled_name);
 // stack is left as it is, since the tools report it with the callees' frames included.
 void AddCallee(const v1::CalledFunction& function, v1::CompiledKernel& kernel);
 
+// Undoes each AddCallee.
+void RemoveCallees(v1::CompiledKernel& kernel);
+
 // A log has no call graph. But a kernel's cumulative stack is its own frame plus the frames along
 // its deepest chain of calls, so the sizes of the frames can show which functions it calls.
 class CalleeFinder {

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "lib/codegen/bytes.h"
+#include "lib/codegen/callees.h"
 #include "lib/codegen/compiler_log.h"
 #include "lib/codegen/cubin.h"
 #include "lib/codegen/fatbin.h"
@@ -41,6 +42,20 @@ Kernels MergeLinkedKernels(Kernels compiled, Kernels linked) {
   return compiled;
 }
 
+void ListDeviceFunctions(const CallGraph& graph, FileFacts& facts) {
+  for (const auto& [name, function] : graph) {
+    if (!function.is_kernel) {
+      DeviceFunction& listed = facts.functions[ReadableName(WithoutCloneSuffix(name))];
+      listed.frames[function.arch].emplace_back().set_stack_bytes(function.frame_bytes);
+    } else if (function.has_cumulative_stack && !function.callees.empty()) {
+      for (const std::string& callee : ReachableFrom(name, graph)) {
+        facts.functions[ReadableName(WithoutCloneSuffix(callee))].archs_with_caller.insert(
+            function.arch);
+      }
+    }
+  }
+}
+
 absl::StatusOr<Kernels> KernelsInBinary(std::string_view bytes, FileFacts& facts) {
   Kernels compiled, linked;
   bool has_ptx = false;
@@ -51,12 +66,15 @@ absl::StatusOr<Kernels> KernelsInBinary(std::string_view bytes, FileFacts& facts
       return absl::OkStatus();
     }
     has_cubin = true;
-    ASSIGN_OR_RETURN(auto kernels, ReadCubin(image));
+    CallGraph graph;
+    ASSIGN_OR_RETURN(auto kernels, ReadCubin(image, graph));
+    ListDeviceFunctions(graph, facts);
     const bool is_linked = ReadAt<Elf64_Ehdr>(image, 0)->e_type != ET_REL;
     Kernels& destination = is_linked ? linked : compiled;
     for (auto& [name, kernel] : kernels) destination.push_back(std::move(kernel));
     return absl::OkStatus();
   }));
+  facts.lists_functions = true;
   facts.has_relocatable_code = !compiled.empty() && linked.empty();
   if (!compiled.empty() || !linked.empty())
     return MergeLinkedKernels(std::move(compiled), std::move(linked));
@@ -98,20 +116,17 @@ absl::Status WhyLogHasNoKernels(std::string_view log, const std::string& build_e
 }
 
 void ListDeviceFunctions(const LogReports& reports, FileFacts& facts) {
-  const auto size_of = [](const v1::Resources& frame) {
-    return std::pair(frame.spill_store_bytes(), frame.stack_bytes());
-  };
   for (const FrameReport& report : reports.frames) {
     if (report.is_kernel || report.name.empty() || report.name == reports.unfinished_kernel)
       continue;
-    const std::string name = ReadableName(report.name);
-    v1::Resources& largest = facts.functions[name];
-    if (size_of(report.frame) >= size_of(largest)) largest = report.frame;
-    facts.functions_without_caller.insert(name);
+    facts.functions[ReadableName(report.name)].frames[report.arch].push_back(report.frame);
   }
   for (const KernelReport& report : reports.kernels) {
-    for (const v1::CalledFunction& callee : report.kernel.callees())
-      facts.functions_without_caller.erase(ReadableName(callee.mangled_name()));
+    facts.lists_functions |= report.reporter == Reporter::kPtxas;
+    for (const v1::CalledFunction& callee : report.kernel.callees()) {
+      facts.functions[ReadableName(callee.mangled_name())].archs_with_caller.insert(
+          report.kernel.arch());
+    }
   }
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "lib/codegen/log_reports.h"
 #include "lib/status/status.h"
@@ -18,16 +19,24 @@ using KernelsByArch = std::map<std::string, v1::BuildResult>;
 // The name of each kernel in a paste that has figures but no names.
 inline constexpr char kUnnamedKernel[] = "unnamed kernel";
 
+struct DeviceFunction {
+  // The stack frame, and in a log the spills, each time that the function was compiled. The key is
+  // the arch, or empty if the log does not show it.
+  std::map<std::string, std::vector<v1::Resources>> frames;
+  // The archs for which the figures of some kernel are known to include the function's.
+  std::set<std::string> archs_with_caller;
+};
+
 // What a file says besides its kernels' figures.
 struct FileFacts {
-  // Whether it is a binary with code that has yet to be linked. The other fields are for logs.
+  // Whether it is a binary with code that has yet to be linked.
   bool has_relocatable_code = false;
+  // Whether `functions` is complete, as it is for a binary and for the log of ptxas.
+  bool lists_functions = false;
+  // By readable name.
+  std::map<std::string, DeviceFunction> functions;
+  // The remaining fields are for logs.
   std::set<Reporter> reporters;
-  // The stack frames and spills of device functions, by readable name. For a function that is
-  // reported several times, these are the figures with the most spills.
-  std::map<std::string, v1::Resources> functions;
-  // Those of the functions that no kernel is known to call.
-  std::set<std::string> functions_without_caller;
   // The first error of a build that failed.
   std::string build_error;
   // The mangled name of the kernel in whose report the log ends, if it was cut short there.

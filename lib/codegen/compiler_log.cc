@@ -70,14 +70,18 @@ void AddCallees(LogReports& reports) {
 }
 
 // Recursion leaves a kernel without a cumulative stack, so only their place in the log shows that
-// the functions after it are its callees.
+// the functions after it are its callees. One level of the recursion counts towards its stack.
 void AddRecursiveCallees(LogReports& reports) {
   for (const FrameReport& frame : reports.frames) {
     if (frame.is_kernel || !frame.after_kernel || frame.compiled_separately) continue;
-    if (frame.frame.spill_store_bytes() == 0) continue;
-    v1::CompiledKernel& kernel = reports.kernels[*frame.after_kernel].kernel;
-    if (std::ranges::count(kernel.callees(), frame.name, &v1::CalledFunction::mangled_name) == 0)
-      AddCallee(AsCalledFunction(frame), kernel);
+    if (frame.frame.spill_store_bytes() == 0 && frame.frame.stack_bytes() == 0) continue;
+    KernelReport& caller = reports.kernels[*frame.after_kernel];
+    v1::CompiledKernel& kernel = caller.kernel;
+    if (std::ranges::count(kernel.callees(), frame.name, &v1::CalledFunction::mangled_name) > 0)
+      continue;
+    AddCallee(AsCalledFunction(frame), kernel);
+    const std::uint32_t stack = caller.own_stack_bytes.value_or(0) + frame.frame.stack_bytes();
+    kernel.mutable_resources()->set_stack_bytes(std::max(kernel.resources().stack_bytes(), stack));
   }
 }
 

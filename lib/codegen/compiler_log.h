@@ -15,7 +15,8 @@ namespace warpwatch {
 //
 // The entries from ptxas include the stack and spills of the kernel's callees, as far as the log
 // shows them. A callee with an empty name stands for functions that the log does not identify.
-// Relocatable code can look like recursion in a log, so check its callees against its call graph.
+// Relocatable code, and a function whose address is taken, look like recursion in a log, so check
+// the callees against the cubin's call graph.
 std::vector<v1::CompiledKernel> ReadCompilerLog(std::string_view log, const std::string& arch = "");
 
 // Like ReadCompilerLog, for a caller that has nothing but the log. It also says which tool reported

@@ -110,43 +110,68 @@ void ReadKernelSections(Sections& sections, const std::string& module_digest, co
       resources.set_launch_bound_threads(x * y * z);
     }
   }
-  if (const auto mix = DecodeInstructionMix(text.bytes, arch))
-    *resources.mutable_instructions() = *mix;
 }
 
+using KernelsByName = std::map<std::string, v1::CompiledKernel>;
+
 // Fills in the figures that the module's .nv.info section lists by symbol.
-void ReadRegistersAndStack(std::string_view info_section,
-                           const std::vector<v1::CompiledKernel*>& kernel_by_symbol) {
+void ReadRegistersAndStack(std::string_view info_section, const std::vector<ElfSymbol>& symbols,
+                           KernelsByName& kernels, CallGraph& graph) {
   // Recursion leaves the cumulative stack unknown.
   constexpr std::uint32_t kUnknownStack = 0xffffffff;
   for (const Attribute attribute : {kRegisterCount, kFrameSize, kCumulativeStack}) {
     for (const std::string_view bytes : AttributeValues(attribute, info_section)) {
       const auto record = ReadAt<SymbolValue>(bytes, 0);
-      if (!record || record->symbol_index >= kernel_by_symbol.size()) continue;
-      v1::CompiledKernel* kernel = kernel_by_symbol[record->symbol_index];
-      if (kernel == nullptr) continue;
-      v1::Resources& resources = *kernel->mutable_resources();
+      if (!record || record->symbol_index >= symbols.size() || record->value == kUnknownStack)
+        continue;
+      const std::string name(symbols[record->symbol_index].name);
+      if (const auto function = graph.find(name); function != graph.end()) {
+        if (attribute == kFrameSize) function->second.frame_bytes = record->value;
+        if (attribute == kCumulativeStack) function->second.has_cumulative_stack = true;
+      }
+      if (!kernels.contains(name)) continue;
+      v1::Resources& resources = *kernels.at(name).mutable_resources();
       if (attribute == kRegisterCount) {
         resources.set_registers(record->value);
-      } else if (record->value != kUnknownStack) {
+      } else {
         resources.set_stack_bytes(std::max(resources.stack_bytes(), record->value));
       }
     }
   }
 }
 
+// An embedded function is named "$KERNEL$FUNCTION", and follows the kernel's own code.
+void FindCallsOfEmbedded(const std::vector<ElfSymbol>& symbols,
+                         std::map<std::string, std::string_view> code_by_function, const Arch& arch,
+                         CallGraph& graph) {
+  std::set<std::string> kernels;
+  for (const ElfSymbol& symbol : symbols) {
+    if (!symbol.name.starts_with('$')) continue;
+    const auto code =
+        code_by_function.find(std::string(symbol.name.substr(1, symbol.name.find('$', 1) - 1)));
+    if (code == code_by_function.end()) continue;
+    code->second = code->second.substr(0, symbol.value);
+    kernels.insert(code->first);
+  }
+  for (const std::string& kernel : kernels)
+    graph.at(kernel).may_call_embedded = MayCallWithinSection(code_by_function.at(kernel), arch);
+}
+
 }  // namespace
 
-absl::StatusOr<std::map<std::string, v1::CompiledKernel>> ReadCubin(std::string_view bytes) {
+absl::StatusOr<KernelsByName> ReadCubin(std::string_view bytes) {
+  CallGraph unused;
+  return ReadCubin(bytes, unused);
+}
+
+absl::StatusOr<KernelsByName> ReadCubin(std::string_view bytes, CallGraph& graph) {
   ASSIGN_OR_RETURN(const Elf elf, Elf::Parse(bytes));
   const Elf64_Ehdr header = *ReadAt<Elf64_Ehdr>(bytes, 0);
-  std::map<std::string, v1::CompiledKernel> kernels;
-  // Null for symbols that are not kernels.
-  std::vector<v1::CompiledKernel*> kernel_by_symbol;
-  for (const ElfSymbol& symbol : elf.Symbols()) {
-    const bool is_kernel = symbol.defined && (symbol.other & kEntryPoint) != 0;
-    kernel_by_symbol.push_back(is_kernel ? &kernels[std::string(symbol.name)] : nullptr);
-    if (is_kernel) kernel_by_symbol.back()->set_mangled_name(ValidText(symbol.name));
+  const std::vector<ElfSymbol> symbols = elf.Symbols();
+  KernelsByName kernels;
+  for (const ElfSymbol& symbol : symbols) {
+    if (symbol.defined && (symbol.other & kEntryPoint) != 0)
+      kernels[std::string(symbol.name)].set_mangled_name(ValidText(symbol.name));
   }
 
   // Any kernel may use the module's __constant__ data (bank 3) and its device functions, so these
@@ -154,6 +179,7 @@ absl::StatusOr<std::map<std::string, v1::CompiledKernel>> ReadCubin(std::string_
   Hasher module_hasher;
   std::map<std::string, Sections> kernel_sections;
   Sections module_sections;
+  std::map<std::string, std::string_view> code_by_function;
   std::string_view toolkit_note;
   for (const ElfSection& section : elf.sections()) {
     if (section.name == ".note.nv.tkinfo") toolkit_note = section.bytes;
@@ -163,6 +189,7 @@ absl::StatusOr<std::map<std::string, v1::CompiledKernel>> ReadCubin(std::string_
     const std::string_view kind = section.name.substr(0, dot);
     const std::string function(dot == std::string::npos ? "" : section.name.substr(dot + 1));
     if (function.empty()) module_sections[kind] = section;
+    if (kind == ".text") code_by_function[function] = section.bytes;
     if (kernels.contains(function)) {
       kernel_sections[function][kind] = section;
     } else if (kind == ".text" || kind == ".nv.constant3") {
@@ -170,12 +197,21 @@ absl::StatusOr<std::map<std::string, v1::CompiledKernel>> ReadCubin(std::string_
     }
   }
 
-  ReadRegistersAndStack(module_sections[".nv.info"].bytes, kernel_by_symbol);
   const std::string module_digest = module_hasher.Finish();
   const Arch arch = TargetArch(header, module_sections[".nv.compat"].bytes, toolkit_note);
+  for (const auto& [name, code] : code_by_function) {
+    graph[name] = {.arch = arch.Name(),
+                   .instructions = DecodeInstructionMix(code, arch),
+                   .module_digest = module_digest,
+                   .is_kernel = kernels.contains(name)};
+  }
+  ReadCallees(elf, graph);
+  FindCallsOfEmbedded(symbols, std::move(code_by_function), arch, graph);
+  ReadRegistersAndStack(module_sections[".nv.info"].bytes, symbols, kernels, graph);
   const bool linked = header.e_type != ET_REL;
   for (auto& [name, kernel] : kernels) {
     ReadKernelSections(kernel_sections[name], module_digest, arch, linked, kernel);
+    SumInstructions(graph, kernel);
   }
   return kernels;
 }

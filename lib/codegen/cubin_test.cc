@@ -266,5 +266,25 @@ TEST(Cubin, DamageGivesAnErrorOrFiguresThatFitInTheFile) {
   }
 }
 
+TEST(Cubin, ListsTheFramesThatNoKernelsStackIncludes) {
+  constexpr char kCalling[] = R"(
+    __noinline__ __device__ float keep(const float* p, int k) {
+      volatile float a[100];
+      a[k] = *p;
+      return a[k + 1] * 1.1;
+    }
+    extern "C" __global__ void caller(float* p, int k) { *p = keep(p, k); })";
+  for (const std::string link : {"", " -dlink"}) {
+    SCOPED_TRACE(link);
+    const Compiled compiled("12.6", "-arch=sm_90 -rdc=true -cubin" + link, kCalling);
+    FileFacts facts;
+    const KernelsByArch builds = Must(ReadCompiledFile(compiled.bytes, facts));
+    EXPECT_GT(builds.at("sm_90").kernels(0).resources().instructions().fp64(), 0U);
+    const DeviceFunction& keep = facts.functions.at("keep(float const*, int)");
+    EXPECT_GE(keep.frames.at("sm_90").at(0).stack_bytes(), 400U);
+    EXPECT_EQ(keep.archs_with_caller.contains("sm_90"), !link.empty());
+  }
+}
+
 }  // namespace
 }  // namespace warpwatch

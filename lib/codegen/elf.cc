@@ -12,13 +12,6 @@
 namespace warpwatch {
 namespace {
 
-template <class T>
-std::vector<T> ReadAll(std::string_view bytes) {
-  std::vector<T> values(bytes.size() / sizeof(T));
-  if (!values.empty()) std::memcpy(values.data(), bytes.data(), values.size() * sizeof(T));
-  return values;
-}
-
 std::string_view StringAt(std::string_view table, std::uint64_t offset) {
   if (offset >= table.size()) return {};
   table.remove_prefix(offset);
@@ -76,8 +69,8 @@ std::vector<ElfSymbol> Elf::Symbols() const {
   for (const ElfSection& section : sections_) {
     if (section.type != SHT_SYMTAB) continue;
     for (const Elf64_Sym& symbol : ReadAll<Elf64_Sym>(section.bytes)) {
-      symbols.push_back(
-          {LinkedString(section, symbol.st_name), symbol.st_shndx != SHN_UNDEF, symbol.st_other});
+      symbols.push_back({LinkedString(section, symbol.st_name), symbol.st_shndx != SHN_UNDEF,
+                         symbol.st_other, symbol.st_value});
     }
   }
   return symbols;

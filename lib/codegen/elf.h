@@ -26,6 +26,8 @@ struct ElfSymbol {
   bool defined = false;
   // The st_other field.
   std::uint8_t other = 0;
+  // In a cubin, the symbol's offset in its section.
+  std::uint64_t value = 0;
 };
 
 // Holds views into the caller's bytes, which must outlive it. Every offset in the file is checked

@@ -2,6 +2,7 @@
 
 #include <re2/re2.h>
 
+#include <algorithm>
 #include <array>
 
 #include "lib/codegen/bytes.h"
@@ -26,6 +27,7 @@ enum Opcode {
   kQmma = 0x07a,
   kOmma = 0x07f,
   kNop = 0x118,
+  kRelativeCall = 0x144,
   kLdg256 = 0x17e,
   kLdg = 0x181,
   kLdl = 0x183,
@@ -115,10 +117,12 @@ void AddEncoded(const EncodedInstruction& instruction, const Arch& arch, v1::Ins
   mix.set_all(mix.all() + 1);
 }
 
+bool HasKnownEncoding(const Arch& arch) { return arch.major >= 7 && arch.major <= 12; }
+
 }  // namespace
 
 std::optional<v1::InstructionMix> DecodeInstructionMix(std::string_view code, const Arch& arch) {
-  if (arch.major < 7 || arch.major > 12) return std::nullopt;
+  if (!HasKnownEncoding(arch)) return std::nullopt;
   v1::InstructionMix mix;
   std::size_t offset = 0;
   while (const auto instruction = ReadAt<EncodedInstruction>(code, offset)) {
@@ -126,6 +130,13 @@ std::optional<v1::InstructionMix> DecodeInstructionMix(std::string_view code, co
     offset += sizeof(EncodedInstruction);
   }
   return mix;
+}
+
+bool MayCallWithinSection(std::string_view code, const Arch& arch) {
+  const auto is_call = [](const EncodedInstruction& instruction) {
+    return instruction.Field(0, 9) == kRelativeCall;
+  };
+  return !HasKnownEncoding(arch) || std::ranges::any_of(ReadAll<EncodedInstruction>(code), is_call);
 }
 
 void AddToMix(std::string_view instruction, v1::InstructionMix& mix) {

@@ -14,6 +14,9 @@ namespace warpwatch {
 // for an arch outside sm_70 to sm_121.
 std::optional<v1::InstructionMix> DecodeInstructionMix(std::string_view code, const Arch& arch);
 
+// Whether the code may call a function in its own section. It is true for an unknown encoding.
+bool MayCallWithinSection(std::string_view code, const Arch& arch);
+
 // Adds one instruction of SASS text, for any arch.
 void AddToMix(std::string_view instruction, v1::InstructionMix& mix);
 

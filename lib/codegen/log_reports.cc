@@ -141,6 +141,8 @@ class StreamReader {
       // Another run of ptxas starts.
       last_kernel_.reset();
       compiled_separately_ = false;
+      run_arch_.clear();
+      frames_without_arch_.clear();
     } else if (text.starts_with("arch=")) {
       arch_ = message.FindArch(0);
     } else if (original.starts_with(kFunction)) {
@@ -160,7 +162,10 @@ class StreamReader {
     if (end == std::string::npos || end < start) end = text.size();
     const std::string name = CleanFunctionName(message.Original(start, end));
     last_entry_key_ = FunctionKey(name);
-    entries_[last_entry_key_] = {name, message.FindArch(end)};
+    run_arch_ = message.FindArch(end);
+    entries_[last_entry_key_] = {name, run_arch_};
+    for (const std::size_t index : std::exchange(frames_without_arch_, {}))
+      reports_.frames[index].arch = run_arch_;
     last_kernel_.reset();
     // In a parallel build, another function may still be waiting for its stack frame.
     if (current_function_.empty() || frames_.contains(FunctionKey(current_function_)))
@@ -196,10 +201,12 @@ class StreamReader {
     const std::string key = FunctionKey(current_function_);
     if (!last_kernel_ && !entries_.contains(key)) compiled_separately_ = true;
     frames_[key] = reports_.frames.size();
+    if (run_arch_.empty()) frames_without_arch_.push_back(reports_.frames.size());
     reports_.frames.push_back({.name = WithoutCloneSuffix(current_function_),
                                .frame = std::move(frame),
                                .after_kernel = last_kernel_,
-                               .compiled_separately = compiled_separately_});
+                               .compiled_separately = compiled_separately_,
+                               .arch = run_arch_});
   }
 
   // "Used 64 registers, 4096 bytes smem, 360 bytes cmem[0]", which completes a kernel's report. A
@@ -316,6 +323,9 @@ class StreamReader {
   std::optional<std::size_t> last_kernel_;
   // See FrameReport::compiled_separately.
   bool compiled_separately_ = false;
+  // The arch of the current run of ptxas, and the frames that it reported before naming the arch.
+  std::string run_arch_;
+  std::vector<std::size_t> frames_without_arch_;
 };
 
 }  // namespace

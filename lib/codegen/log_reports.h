@@ -38,6 +38,8 @@ struct FrameReport {
   // Whether that run of ptxas reported a device function before its first kernel, which it does
   // only under separate compilation.
   bool compiled_separately = false;
+  // Empty if that run of ptxas compiled no kernel, since only a kernel's report names the arch.
+  std::string arch;
 };
 
 struct LogReports {

@@ -8,8 +8,8 @@
 #include "lib/codegen/arch.h"
 #include "lib/codegen/kernel_name.h"
 #include "lib/compare/compare.h"
+#include "lib/compare/device_functions.h"
 #include "lib/compare/finding_kinds.h"
-#include "lib/compare/local_memory_findings.h"
 #include "lib/compare/uncompared.h"
 #include "lib/compare/verdict.h"
 #include "lib/text/text.h"
@@ -89,30 +89,6 @@ void ForgetSharedMemoryOfCuobjdump(const CompiledFile& file, const std::string& 
   if (!HasOnly(Reporter::kCuobjdump, file) || Arch::Parse(arch).value_or(Arch()).major < 9) return;
   for (v1::CompiledKernel& kernel : *build.mutable_kernels())
     kernel.mutable_resources()->clear_shared_bytes();
-}
-
-// Adds a row for each device function that got worse, and whose callers the log does not show. A
-// function that the base lacks was probably inlined there, and counts only if it spills.
-void AddFunctionsWithoutCaller(const CompiledFile& base, const CompiledFile& candidate,
-                               v1::Comparison& comparison) {
-  if (!base.facts.reporters.contains(Reporter::kPtxas)) return;
-  for (const std::string& name : candidate.facts.functions_without_caller) {
-    v1::KernelComparison row;
-    row.set_name(name + " [device function]");
-    row.set_arch(comparison.arch());
-    *row.mutable_candidate() = candidate.facts.functions.at(name);
-    if (base.facts.functions.contains(name)) {
-      *row.mutable_base() = base.facts.functions.at(name);
-    } else if (row.candidate().spill_store_bytes() > 0) {
-      row.mutable_base()->set_spill_store_bytes(0);
-    }
-    CompareLocalMemory(row);
-    row.set_verdict(CompileOnlyVerdict(row));
-    if (row.verdict() != v1::VERDICT_AT_RISK) continue;
-    comparison.set_verdict(WorseOf(comparison.verdict(), row.verdict()));
-    *comparison.add_kernels() = std::move(row);
-  }
-  SortWorstFirst(*comparison.mutable_kernels());
 }
 
 // Why the file lacks kernels that a complete build would have; empty if nothing says that it does.
@@ -223,12 +199,14 @@ void AddUncomparedOfFile(const CompiledFile& file, const std::set<std::string>& 
 absl::StatusOr<v1::GetReportResponse> CompareCompiledFiles(const CompiledFile& base,
                                                            const CompiledFile& candidate) {
   v1::GetReportResponse report;
+  std::vector<ArchMatch> matches;
   std::set<std::string> base_archs;
   std::set<std::string> candidate_archs;
   for (const auto& [from, base_build] : base.builds) {
     for (const auto& [to, candidate_build] : candidate.builds) {
       if (!ArchsMatch(from, base.builds, to, candidate.builds)) continue;
       *report.add_comparisons() = CompareArch(base, from, candidate, to);
+      matches.push_back({from, to});
       base_archs.insert(from);
       candidate_archs.insert(to);
     }
@@ -247,8 +225,8 @@ absl::StatusOr<v1::GetReportResponse> CompareCompiledFiles(const CompiledFile& b
                     ExampleKernelOf(base, *base_archs.begin()),
                     ExampleKernelOf(candidate, *candidate_archs.begin()));
   }
+  AddFunctionsWithoutCaller(base.facts, candidate.facts, matches, report);
   SortWorstFirst(*report.mutable_comparisons());
-  AddFunctionsWithoutCaller(base, candidate, *report.mutable_comparisons(0));
   AddUncomparedOfFile(base, base_archs, report);
   AddUncomparedOfFile(candidate, candidate_archs, report);
   return report;

@@ -93,6 +93,35 @@ TEST(CompiledFiles, AFunctionWithoutAKnownCallerGetsARowOnlyIfItGotWorse) {
   EXPECT_EQ(DiffOfLogs(large, large).kernels_size(), 1);
 }
 
+TEST(CompiledFiles, AFunctionIsComparedForEachArchAndNotHiddenByAWorseOne) {
+  const std::string start = "ptxas info    : 0 bytes gmem\n";
+  const auto kernel = [](const char* arch) { return PtxasKernel("k", "8 registers", 0, arch); };
+  const auto first_row = [](const v1::Comparison& comparison) {
+    return fmt::format("{} {} {}", comparison.arch(), comparison.kernels(0).name(),
+                       comparison.kernels(0).candidate().spill_store_bytes());
+  };
+  const std::string on_sm80 = start + PtxasFunction("f", 320, 536);
+  const auto beside_kernels = [&](int spills) {
+    return on_sm80 + kernel("sm_80") + start + PtxasFunction("f", spills, spills) + kernel("sm_90");
+  };
+  EXPECT_EQ(first_row(DiffOfLogs(beside_kernels(0), beside_kernels(272))),
+            "sm_90 f [device function] 272");
+  const auto in_its_own_file = [&](int spills) {
+    return on_sm80 + start + PtxasFunction("f", spills, spills) + start + kernel("sm_80") + start +
+           kernel("sm_90");
+  };
+  EXPECT_THAT(first_row(DiffOfLogs(in_its_own_file(0), in_its_own_file(272))),
+              testing::EndsWith("f [device function, for an arch that the log does not name] 272"));
+}
+
+TEST(CompiledFiles, SpillsThatLackAnUnknownCalleesAreNotShownAsFewer) {
+  const std::string clear = PtxasFunction("a", 400, 8) + kCallingKernel;
+  const v1::Comparison comparison = DiffOfLogs(clear, PtxasFunction("b", 400) + clear);
+  ASSERT_EQ(comparison.kernels_size(), 1);
+  EXPECT_EQ(comparison.kernels(0).base().spill_store_bytes(), 8U);
+  EXPECT_FALSE(comparison.kernels(0).candidate().has_spill_store_bytes());
+}
+
 TEST(CompiledFiles, TheDriversLinkerGivesTheFinalFigures) {
   for (const std::string& before : {std::string(), PtxasKernel("k", "24 registers")}) {
     const v1::KernelComparison row =

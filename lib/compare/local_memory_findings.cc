@@ -54,6 +54,16 @@ v1::Resources WithoutSpillsOf(const CalleeList& callees, v1::Resources total) {
   return total;
 }
 
+// A figure that lacks a callee's spills would look better than the other side's for that reason
+// alone.
+void ForgetPartialSpills(const CalleeList& callees, const v1::Resources& other,
+                         v1::Resources& side) {
+  if (!HasUnidentifiedCallee(callees) || side.spill_store_bytes() >= other.spill_store_bytes())
+    return;
+  side.clear_spill_store_bytes();
+  side.clear_spill_load_bytes();
+}
+
 // `callees` are those of the candidate whose spills `after` includes.
 void CompareSpills(const v1::Resources& before, const v1::Resources& after,
                    const CalleeList& callees, v1::KernelComparison& row) {
@@ -101,6 +111,8 @@ void CompareLocalMemory(v1::KernelComparison& row, const v1::CompiledKernel* bas
     // The callees' spills are unknown on one side, so only the kernel's own can be compared.
     CompareSpills(WithoutSpillsOf(base_callees, row.base()),
                   WithoutSpillsOf(callees, row.candidate()), {}, row);
+    ForgetPartialSpills(base_callees, row.candidate(), *row.mutable_base());
+    ForgetPartialSpills(callees, row.base(), *row.mutable_candidate());
   } else if (spills_known) {
     CompareSpills(row.base(), row.candidate(), callees, row);
   }

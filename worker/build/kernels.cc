@@ -3,12 +3,13 @@
 #include <elf.h>
 
 #include <map>
+#include <memory>
 #include <utility>
 
 #include "lib/codegen/bytes.h"
+#include "lib/codegen/callees.h"
 #include "lib/codegen/compiler_log.h"
 #include "lib/codegen/cubin.h"
-#include "worker/build/call_graph.h"
 #include "worker/build/stages.h"
 
 namespace warpwatch {
@@ -18,9 +19,11 @@ struct CallCubin {
   std::string file_name;
   // By mangled name.
   std::map<std::string, v1::CompiledKernel> kernels;
-  CallGraph call_graph;
+  std::shared_ptr<const CallGraph> graph;
   // Whether it was compiled separately, and has yet to be linked.
   bool relocatable = false;
+  // Whether its device functions have sections of their own, as in relocatable code and with -G.
+  bool has_call_graph = false;
 };
 
 absl::StatusOr<std::vector<CallCubin>> ReadCubins(const RecordedCall& call) {
@@ -28,10 +31,12 @@ absl::StatusOr<std::vector<CallCubin>> ReadCubins(const RecordedCall& call) {
   for (const fs::path& file : call.DeviceCodeFiles()) {
     if (file.extension() != ".cubin") continue;
     ASSIGN_OR_RETURN(const std::string bytes, ReadFile(file));
-    auto kernels = ReadCubin(bytes);
+    const auto graph = std::make_shared<CallGraph>();
+    auto kernels = ReadCubin(bytes, *graph);
     if (!kernels.ok()) continue;
-    cubins.push_back({file.filename(), *std::move(kernels), ReadCallGraph(bytes),
-                      ReadAt<Elf64_Ehdr>(bytes, 0).value_or(Elf64_Ehdr()).e_type == ET_REL});
+    const bool relocatable = ReadAt<Elf64_Ehdr>(bytes, 0)->e_type == ET_REL;
+    const bool has_call_graph = relocatable || graph->size() > kernels->size();
+    cubins.push_back({file.filename(), *std::move(kernels), graph, relocatable, has_call_graph});
   }
   return cubins;
 }
@@ -64,89 +69,85 @@ TakenKernel TakeKernel(const std::string& name, const Strings& sources,
   return taken;
 }
 
-class KernelReader {
- public:
-  explicit KernelReader(std::string arch) : arch_(std::move(arch)) {}
+// Whether the functions that the log reports after the kernel can be its callees. Where the cubin
+// has a call graph, the order of the log means nothing.
+bool LogShowsCallees(const CallCubin& cubin, const std::string& kernel) {
+  const auto function = cubin.graph->find(kernel);
+  return !cubin.has_call_graph &&
+         (function == cubin.graph->end() || function->second.may_call_embedded);
+}
 
-  absl::Status Read(const RecordedCall& call) {
-    ASSIGN_OR_RETURN(std::vector<CallCubin> cubins, ReadCubins(call));
-    ASSIGN_OR_RETURN(const std::string log, ReadFile(call.folder / "log"));
-    frames_.AddLog(log);
-    const double cpu_share = CpuShareOf(call.folder);
-    for (const v1::CompiledKernel& logged : ReadCompilerLog(log, arch_)) {
-      // A report without spills comes from nvlink and not from ptxas.
-      const bool linked = call.sources.empty() || !logged.resources().has_spill_store_bytes();
-      auto [kernel, cubin] =
-          TakeKernel(logged.mangled_name(), linked ? Strings() : call.sources, cubins);
-      const std::uint32_t shared_bytes = kernel.resources().shared_bytes();
-      kernel.MergeFrom(logged);
-      kernel.set_arch(arch_);
-      v1::Resources& resources = *kernel.mutable_resources();
-      if (resources.has_compile_seconds())
-        resources.set_compile_seconds(resources.compile_seconds() * cpu_share);
-      // nvlink's own figure includes the system's reserve on some archs only.
-      if (linked && cubin != nullptr) resources.set_shared_bytes(shared_bytes);
-      const BuiltKernel built{std::move(kernel), call.output, !call.device_extension.empty()};
-      if (linked) {
-        AddLinked(built, cubin);
-      } else {
-        AddCompiled(built, cubin);
-      }
+// Adds the log's figures to those of the cubin, where they are the better ones.
+void MergeLogged(const v1::CompiledKernel& logged, bool linked, TakenKernel& taken) {
+  const v1::Resources in_cubin = taken.kernel.resources();
+  taken.kernel.MergeFrom(logged);
+  if (taken.cubin == nullptr) return;
+  v1::Resources& resources = *taken.kernel.mutable_resources();
+  // nvlink's own figure includes the system's reserve on some archs only.
+  if (linked) resources.set_shared_bytes(in_cubin.shared_bytes());
+  if (LogShowsCallees(*taken.cubin, logged.mangled_name())) return;
+  RemoveCallees(taken.kernel);
+  resources.set_stack_bytes(in_cubin.stack_bytes());
+}
+
+absl::Status ReadCall(const RecordedCall& call, const std::string& arch, KernelJoiner& joiner) {
+  ASSIGN_OR_RETURN(std::vector<CallCubin> cubins, ReadCubins(call));
+  ASSIGN_OR_RETURN(const std::string log, ReadFile(call.folder / "log"));
+  joiner.AddLog(log);
+  for (const CallCubin& cubin : cubins) {
+    if (cubin.relocatable) joiner.AddRelocatable(*cubin.graph);
+  }
+  const double cpu_share = CpuShareOf(call.folder);
+  for (const v1::CompiledKernel& logged : ReadCompilerLog(log, arch)) {
+    // A report without spills comes from nvlink and not from ptxas.
+    const bool linked = call.sources.empty() || !logged.resources().has_spill_store_bytes();
+    TakenKernel taken =
+        TakeKernel(logged.mangled_name(), linked ? Strings() : call.sources, cubins);
+    MergeLogged(logged, linked, taken);
+    taken.kernel.set_arch(arch);
+    v1::Resources& resources = *taken.kernel.mutable_resources();
+    if (resources.has_compile_seconds())
+      resources.set_compile_seconds(resources.compile_seconds() * cpu_share);
+    ReportedKernel reported{{std::move(taken.kernel), call.output, !call.device_extension.empty()},
+                            &call};
+    if (taken.cubin != nullptr && (linked || taken.cubin->has_call_graph)) {
+      reported.graph = taken.cubin->graph;
+      reported.is_relocatable = taken.cubin->relocatable;
     }
-    return absl::OkStatus();
-  }
-
-  // A source that is compiled twice, as with different macros, gives kernels of the same name and
-  // source. Their outputs tell them apart.
-  std::vector<BuiltKernel> Finish() && {
-    std::map<std::pair<std::string, std::string>, int> uses;
-    for (const BuiltKernel& kernel : kernels_)
-      ++uses[{kernel.compiled.mangled_name(), kernel.compiled.source()}];
-    for (BuiltKernel& kernel : kernels_) {
-      v1::CompiledKernel& compiled = kernel.compiled;
-      if (uses[{compiled.mangled_name(), compiled.source()}] > 1 && !kernel.output.empty())
-        compiled.set_source(fmt::format("{} in {}", compiled.source(), kernel.output));
+    if (linked) {
+      joiner.AddLinked(reported);
+    } else {
+      joiner.AddCompiled(std::move(reported));
     }
-    return std::move(kernels_);
   }
+  return absl::OkStatus();
+}
 
- private:
-  // In relocatable code, the order of the log does not show which kernel calls a function.
-  void AddCompiled(const BuiltKernel& built, const CallCubin* cubin) {
-    kernels_.push_back(built);
-    if (cubin != nullptr && cubin->relocatable)
-      frames_.SetCallees(cubin->call_graph, kernels_.back().compiled);
+// A source that is compiled twice, as with different macros, gives kernels of the same name and
+// source. Their outputs tell them apart.
+void AddOutputsToRepeatedSources(std::vector<BuiltKernel>& kernels) {
+  std::map<std::pair<std::string, std::string>, int> uses;
+  for (const BuiltKernel& kernel : kernels)
+    ++uses[{kernel.compiled.mangled_name(), kernel.compiled.source()}];
+  for (BuiltKernel& kernel : kernels) {
+    v1::CompiledKernel& compiled = kernel.compiled;
+    if (uses[{compiled.mangled_name(), compiled.source()}] == 1 || kernel.output.empty()) continue;
+    // A kernel that link-time optimisation compiled has no source.
+    compiled.set_source(compiled.source().empty()
+                            ? kernel.output
+                            : fmt::format("{} in {}", compiled.source(), kernel.output));
   }
-
-  // With separate compilation, only the linker knows what a kernel and its callees use together.
-  void AddLinked(const BuiltKernel& linked, const CallCubin* cubin) {
-    // With link-time optimisation, the link runs ptxas, whose report includes the callees.
-    const bool was_recompiled = linked.compiled.resources().has_spill_store_bytes();
-    bool known = false;
-    for (BuiltKernel& kernel : kernels_) {
-      if (kernel.compiled.mangled_name() != linked.compiled.mangled_name()) continue;
-      if (was_recompiled) kernel.compiled.clear_callees();
-      kernel.compiled.MergeFrom(linked.compiled);
-      if (!was_recompiled && cubin != nullptr)
-        frames_.SetCallees(cubin->call_graph, kernel.compiled);
-      kernel.in_module |= linked.in_module;
-      known = true;
-    }
-    if (!known) kernels_.push_back(linked);
-  }
-
-  const std::string arch_;
-  FunctionFrames frames_;
-  std::vector<BuiltKernel> kernels_;
-};
+}
 
 }  // namespace
 
 absl::StatusOr<std::vector<BuiltKernel>> ReadKernels(const RecordedCalls& calls,
                                                      const std::string& arch) {
-  KernelReader reader(arch);
-  for (const RecordedCall& call : calls) RETURN_IF_ERROR(reader.Read(call));
-  return std::move(reader).Finish();
+  KernelJoiner joiner;
+  for (const RecordedCall& call : calls) RETURN_IF_ERROR(ReadCall(call, arch, joiner));
+  std::vector<BuiltKernel> kernels = std::move(joiner).Finish();
+  AddOutputsToRepeatedSources(kernels);
+  return kernels;
 }
 
 }  // namespace warpwatch

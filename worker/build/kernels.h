@@ -5,16 +5,9 @@
 #include <vector>
 
 #include "worker/build/calls.h"
+#include "worker/build/separate_compilation.h"
 
 namespace warpwatch {
-
-struct BuiltKernel {
-  v1::CompiledKernel compiled;
-  // The output of the call that compiled the kernel.
-  std::string output;
-  // Whether the kernel is in a cubin, fatbin or PTX file, which a program can load at run time.
-  bool in_module = false;
-};
 
 absl::StatusOr<std::vector<BuiltKernel>> ReadKernels(const RecordedCalls& calls,
                                                      const std::string& arch);
