@@ -224,6 +224,19 @@ sed s/by_ptxas/generated/ k.ptx >generated.ptx
   }
 }
 
+TEST_F(Projects, AStaticLibrarysKernelIsComparedAndBrokenIfMakeIgnoresItsError) {
+  Write("p/a.cu", kMain);
+  Write("p/lib.cu", "__global__ void in_library(int* x) { *x = N; }");
+  Write("p/Makefile", "all:\n\t-nvcc -lib lib.cu -o libk.a\n\tnvcc a.cu -o example\n");
+  Write("p/warpwatch.toml", "[[build]]\nname = 'p'\ncommand = 'make'\n");
+  const Submitted job = Submit(
+      {"p", "--toolkit", "12.6", "--flags", "-DN=1", "--flags", "-DN=2", "--flags", "-DN=oops"});
+  EXPECT_EQ(job.Kernel("-DN=2", "in_library").verdict(), v1::VERDICT_CHANGED_CODE);
+  const v1::KernelComparison& lost = job.Kernel("-DN=oops", "in_library");
+  ASSERT_EQ(lost.verdict(), v1::VERDICT_BROKEN);
+  EXPECT_THAT(lost.findings(0).text(), HasSubstr("nvcc failed on lib.cu"));
+}
+
 TEST_F(Projects, AnOutputFolderThatHoldsTheSourcesKeepsThem) {
   Write("p/src/k.cu", "__global__ void k() {}");
   Write("p/src/k.cubin", "stale");

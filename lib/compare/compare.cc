@@ -90,6 +90,17 @@ BenchmarkTiming CompareMatchedTimes(const Evidence& base, const Evidence& candid
   return CompareTimes(match.Timed(kBaseSide), match.Timed(kCandidateSide), spec, same_code);
 }
 
+// The finding on a source that nvcc failed to compile for the candidate alone; null if there is
+// none.
+const v1::Finding* NewFailedCall(const v1::BuildResult& base, const v1::BuildResult& candidate) {
+  for (const v1::Finding& finding : candidate.findings()) {
+    if (KindOf(finding) == FindingKind::kFailedBuild &&
+        std::ranges::count(base.findings(), finding.sources(), &v1::Finding::sources) == 0)
+      return &finding;
+  }
+  return nullptr;
+}
+
 // Fills in a comparison's rows and its overall verdict.
 class Comparer {
  public:
@@ -214,8 +225,12 @@ class Comparer {
     CopyTiming(kernel, row);
     CompareLaunches(kernel, row);
     if (match_.BaseNameOf(name) != name) SetBaseName(match_.BaseNameOf(name), row);
+    const v1::Finding* failed_call = NewFailedCall(*builds_[kBaseSide], *builds_[kCandidateSide]);
     if (forced_) {
       OverrideVerdict(*forced_, row);
+    } else if (failed_call != nullptr && !row.has_candidate()) {
+      OverrideVerdict(v1::VERDICT_BROKEN, row);
+      AddFinding(row, FindingKind::kBroken, "it is missing because {}", failed_call->text());
     } else if (row.verdict() == v1::VERDICT_SAME && unreached_kernels_.contains(name)) {
       OverrideVerdict(v1::VERDICT_NOT_MEASURED, row);
       AddFinding(row, FindingKind::kNoEffect,

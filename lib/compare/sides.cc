@@ -78,7 +78,11 @@ v1::Side DescribeSide(const Evidence& evidence, v1::Comparison& comparison) {
     side.set_compile_seconds(evidence.build->seconds());
   }
   AddCompilerCallFindings(side, comparison);
-  for (const v1::Finding& finding : evidence.build->findings()) AddOnce(comparison, finding);
+  for (v1::Finding finding : evidence.build->findings()) {
+    if (KindOf(finding) == FindingKind::kFailedBuild)
+      finding.set_text(fmt::format("with {}, {}", side.label(), finding.text()));
+    AddOnce(comparison, finding);
+  }
   if (side.state() != v1::SIDE_STATE_TIMED) return side;
 
   const TimedVariant variant{evidence.run, evidence.index};

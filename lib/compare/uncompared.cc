@@ -18,7 +18,7 @@ constexpr UncomparedReasonInfo kUncomparedReasons[] = {
     {UncomparedReason::kExcluded, "excluded", "the suite excludes"},
     {UncomparedReason::kNotInOutputs, "not_in_outputs", "the build put in none of its outputs"},
     {UncomparedReason::kNoMachineCode, "no_machine_code",
-     "the build compiled to PTX, but not to machine code"},
+     "the build compiled to PTX or LTO IR, but not to machine code"},
     {UncomparedReason::kNotLaunched, "not_launched", "the program never launched"},
     {UncomparedReason::kUntimed, "untimed", "no trace gives a time for"},
     {UncomparedReason::kNoCommonFigure, "no_common_figure", "had no figure known on both sides"},

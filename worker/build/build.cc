@@ -158,6 +158,7 @@ class Builder {
       return absl::OkStatus();
     }
     ASSIGN_OR_RETURN(outputs_, std::move(outputs));
+    ReportFailedCalls(ListCalls(place_.folder), result_);
     result_.set_runnable(true);
     return absl::OkStatus();
   }
@@ -248,7 +249,9 @@ class Builder {
     }
     AddCalls(calls, result_, artifact_);
     ReportDroppedArchs(toolkit_, result_);
-    RETURN_IF_ERROR(SelectKernels(calls, spec_, outputs_, result_));
+    FileMap products = outputs_;
+    if (build_.outputs().empty()) products.merge(FindStaticLibraries(source_));
+    RETURN_IF_ERROR(SelectKernels(calls, spec_, products, result_));
     for (const auto& [name, file] : artifact_) {
       if (name.starts_with("lib/"))
         result_.add_toolkit_libraries(fs::path(name).filename().string());

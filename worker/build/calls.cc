@@ -4,10 +4,12 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <map>
 
 #include "lib/compare/finding_kinds.h"
 #include "lib/toolkit/options.h"
 #include "worker/build/arch_options.h"
+#include "worker/build/failures.h"
 #include "worker/build/stages.h"
 
 namespace warpwatch {
@@ -90,6 +92,20 @@ void AddCalls(const RecordedCalls& calls, v1::BuildResult& result, FileMap& arti
     const fs::path name = "calls" / recorded.folder.filename();
     artifact[name / "log"] = recorded.folder / "log";
     for (const fs::path& file : recorded.DeviceCodeFiles()) artifact[name / file.filename()] = file;
+  }
+}
+
+void ReportFailedCalls(const RecordedCalls& calls, v1::BuildResult& result) {
+  // By sources and output. A build may try a call again with other flags.
+  std::map<std::pair<Strings, std::string>, const RecordedCall*> last_calls;
+  for (const RecordedCall& call : calls) last_calls[{call.sources, call.output}] = &call;
+  for (const auto& [files, call] : last_calls) {
+    if (call->sources.empty() || !IsFile(call->folder / "failed")) continue;
+    const std::string sources = fmt::to_string(fmt::join(call->sources, ", "));
+    const std::string error = ErrorLines(ReadFile(call->folder / "log").value_or(""));
+    AddFinding(result, FindingKind::kFailedBuild, "nvcc failed on {}, and the build went on: {}",
+               sources, FirstLines(error, 1));
+    result.mutable_findings()->rbegin()->set_sources(sources);
   }
 }
 

@@ -33,6 +33,10 @@ RecordedCalls ListCalls(const fs::path& task_folder);
 // Adds the calls and their times to `result`, and their PTX, cubins and logs to `artifact`.
 void AddCalls(const RecordedCalls& calls, v1::BuildResult& result, FileMap& artifact);
 
+// Adds a finding for each source that no call could compile, in a build that succeeded all the
+// same.
+void ReportFailedCalls(const RecordedCalls& calls, v1::BuildResult& result);
+
 // Adds a finding if the calls in `result` named archs that the toolkit cannot build for.
 void ReportDroppedArchs(const v1::Toolkit& toolkit, v1::BuildResult& result);
 

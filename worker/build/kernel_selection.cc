@@ -60,13 +60,13 @@ absl::Status SelectKernels(const RecordedCalls& calls, const v1::BuildSpec& spec
   }
   LeaveOut(not_in_outputs, UncomparedReason::kNotInOutputs, result);
 
-  ASSIGN_OR_RETURN(const std::set<std::string> in_ptx, KernelsInPtx(calls));
-  std::set<std::string> only_in_ptx;
-  for (const std::string& mangled : in_ptx) {
+  ASSIGN_OR_RETURN(const std::set<std::string> compiled, KernelsInPtxOrIr(calls));
+  std::set<std::string> unassembled;
+  for (const std::string& mangled : compiled) {
     const std::string name = ReadableName(mangled);
-    if (!assembled.contains(name)) only_in_ptx.insert(name);
+    if (!assembled.contains(name)) unassembled.insert(name);
   }
-  LeaveOut(only_in_ptx, UncomparedReason::kNoMachineCode, result);
+  LeaveOut(unassembled, UncomparedReason::kNoMachineCode, result);
   return absl::OkStatus();
 }
 

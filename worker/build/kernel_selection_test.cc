@@ -18,6 +18,7 @@ v1::BuildResult ResultOf(const ShimFolder& folder, const std::string& script,
   v1::BuildResult result;
   FileMap artifact;
   AddCalls(calls, result, artifact);
+  ReportFailedCalls(calls, result);
   ReportDroppedArchs(folder.toolkit(), result);
   Must(
       SelectKernels(calls, ShimFolder::Spec(arch), {{"out.o", folder.source() / "out.o"}}, result));
@@ -54,6 +55,35 @@ TEST(KernelSelection, EveryKernelIsKeptOrLeftOutWithItsReason) {
   EXPECT_EQ(result.left_out(1).reason(), "no_machine_code");
   EXPECT_THAT(result.left_out(1).kernels(), ElementsAre("unassembled"));
   EXPECT_THAT(result.findings(), IsEmpty());
+}
+
+TEST(KernelSelection, AKernelThatIsLeftAsLtoIrIsCounted) {
+  for (const char* toolkit : {"12.6", "13.0"}) {
+    const ShimFolder folder(toolkit,
+                            {{"app.cu", EmptyKernel("linked")},
+                             {"lib.cu",
+                              "template <int N> __global__ void __launch_bounds__(N) k() {}\n"
+                              "template __global__ void k<64>();"}});
+    const v1::BuildResult result = ResultOf(folder, R"(
+      nvcc -dc -gencode arch=compute_90,code=lto_90 lib.cu
+      nvcc -dc -gencode arch=compute_90,code=lto_90 app.cu
+      nvcc -dlink -dlto app.o -o out.o)");
+    EXPECT_THAT(NamesAndSources(result), ElementsAre("linked ")) << toolkit;
+    ASSERT_EQ(result.left_out_size(), 1) << toolkit;
+    EXPECT_EQ(result.left_out(0).reason(), "no_machine_code");
+    EXPECT_THAT(result.left_out(0).kernels(), ElementsAre(HasSubstr("k<64>")));
+  }
+}
+
+TEST(KernelSelection, ACallThatFailedIsAFindingUnlessItWasTriedAgain) {
+  const ShimFolder folder(
+      "12.6", {{"bad.cu", "__global__ void k() { oops; }"}, {"app.cu", EmptyKernel("k")}});
+  const v1::BuildResult result = ResultOf(folder, R"(
+    nvcc -cubin bad.cu || true
+    nvcc -c app.cu -o out.o --no-such-flag || nvcc -c app.cu -o out.o)");
+  ASSERT_EQ(result.findings_size(), 1);
+  EXPECT_THAT(result.findings(0).text(),
+              AllOf(HasSubstr("nvcc failed on bad.cu"), HasSubstr("\"oops\" is undefined")));
 }
 
 TEST(KernelSelection, AnArchThatTheToolkitDroppedIsAFinding) {
@@ -112,6 +142,84 @@ TEST(KernelSelection, SpillsCountOnceTowardsEachKernelThatReachesThemAcrossFiles
           kernel.mangled_name() == "alone" ? 0 : 1);
       EXPECT_EQ(stores > 0, kernel.mangled_name() != "alone");
     }
+  }
+}
+
+// `bench` keeps WORDS floats in its own frame, and `phys` keeps as many in its.
+const std::map<std::string, std::string> kSeparateSources = {{"array.h", R"(
+      #define KEEP_ARRAY(p, k) \
+        float a[WORDS]; \
+        _Pragma("unroll 1") for (int i = 0; i < WORDS; i++) a[i] = p[i]; \
+        a[k] += 1;
+    )"},
+                                                             {"bench.cu", R"(
+      #include "array.h"
+      extern "C" __global__ void bench(float* p, int k) {
+        KEEP_ARRAY(p, k)
+        if (WORDS > 100) p[1] = sinf(p[2]);
+        *p = a[k + 1];
+      })"},
+                                                             {"step.cu", R"(
+      __device__ float phys(const float*, int);
+      extern "C" __global__ void step(float* p, int k) { *p = phys(p, k); })"},
+                                                             {"phys.cu", R"(
+      #include "array.h"
+      __device__ float phys(const float* p, int k) { KEEP_ARRAY(p, k) return a[k + 1] * FACTOR; })"},
+                                                             {"recursive.cu", R"(
+      #include "array.h"
+      __noinline__ __device__ float trace(const float* p, int k) {
+        KEEP_ARRAY(p, k)
+        return (k > 0 ? trace(p + 1, k - 1) : 0) * a[k + 1];
+      }
+      extern "C" __global__ void render(float* p, int k) { *p = trace(p, k); }
+      extern "C" __global__ void point(float (**out)(const float*, int)) { *out = trace; })"}};
+
+const v1::CompiledKernel& KernelNamed(const std::string& name, const v1::BuildResult& result) {
+  const auto found = std::ranges::find(result.kernels(), name, &v1::CompiledKernel::mangled_name);
+  return found == result.kernels().end() ? v1::CompiledKernel::default_instance() : *found;
+}
+
+TEST(KernelSelection, KernelsOfOneNameInTwoProgramsEachKeepTheirOwnLink) {
+  const ShimFolder folder("12.6", kSeparateSources);
+  const v1::BuildResult result = ResultOf(folder, R"(
+    nvcc -dc -DWORDS=1000 bench.cu -o large.o; nvcc -dc -DWORDS=50 bench.cu -o small.o
+    nvcc -dlink large.o -o other.o; nvcc -dlink small.o -o out.o)");
+  ASSERT_THAT(NamesAndSources(result),
+              ElementsAre("bench bench.cu in large.o", "bench bench.cu in small.o"));
+  EXPECT_GE(result.kernels(0).resources().stack_bytes(), 4000U);
+  EXPECT_LT(result.kernels(1).resources().stack_bytes(), 400U);
+}
+
+TEST(KernelSelection, ACalleeInAnotherFileCountsHoweverOftenTheKernelIsLinked) {
+  const ShimFolder folder("12.6", kSeparateSources);
+  const std::string compile = R"(nvcc -dc step.cu -o out.o
+    nvcc -dc -DWORDS=50 -DFACTOR=1.1f phys.cu -o small.o
+  )";
+  const std::string large = "nvcc -dc -DWORDS=1000 -DFACTOR=1.1 phys.cu -o large.o\n";
+  const v1::CompiledKernel base = KernelNamed("step", ResultOf(folder, compile));
+  EXPECT_LT(base.resources().stack_bytes(), 400U);
+  EXPECT_EQ(base.resources().instructions().fp64(), 0U);
+  for (const char* links : {"", "nvcc -dlink out.o large.o; nvcc -dlink out.o small.o"}) {
+    SCOPED_TRACE(links);
+    const v1::BuildResult result = ResultOf(folder, compile + large + links);
+    ASSERT_EQ(result.kernels_size(), 1);
+    EXPECT_GE(result.kernels(0).resources().stack_bytes(), 4000U);
+    EXPECT_GT(result.kernels(0).resources().instructions().fp64(), 0U);
+    EXPECT_NE(result.kernels(0).code_digest(), base.code_digest());
+  }
+}
+
+TEST(KernelSelection, ARecursiveCalleeCountsForItsCallerAndNotForAKernelThatTakesItsAddress) {
+  const ShimFolder folder("12.6", kSeparateSources);
+  for (const std::string mode : {"-c", "-c -G", "-dc", "-rdc=true -dlink"}) {
+    SCOPED_TRACE(mode);
+    const v1::BuildResult result =
+        ResultOf(folder, "nvcc -DWORDS=1000 recursive.cu -o out.o " + mode);
+    EXPECT_GE(KernelNamed("render", result).resources().stack_bytes(), 4000U);
+    const v1::Resources& pointer = KernelNamed("point", result).resources();
+    EXPECT_GT(pointer.registers(), 0U);
+    EXPECT_EQ(pointer.stack_bytes(), 0U);
+    EXPECT_EQ(pointer.spill_store_bytes(), 0U);
   }
 }
 

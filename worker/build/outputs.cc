@@ -36,6 +36,21 @@ absl::Status AddNeededLibraries(const fs::path& file, const FileMap& made, FileM
   return absl::OkStatus();
 }
 
+FileMap FilesMadeIn(const fs::path& source, bool (*is_wanted)(const fs::path&)) {
+  FileMap made;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(source, error), end; !error && entry != end;
+       entry.increment(error)) {
+    // These folders hold the programs with which CMake and Meson test the compilers.
+    const fs::path file_name = entry->path().filename();
+    if (file_name == "CMakeFiles" || file_name == "meson-private")
+      entry.disable_recursion_pending();
+    const std::string name = entry->path().lexically_relative(source);
+    if (IsFile(*entry) && !IsOutdated(*entry) && is_wanted(*entry)) made[name] = *entry;
+  }
+  return made;
+}
+
 }  // namespace
 
 bool IsProgramOrLibrary(const fs::path& path) {
@@ -51,18 +66,8 @@ bool IsBinary(const fs::path& path) {
 }
 
 absl::StatusOr<FileMap> FindOutputs(const v1::Build& build, const fs::path& source) {
-  FileMap made;
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(source, error), end; !error && entry != end;
-       entry.increment(error)) {
-    // These folders hold the programs with which CMake and Meson test the compilers.
-    const fs::path file_name = entry->path().filename();
-    if (file_name == "CMakeFiles" || file_name == "meson-private")
-      entry.disable_recursion_pending();
-    const std::string name = entry->path().lexically_relative(source);
-    if (IsFile(*entry) && !IsOutdated(*entry) && (IsModule(*entry) || IsProgramOrLibrary(*entry)))
-      made[name] = *entry;
-  }
+  FileMap made = FilesMadeIn(
+      source, [](const fs::path& file) { return IsModule(file) || IsProgramOrLibrary(file); });
   if (build.outputs().empty()) return made;
   ASSIGN_OR_RETURN(FileMap outputs,
                    FilesAt(source, {build.outputs().begin(), build.outputs().end()}));
@@ -77,6 +82,10 @@ absl::StatusOr<FileMap> FindOutputs(const v1::Build& build, const fs::path& sour
   for (const auto& [name, file] : declared)
     RETURN_IF_ERROR(AddNeededLibraries(file, made, outputs));
   return outputs;
+}
+
+FileMap FindStaticLibraries(const fs::path& source) {
+  return FilesMadeIn(source, [](const fs::path& file) { return file.extension() == ".a"; });
 }
 
 absl::StatusOr<std::string> AddOutputs(const FileMap& outputs, const Toolkits& toolkits,

@@ -17,6 +17,10 @@ bool IsBinary(const fs::path& path);
 // that they need. Returns INVALID_ARGUMENT if a declared output was not made.
 absl::StatusOr<FileMap> FindOutputs(const v1::Build& build, const fs::path& source);
 
+// The static libraries that a build made in `source`. No run needs them, but their kernels are the
+// project's own.
+FileMap FindStaticLibraries(const fs::path& source);
+
 // Adds the outputs, and the toolkit's libraries that they load, to the artifact, and records the
 // glibc version that they need. Returns FindEscape's message if an output used another toolkit, or
 // else "". `shim_compiled` says whether the build called the shim.

@@ -2,6 +2,7 @@
 
 #include <re2/re2.h>
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -12,6 +13,9 @@ namespace {
 
 // Captures the name in a line such as ".visible .entry NAME(".
 const LazyRE2 kPtxEntry = {R"((?m)^[ \t]*(?:\.\w+\s+)*\.entry\s+([\w$]+))", RE2::Latin1};
+// Captures the name in "__cudaRegisterEntry(handle, (function), NAME, (-1));".
+const LazyRE2 kRegistration = {R"(__cudaRegisterEntry\([^;]*, ([\w$]+), \(?-?\d+\)?\);)",
+                               RE2::Latin1};
 
 }  // namespace
 
@@ -48,14 +52,25 @@ absl::StatusOr<Strings> FindUnassembledPtx(const RecordedCalls& calls, const Fil
   return paths;
 }
 
-absl::StatusOr<std::set<std::string>> KernelsInPtx(const RecordedCalls& calls) {
+absl::StatusOr<std::set<std::string>> KernelsInPtxOrIr(const RecordedCalls& calls) {
   std::set<std::string> names;
+  const auto add_names = [&](const fs::path& file, const RE2& pattern) {
+    ASSIGN_OR_RETURN(const std::string text, ReadFile(file));
+    re2::StringPiece rest(text);
+    for (std::string name; RE2::FindAndConsume(&rest, pattern, &name);) names.insert(name);
+    return absl::OkStatus();
+  };
   for (const RecordedCall& call : calls) {
     for (const fs::path& file : call.DeviceCodeFiles()) {
-      if (file.extension() != ".ptx") continue;
-      ASSIGN_OR_RETURN(const std::string ptx, ReadFile(file));
-      re2::StringPiece rest(ptx);
-      for (std::string name; RE2::FindAndConsume(&rest, *kPtxEntry, &name);) names.insert(name);
+      if (file.extension() == ".ptx") RETURN_IF_ERROR(add_names(file, *kPtxEntry));
+    }
+    // LTO IR has no public format, so its kernels are read from the host code that registers them.
+    const std::vector<fs::path> files = ListFolder(call.folder);
+    if (std::ranges::none_of(files,
+                             [](const fs::path& file) { return file.extension() == ".ltoir"; }))
+      continue;
+    for (const fs::path& file : files) {
+      if (file.string().ends_with(".stub.c")) RETURN_IF_ERROR(add_names(file, *kRegistration));
     }
   }
   return names;

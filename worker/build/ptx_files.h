@@ -12,7 +12,7 @@ namespace warpwatch {
 // snapshot. They are the outputs of `nvcc -ptx`, and any other PTX among `outputs`.
 absl::StatusOr<Strings> FindUnassembledPtx(const RecordedCalls& calls, const FileMap& outputs);
 
-// The mangled names of the kernels in the calls' PTX.
-absl::StatusOr<std::set<std::string>> KernelsInPtx(const RecordedCalls& calls);
+// The mangled names of the kernels in the calls' PTX and LTO IR.
+absl::StatusOr<std::set<std::string>> KernelsInPtxOrIr(const RecordedCalls& calls);
 
 }  // namespace warpwatch

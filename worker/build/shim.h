@@ -12,8 +12,9 @@
 //   borrowed/ if the variant has another toolkit's libraries: links to them
 //
 // For each call the shim makes calls/N there, with "call" (a CompilerCall), "log" (nvcc's standard
-// error), "times" (from nvcc --time), "cpu" (from the shell's `times`), nvcc's intermediate files,
-// and copies of any PTX or cubin that is the call's input or output.
+// error), "times" (from nvcc --time), "cpu" (from the shell's `times`), an empty "failed" if nvcc
+// failed, nvcc's intermediate files, and copies of any PTX or cubin that is the call's input or
+// output.
 #pragma once
 
 #include <string>

@@ -93,9 +93,11 @@ std::string ReturnKeptFilesLine(const NvccOptions& options, const fs::path& fold
 
 // A script that runs its arguments, fills the call's folder, and exits with their status.
 std::string RecordingScript(const NvccOptions& options, const fs::path& folder) {
-  return fmt::format("\"$@\" 2>{0}; status=$?; times >{1}; cat {0} >&2\n{2}{3}exit $status",
-                     ShellJoin({folder / "log"}), ShellJoin({folder / "cpu"}),
-                     ReturnKeptFilesLine(options, folder), SaveDeviceCodeLines(options, folder));
+  return fmt::format(
+      "\"$@\" 2>{0}; status=$?; times >{1}; cat {0} >&2\n"
+      "[ $status = 0 ] || : >{2}\n{3}{4}exit $status",
+      ShellJoin({folder / "log"}), ShellJoin({folder / "cpu"}), ShellJoin({folder / "failed"}),
+      ReturnKeptFilesLine(options, folder), SaveDeviceCodeLines(options, folder));
 }
 
 // Replaces this process by the real nvcc, and so returns only on failure.
