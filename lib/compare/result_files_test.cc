@@ -172,6 +172,12 @@ TEST(ResultFiles, DevicesOfOneModelAreToldApartByNumber) {
               ElementsAre(testing::Key("b Device=0"), testing::Key("b Device=1")));
 }
 
+TEST(ResultFiles, ADeviceWithoutANameIsNotFiledUnderAnother) {
+  const ResultFiles results = RunOnGpus("old", {{"", 1}, {"L4", 6}});
+  ASSERT_EQ(results.files.size(), 2U);
+  EXPECT_EQ(results.files[1].gpu, "unnamed device 0");
+}
+
 TEST(ResultFiles, ANoBreakSpaceInANameIsASpace) {
   EXPECT_EQ(RunOnGpus("old", {{"NVIDIA\u00A0L4", 1}}).files.at(0).gpu, "NVIDIA L4");
 }

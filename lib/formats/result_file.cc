@@ -105,8 +105,13 @@ std::string NumberedName(const std::string& name, std::size_t number) {
 // values and summaries.
 std::vector<ResultFile> ReadNvbench(const Json& root) {
   std::map<std::string, std::string> model_of_device;
-  for (const Json& device : Items(Member(root, "devices")))
-    model_of_device[Text(Member(device, "id"))] = Text(Member(device, "name"));
+  const Json& devices = Items(Member(root, "devices"));
+  for (const Json& device : devices) {
+    const std::string id = Text(Member(device, "id"));
+    const std::string model = Text(Member(device, "name"));
+    // A device without a name must not be taken for one of the others.
+    model_of_device[id] = model.empty() && devices.size() > 1 ? "unnamed device " + id : model;
+  }
   std::map<std::string, std::set<std::string>> devices_of_model;
   for (const Json& benchmark : Items(Member(root, "benchmarks"))) {
     for (const Json& state : Member(benchmark, "states")) {
