@@ -14,29 +14,6 @@ constexpr std::size_t kMaxListedCosts = 3;
 // nor one that costs less than this share of the GPU time.
 constexpr double kMinCostShare = 0.001;
 
-// Both comparisons have the same base, so the ratio of their ratios is the workaround's own effect.
-Strings TimeCosts(const v1::Comparison& fixed, const v1::Comparison& regressed,
-                  const std::string& skipped_kernel) {
-  std::multimap<double, std::string, std::greater<>> by_time_lost;
-  for (const v1::KernelComparison& row : fixed.kernels()) {
-    if (BaseNameOf(row) == skipped_kernel || !row.has_ratio() || row.has_metric()) continue;
-    const v1::KernelComparison* before = FindRow(regressed, row);
-    if (before != nullptr && !row.code_digest().empty() &&
-        before->code_digest() == row.code_digest())
-      continue;
-    const double ratio =
-        row.ratio() / (before != nullptr && before->has_ratio() ? before->ratio() : 1);
-    const double lost = (ratio - 1) * row.base_seconds();
-    if (ratio < 1 + 2 * fixed.threshold() || lost < kMinCostShare * fixed.gpu_time().base_seconds())
-      continue;
-    by_time_lost.emplace(
-        lost, fmt::format("{} gets {:.0f}% slower", ShortName(row.name()), 100 * (ratio - 1)));
-  }
-  Strings costs;
-  for (const auto& [lost, cost] : by_time_lost) costs.push_back(cost);
-  return costs;
-}
-
 // Each kernel's first risk that the candidate does not have too.
 Strings RiskCosts(const v1::Comparison& fixed, const v1::Comparison& regressed) {
   Strings costs;
@@ -52,6 +29,34 @@ Strings RiskCosts(const v1::Comparison& fixed, const v1::Comparison& regressed) 
 }
 
 }  // namespace
+
+// Both comparisons have the same base, so the ratio of their ratios is the workaround's own effect.
+Strings TimeCosts(const v1::Comparison& fixed, const v1::Comparison& regressed,
+                  const std::string& skipped_kernel) {
+  std::multimap<double, std::string, std::greater<>> by_time_lost;
+  for (const v1::KernelComparison& row : fixed.kernels()) {
+    if (BaseNameOf(row) == skipped_kernel || !row.has_ratio() || row.has_metric()) continue;
+    const v1::KernelComparison* before = FindRow(regressed, row);
+    if (before != nullptr && !row.code_digest().empty() &&
+        before->code_digest() == row.code_digest())
+      continue;
+    // A broken candidate has no times, so the workaround is then compared with the base.
+    const bool candidate_was_timed = before != nullptr && before->has_ratio();
+    if (!candidate_was_timed && row.same_code()) continue;
+    const double candidate_ratio = candidate_was_timed ? before->ratio() : 1;
+    const double ratio = row.ratio() / candidate_ratio;
+    const double lost = (ratio - 1) * row.base_seconds();
+    if (ratio < 1 + 2 * fixed.threshold() || lost < kMinCostShare * fixed.gpu_time().base_seconds())
+      continue;
+    const bool significant = row.ratio_low() > candidate_ratio;
+    by_time_lost.emplace(lost, fmt::format("{} {} {:.0f}% slower{}", ShortName(row.name()),
+                                           significant ? "gets" : "may get", 100 * (ratio - 1),
+                                           significant ? "" : ", though that is within the noise"));
+  }
+  Strings costs;
+  for (const auto& [lost, cost] : by_time_lost) costs.push_back(cost);
+  return costs;
+}
 
 void SetCosts(const Symptom& symptom, const v1::Comparison& fixed, const v1::Comparison& regressed,
               v1::Workaround& workaround) {

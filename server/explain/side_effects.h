@@ -5,6 +5,10 @@
 
 namespace warpwatch {
 
+// A sentence for each kernel that is slower with the workaround, the largest loss first.
+Strings TimeCosts(const v1::Comparison& fixed, const v1::Comparison& regressed,
+                  const std::string& skipped_kernel);
+
 // `fixed` compares the workaround with the base, and `regressed` compares the candidate with it.
 void SetCosts(const Symptom& symptom, const v1::Comparison& fixed, const v1::Comparison& regressed,
               v1::Workaround& workaround);
