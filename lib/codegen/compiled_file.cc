@@ -74,7 +74,6 @@ absl::StatusOr<Kernels> KernelsInBinary(std::string_view bytes, FileFacts& facts
     for (auto& [name, kernel] : kernels) destination.push_back(std::move(kernel));
     return absl::OkStatus();
   }));
-  facts.lists_functions = true;
   facts.has_relocatable_code = !compiled.empty() && linked.empty();
   if (!compiled.empty() || !linked.empty())
     return MergeLinkedKernels(std::move(compiled), std::move(linked));
@@ -122,7 +121,6 @@ void ListDeviceFunctions(const LogReports& reports, FileFacts& facts) {
     facts.functions[ReadableName(report.name)].frames[report.arch].push_back(report.frame);
   }
   for (const KernelReport& report : reports.kernels) {
-    facts.lists_functions |= report.reporter == Reporter::kPtxas;
     for (const v1::CalledFunction& callee : report.kernel.callees()) {
       facts.functions[ReadableName(callee.mangled_name())].archs_with_caller.insert(
           report.kernel.arch());

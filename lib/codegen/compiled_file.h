@@ -31,8 +31,6 @@ struct DeviceFunction {
 struct FileFacts {
   // Whether it is a binary with code that has yet to be linked.
   bool has_relocatable_code = false;
-  // Whether `functions` is complete, as it is for a binary and for the log of ptxas.
-  bool lists_functions = false;
   // By readable name.
   std::map<std::string, DeviceFunction> functions;
   // The remaining fields are for logs.

@@ -91,6 +91,7 @@ TEST(CompiledFiles, AFunctionWithoutAKnownCallerGetsARowOnlyIfItGotWorse) {
   EXPECT_THAT(FindingTexts(comparison.kernels(0)), Contains(HasSubstr("stores 4 → 492 B")));
   EXPECT_THAT(comparison.kernels(1).findings(), IsEmpty());
   EXPECT_EQ(DiffOfLogs(large, large).kernels_size(), 1);
+  EXPECT_EQ(DiffOfLogs(LinkedKernel("nvlink ", 32, 0), large).kernels_size(), 1);
 }
 
 TEST(CompiledFiles, AFunctionIsComparedForEachArchAndNotHiddenByAWorseOne) {

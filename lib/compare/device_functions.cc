@@ -55,9 +55,11 @@ void AddRowIfWorse(const std::string& name, const Frames& before, const Frames& 
 void AddFunctionsWithoutCaller(const FileFacts& base, const FileFacts& candidate,
                                const std::vector<ArchMatch>& matches,
                                v1::GetReportResponse& report) {
-  if (!base.lists_functions) return;
   const DeviceFunction absent;
   for (const auto& [name, after] : candidate.functions) {
+    // Only the log of ptxas lists every function, so against any other base none is known to be
+    // new.
+    if (!base.functions.contains(name) && !base.reporters.contains(Reporter::kPtxas)) continue;
     const DeviceFunction& before = base.functions.contains(name) ? base.functions.at(name) : absent;
     const bool arch_is_unclear = matches.size() > 1 && after.frames.contains("");
     if (arch_is_unclear && after.archs_with_caller.empty()) {
