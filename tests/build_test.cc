@@ -73,6 +73,16 @@ TEST_F(Builds, FlagsThatSpillAreAtRiskAndTheSameJobAgainCompilesNothing) {
   EXPECT_THAT(Warpwatch({"show", "2", "--kernel", "haevy"}).err, HasSubstr("did you mean heavy?"));
 }
 
+TEST_F(Builds, ABudgetThatWasNotCheckedIsToldBesideCsvAndJunit) {
+  Write("s/k.cu", "__global__ void k() {}");
+  Write("s/warpwatch.toml",
+        "[[build]]\nname = 'k'\nsources = 'k.cu'\n[[budget]]\nkernel = 'typo'\nregisters = 1");
+  for (const char* format : {"csv", "junit"}) {
+    EXPECT_THAT(Warpwatch({"submit", "s", "--toolkit", "12.6", "--format", format}).err,
+                HasSubstr("The budget for \"typo\" was not checked"));
+  }
+}
+
 TEST_F(Builds, ASyntaxErrorShowsNvccsLinesAndTheToolkit) {
   Write("typo.cu", "__global__ void k() {\n  int x = y;\n}\n");
   const Printed printed = Warpwatch({"submit", "typo.cu", "--toolkit", "12.4,12.6"});

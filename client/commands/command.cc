@@ -41,6 +41,10 @@ absl::Status Invocation::PrintReport(const v1::GetReportResponse& report, const 
     ASSIGN_OR_RETURN(rendered, ToHtml(report));
   }
   Print(report, rendered);
+  // These formats have no place for the notes, which may say what was not checked.
+  if (format == Format::kJunit || format == Format::kCsv) {
+    for (const std::string& note : report.notes()) TellText(note);
+  }
   return absl::OkStatus();
 }
 
