@@ -16,8 +16,8 @@ constexpr int kLaunches = 15;
 // The inputs are from -kInputRange / 2 up to kInputRange / 2.
 constexpr int kInputRange = 256;
 
-// Wrong with 12.4.131, and right with 12.6.85. JAX's issue 25091 met a lost abs in plain min and
-// max with 12.5.0 to 12.6.2.
+// Wrong with 12.4.131, and right with 12.6.85. JAX's users met a lost abs in plain min and max with
+// 12.5.0 to 12.6.2.
 struct ClampedAbs {
   static constexpr char kFault[] = "ptxas drops the abs of a clamped index";
   static constexpr int kLast = 100;
@@ -26,7 +26,7 @@ struct ClampedAbs {
   static int Expected(int a, int, int) { return std::clamp(std::abs(a), 0, int{kLast}); }
 };
 
-// Right with 12.4.131, and wrong with 12.6.85 and 13.0.88. Reported in PyTorch's issue 190973.
+// Right with 12.4.131, and wrong with 12.6.85 and 13.0.88. Reported by PyTorch's users.
 struct NegatedMax {
   static constexpr char kFault[] = "ptxas drops a negation when it fuses two maxima";
 
@@ -34,7 +34,7 @@ struct NegatedMax {
   static int Expected(int a, int b, int c) { return std::max({-a, b, c}); }
 };
 
-// Wrong with 12.4.131, 12.6.85 and 13.0.88. Reported in Triton's issue 11581.
+// Wrong with 12.4.131, 12.6.85 and 13.0.88. Reported by Triton's users.
 struct PackedAdd {
   static constexpr char kFault[] = "ptxas drops the constant of a packed 16-bit sum";
 
