@@ -246,6 +246,26 @@ TEST_F(Sweep, TheFirstNightOfARenamedBenchmarkSaysThatItWasNotCompared) {
   EXPECT_THAT(gaps_of_night("new"), IsEmpty());
 }
 
+TEST_F(Sweep, AKernelWhoseErrorTheBuildIgnoresIsNotFixed) {
+  Write("r/other.cu", "__global__ void other() {}");
+  Write("r/warpwatch.toml",
+        "[[build]]\nname = 'b'\ncommand = 'nvcc -cubin k.cu; nvcc -cubin other.cu'");
+  const auto night_with = [&](const std::string& body) {
+    Write("r/k.cu", "__global__ void k(int* x) { " + body + " }");
+    AddSweep({"r", "--toolkit", "12.4", "--no-run", "--budget", "0", "--replace"});
+    return NextNight();
+  };
+  night_with("*x = 1;");
+  ASSERT_THAT(night_with("volatile int a[64]; a[*x] = 1; *x = a[2];").new_regressions(),
+              ElementsAre(1));
+  for (int i = 0; i < 2; ++i) {
+    const v1::Night night = night_with("oops;");
+    EXPECT_THAT(night.fixed_regressions(), IsEmpty());
+    EXPECT_THAT(night.not_covered(), ElementsAre(HasSubstr("nvcc failed on k.cu")));
+  }
+  EXPECT_THAT(night_with("*x = 1;").fixed_regressions(), ElementsAre(1));
+}
+
 TEST_F(Sweep, ASuiteThatReadsOutsideItsSnapshotIsBuiltEachNight) {
   Write("a.cu", "__global__ void k(int* x) { *x = 1; }");
   AddSweep({"a.cu", "--toolkit", "12.4", "--no-run", "--flags", "-I/opt/headers"});

@@ -305,6 +305,11 @@ std::optional<absl::Time> Detector::RecoveryOf(const v1::Suspect& suspect, absl:
   return std::nullopt;
 }
 
+bool Detector::HasNewestResult(const v1::Suspect& suspect) const {
+  const auto column = columns_.find(suspect.series());
+  return column != columns_.end() && column->second->cells.back().present();
+}
+
 bool Detector::IsCurrent(const v1::Suspect& suspect) const {
   const auto bad = std::ranges::find(table_.entries, suspect.bad_entry(), &v1::Entry::entry);
   if (RecoveryOf(suspect, ToTime(bad->time()))) return false;

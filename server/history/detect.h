@@ -33,6 +33,9 @@ class Detector {
   std::optional<absl::Time> RecoveryOf(const v1::Suspect& suspect, absl::Time since,
                                        const std::string& gpu_uuid = "") const;
 
+  // Whether the newest entry has a result for the suspect's kernel.
+  bool HasNewestResult(const v1::Suspect& suspect) const;
+
   // Whether a night should act on the suspect: it began lately, and the newest result still shows
   // it.
   bool IsCurrent(const v1::Suspect& suspect) const;

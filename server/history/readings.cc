@@ -6,6 +6,7 @@
 #include "lib/blobs/digest.h"
 #include "lib/compare/effect.h"
 #include "lib/compare/figures.h"
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/sides.h"
 #include "lib/compare/timing.h"
 #include "lib/compare/verdict.h"
@@ -70,18 +71,24 @@ std::optional<std::string> WhyNoReading(const Evidence& side, const std::vector<
 
 std::vector<v1::Reading> ReadingsOf(const StoredJob& job, v1::Night& night) {
   std::vector<v1::Reading> readings;
-  // The benchmarks that have no result, keyed by lane and GPU, and by the reason.
+  // The benchmarks that lack results, keyed by lane and GPU, and by the reason.
   std::map<std::pair<std::string, std::string>, Strings> gaps;
   for (const v1::PlannedComparison& planned : job.plan.comparisons()) {
     const v1::RunSpec spec = SpecOf(job, planned);
     const std::vector<Evidence> sides = SidesOf(job, planned);
     for (const Evidence& side : sides) {
       night.set_planned(night.planned() + 1);
+      const std::string& target = planned.gpu().empty() ? planned.arch() : planned.gpu();
+      const std::string lane = fmt::format("{} on {}", side.side.label(), target);
       if (const std::optional<std::string> why = WhyNoReading(side, sides)) {
-        const std::string& target = planned.gpu().empty() ? planned.arch() : planned.gpu();
-        gaps[{fmt::format("{} on {}", side.side.label(), target), *why}].push_back(
-            planned.benchmark());
+        gaps[{lane, *why}].push_back(planned.benchmark());
         continue;
+      }
+      for (const v1::Finding& finding : side.build->findings()) {
+        if (KindOf(finding) != FindingKind::kFailedBuild) continue;
+        gaps[{lane, finding.text()}].push_back(planned.benchmark());
+        if (std::ranges::count(night.partly_built(), planned.benchmark()) == 0)
+          night.add_partly_built(planned.benchmark());
       }
       v1::Reading& reading = readings.emplace_back();
       *reading.mutable_entry() = EntryOf(job, planned, spec, side, night);

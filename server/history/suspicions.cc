@@ -85,8 +85,14 @@ class SuspicionFinder {
     if (table.entries.size() == 1 && with_reference.entries.empty() && !earlier_toolkits_.empty())
       found_.without_baseline.push_back(entry);
     const Detector detector(table, known);
+    const bool partly_built =
+        std::ranges::count(night_.partly_built(), entry.track().benchmark()) > 0;
     for (const FiledSuspect& filed : known) {
       if (filed.suspect.recovered()) continue;
+      // A kernel that failed to compile was not removed.
+      if (partly_built && MeasureOf(filed.suspect) != Measure::kBroken &&
+          !detector.HasNewestResult(filed.suspect))
+        continue;
       const std::string only_gpu = filed.blame == Blame::kGpu ? filed.gpu_uuid : "";
       if (const auto time = detector.RecoveryOf(filed.suspect, filed.since, only_gpu))
         found_.recoveries.push_back({filed.regression, filed.suspect, *time});
