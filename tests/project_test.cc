@@ -235,6 +235,9 @@ TEST_F(Projects, AStaticLibrarysKernelIsComparedAndBrokenIfMakeIgnoresItsError) 
   const v1::KernelComparison& lost = job.Kernel("-DN=oops", "in_library");
   ASSERT_EQ(lost.verdict(), v1::VERDICT_BROKEN);
   EXPECT_THAT(lost.findings(0).text(), HasSubstr("nvcc failed on lib.cu"));
+  const Printed on_both_sides =
+      Warpwatch({"submit", "p", "--toolkit", "12.6", "--flags", "-DN=oops", "--flags", "-DN=oh"});
+  EXPECT_THAT(on_both_sides.out, HasSubstr("1 comparison with an error in a build"));
 }
 
 TEST_F(Projects, AnOutputFolderThatHoldsTheSourcesKeepsThem) {

@@ -230,7 +230,7 @@ class Comparer {
       OverrideVerdict(*forced_, row);
     } else if (failed_call != nullptr && !row.has_candidate()) {
       OverrideVerdict(v1::VERDICT_BROKEN, row);
-      AddFinding(row, FindingKind::kBroken, "it is missing because {}", failed_call->text());
+      AddFinding(row, FindingKind::kBroken, "it is missing, and {}", failed_call->text());
     } else if (row.verdict() == v1::VERDICT_SAME && unreached_kernels_.contains(name)) {
       OverrideVerdict(v1::VERDICT_NOT_MEASURED, row);
       AddFinding(row, FindingKind::kNoEffect,

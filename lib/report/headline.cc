@@ -32,6 +32,7 @@ constexpr Caveat kCaveats[] = {
     {FindingKind::kNoEffect, "in which a variant's setting had no effect"},
     {FindingKind::kUnprovenEffect, "with no proof that the variant took effect"},
     {FindingKind::kDroppedArch, "in which a toolkit cannot build the project's own arch"},
+    {FindingKind::kFailedBuild, "with an error in a build"},
 };
 
 // "2 slower, 14 same", without the kernels that are counted as not compared.
