@@ -16,8 +16,7 @@ constexpr const char* kBuildErrors[] = {
     R"(:\d+: (?:fatal |internal compiler )?error:)",
     R"((?:\bcc1\w*|\bcollect2|\bgcc|[cg]\+\+|\bclang|\bld|\blld|<command-line>)(?:-\d+)?: (?:fatal )?error:)",
     R"(: undefined reference to |\bld(?:\.\w+)?: cannot (?:find|open) )",
-    // A compiler that crashed, as LLVM and the shell report it.
-    R"(LLVM ERROR: |(?:^|\d )\s*(?:Killed|Segmentation fault|Aborted)(?: \(core dumped\))?(?:\s*$|\s\s))",
+    R"(LLVM ERROR: )",
     // NVIDIA's tools: "nvlink error   : …" and "ptxas k.ptx, line 7; error   : …".
     R"((?:nvcc|ptxas|nvlink|fatbinary)[\s:]+(?:error|fatal)\s*:)",
     R"(, line \d+; (?:error|fatal)\s*:)",
@@ -33,14 +32,21 @@ constexpr const char* kBuildErrors[] = {
     // Setuptools, pip and Cargo.
     R"(error: command '[^']+' failed|error: subprocess-exited-with-error|Failed building wheel)",
     R"(error: (?:failed to run custom build command|could not compile))",
-    // GitHub Actions, GitLab CI and Docker.
-    R"(Process completed with exit code [1-9]|ERROR: (?:Job failed|failed to (?:solve|build)):)",
 };
 
 }  // namespace
 
 bool IsBuildError(std::string_view line) {
   static const RE2 kPattern(fmt::to_string(fmt::join(kBuildErrors, "|")));
+  return RE2::PartialMatch({line.data(), line.size()}, kPattern);
+}
+
+bool IsProcessFailure(std::string_view line) {
+  static const RE2 kPattern(
+      // The shell.
+      R"((?:^|\d )\s*(?:Killed|Segmentation fault|Aborted)(?: \(core dumped\))?(?:\s*$|\s\s)|)"
+      // GitHub Actions, GitLab CI and Docker.
+      R"(Process completed with exit code [1-9]|ERROR: (?:Job failed|failed to (?:solve|build)):)");
   return RE2::PartialMatch({line.data(), line.size()}, kPattern);
 }
 

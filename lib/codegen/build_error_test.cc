@@ -26,20 +26,29 @@ TEST(BuildError, IsFoundForEachCompilerLinkerAndBuildTool) {
            "ninja: build stopped: interrupted by user.",
            "FAILED: [code=1] k.cubin",
            "/usr/bin/ld: cannot find -lfoo: No such file or directory",
-           "Killed",
-           "Segmentation fault (core dumped)",
-           "build.sh: line 3:  412 Killed                  nvcc -c k.cu",
            "LLVM ERROR: out of memory",
            "scons: *** [k.o] Error 1",
            "error: command '/usr/local/cuda/bin/nvcc' failed with exit code 1",
            "error: failed to run custom build command for `kernels`",
-           "##[error]Process completed with exit code 2.",
-           "ERROR: Job failed: exit code 1",
        }) {
     EXPECT_EQ(FirstBuildError("[1/2] Building k.o\n" + line + "\nmake: *** [all] Error 2\n"), line);
   }
   EXPECT_EQ(FirstBuildError("\x1b[01mk.cu(1)\x1b[0m: \x1b[31merror\x1b[0m: no"),
             "k.cu(1): error: no");
+}
+
+TEST(BuildError, AProcessThatFailedNeedNotBeTheBuild) {
+  for (const std::string line : {
+           "Killed",
+           "Segmentation fault (core dumped)",
+           "build.sh: line 3:  412 Killed                  nvcc -c k.cu",
+           "##[error]Process completed with exit code 2.",
+           "ERROR: Job failed: exit code 1",
+       }) {
+    const LogReports reports = ReadLogReports("Killed 3 stale servers\n" + line + "\n", "");
+    EXPECT_EQ(reports.process_failure, line);
+    EXPECT_EQ(reports.build_error, "");
+  }
 }
 
 TEST(BuildError, IsNotJustAnyMentionOfAnError) {
@@ -50,7 +59,6 @@ TEST(BuildError, IsNotJustAnyMentionOfAnError) {
                             "-- Performing Test HAS_FLAG - Failed\n"
                             "make: [Makefile:9: clean] Error 1 (ignored)\n"
                             "    0 Error(s)\n"
-                            "Killed 3 stale servers\n"
                             "max error: 1e-7\n"),
             "");
 }

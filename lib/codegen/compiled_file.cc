@@ -131,6 +131,7 @@ void ListDeviceFunctions(const LogReports& reports, FileFacts& facts) {
 absl::StatusOr<Kernels> KernelsInLog(std::string_view log, FileFacts& facts) {
   LogReports reports = ReadKernelReports(log);
   facts.build_error = reports.build_error;
+  facts.process_failure = reports.process_failure;
   facts.unfinished_kernel = reports.unfinished_kernel;
   if (reports.kernels.empty()) return WhyLogHasNoKernels(log, facts.build_error);
   ListDeviceFunctions(reports, facts);

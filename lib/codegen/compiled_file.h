@@ -37,6 +37,8 @@ struct FileFacts {
   std::set<Reporter> reporters;
   // The first error of a build that failed.
   std::string build_error;
+  // The first report of a process that failed, which need not be the build.
+  std::string process_failure;
   // The mangled name of the kernel in whose report the log ends, if it was cut short there.
   std::string unfinished_kernel;
   // The number of reports that were left out because they lack a name, while others have one.

@@ -343,6 +343,8 @@ LogReports ReadLogReports(std::string_view log, const std::string& arch) {
   const auto check_for_error = [&](std::string_view line) {
     if (reports.build_error.empty() && IsBuildError(line))
       reports.build_error = FirstLines(Trim(line), 1);
+    if (reports.process_failure.empty() && IsProcessFailure(line))
+      reports.process_failure = FirstLines(Trim(line), 1);
   };
   VisitLog(log, check_for_error, [&](const LogMessage& message) {
     readers.try_emplace(message.stream, arch, reports).first->second.Read(message.text);

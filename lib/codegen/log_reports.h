@@ -53,6 +53,8 @@ struct LogReports {
   std::string unfinished_kernel;
   // The first error of a build that failed; empty if there is none.
   std::string build_error;
+  // The first line for which IsProcessFailure holds.
+  std::string process_failure;
 };
 
 // `arch` is the default for reports that name no arch.

@@ -93,8 +93,9 @@ void ForgetSharedMemoryOfCuobjdump(const CompiledFile& file, const std::string& 
 
 // Why the file lacks kernels that a complete build would have; empty if nothing says that it does.
 std::string FailureOf(const CompiledFile& file, bool lacks_kernels) {
-  if (!file.facts.build_error.empty())
-    return fmt::format("{} is of a build that failed: {}", file.label, file.facts.build_error);
+  const bool build_died = lacks_kernels && file.facts.build_error.empty();
+  const std::string& error = build_died ? file.facts.process_failure : file.facts.build_error;
+  if (!error.empty()) return fmt::format("{} is of a build that failed: {}", file.label, error);
   if (!lacks_kernels || file.facts.unfinished_kernel.empty()) return "";
   return fmt::format("{} is cut short in the report on {}", file.label,
                      ShortName(ReadableName(file.facts.unfinished_kernel)));
@@ -150,7 +151,8 @@ v1::Comparison CompareArch(const CompiledFile& base, const std::string& from,
   }
   if (const std::string failure = FailureOf(base, /*lacks_kernels=*/false); !failure.empty())
     AddFinding(comparison, FindingKind::kFailedBuild, "{}", failure);
-  if (const std::string failure = FailureOf(candidate, removed > 0); !failure.empty())
+  const bool lacks_kernels = removed > 0 || candidate.builds.size() < base.builds.size();
+  if (const std::string failure = FailureOf(candidate, lacks_kernels); !failure.empty())
     MarkBroken(failure, comparison);
   const auto occupancy_is_unchecked = [](const v1::KernelComparison& row) {
     return row.base().has_registers() && row.candidate().registers() > row.base().registers() &&

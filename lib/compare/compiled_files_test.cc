@@ -210,6 +210,15 @@ TEST(CompiledFiles, ABuildThatFailedOrWasCutShortIsBrokenButARemovedKernelIsNot)
   EXPECT_EQ(DiffOfLogs(whole, PtxasKernel("a")).verdict(), v1::VERDICT_REMOVED);
 }
 
+TEST(CompiledFiles, AFailedCiJobIsAFailedBuildOnlyIfKernelsAreMissing) {
+  const std::string failed = "##[error]Process completed with exit code 1.\n";
+  const std::string sm90 = PtxasKernel("a") + PtxasKernel("b");
+  const std::string whole = sm90 + PtxasKernel("a", "32 registers", 0, "sm_80");
+  EXPECT_EQ(DiffOfLogs(whole + failed, whole + failed).verdict(), v1::VERDICT_NOT_MEASURED);
+  EXPECT_EQ(DiffOfLogs(whole, sm90 + failed).verdict(), v1::VERDICT_BROKEN);
+  EXPECT_EQ(DiffOfLogs(sm90, PtxasKernel("a") + failed).verdict(), v1::VERDICT_BROKEN);
+}
+
 TEST(CompiledFiles, MoreBarriersCanCostOccupancyButAnUnknownCountCannot) {
   const std::string many = PtxasKernel("k", "32 registers, used 16 barriers");
   EXPECT_THAT(
