@@ -16,6 +16,19 @@ const LazyRE2 kStaticPrefix = {R"(^__nv_static_(\d+)_)"};
 const LazyRE2 kUnstableScope = {
     R"(\b((CUB|THRUST)_\d+_\w*|_V_\d+_SM\w*|_INTERNAL_\w+)::|\(anonymous namespace\)::)"};
 
+// The part of the name from its last ")" back to the matching "(". Empty if there is none.
+std::string_view ParameterList(std::string_view name) {
+  const std::size_t close = name.rfind(')');
+  if (close == std::string::npos) return {};
+  int depth = 0;
+  for (std::size_t i = close; i > 0; --i) {
+    if (name[i] == ')') ++depth;
+    if (name[i] == '(') --depth;
+    if (depth == 0) return name.substr(i, close + 1 - i);
+  }
+  return {};
+}
+
 }  // namespace
 
 std::string ReadableName(const std::string& mangled) {
@@ -37,17 +50,32 @@ std::string ReadableName(const std::string& mangled) {
 std::string ShortName(const std::string& readable) {
   constexpr std::string_view kReturnType = "void ";
   std::string name = readable;
+  const std::string_view parameters = ParameterList(readable);
+  if (!parameters.empty()) name.erase(parameters.data() - readable.data(), parameters.size());
   if (name.starts_with(kReturnType)) name.erase(0, kReturnType.size());
-  // The parameters run from the last ")" back to its matching "(".
-  const std::size_t close = name.rfind(')');
-  if (close == std::string::npos) return name;
-  int depth = 0;
-  for (std::size_t i = close; i > 0; --i) {
-    if (name[i] == ')') ++depth;
-    if (name[i] == '(') --depth;
-    if (depth == 0) return name.erase(i, close + 1 - i);
-  }
   return name;
+}
+
+bool IsToolkitKernel(const std::string& readable) {
+  static const LazyRE2 kToolkitNamespace = {"^(void )?(cub|thrust|cuda)::"};
+  return RE2::PartialMatch(readable, *kToolkitNamespace);
+}
+
+std::vector<std::string> ParameterTypes(const std::string& readable) {
+  const std::string_view list = ParameterList(readable);
+  if (list.empty() || list == "()") return {};
+  std::vector<std::string> types(1);
+  int depth = 0;
+  for (const char c : list.substr(1, list.size() - 2)) {
+    if (c == '<' || c == '(' || c == '{') ++depth;
+    if (c == '>' || c == ')' || c == '}') --depth;
+    if (c == ',' && depth == 0) {
+      types.emplace_back();
+    } else if (c != ' ' || !types.back().empty()) {
+      types.back() += c;
+    }
+  }
+  return types;
 }
 
 }  // namespace warpwatch

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace warpwatch {
 
@@ -11,5 +12,12 @@ std::string ReadableName(const std::string& mangled);
 
 // A readable name without its return type and parameters: "mc_paths<false>".
 std::string ShortName(const std::string& readable);
+
+// Whether a readable name is that of a kernel in the toolkit's own headers, such as CUB's.
+bool IsToolkitKernel(const std::string& readable);
+
+// The types of the parameters in a readable name, such as "float const*". A kernel with C linkage
+// shows none.
+std::vector<std::string> ParameterTypes(const std::string& readable);
 
 }  // namespace warpwatch
