@@ -3,26 +3,23 @@
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <cstring>
 #include <limits>
 #include <vector>
+
+#include "lib/formats/element_types.h"
 
 namespace warpwatch {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-// Long doubles hold every 64-bit integer exactly.
-using Number = long double;
-
 // Compares pairs of numbers, and keeps track of the worst error.
 class ErrorTally {
  public:
   explicit ErrorTally(const v1::OutputCheck& check) : check_(check) {}
 
-  void Add(Number actual, Number expected) {
+  void Add(ElementValue actual, ElementValue expected) {
     ++count_;
     if (actual == expected || (std::isnan(actual) && std::isnan(expected))) return;
     const bool finite = std::isfinite(actual) && std::isfinite(expected);
@@ -57,48 +54,14 @@ class ErrorTally {
     double error = 0;
     // Counted from 1; 0 while all numbers have been equal.
     std::size_t position = 0;
-    Number actual = 0;
-    Number expected = 0;
+    ElementValue actual = 0;
+    ElementValue expected = 0;
   } worst_;
 };
 
-template <class T>
-Number Read(const char* bytes) {
-  T value;
-  std::memcpy(&value, bytes, sizeof value);
-  return value;
-}
-
-Number ReadBfloat(const char* bytes) {
-  return std::bit_cast<float>(static_cast<std::uint32_t>(Read<std::uint16_t>(bytes)) << 16);
-}
-
-// IEEE 754 binary16 has a sign bit, 5 exponent bits with a bias of 15, and 10 fraction bits.
-Number ReadHalf(const char* bytes) {
-  const auto bits = static_cast<int>(Read<std::uint16_t>(bytes));
-  const double sign = (bits & 0x8000) != 0 ? -1 : 1;
-  const int exponent = (bits >> 10) & 0x1f;
-  const double fraction = (bits & 0x3ff) / 1024.0;
-  if (exponent == 0x1f) return std::copysign(fraction == 0 ? kInfinity : std::nan(""), sign);
-  if (exponent == 0) return sign * std::ldexp(fraction, -14);
-  return sign * std::ldexp(1 + fraction, exponent - 15);
-}
-
-struct BinaryType {
-  std::string name;
-  std::size_t bytes;
-  Number (*read)(const char*);
-};
-
-const std::vector<BinaryType> kBinaryTypes = {
-    {"f16", 2, ReadHalf},           {"bf16", 2, ReadBfloat},         {"f32", 4, Read<float>},
-    {"f64", 8, Read<double>},       {"i8", 1, Read<std::int8_t>},    {"u8", 1, Read<std::uint8_t>},
-    {"i32", 4, Read<std::int32_t>}, {"u32", 4, Read<std::uint32_t>}, {"i64", 8, Read<std::int64_t>},
-    {"u64", 8, Read<std::uint64_t>}};
-
 OutputMatch Mismatch(std::string text) { return {false, kInfinity, std::move(text)}; }
 
-OutputMatch MatchBinary(std::string_view actual, std::string_view expected, const BinaryType& type,
+OutputMatch MatchBinary(std::string_view actual, std::string_view expected, const ElementType& type,
                         const v1::OutputCheck& check) {
   if (actual.size() != expected.size()) {
     return Mismatch(fmt::format("it has {} bytes and not {}", actual.size(), expected.size()));
@@ -119,7 +82,7 @@ struct Line {
   std::string text;
   // The line's tokens, separated by single spaces, with a tab in place of each number.
   std::string words;
-  std::vector<Number> numbers;
+  std::vector<ElementValue> numbers;
 };
 
 std::vector<Line> ReadLines(std::string_view bytes, const std::string& line_pattern) {
@@ -170,7 +133,7 @@ OutputMatch MatchText(std::string_view actual_text, std::string_view expected_te
 const Strings& OutputTypes() {
   static const Strings kNames = [] {
     Strings names = {"text"};
-    for (const BinaryType& type : kBinaryTypes) names.push_back(type.name);
+    for (const ElementType& type : kElementTypes) names.emplace_back(type.name);
     return names;
   }();
   return kNames;
@@ -178,9 +141,9 @@ const Strings& OutputTypes() {
 
 OutputMatch MatchOutput(std::string_view actual, std::string_view expected,
                         const v1::OutputCheck& check) {
-  const auto type = std::ranges::find(kBinaryTypes, check.type(), &BinaryType::name);
-  return type == kBinaryTypes.end() ? MatchText(actual, expected, check)
-                                    : MatchBinary(actual, expected, *type, check);
+  const ElementType* type = FindElementType(check.type());
+  if (type == nullptr) return MatchText(actual, expected, check);
+  return MatchBinary(actual, expected, *type, check);
 }
 
 }  // namespace warpwatch
