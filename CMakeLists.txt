@@ -68,9 +68,17 @@ warpwatch_library(warpwatch_server server/*
 warpwatch_program(warpwatch-server bin server/main.cc
                   LINKS warpwatch_server absl::synchronization gRPC::grpc++_reflection)
 
-# The tracer is loaded into users' programs, so it has its own C++ library and exports one symbol.
-add_library(warpwatch-tracer MODULE worker/tracer/injection.cc worker/tracer/recorder.cc)
-target_link_libraries(warpwatch-tracer PRIVATE warpwatch_base cuda_headers)
+# The worker and the tracer share this code.
+add_library(warpwatch_tracer_plan STATIC worker/tracer/tracer_plan.cc)
+target_link_libraries(warpwatch_tracer_plan PRIVATE warpwatch_base)
+target_compile_options(warpwatch_tracer_plan PRIVATE -fPIC -fno-sanitize=all)
+
+# The tracer is loaded into users' programs, so it has its own C++ library and hides its symbols.
+file(GLOB tracer_sources CONFIGURE_DEPENDS worker/replayer/*.cc worker/tracer/*.cc)
+list(FILTER tracer_sources EXCLUDE REGEX "(_test|/tracer_plan)\\.cc$")
+add_library(warpwatch-tracer MODULE)
+warpwatch_sources(warpwatch-tracer ${tracer_sources})
+target_link_libraries(warpwatch-tracer PRIVATE warpwatch_base warpwatch_tracer_plan cuda_headers)
 target_compile_options(warpwatch-tracer PRIVATE ${optimise_fully} -fno-sanitize=all)
 target_link_options(warpwatch-tracer PRIVATE -static-libstdc++ -static-libgcc -fno-sanitize=all
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/worker/tracer/exports.map)
@@ -79,7 +87,7 @@ set_target_properties(warpwatch-tracer PROPERTIES CXX_VISIBILITY_PRESET hidden
 install(TARGETS warpwatch-tracer DESTINATION libexec/warpwatch)
 add_dependencies(programs warpwatch-tracer)
 warpwatch_library(warpwatch_worker worker/build worker/daemon worker/inventory worker/run
-                  worker/task LINKS warpwatch_lib spdlog::spdlog)
+                  worker/task LINKS warpwatch_lib warpwatch_tracer_plan spdlog::spdlog)
 warpwatch_program(warpwatch-nvcc libexec/warpwatch worker/build/shim_main.cc LINKS warpwatch_worker)
 warpwatch_program(warpwatch-driver-probe libexec/warpwatch worker/inventory/driver_probe_main.cc
                   LINKS cuda_headers)

@@ -21,6 +21,7 @@ function(fake_cuda_library name file_name soversion version)
 endfunction()
 
 fake_cuda_library(driver cuda 1 580.178.04)
+target_sources(fake_driver PRIVATE tests/fake_cuda/memory.cc tests/fake_cuda/modules.cc)
 fake_cuda_library(nvml nvidia-ml 1 580.178.04)
 fake_cuda_library(cupti cupti 13 13)
 target_link_libraries(fake_cupti PRIVATE fake_driver)

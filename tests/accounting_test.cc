@@ -6,6 +6,7 @@
 #include "lib/compare/compare.h"
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/kernel_match.h"
+#include "lib/compare/obstacles.h"
 #include "lib/compare/selection.h"
 #include "lib/compare/uncompared.h"
 #include "lib/compare/verdict.h"
@@ -170,6 +171,12 @@ TEST(Accounting, EachKernelIsComparedOrElseCountedOnceInEveryHeadline) {
   EXPECT_THAT(reasons_seen, ElementsAre("broken_side", "excluded", "no_common_figure", "no_effect",
                                         "not_in_outputs", "not_launched", "one_variant",
                                         "unfinished", "unsupported", "untimed"));
+}
+
+TEST(Accounting, EachObstacleToReplayIsInTheManual) {
+  const std::string manual = Must(ReadFile(SourceFile("docs/replay.md")));
+  for (const ObstacleInfo& info : kObstacles)
+    EXPECT_THAT(manual, HasSubstr(fmt::format("| `{}` |", info.name)));
 }
 
 TEST(Accounting, EachReasonHasOneRowAndIsInTheManual) {

@@ -65,6 +65,28 @@ TEST_F(Runs, SlowerAndBrokenVariantsAreToldApartWorstFirst) {
   EXPECT_THAT(job.Of("paths", "-DSTRAY").candidate().reason(), HasSubstr("illegal memory access"));
 }
 
+TEST_F(Runs, ReplayNamesAMiscompiledKernelThatTheProgramDoesNotCheck) {
+  AddGpuWorker("gpu");
+  const Submitted job = Submit({kOvershoot, "--toolkit", "12.4,12.6"});
+  EXPECT_EQ(job.status, 1);
+  EXPECT_EQ(job.Kernel("12.6", "overshoot").verdict(), v1::VERDICT_BROKEN);
+  EXPECT_EQ(job.Kernel("12.6", "widest").verdict(), v1::VERDICT_SAME);
+  EXPECT_EQ(job.Kernel("12.6", "widest").method(), v1::METHOD_LAUNCH);
+  EXPECT_THAT(Warpwatch({"show", "1"}).out,
+              AllOf(HasSubstr("outputs: 1 wrong, 2 identical"), HasSubstr("1 + 1 replay"),
+                    HasSubstr("its output is wrong with 12.6"), HasSubstr("argument 4")));
+
+  EXPECT_THAT(Shell("warpwatch bundle 1 --kernel overshoot -o b.tar.gz >&2 && tar -xOf b.tar.gz "
+                    "--wildcards '*.md'")
+                  .out,
+              HasSubstr("its output is wrong with 12.6"));
+
+  const Submitted whole = Submit({kOvershoot, "--toolkit", "12.4,12.6", "--method", "process"});
+  EXPECT_EQ(whole.status, 0);
+  EXPECT_EQ(whole.Kernel("12.6", "overshoot").method(), v1::METHOD_PROCESS);
+  EXPECT_FALSE(whole.Kernel("12.6", "overshoot").has_output());
+}
+
 TEST_F(Runs, EachWayOfFailingBreaksOnlyItsOwnBenchmark) {
   AddGpuWorker("gpu");
   WriteSuite(R"(

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <fmt/ranges.h>
+#include <map>
 #include <optional>
 #include "client/commands/command.h"
 #include "client/console/console.h"
@@ -12,6 +13,7 @@
 #include "client/local/local_farm.h"
 #include "lib/files/locations.h"
 #include "lib/report/table.h"
+#include "lib/suite/window.h"
 
 namespace warpwatch {
 namespace {
@@ -31,7 +33,12 @@ class Submit {
     options.Add("--ptx-only", ptx_only_, "Have the driver compile the PTX");
     options.Add("--budget", "TIME", budget_,
                 "GPU time for each benchmark, spent until every verdict is settled");
-    options.Add("--rounds", "N", rounds_, "Run each variant exactly this often");
+    options.Add("--method", "METHOD", method_,
+                "auto (default), launch (replay single launches) or process (whole runs)");
+    options.Add("--rounds", "N", rounds_, "Run each variant whole exactly this often");
+    options.Add("--quick", quick_, "End each program once its kernels have been measured");
+    options.Add("--window", "WHERE", window_,
+                "A quick run of nvtx:NAME, profiler, or launches such as 200 or 1001-1200");
     options.Add("--samples-only", samples_only_,
                 "Take neither identical code nor earlier runs as evidence");
     options.Add("--rebuild", rebuild_, "Reuse no earlier build");
@@ -113,6 +120,7 @@ class Submit {
       return BadInput("--rounds must be a small, positive number");
     request.set_rounds(rounds_);
     request.set_samples_only(samples_only_);
+    RETURN_IF_ERROR(SetMethod(request));
     variants_.AddTo(request, suite.flag_sets);
     for (const std::string& arch : Trimmed(archs_)) request.add_archs(arch);
     for (const std::string& gpu : Trimmed(gpus_)) request.add_gpus(gpu);
@@ -127,6 +135,25 @@ class Submit {
     request.set_compile_only_without_gpu(invocation.local());
     request.set_user(UserName());
     return request;
+  }
+
+  absl::Status SetMethod(v1::JobRequest& request) const {
+    static const std::map<std::string, v1::Method> kMethods = {{"", v1::METHOD_UNSPECIFIED},
+                                                               {"auto", v1::METHOD_AUTO},
+                                                               {"launch", v1::METHOD_LAUNCH},
+                                                               {"process", v1::METHOD_PROCESS}};
+    const auto method = kMethods.find(Lower(Trim(method_)));
+    if (method == kMethods.end())
+      return BadInput("--method must be auto, launch or process, and not \"{}\"", method_);
+    request.set_method(method->second);
+    const auto window = window_.empty() ? v1::Quick() : ParseWindow(window_);
+    if (!window.ok()) return BadInput("--window {}", Message(window.status()));
+    for (v1::Benchmark& benchmark : *request.mutable_suite()->mutable_benchmarks()) {
+      // Without --window, a benchmark keeps the window that its manifest gives.
+      if (!window_.empty() || (quick_ && !benchmark.has_quick()))
+        *benchmark.mutable_quick() = *window;
+    }
+    return absl::OkStatus();
   }
 
   static absl::StatusOr<v1::SubmitJobResponse> Send(const Connection& farm,
@@ -147,7 +174,8 @@ class Submit {
   bool rebuild_ = false;
   VariantOptions variants_;
   Strings archs_, gpus_, labels_, libraries_, fail_on_;
-  std::string budget_;
+  std::string budget_, method_, window_;
+  bool quick_ = false;
   bool ptx_only_ = false;
   bool no_run_ = false;
   bool detach_ = false;

@@ -12,6 +12,7 @@
 #include "lib/compare/findings.h"
 #include "lib/compare/kernel_match.h"
 #include "lib/compare/known_fault.h"
+#include "lib/compare/outputs.h"
 #include "lib/compare/sides.h"
 #include "lib/compare/timing.h"
 #include "lib/compare/uncompared.h"
@@ -58,6 +59,7 @@ void CopyTiming(const KernelTiming& kernel, v1::KernelComparison& row) {
     row.set_candidate_launches(timing.candidate_launches());
   }
   CopyVerdict(timing, row);
+  if (timing.has_base_seconds() || timing.has_candidate_seconds()) row.set_method(kernel.method);
   row.mutable_shapes()->Add(kernel.shapes.begin(), kernel.shapes.end());
 }
 
@@ -110,6 +112,7 @@ class Comparer {
         builds_{base.build, candidate.build},
         match_(base, candidate, spec.benchmark()),
         timing_(CompareMatchedTimes(base, candidate, match_, spec)),
+        outputs_(JudgeOutputs(base, candidate, match_, spec)),
         unreached_kernels_(unreached_kernels),
         comparison_(comparison),
         forced_(ForcedVerdict(comparison)) {
@@ -140,6 +143,7 @@ class Comparer {
     }
     comparison_.set_verdict(forced_.value_or(worst));
     CountUncompared();
+    CountObstacles();
     const bool nothing_timed = timing_.kernels.empty() && timing_.metrics.empty();
     const bool nothing_compared = timed() ? nothing_timed : rows.empty();
     if (Works(comparison_.base()) && nothing_compared)
@@ -171,6 +175,27 @@ class Comparer {
     }
   }
 
+  void CountObstacles() {
+    if (!timed() || comparison_.candidate().state() != v1::SIDE_STATE_TIMED) return;
+    for (const auto& [name, kernel] : timing_.kernels) {
+      if (kernel.obstacle) AddToGroup(*kernel.obstacle, name, *comparison_.mutable_not_replayed());
+    }
+    for (const auto& [name, output] : outputs_) {
+      if (output.obstacle)
+        AddToGroup(*output.obstacle, name, *comparison_.mutable_outputs_uncompared());
+    }
+  }
+
+  // Returns whether the output shows that the candidate broke the kernel.
+  bool AddOutput(v1::KernelComparison& row) const {
+    const auto found = outputs_.find(row.name());
+    if (found == outputs_.end() || found->second.obstacle) return false;
+    const KernelOutput& output = found->second;
+    *row.mutable_output() = output.comparison;
+    if (output.finding) *row.add_findings() = *output.finding;
+    return output.is_broken;
+  }
+
   bool timed() const { return comparison_.base().state() == v1::SIDE_STATE_TIMED; }
 
   // The verdict on a metric or on the total time. "Same" means nothing if the variant reached none
@@ -194,6 +219,8 @@ class Comparer {
   const char* WhyNoKernels() const {
     if (!benchmark_.include_kernels().empty() || !benchmark_.exclude_kernels().empty())
       return "kernels.include and kernels.exclude leave no kernel to compare";
+    if (timed() && benchmark_.has_quick())
+      return "no kernel was launched in the part of the program that a quick run was to measure";
     if (timed()) return "the program ended without launching a kernel";
     if (comparison_.base().ptx_only())
       return "it is PTX alone, which has no figures until a driver compiles it";
@@ -226,8 +253,11 @@ class Comparer {
     CompareLaunches(kernel, row);
     if (match_.BaseNameOf(name) != name) SetBaseName(match_.BaseNameOf(name), row);
     const v1::Finding* failed_call = NewFailedCall(*builds_[kBaseSide], *builds_[kCandidateSide]);
+    const bool wrong_output = AddOutput(row);
     if (forced_) {
       OverrideVerdict(*forced_, row);
+    } else if (wrong_output) {
+      OverrideVerdict(v1::VERDICT_BROKEN, row);
     } else if (failed_call != nullptr && !row.has_candidate()) {
       OverrideVerdict(v1::VERDICT_BROKEN, row);
       AddFinding(row, FindingKind::kBroken, "it is missing, and {}", failed_call->text());
@@ -244,15 +274,22 @@ class Comparer {
     return row;
   }
 
+  // Whether another kernel's output is wrong, and this one's is as good as the base's.
+  bool IsCleared(const v1::KernelComparison& row) const {
+    const v1::OutputState state = row.output().state();
+    return (state == v1::OUTPUT_STATE_IDENTICAL || state == v1::OUTPUT_STATE_ROUNDING) &&
+           std::ranges::any_of(outputs_, [](const auto& other) { return other.second.is_broken; });
+  }
+
   // A rejected launch breaks only its own kernel. Any other failure breaks every kernel that the
-  // program launches.
+  // program launches, unless replay clears it.
   void AttributeFailure(v1::KernelComparison& row, bool launched) const {
     const auto rejected = rejected_.find(row.name());
     const bool rejections_are_named = !rejected_.empty() && !rejected_.contains(kUnnamedLaunch);
     if (rejected != rejected_.end()) {
       *row.add_findings() = MakeFinding(FindingKind::kRejectedLaunch,
                                         DescribeRejection(*rejected->second, row.candidate()));
-    } else if (rejections_are_named || (timed() && !launched)) {
+    } else if (rejections_are_named || (timed() && !launched) || IsCleared(row)) {
       row.set_verdict(v1::VERDICT_NOT_MEASURED);
     } else {
       *row.add_findings() = MakeFinding(FindingKind::kBroken, comparison_.candidate().reason());
@@ -263,6 +300,7 @@ class Comparer {
   const std::array<const v1::BuildResult*, 2> builds_;
   const KernelMatch match_;
   const BenchmarkTiming timing_;
+  const std::map<std::string, KernelOutput> outputs_;
   const std::set<std::string>& unreached_kernels_;
   v1::Comparison& comparison_;
   std::optional<v1::Verdict> forced_;
@@ -288,13 +326,13 @@ v1::Comparison Compare(const Evidence& base, const Evidence* candidate, const v1
   NoteSharedKnownFault(spec.benchmark().check(), comparison);
   Comparer comparer(base, second, spec, effect.unreached_kernels, comparison);
   comparer.Run();
-  if (base.run != nullptr) AddCostOfMore(base, comparer.timing().processes_needed, comparison);
+  if (base.run != nullptr) AddCostOfMore(base, comparer.timing().effort_needed, comparison);
   return comparison;
 }
 
-Doubt DoubtBetween(const Evidence& base, const Evidence& candidate, const v1::RunSpec& spec) {
+Doubts DoubtsBetween(const Evidence& base, const Evidence& candidate, const v1::RunSpec& spec) {
   const KernelMatch match(base, candidate, spec.benchmark());
-  return CompareMatchedTimes(base, candidate, match, spec).doubt;
+  return CompareMatchedTimes(base, candidate, match, spec).doubts;
 }
 
 }  // namespace warpwatch

@@ -11,7 +11,7 @@
 namespace warpwatch {
 
 // Increment this whenever a change to the rules could give the same results a different verdict.
-inline constexpr std::uint32_t kRuleVersion = 2;
+inline constexpr std::uint32_t kRuleVersion = 3;
 
 // Everything that is known about one variant. The pointers refer to the caller's messages.
 struct Evidence {
@@ -32,7 +32,7 @@ struct Evidence {
 // take effect is unsupported.
 v1::Comparison Compare(const Evidence& base, const Evidence* candidate, const v1::RunSpec& spec);
 
-// Whether Compare would give inconclusive verdicts that more processes could decide.
-Doubt DoubtBetween(const Evidence& base, const Evidence& candidate, const v1::RunSpec& spec);
+// The inconclusive verdicts that Compare would give, and that more processes could decide.
+Doubts DoubtsBetween(const Evidence& base, const Evidence& candidate, const v1::RunSpec& spec);
 
 }  // namespace warpwatch

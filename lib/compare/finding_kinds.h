@@ -40,6 +40,10 @@ enum class FindingKind {
   kSameCode,
   kRejectedLaunch,
   kBroken,
+  // A kernel's outputs.
+  kWrongOutput,
+  kOutputDiffers,
+  kRounding,
   // The suite's gates.
   kOverBudget,
   kAccepted,
@@ -56,6 +60,7 @@ enum class FindingKind {
   kUntimedLaunches,
   kUntraced,
   kUnpaired,
+  kQuick,
   kInconclusive,
   kOutputError,
   kKnownFault,

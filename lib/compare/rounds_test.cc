@@ -24,6 +24,34 @@ TEST(Rounds, EachIsTheReverseOfTheOneBefore) {
   EXPECT_THAT(OrderOfRound(1, 3), ElementsAre(2, 1, 0));
 }
 
+// The rounds of whole runs that follow two replays in which "k" took these times with both builds.
+int RoundsAfterReplays(const Launches& launches, const std::string& load_ns) {
+  const auto spec = Proto<v1::RunSpec>("effort { budget_seconds: 120 method: METHOD_AUTO }");
+  const std::vector<v1::BuildResult> builds(2);
+  const auto replay = Proto<v1::ProcessRecord>(fmt::format(
+      "replay {{ launches {{ weight_ns: {0} whole_ns: 4e6 control_ns: 4e6 "
+      "builds {{ variant: 0 load_ns: [{1}] }} builds {{ variant: 1 load_ns: [{1}] }} }} }}",
+      4e6 * launches.count, load_ns));
+  for (int done = 1;; ++done) {
+    v1::RunResult run = TestRun({launches}, {launches}, done);
+    run.set_method(v1::METHOD_AUTO);
+    run.set_guide(0);
+    *run.add_processes() = replay;
+    *run.add_processes() = replay;
+    if (!WantsAnotherRound(spec, run, builds, done, 2 * done)) return done;
+  }
+}
+
+TEST(Rounds, WholeRunsTakeOverAKernelWhoseLaunchesVaryTooMuchForReplay) {
+  const std::string noisy = "3.8e6, 4e6, 4.2e6";
+  EXPECT_EQ(RoundsAfterReplays(kQuiet, "4e6, 4e6, 4e6"), 1);
+  EXPECT_EQ(RoundsAfterReplays(kQuiet, noisy), 4);
+  // They are tried, but are no more precise.
+  EXPECT_EQ(RoundsAfterReplays(kNoisy, noisy), 4);
+  // A whole run has nothing to average.
+  EXPECT_EQ(RoundsAfterReplays({256, 1, 4000}, noisy), 1);
+}
+
 TEST(Rounds, StopWhenAllIsDecided) {
   EXPECT_EQ(RoundsFor({kQuiet}, {kQuiet}), 4);
   EXPECT_EQ(RoundsFor({kQuiet}, {{256, 10, 4100}}), 6);

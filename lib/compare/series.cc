@@ -81,7 +81,7 @@ std::vector<const v1::ProcessRecord*> ProcessesOf(const TimedVariant& variant, b
   if (variant.run == nullptr) return processes;
   for (const v1::ProcessRecord& process : variant.run->processes()) {
     if (process.variant() == variant.index && process.discard_reason().empty() &&
-        process.untraced() == untraced) {
+        !process.has_replay() && process.untraced() == untraced) {
       processes.push_back(&process);
     }
   }

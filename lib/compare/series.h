@@ -24,7 +24,7 @@ struct TimedVariant {
   // Maps a mangled name to the name under which the kernel is compared, or to "" to leave it out.
   std::function<std::string(const std::string&)> name_of;
 
-  // The processes that ran with the tracer. This list and the next leave out discarded processes.
+  // The whole runs with the tracer. This list and the next leave out discarded processes.
   std::vector<const v1::ProcessRecord*> TracedProcesses() const;
   // The processes that give metrics and wall times: the untraced ones if there are any.
   std::vector<const v1::ProcessRecord*> HostTimedProcesses() const;

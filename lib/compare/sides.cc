@@ -96,6 +96,12 @@ v1::Side DescribeSide(const Evidence& evidence, v1::Comparison& comparison) {
   std::uint64_t untimed = 0;
   for (const v1::ProcessRecord* process : variant.TracedProcesses()) {
     untimed = std::max(untimed, process->untimed_launches());
+    if (!process->has_ended_after_launches() || HasFinding(comparison, FindingKind::kQuick))
+      continue;
+    AddFinding(comparison, FindingKind::kQuick,
+               "a quick run ended the program after {}: nothing later was seen, its final checks "
+               "were not run, and no metrics were read",
+               Count(process->ended_after_launches(), "launch"));
   }
   if (untimed > 0) {
     AddOnce(
@@ -191,6 +197,10 @@ void DescribeSides(const Evidence& base, const Evidence* candidate, v1::Comparis
   *comparison.mutable_base() = DescribeSide(base, comparison);
   if (candidate == nullptr) return;
   *comparison.mutable_candidate() = DescribeSide(*candidate, comparison);
+  if (base.run != nullptr) {
+    comparison.set_replays(
+        std::ranges::count_if(base.run->processes(), &v1::ProcessRecord::has_replay));
+  }
   Differences differences;
   AddAxisDifferences(base, *candidate, comparison, differences);
   AddIncidentalDifferences(base, *candidate, differences);
@@ -209,14 +219,14 @@ void DescribeSides(const Evidence& base, const Evidence* candidate, v1::Comparis
   }
 }
 
-void AddCostOfMore(const Evidence& base, double processes_needed, v1::Comparison& comparison) {
+void AddCostOfMore(const Evidence& base, double effort_needed, v1::Comparison& comparison) {
   const auto inconclusive = std::ranges::count(comparison.kernels(), v1::VERDICT_INCONCLUSIVE,
                                                &v1::KernelComparison::verdict);
   double spent = 0;
   for (const v1::ProcessRecord& process : base.run->processes()) spent += process.wall_seconds();
-  if (inconclusive == 0 || processes_needed == 0 || spent == 0) return;
+  if (inconclusive == 0 || effort_needed == 0 || spent == 0) return;
   constexpr double kHeadroom = 1.1;
-  const double seconds = kHeadroom * spent * processes_needed / comparison.base().processes();
+  const double seconds = kHeadroom * spent * effort_needed;
   // Round up to tens of seconds or to whole minutes, since the user will type the value.
   constexpr double kMaxSecondsInTens = 110;
   const double unit = seconds < kMaxSecondsInTens ? 10 : 60;
@@ -225,7 +235,11 @@ void AddCostOfMore(const Evidence& base, double processes_needed, v1::Comparison
   const int processes =
       static_cast<int>(std::min(comparison.base().processes(), comparison.candidate().processes()));
   std::string too_few;
-  if (processes < kMinProcessesForChange) {
+  const auto awaits_whole_runs = [](const v1::KernelComparison& row) {
+    return row.verdict() == v1::VERDICT_INCONCLUSIVE && row.method() != v1::METHOD_LAUNCH;
+  };
+  if (processes < kMinProcessesForChange &&
+      std::ranges::any_of(comparison.kernels(), awaits_whole_runs)) {
     too_few = fmt::format(" (a change under {:.0f}% needs {} processes a side, and this had {})",
                           100 * kMaxBimodalGap, kMinProcessesForChange, processes);
   }

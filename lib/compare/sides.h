@@ -21,6 +21,7 @@ std::set<std::string> LaunchedBy(const Evidence& evidence);
 void DescribeSides(const Evidence& base, const Evidence* candidate, v1::Comparison& comparison);
 
 // Estimates the --budget that would decide the inconclusive rows, and adds a finding that gives it.
-void AddCostOfMore(const Evidence& base, double processes_needed, v1::Comparison& comparison);
+// `effort_needed` is as in BenchmarkTiming.
+void AddCostOfMore(const Evidence& base, double effort_needed, v1::Comparison& comparison);
 
 }  // namespace warpwatch

@@ -3,9 +3,12 @@
 
 #include <functional>
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "lib/compare/obstacles.h"
 #include "lib/compare/series.h"
 #include "warpwatch/v1/comparison.pb.h"
 
@@ -16,6 +19,9 @@ double ThresholdOf(const v1::Benchmark& benchmark);
 
 struct KernelTiming {
   v1::Timing timing;
+  v1::Method method = v1::METHOD_PROCESS;
+  // Why the method is not METHOD_LAUNCH, in a run that replayed launches.
+  std::optional<Obstacle> obstacle;
   // The shape that took the most time comes first.
   std::vector<v1::ShapeComparison> shapes;
   // False if the sides were compared by their total time.
@@ -30,13 +36,21 @@ struct KernelTiming {
 // Whether any verdicts are still inconclusive, and whether they matter enough to keep measuring.
 enum class Doubt { kNone, kMinor, kMaterial };
 
+struct Doubts {
+  // Whether anything that matters is measured by whole runs, and the doubt about all that is.
+  bool needs_whole_runs = false;
+  Doubt whole_runs = Doubt::kNone;
+  // The kernels that another replay may decide, as indices into RunResult.kernel_names.
+  std::set<std::uint32_t> replays;
+};
+
 struct BenchmarkTiming {
   std::map<std::string, KernelTiming> kernels;
   std::vector<v1::KernelComparison> metrics;
   v1::Timing total;
-  Doubt doubt = Doubt::kNone;
-  // About how many processes on each side would decide most inconclusive verdicts; 0 if unknown.
-  double processes_needed = 0;
+  Doubts doubts;
+  // About how many times as much measuring would decide most inconclusive verdicts; 0 if unknown.
+  double effort_needed = 0;
 };
 
 // `same_code` says whether a kernel's machine code is identical on both sides.

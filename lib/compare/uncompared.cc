@@ -20,6 +20,7 @@ constexpr UncomparedReasonInfo kUncomparedReasons[] = {
     {UncomparedReason::kNoMachineCode, "no_machine_code",
      "the build compiled to PTX or LTO IR, but not to machine code"},
     {UncomparedReason::kNotLaunched, "not_launched", "the program never launched"},
+    {UncomparedReason::kNotSeen, "not_seen", "a quick run did not see"},
     {UncomparedReason::kUntimed, "untimed", "no trace gives a time for"},
     {UncomparedReason::kNoCommonFigure, "no_common_figure", "had no figure known on both sides"},
     {UncomparedReason::kOtherArch, "other_arch", "had an arch that only one side has"},
@@ -28,6 +29,16 @@ constexpr UncomparedReasonInfo kUncomparedReasons[] = {
     {UncomparedReason::kStoredOnOneSide, "stored_on_one_side",
      "had stored results on only one side"},
 };
+
+void MergeGroup(const v1::Uncompared& group,
+                google::protobuf::RepeatedPtrField<v1::Uncompared>& groups) {
+  const auto same = std::ranges::find(groups, group.reason(), &v1::Uncompared::reason);
+  if (same == groups.end()) {
+    *groups.Add() = group;
+  } else {
+    same->mutable_kernels()->MergeFrom(group.kernels());
+  }
+}
 
 bool HasCommonFigure(const v1::Resources& a, const v1::Resources& b) {
   return (a.has_registers() && b.has_registers()) || (a.has_stack_bytes() && b.has_stack_bytes()) ||
@@ -57,14 +68,16 @@ v1::Uncompared MakeUncompared(UncomparedReason reason, const Strings& kernels) {
 }
 
 void AddUncompared(const v1::Uncompared& group, v1::Comparison& comparison) {
-  if (group.kernels().empty()) return;
-  auto& groups = *comparison.mutable_uncompared();
-  const auto same = std::ranges::find(groups, group.reason(), &v1::Uncompared::reason);
-  if (same == groups.end()) {
-    *groups.Add() = group;
-  } else {
-    same->mutable_kernels()->MergeFrom(group.kernels());
-  }
+  if (!group.kernels().empty()) MergeGroup(group, *comparison.mutable_uncompared());
+}
+
+void AddToGroup(Obstacle obstacle, const std::string& kernel,
+                google::protobuf::RepeatedPtrField<v1::Uncompared>& groups) {
+  v1::Uncompared group;
+  group.set_reason(std::string(InfoOf(obstacle).name));
+  group.set_text(std::string(InfoOf(obstacle).text));
+  group.add_kernels(kernel);
+  MergeGroup(group, groups);
 }
 
 std::optional<UncomparedReason> WhySidesWereNotCompared(const v1::Comparison& comparison) {
@@ -91,6 +104,7 @@ std::optional<UncomparedReason> WhyNotCompared(const v1::Comparison& comparison,
   if (const auto reason = WhySidesWereNotCompared(comparison)) return reason;
   if (HasFinding(row, FindingKind::kNoEffect)) return UncomparedReason::kNoEffect;
   if (comparison.base().state() == v1::SIDE_STATE_TIMED) {
+    if (HasFinding(comparison, FindingKind::kQuick)) return UncomparedReason::kNotSeen;
     return WasNeverLaunched(comparison, row) ? UncomparedReason::kNotLaunched
                                              : UncomparedReason::kUntimed;
   }

@@ -11,6 +11,7 @@
 #include <string>
 #include <string_view>
 
+#include "lib/compare/obstacles.h"
 #include "lib/text/text.h"
 #include "warpwatch/v1/comparison.pb.h"
 
@@ -29,6 +30,7 @@ enum class UncomparedReason {
   kNoMachineCode,
   // The runs.
   kNotLaunched,
+  kNotSeen,
   kUntimed,
   // Files and stored results.
   kNoCommonFigure,
@@ -52,6 +54,10 @@ v1::Uncompared MakeUncompared(UncomparedReason reason, const Strings& kernels);
 
 // Adds the kernels to the comparison's group of the same reason, or as a new group.
 void AddUncompared(const v1::Uncompared& group, v1::Comparison& comparison);
+
+// Adds a kernel to the group of that obstacle in `groups`, or to a new group.
+void AddToGroup(Obstacle obstacle, const std::string& kernel,
+                google::protobuf::RepeatedPtrField<v1::Uncompared>& groups);
 
 // Why the states of the sides let no kernel be compared; no value if they do not prevent it.
 std::optional<UncomparedReason> WhySidesWereNotCompared(const v1::Comparison& comparison);

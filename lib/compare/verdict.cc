@@ -75,6 +75,11 @@ v1::Verdict WorseOf(v1::Verdict a, v1::Verdict b) { return Rank(b) < Rank(a) ? b
 
 bool IsRegression(v1::Verdict verdict) { return Rank(verdict) <= Rank(v1::VERDICT_AT_RISK); }
 
+bool HasWrongOutput(const v1::KernelComparison& row) {
+  return row.verdict() == v1::VERDICT_BROKEN && row.output().candidate_wrong() &&
+         !row.output().base_wrong();
+}
+
 std::string VerdictWords(v1::Verdict verdict) {
   if (verdict == v1::VERDICT_UNSPECIFIED) return "";
   std::string words = Lower(v1::Verdict_Name(verdict));

@@ -24,6 +24,10 @@ v1::Verdict WorseOf(v1::Verdict a, v1::Verdict b);
 // Whether the verdict is broken, slower or at risk.
 bool IsRegression(v1::Verdict verdict);
 
+// Whether replay showed the kernel's output to be wrong with the candidate, and right with the
+// base.
+bool HasWrongOutput(const v1::KernelComparison& row);
+
 // For example, "slower" or "at risk". Empty for VERDICT_UNSPECIFIED.
 std::string VerdictWords(v1::Verdict verdict);
 

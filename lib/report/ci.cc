@@ -74,6 +74,7 @@ std::string MarkdownSection(const v1::Comparison& comparison) {
   if (notable == 0 && !total_slower && remarks.empty() && !lacks_rows) return "";
   std::ranges::move(DescribeUncompared(comparison, UncomparedGroups::kAll),
                     std::back_inserter(remarks));
+  std::ranges::move(DescribeObstacles(comparison), std::back_inserter(remarks));
   std::string text = fmt::format("\n### {}\n\n", MarkdownText(TitleOf(comparison)));
   for (const v1::Difference& change : comparison.differences()) {
     const std::string item = fmt::format("{}: {} → {}", change.what(), change.from(), change.to());
@@ -213,6 +214,7 @@ std::string ToJunit(const v1::GetReportResponse& report, const Verdicts& fail_on
     Strings remarks = RemarksOn(comparison);
     std::ranges::move(DescribeUncompared(comparison, UncomparedGroups::kAll),
                       std::back_inserter(remarks));
+    std::ranges::move(DescribeObstacles(comparison), std::back_inserter(remarks));
     const std::string detail =
         fmt::format("{}\n{}", fmt::join(remarks, "\n"), comparison.candidate().output());
     suite.AddCase("as a whole", JunitOutcomeOf(comparison, fail_on), Trim(message), detail);

@@ -30,6 +30,7 @@ Strings RemarksForCsv(const v1::Comparison& comparison) {
   Strings remarks = TextsOf(comparison.findings());
   std::ranges::move(DescribeUncompared(comparison, UncomparedGroups::kWithoutRows),
                     std::back_inserter(remarks));
+  std::ranges::move(DescribeObstacles(comparison), std::back_inserter(remarks));
   for (std::string& remark : remarks) remark.insert(0, "whole benchmark: ");
   return remarks;
 }

@@ -69,7 +69,8 @@ Strings LocalMemoryOfAdded(const v1::KernelComparison& row) {
 
 bool IsNotable(const v1::KernelComparison& row) {
   return IsRegression(row.verdict()) || row.verdict() == v1::VERDICT_FASTER ||
-         HasFinding(row, FindingKind::kOverBudget);
+         HasFinding(row, FindingKind::kOverBudget) || HasFinding(row, FindingKind::kWrongOutput) ||
+         HasFinding(row, FindingKind::kOutputDiffers);
 }
 
 std::string ValueCell(const v1::KernelComparison& row) {

@@ -33,6 +33,7 @@ constexpr Caveat kCaveats[] = {
     {FindingKind::kUnprovenEffect, "with no proof that the variant took effect"},
     {FindingKind::kDroppedArch, "in which a toolkit cannot build the project's own arch"},
     {FindingKind::kFailedBuild, "with an error in a build"},
+    {FindingKind::kQuick, "ended early, without final checks"},
 };
 
 // "2 slower, 14 same", without the kernels that are counted as not compared.
@@ -81,10 +82,56 @@ std::string CountUncomparedKernels(const ComparisonList& comparisons) {
   return parts.empty() ? "" : fmt::format("not compared: {}", fmt::join(parts, ", "));
 }
 
+const char* OutputWords(const v1::OutputComparison& output) {
+  switch (output.state()) {
+    case v1::OUTPUT_STATE_WRONG:
+      if (output.base_wrong() && output.candidate_wrong()) return "wrong on both sides";
+      return output.candidate_wrong() ? "wrong" : "wrong in the base";
+    case v1::OUTPUT_STATE_DIFFERENT:
+      return "different";
+    case v1::OUTPUT_STATE_UNREPEATABLE:
+      return "not repeatable";
+    case v1::OUTPUT_STATE_ROUNDING:
+      return "within rounding";
+    default:
+      return "identical";
+  }
+}
+
+// "outputs: 1 wrong, 12 identical, 2 not compared", or nothing if none was to be compared.
+std::string CountOutputs(const ComparisonList& comparisons) {
+  // The worst state comes first.
+  std::map<std::pair<v1::OutputState, std::string>, int, std::greater<>> counts;
+  for (const v1::Comparison& comparison : comparisons) {
+    for (const v1::KernelComparison& row : comparison.kernels()) {
+      if (row.has_output()) ++counts[{row.output().state(), OutputWords(row.output())}];
+    }
+    for (const v1::Uncompared& group : comparison.outputs_uncompared())
+      counts[{v1::OUTPUT_STATE_UNSPECIFIED, "not compared"}] += group.kernels_size();
+  }
+  Strings parts;
+  for (const auto& [key, number] : counts)
+    parts.push_back(fmt::format("{} {}", number, key.second));
+  return parts.empty() ? "" : fmt::format("outputs: {}", fmt::join(parts, ", "));
+}
+
+// "2 kernels that the suite excludes (fill, check)".
+std::string DescribeGroup(const v1::Uncompared& group, int max_names) {
+  const int named = std::min(group.kernels_size(), max_names);
+  Strings names;
+  for (int i = 0; i < named; ++i)
+    names.push_back(Elide(ShortName(group.kernels(i)), kMaxUncomparedNameWidth));
+  const int more = group.kernels_size() - named;
+  if (more > 0) names.back() += fmt::format(" and {} more", more);
+  return fmt::format("{} that {} ({})", Count(group.kernels_size(), "kernel"), group.text(),
+                     fmt::join(names, ", "));
+}
+
 }  // namespace
 
 std::string HeadlineOf(const ComparisonList& comparisons) {
-  Strings parts = {CountVerdicts(comparisons), CountUncomparedKernels(comparisons)};
+  Strings parts = {CountVerdicts(comparisons), CountOutputs(comparisons),
+                   CountUncomparedKernels(comparisons)};
   for (const Caveat& caveat : kCaveats) {
     const auto count = std::ranges::count_if(comparisons, [&](const v1::Comparison& comparison) {
       return HasFinding(comparison, caveat.kind);
@@ -106,15 +153,28 @@ Strings DescribeUncompared(const v1::Comparison& comparison, UncomparedGroups wh
   for (const v1::Uncompared& group : comparison.uncompared()) {
     if (which == UncomparedGroups::kWithoutRows && std::ranges::all_of(group.kernels(), has_row))
       continue;
-    const int named = std::min(group.kernels_size(), max_names);
-    Strings names;
-    for (int i = 0; i < named; ++i)
-      names.push_back(Elide(ShortName(group.kernels(i)), kMaxUncomparedNameWidth));
-    const int more = group.kernels_size() - named;
-    if (more > 0) names.back() += fmt::format(" and {} more", more);
-    lines.push_back(fmt::format("not compared: {} that {} ({})",
-                                Count(group.kernels_size(), "kernel"), group.text(),
-                                fmt::join(names, ", ")));
+    lines.push_back("not compared: " + DescribeGroup(group, max_names));
+  }
+  return lines;
+}
+
+Strings DescribeObstacles(const v1::Comparison& comparison, int max_names) {
+  const auto has = [](const auto& groups, const v1::Uncompared& wanted) {
+    return std::ranges::any_of(groups, [&](const v1::Uncompared& group) {
+      return group.reason() == wanted.reason() &&
+             std::ranges::equal(group.kernels(), wanted.kernels());
+    });
+  };
+  Strings lines;
+  for (const v1::Uncompared& group : comparison.not_replayed()) {
+    const bool also_outputs = has(comparison.outputs_uncompared(), group);
+    lines.push_back(fmt::format("timed by whole runs{}: {}",
+                                also_outputs ? ", with outputs not compared" : "",
+                                DescribeGroup(group, max_names)));
+  }
+  for (const v1::Uncompared& group : comparison.outputs_uncompared()) {
+    if (!has(comparison.not_replayed(), group))
+      lines.push_back("outputs not compared: " + DescribeGroup(group, max_names));
   }
   return lines;
 }

@@ -21,4 +21,7 @@ enum class UncomparedGroups { kAll, kWithoutRows };
 Strings DescribeUncompared(const v1::Comparison& comparison, UncomparedGroups which,
                            int max_names = kMaxUncomparedNames);
 
+// A line for each reason why replay did not time some kernels, or did not compare their outputs.
+Strings DescribeObstacles(const v1::Comparison& comparison, int max_names = kMaxUncomparedNames);
+
 }  // namespace warpwatch

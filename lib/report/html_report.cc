@@ -30,6 +30,7 @@ Html HtmlSection(const v1::Comparison& comparison, const RowAddress& address, in
   }
   body = Markup(R"(<ul class="facts">{}</ul>{})", body, ListOf(RemarksOn(comparison)));
   body += ListOf(DescribeUncompared(comparison, UncomparedGroups::kAll, /*max_names=*/max_rows));
+  body += ListOf(DescribeObstacles(comparison, /*max_names=*/max_rows));
   for (const v1::Side* side : {&comparison.base(), &comparison.candidate()}) {
     if (!side->output().empty()) body += Markup(R"(<pre tabindex="0">{}</pre>)", side->output());
   }

@@ -58,6 +58,11 @@ std::string KernelHeading(const v1::Comparison& comparison, const v1::KernelComp
     heading.push_back(fmt::format("{:.6g}% interval", percent_to_four_decimals));
   }
   if (kernel.has_ratio() && kernel.same_code()) heading.emplace_back("identical machine code");
+  if (kernel.method() == v1::METHOD_LAUNCH) heading.emplace_back("timed by replay");
+  if (kernel.method() == v1::METHOD_PROCESS) heading.emplace_back("timed by whole runs");
+  if (kernel.output().state() == v1::OUTPUT_STATE_IDENTICAL)
+    heading.emplace_back("identical output");
+  if (kernel.output().confirmed()) heading.emplace_back("output confirmed by an unoptimised build");
   std::erase(heading, "");
   return Paint(Wrap(kernel.name(), 0), Colour::kBold, coloured) +
          Wrap(fmt::to_string(fmt::join(heading, " · ")), 0);

@@ -102,6 +102,8 @@ std::string SectionRemarks(const Section& section, const TerminalOptions& option
     for (const std::string& line :
          DescribeUncompared(*comparison, UncomparedGroups::kWithoutRows, max_names))
       text += Wrap(prefix + line, 0);
+    for (const std::string& line : DescribeObstacles(*comparison, max_names))
+      text += Wrap(prefix + line, 0);
   }
   return text;
 }
@@ -135,9 +137,10 @@ std::vector<Row> RowsOf(const Section& section, bool all, bool metrics) {
 }
 
 std::string WordsFor(const Row& row) {
-  const bool never_launched =
-      WhyNotCompared(*row.comparison, *row.kernel) == UncomparedReason::kNotLaunched;
-  return never_launched ? "not launched" : VerdictWords(row.kernel->verdict());
+  const std::optional<UncomparedReason> reason = WhyNotCompared(*row.comparison, *row.kernel);
+  if (reason == UncomparedReason::kNotLaunched) return "not launched";
+  if (reason == UncomparedReason::kNotSeen) return "not seen";
+  return VerdictWords(row.kernel->verdict());
 }
 
 Strings KernelHeadings(bool timed) {
@@ -215,6 +218,14 @@ std::string MetricTable(const Section& section, const std::vector<Row>& rows, bo
   return table.Render(coloured);
 }
 
+// The whole runs of each side, and the replays.
+std::string ProcessesCell(const v1::Comparison& comparison) {
+  const std::uint32_t whole = comparison.base().processes();
+  if (whole == 0) return "";
+  if (comparison.replays() == 0) return fmt::to_string(whole);
+  return fmt::format("{} + {}", whole, Count(comparison.replays(), "replay"));
+}
+
 std::string BenchmarkTable(const Section& section, bool coloured) {
   Table table({"TOTAL", "BENCHMARK", ">GPU TIME", ">CHANGE", ">PROCESSES", ">COMPILE TIME"});
   for (const v1::Comparison* comparison : section) {
@@ -225,11 +236,9 @@ std::string BenchmarkTable(const Section& section, bool coloured) {
     if (total.has_base_seconds()) gpu.base = total.base_seconds();
     if (total.has_candidate_seconds()) gpu.candidate = total.candidate_seconds();
     if (comparison->has_candidate()) compile.candidate = comparison->candidate().compile_seconds();
-    const std::uint32_t processes = comparison->base().processes();
-    table.Add(
-        {VerdictWords(total.verdict()), comparison->benchmark(), SecondsCell(gpu),
-         ChangeCell(total), processes > 0 ? fmt::to_string(processes) : "", SecondsCell(compile)},
-        {}, ColourOf(total.verdict()));
+    table.Add({VerdictWords(total.verdict()), comparison->benchmark(), SecondsCell(gpu),
+               ChangeCell(total), ProcessesCell(*comparison), SecondsCell(compile)},
+              {}, ColourOf(total.verdict()));
   }
   return table.Render(coloured);
 }

@@ -65,7 +65,7 @@ Decision DecideOne(const Estimate& estimate, double log_threshold, double alpha)
   Decision decision{Answer::kUndecided, margin, 1 - alpha};
   const bool rules_out_bimodality =
       estimate.processes >= kMinProcessesForChange || effect > kMaxBimodalGap;
-  if (answer != Answer::kUndecided && rules_out_bimodality) {
+  if (answer != Answer::kUndecided && rules_out_bimodality && effect > estimate.min_change) {
     decision.answer = answer;
   } else if (estimate.freedom > 0) {
     decision.leaning = effect > log_threshold && effect > equivalence_margin;

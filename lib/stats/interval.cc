@@ -15,6 +15,12 @@ constexpr double kMaxPriorFreedom = 12;
 constexpr double kMaxVarianceOverPrior = 4;
 // Samples of equal size are pooled unless their variances differ by more than this factor.
 constexpr double kMaxPooledVarianceRatio = 25;
+// Loads that happen to agree exactly are still taken to vary by this much.
+constexpr double kMinLoadDeviation = 0.001;
+// Processes disagree if their ratios vary this many times as much as their loads imply, and by more
+// than this fraction of the change. The loads then say nothing about the mean's precision.
+constexpr double kMaxVarianceOverLoads = 9;
+constexpr double kNegligibleDisagreement = 0.1;
 
 bool ArePositive(std::span<const double> times) {
   return !times.empty() && std::ranges::min(times) > 0;
@@ -89,6 +95,42 @@ std::optional<Estimate> EstimateChange(std::span<const double> base,
                   .freedom = freedom,
                   .resolution = resolution,
                   .processes = static_cast<int>(std::min(base.size(), candidate.size()))};
+}
+
+std::optional<Estimate> EstimatePairedChange(std::span<const LoadTimes> processes,
+                                             double resolution, std::optional<double> other_ratio) {
+  if (processes.empty()) return std::nullopt;
+  Noise between_loads;
+  std::vector<double> ratios;
+  // The sum over the processes of the variance of a log ratio, in units of the loads' variance.
+  double variance_factor = 0;
+  int loads = 0;
+  for (const LoadTimes& process : processes) {
+    std::vector<double> same_code(process.base.size() + 1, process.control);
+    std::ranges::copy(process.base, same_code.begin());
+    if (process.base.empty() || !ArePositive(same_code) || !ArePositive(process.candidate))
+      return std::nullopt;
+    between_loads = Pooled(between_loads, Pooled(NoiseOf(same_code), NoiseOf(process.candidate)));
+    ratios.push_back(std::exp(MeanLog(process.candidate) - MeanLog(process.base)));
+    variance_factor += 1.0 / static_cast<double>(process.base.size()) +
+                       1.0 / static_cast<double>(process.candidate.size());
+    loads += static_cast<int>(std::min(process.base.size(), process.candidate.size()));
+  }
+  Estimate estimate{.change = MeanLog(ratios), .resolution = resolution, .processes = loads};
+  if (ratios.size() == 1 && other_ratio) ratios = {ratios[0], *other_ratio};
+  const Noise between_processes = NoiseOf(ratios);
+  if (between_processes.freedom == 0) return estimate;
+
+  // A nested analysis of variance: the ratios vary at least as much as their loads imply.
+  const auto count = static_cast<double>(processes.size());
+  const double implied =
+      (between_loads.variance + kMinLoadDeviation * kMinLoadDeviation) * variance_factor / count;
+  estimate.standard_error = std::sqrt(std::max(implied, between_processes.variance) / count);
+  const double negligible = std::pow(kNegligibleDisagreement * estimate.change, 2);
+  const bool processes_disagree =
+      between_processes.variance > std::max(kMaxVarianceOverLoads * implied, negligible);
+  estimate.freedom = between_processes.freedom + (processes_disagree ? 0 : between_loads.freedom);
+  return estimate;
 }
 
 double Mean(std::span<const double> values) {

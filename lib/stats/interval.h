@@ -1,5 +1,4 @@
-// Confidence intervals for the ratio of two samples of times. Each time must come from a separate
-// process, so that the times are independent.
+// Confidence intervals for the ratio of two samples of times.
 #pragma once
 
 #include <optional>
@@ -31,17 +30,37 @@ struct Estimate {
   double resolution = 0;
   // The size of the smaller sample.
   int processes = 0;
+  // A smaller change than this needs more processes, however narrow its interval.
+  double min_change = 0;
 
   // The half-width of the two-sided t interval with confidence 1 - alpha, plus the resolution.
   // Infinite if there are no degrees of freedom.
   double Margin(double alpha) const;
 };
 
+// Each time must come from a separate process, so that the times are independent.
+//
 // `prior` is the variance seen in earlier runs. It is pooled with the samples' variance, unless the
 // samples are clearly noisier. Returns nullopt if a side is empty or a time is not positive.
 std::optional<Estimate> EstimateChange(std::span<const double> base,
                                        std::span<const double> candidate, double resolution = 0,
                                        Noise prior = {});
+
+// The times of two builds on the same launches in one process. Each time comes from a separate load
+// of a build's code.
+struct LoadTimes {
+  std::vector<double> base;
+  std::vector<double> candidate;
+  // One more load of the base, which the program made itself. It shows only how much loads vary.
+  double control = 0;
+};
+
+// The interval covers the variation between loads and between processes, so it needs two processes.
+// With only one, `other_ratio` stands in for the second: it is the same ratio, as other processes
+// measured it in another way. Estimate::processes counts the loads of a side. Returns nullopt if
+// there is no process, or if a time is not positive.
+std::optional<Estimate> EstimatePairedChange(std::span<const LoadTimes> processes,
+                                             double resolution, std::optional<double> other_ratio);
 
 // Both functions return 0 if there are no values.
 double Mean(std::span<const double> values);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "lib/formats/output_match.h"
+#include "lib/suite/window.h"
 
 namespace warpwatch {
 namespace {
@@ -78,6 +79,19 @@ v1::Metric ReadMetric(const std::string& name, const ManifestTable& table) {
   return metric;
 }
 
+// The key's value is true, false or a window.
+void ReadQuick(const ManifestTable& table, v1::Benchmark& benchmark) {
+  const Strings values = table.List("quick");
+  if (!table.Has("quick") || values == Strings{"false"}) return;
+  const std::string text = values.size() == 1 ? values[0] : "";
+  const auto window = text == "true" ? v1::Quick() : ParseWindow(text);
+  if (window.ok()) {
+    *benchmark.mutable_quick() = *window;
+  } else {
+    table.Fail("quick", "quick, unless it is true or false, " + Message(window.status()));
+  }
+}
+
 void ReadMeasures(const ManifestTable& table, v1::Benchmark& benchmark) {
   const ManifestTable metrics = table.Table("metrics");
   for (const std::string& name : metrics.Keys()) {
@@ -85,7 +99,8 @@ void ReadMeasures(const ManifestTable& table, v1::Benchmark& benchmark) {
   }
   benchmark.set_result_file(table.Path("results"));
   const ManifestTable kernels = table.Table("kernels");
-  kernels.AllowKeys({"include", "exclude"});
+  kernels.AllowKeys({"include", "exclude", "compare_outputs"});
+  benchmark.set_ignore_outputs(!kernels.Boolean("compare_outputs").value_or(true));
   for (const std::string& part : kernels.List("include")) benchmark.add_include_kernels(part);
   for (const std::string& part : kernels.List("exclude")) benchmark.add_exclude_kernels(part);
   benchmark.set_untraced(!table.Boolean("trace").value_or(true));
@@ -94,7 +109,7 @@ void ReadMeasures(const ManifestTable& table, v1::Benchmark& benchmark) {
 
 v1::Benchmark ReadBenchmark(const ManifestTable& table, const v1::Suite& suite) {
   table.AllowKeys({"name", "build", "command", "parameters", "environment", "data", "timeout",
-                   "threshold", "check", "metrics", "results", "kernels", "trace"});
+                   "threshold", "check", "metrics", "results", "kernels", "trace", "quick"});
   v1::Benchmark benchmark;
   benchmark.set_name(table.Text("name").value_or(""));
   if (benchmark.name().empty()) table.Fail("name", "a benchmark needs a name");
@@ -119,6 +134,7 @@ v1::Benchmark ReadBenchmark(const ManifestTable& table, const v1::Suite& suite) 
   if (const auto seconds = table.Seconds("timeout")) benchmark.set_timeout_seconds(*seconds);
   *benchmark.mutable_check() = ReadCheck(table.Table("check"));
   ReadMeasures(table, benchmark);
+  ReadQuick(table, benchmark);
   return benchmark;
 }
 

@@ -28,6 +28,17 @@ TEST(Manifest, ABomAndCrlfChangeNothing) {
   EXPECT_EQ(Must(Parse(saved)).DebugString(), Must(Parse(clean)).DebugString());
 }
 
+TEST(Manifest, QuickIsASwitchOrAWindow) {
+  const auto read = [](const std::string& value) {
+    return Must(Parse(kBenchmark + "quick = " + value)).benchmarks(0);
+  };
+  EXPECT_TRUE(read("true").has_quick());
+  EXPECT_FALSE(read("false").has_quick());
+  EXPECT_EQ(read("200").quick().last_launch(), 200U);
+  EXPECT_EQ(read("'nvtx:step'").quick().nvtx_range(), "step");
+  EXPECT_THAT(ErrorOf(Parse(kBenchmark + "quick = 'step'")), HasSubstr("must be nvtx:NAME"));
+}
+
 TEST(Manifest, ParametersExpandAndStayText) {
   const v1::Suite suite =
       Must(Parse(kBenchmark + "command = \"./app {n}\"\nparameters.n = [64, \"a; b\"]\n"));

@@ -9,7 +9,7 @@ namespace warpwatch {
 namespace {
 
 // See BuildSpec.recipe.
-constexpr std::uint32_t kRecipe = 2;
+constexpr std::uint32_t kRecipe = 3;
 constexpr char kNetworkFeature[] = "network";
 
 // One worker's installation of a toolkit.

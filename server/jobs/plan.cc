@@ -1,10 +1,14 @@
 #include "server/jobs/plan.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <set>
-
 #include <vector>
+
+#include "lib/blobs/digest.h"
 #include "lib/text/version.h"
+#include "lib/toolkit/options.h"
 #include "server/jobs/builds.h"
 #include "server/jobs/targets.h"
 #include "server/jobs/validate.h"
@@ -16,13 +20,36 @@ namespace {
 constexpr double kDefaultBudgetSeconds = 120;
 
 v1::Effort EffortOf(const v1::JobRequest& request) {
-  if (request.has_effort()) return request.effort();
-  v1::Effort effort;
+  v1::Effort effort = request.effort();
+  if (effort.method() == v1::METHOD_UNSPECIFIED) effort.set_method(v1::METHOD_PROCESS);
+  if (request.has_effort()) return effort;
   effort.set_thorough(request.has_budget_seconds());
   effort.set_budget_seconds(effort.thorough() ? request.budget_seconds() : kDefaultBudgetSeconds);
   effort.set_rounds(request.rounds());
   effort.set_samples_only(request.samples_only());
+  effort.set_method(request.method());
+  if (request.method() == v1::METHOD_UNSPECIFIED)
+    effort.set_method(request.rounds() > 0 ? v1::METHOD_PROCESS : v1::METHOD_AUTO);
+  effort.set_compare_outputs(request.compare_outputs());
   return effort;
+}
+
+// Whether the option can change what the compiler reads, and so how a program lays out its data.
+bool ChangesSource(const NvccOption& option) {
+  // The pattern also finds a macro that is passed on, as in -Xcompiler=-DWIDE.
+  static const LazyRE2 kMacro = {"(^|[ =,])(-[DU]|--define-macro|--undefine-macro)"};
+  return option.NamesIncludeFolders() || option.NamesIncludedFiles() ||
+         option.NamesOptionsFiles() || RE2::PartialMatch(option.Text(), *kMacro);
+}
+
+void SetPairingKeys(const v1::BuildSpec& spec, v1::RunVariant& variant) {
+  const Strings flags(spec.flags().begin(), spec.flags().end());
+  Strings source = {spec.snapshot(), spec.build().SerializeAsString()};
+  for (const NvccOption& option : GroupNvccOptions(flags)) {
+    if (ChangesSource(option)) source.push_back(option.Text());
+  }
+  variant.set_source_key(Digest(ShellJoin(source)));
+  variant.set_flags_key(Digest(variant.source_key() + ShellJoin(flags)));
 }
 
 // Removes from `variants`, and returns, the first variant and as many others as one worker has the
@@ -56,6 +83,9 @@ void PlanRuns(const v1::Benchmark& benchmark, const Target& target, const v1::Jo
   const auto add_need = [](const std::string& need, Strings& needs) {
     if (std::ranges::count(needs, need) == 0) needs.push_back(need);
   };
+  // An older worker would run the program whole, which only the other methods allow.
+  if (benchmark.has_quick() || EffortOf(plan.request()).method() == v1::METHOD_LAUNCH)
+    shared_needs.push_back(FeatureNeed("replay-1"));
   std::vector<v1::RunVariant> variants;
   for (const std::uint32_t position : comparison.builds()) {
     const v1::PlannedBuild& build = plan.builds(static_cast<int>(position));
@@ -68,6 +98,7 @@ void PlanRuns(const v1::Benchmark& benchmark, const Target& target, const v1::Jo
     variant.set_toolkit(
         std::max({spec.toolkit(), spec.ptxas_toolkit(), spec.library_toolkit()}, OlderVersion()));
     variant.set_snapshot(spec.snapshot());
+    SetPairingKeys(spec, variant);
     add_need(CpuNeed(spec.platform().cpu()), shared_needs);
   }
   // If only one of several variants is supported, there is nothing to compare, so nothing is run.
@@ -150,8 +181,8 @@ absl::StatusOr<v1::JobPlan> PlanJob(const v1::JobRequest& request, const Fleet& 
   if (request.exact_builds().empty() &&
       std::ranges::any_of(plan.builds(), HasOutdatedRecipe, &v1::PlannedBuild::spec)) {
     notes.emplace_back(
-        "A worker that this job needs runs an older warpwatch, which may miss some kernels and "
-        "spills; upgrade it.");
+        "A worker that this job needs runs an older warpwatch, which cannot replay launches and "
+        "may miss some kernels and spills; upgrade it.");
   }
   for (const std::string& note : notes) {
     if (std::ranges::count(plan.notes(), note) == 0) plan.add_notes(note);

@@ -34,6 +34,37 @@ TEST(Plan, ASourcePathThatNvccWouldHandToAShellIsRefused) {
   }
 }
 
+TEST(Plan, FlagsThatChangeWhatTheCompilerReadsKeepVariantsApartInReplay) {
+  const auto variants = [](const std::string& flags) {
+    const std::string request = fmt::format(
+        "variants {{ label: 'a' toolkit: '12.4.131' }} "
+        "variants {{ label: 'b' toolkit: '12.6.85' flags: [{}] }}",
+        flags);
+    const v1::JobPlan plan =
+        Must(PlanJob(TestRequest(request), {TestWorker("a", kToolkits, kH200)}));
+    const v1::RunSpec& spec = plan.comparisons(0).runs(0).spec();
+    return std::pair(spec.variants(0).source_key() == spec.variants(1).source_key(),
+                     spec.variants(0).flags_key() == spec.variants(1).flags_key());
+  };
+  EXPECT_EQ(variants(""), std::pair(true, true));
+  for (const char* flags : {"'-maxrregcount=64'", "'--use_fast_math'", "'-Xptxas', '-O1'"})
+    EXPECT_EQ(variants(flags), std::pair(true, false)) << flags;
+  for (const char* flags : {"'-DWIDE'", "'-D', 'WIDE'", "'--define-macro=WIDE'", "'-UWIDE'",
+                            "'-Iother'", "'-include', 'a.h'", "'-Xcompiler=-O2,-DWIDE'"})
+    EXPECT_EQ(variants(flags), std::pair(false, false)) << flags;
+}
+
+TEST(Plan, ANumberOfRoundsMeansWholeRuns) {
+  const auto method = [](const std::string& more) -> absl::StatusOr<v1::Method> {
+    ASSIGN_OR_RETURN(const v1::JobPlan plan,
+                     PlanJob(TestRequest(kBoth + more), {TestWorker("a", kToolkits, kH200)}));
+    return plan.comparisons(0).runs(0).spec().effort().method();
+  };
+  EXPECT_EQ(Must(method("")), v1::METHOD_AUTO);
+  EXPECT_EQ(Must(method("rounds: 3")), v1::METHOD_PROCESS);
+  EXPECT_THAT(ErrorOf(method("rounds: 3 method: METHOD_LAUNCH")), HasSubstr("--method process"));
+}
+
 TEST(Plan, VariantsShareAHostCompilerWhereTheyCan) {
   v1::Worker worker = TestWorker("a", kToolkits);
   auto& compilers = *worker.mutable_inventory()->mutable_toolkits(1)->mutable_host_compilers();
@@ -91,10 +122,10 @@ TEST(Plan, AHostCompilerForNvccAloneLeavesTheProjectsOwnCompilers) {
 
 TEST(Plan, AllVariantsGetAnOlderRecipeOnlyIfOneNeedsAnOlderWorker) {
   v1::Worker old = TestWorker("old", kToolkits);
-  old.mutable_inventory()->mutable_features()->RemoveLast();
+  old.mutable_inventory()->mutable_features()->DeleteSubrange(3, 3);
   const v1::JobPlan current =
       Must(PlanJob(TestRequest(kBoth), {old, TestWorker("new", kToolkits)}));
-  EXPECT_THAT(current.builds(0).needs(), Contains("support for build-2"));
+  EXPECT_THAT(current.builds(0).needs(), Contains("support for build-3"));
   EXPECT_THAT(current.notes(), Not(Contains(HasSubstr("older warpwatch"))));
 
   const v1::JobPlan mixed =

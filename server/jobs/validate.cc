@@ -76,6 +76,10 @@ absl::Status Validate(const v1::JobRequest& request) {
   }
   if (std::max(request.rounds(), request.effort().rounds()) > kMaxRounds)
     return BadInput("there can be at most {} rounds", kMaxRounds);
+  if (!v1::Method_IsValid(request.method())) return BadInput("the method is unknown");
+  if (request.rounds() > 0 && request.method() != v1::METHOD_UNSPECIFIED &&
+      request.method() != v1::METHOD_PROCESS)
+    return BadInput("--rounds counts whole runs, so it goes only with --method process");
   if (request.ptx_only() && !request.ptxas_toolkits().empty())
     return BadInput("a PTX-only build uses no ptxas");
   for (const std::string& driver : request.drivers()) {
@@ -112,6 +116,10 @@ absl::Status Validate(const v1::JobRequest& request) {
           "benchmark \"{}\" needs a known build, a command, valid patterns, and paths "
           "inside the snapshot",
           benchmark.name());
+    }
+    if (benchmark.untraced() && benchmark.has_quick()) {
+      return BadInput("benchmark \"{}\" has trace = false, but only the tracer can end a quick run",
+                      benchmark.name());
     }
   }
   return absl::OkStatus();

@@ -34,9 +34,16 @@ const std::map<ApiFunction, const char*> kFunctionNames = {
     DRIVER_FUNCTION(cuLaunchCooperativeKernel),
     DRIVER_FUNCTION(cuLaunchKernel),
     DRIVER_FUNCTION(cuLaunchKernelEx),
+    DRIVER_FUNCTION(cuMemAllocAsync),
+    DRIVER_FUNCTION(cuMemAllocManaged),
+    DRIVER_FUNCTION(cuMemAlloc_v2),
     DRIVER_FUNCTION(cuMemFree_v2),
     DRIVER_FUNCTION(cuMemcpyDtoH_v2),
+    DRIVER_FUNCTION(cuMemsetD8_v2),
+    DRIVER_FUNCTION(cuProfilerStart),
+    DRIVER_FUNCTION(cuProfilerStop),
     DRIVER_FUNCTION(cuStreamBeginCapture_v2),
+    DRIVER_FUNCTION(cuStreamEndCapture),
     DRIVER_FUNCTION(cuStreamSynchronize),
     {{CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000},
      "cudaLaunchKernel_v7000"}};
@@ -94,7 +101,8 @@ void Append(const KernelRecord& record) {
   }
 }
 
-void OnKernel(const Kernel& kernel, const CUlaunchConfig& config) {
+void OnKernel(const Kernel& kernel, const Execution& execution) {
+  const CUlaunchConfig& config = execution.config;
   if (kernel.record == RecordFate::kLost) return;
   if (kernel.record == RecordFate::kDropped) {
     ++cupti.dropped_records;
@@ -103,6 +111,8 @@ void OnKernel(const Kernel& kernel, const CUlaunchConfig& config) {
   KernelRecord record{};
   record.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
   record.name = cupti.kernel_names.insert(kernel.name).first->c_str();
+  record.correlationId = execution.correlation_id;
+  record.graphNodeId = execution.in_graph ? 1 : 0;
   record.gridX = static_cast<std::int32_t>(config.gridDimX);
   record.gridY = static_cast<std::int32_t>(config.gridDimY);
   record.gridZ = static_cast<std::int32_t>(config.gridDimZ);

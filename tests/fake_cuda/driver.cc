@@ -1,10 +1,10 @@
 // A fake libcuda.so.1 with one context, one stream and one graph. Kernels take no real time.
+// memory.cc and modules.cc have the rest of it.
 //
 // The driver's version comes from the name of its file, so a renamed copy acts as a
 // forward-compatibility package. It obeys CUDA_INJECTION64_PATH, CUDA_VISIBLE_DEVICES (UUIDs only)
 // and these variables:
 //
-//   FAKE_CUDA_ALLOC_ERROR   the result of cuMemAlloc
 //   FAKE_CUDA_CONTEXT_ERROR the result of cuDevicePrimaryCtxRetain
 //   FAKE_CUDA_SYNC_ERROR    the result of cuStreamSynchronize on the first physical GPU
 //   FAKE_CUDA_MIG           if set, the first physical GPU is a MIG instance
@@ -12,6 +12,7 @@
 #include "tests/fake_cuda/driver.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <filesystem>
@@ -34,6 +35,8 @@ struct Driver {
   std::vector<const Device*> visible_devices;
   CUcontext current_context = nullptr;
   CUresult sticky_error = CUDA_SUCCESS;
+  bool hung = false;
+  std::uint32_t correlation_id = 0;
   bool capturing = false;
   std::vector<GraphNode> graph;
 } driver;
@@ -56,35 +59,39 @@ void LoadInjectionLibrary() {
   }
 }
 
-void ReportKernel(Kernel kernel, const CUlaunchConfig& config, RecordFate record) {
+void ReportKernel(Kernel kernel, const CUlaunchConfig& config, RecordFate record,
+                  bool in_graph = false) {
   kernel.record = record;
-  if (Hooks().on_kernel != nullptr) Hooks().on_kernel(kernel, config);
+  if (Hooks().on_kernel != nullptr)
+    Hooks().on_kernel(kernel, {config, driver.correlation_id, in_graph});
 }
 
-// Launches are asynchronous, so a kernel's fault is reported by later calls only.
-void Execute(const Kernel& kernel, const CUlaunchConfig& config) {
+// Launches are asynchronous, so a kernel's fault is reported by later calls only. A graph's kernels
+// have no arguments.
+void Execute(Kernel kernel, const CUlaunchConfig& config, void** arguments, bool in_graph) {
+  ++Executions()[kernel.name];
   if (kernel.fault != CUDA_SUCCESS) driver.sticky_error = kernel.fault;
-  ReportKernel(kernel, config, kernel.fault == CUDA_SUCCESS ? kernel.record : RecordFate::kUntimed);
+  driver.hung |= kernel.hangs;
+  if (kernel.body && arguments != nullptr) kernel.duration_ns *= kernel.body(arguments);
+  ReportKernel(kernel, config, kernel.fault == CUDA_SUCCESS ? kernel.record : RecordFate::kUntimed,
+               in_graph);
 }
 
 CUresult CheckResources(const Kernel& kernel, const CUlaunchConfig& config) {
   const unsigned threads = config.blockDimX * config.blockDimY * config.blockDimZ;
   if (threads > kMaxThreadsPerBlock) return CUDA_ERROR_INVALID_VALUE;
+  if (static_cast<int>(config.sharedMemBytes) > kernel.max_dynamic_shared_bytes)
+    return CUDA_ERROR_INVALID_VALUE;
   if (threads * kernel.registers > kMaxRegistersPerBlock) return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
   return CUDA_SUCCESS;
 }
 
-CUresult CallDriver(CUpti_CallbackId id, const void* parameters, const Kernel* kernel,
-                    const std::function<CUresult()>& body) {
-  return CallApi(CUPTI_CB_DOMAIN_DRIVER_API, id, parameters, kernel, [&] {
-    return driver.sticky_error != CUDA_SUCCESS ? driver.sticky_error : body();
-  });
-}
-
-CUresult Launch(CUpti_CallbackId id, const void* parameters, CUfunction function,
-                const CUlaunchConfig* config) {
-  const auto& kernel = *reinterpret_cast<const Kernel*>(function);
-  return CallDriver(id, parameters, &kernel, [&] {
+// `function`, `config` and `arguments` are read after the entry callback, which may change them.
+CUresult Launch(CUpti_CallbackId id, const void* parameters, const CUfunction& function,
+                const std::function<const CUlaunchConfig*()>& config_of, void** const& arguments) {
+  return CallDriver(id, parameters, reinterpret_cast<const Kernel*>(function), [&] {
+    const auto& kernel = *reinterpret_cast<const Kernel*>(function);
+    const CUlaunchConfig* config = config_of();
     if (config == nullptr) return CUDA_ERROR_INVALID_VALUE;
     const CUresult result = CheckResources(kernel, *config);
     if (result != CUDA_SUCCESS) {
@@ -93,10 +100,22 @@ CUresult Launch(CUpti_CallbackId id, const void* parameters, CUfunction function
     } else if (driver.capturing) {
       driver.graph.push_back({kernel, *config});
     } else {
-      Execute(kernel, *config);
+      Execute(kernel, *config, arguments, /*in_graph=*/false);
     }
     return result;
   });
+}
+
+// `Parameters` are those of cuLaunchKernel or cuLaunchCooperativeKernel.
+template <class Parameters>
+CUresult LaunchPlainly(CUpti_CallbackId id, Parameters call) {
+  CUlaunchConfig config{};
+  const auto config_of = [&] {
+    config = {call.gridDimX,  call.gridDimY,  call.gridDimZ,      call.blockDimX,
+              call.blockDimY, call.blockDimZ, call.sharedMemBytes};
+    return &config;
+  };
+  return Launch(id, &call, call.f, config_of, call.kernelParams);
 }
 
 CUresult ErrorFromVariable(const char* name) {
@@ -110,6 +129,18 @@ CuptiHooks& Hooks() {
   return hooks;
 }
 
+std::map<std::string, int>& Executions() {
+  static std::map<std::string, int> executions;
+  return executions;
+}
+
+CUresult CallDriver(CUpti_CallbackId id, const void* parameters, const Kernel* kernel,
+                    const std::function<CUresult()>& body) {
+  return CallApi(CUPTI_CB_DOMAIN_DRIVER_API, id, parameters, kernel, [&] {
+    return driver.sticky_error != CUDA_SUCCESS ? driver.sticky_error : body();
+  });
+}
+
 CUresult CallApi(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* parameters,
                  const Kernel* kernel, const std::function<CUresult()>& body) {
   if (Hooks().on_api_call == nullptr) return body();
@@ -117,7 +148,9 @@ CUresult CallApi(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* p
   CUpti_CallbackData call{.callbackSite = CUPTI_API_ENTER,
                           .functionParams = parameters,
                           .functionReturnValue = &result,
-                          .symbolName = kernel != nullptr ? kernel->name.c_str() : nullptr};
+                          .symbolName = kernel != nullptr ? kernel->name.c_str() : nullptr,
+                          .context = reinterpret_cast<CUcontext>(&driver),
+                          .correlationId = ++driver.correlation_id};
   Hooks().on_api_call(domain, id, call);
   result = body();
   call.callbackSite = CUPTI_API_EXIT;
@@ -193,6 +226,9 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
       *value = device.multiprocessors;
       return CUDA_SUCCESS;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
+      *value = 227 << 10;
+      return CUDA_SUCCESS;
     default:
       return CUDA_ERROR_INVALID_VALUE;
   }
@@ -210,28 +246,19 @@ CUresult cuCtxSetCurrent(CUcontext context) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuMemAlloc_v2(CUdeviceptr* memory, std::size_t) {
-  if (driver.current_context == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
-  *memory = 1;
-  return ErrorFromVariable("FAKE_CUDA_ALLOC_ERROR");
+CUresult cuCtxGetDevice(CUdevice* device) {
+  *device = 0;
+  return driver.current_context != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
-CUresult cuMemsetD8_v2(CUdeviceptr memory, unsigned char, std::size_t) {
-  return memory != 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+CUresult cuCtxSynchronize() {
+  while (driver.hung) pause();
+  return driver.capturing ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : driver.sticky_error;
 }
 
-CUresult cuMemFree_v2(CUdeviceptr memory) {
-  const cuMemFree_v2_params parameters{memory};
-  return CallDriver(CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2, &parameters, nullptr,
-                    [] { return CUDA_SUCCESS; });
-}
-
-CUresult cuMemcpyDtoH_v2(void* to, CUdeviceptr from, std::size_t bytes) {
-  const cuMemcpyDtoH_v2_params parameters{to, from, bytes};
-  return CallDriver(CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoH_v2, &parameters, nullptr, [] {
-    if (Hooks().on_memcpy != nullptr) Hooks().on_memcpy();
-    return CUDA_SUCCESS;
-  });
+CUresult cuStreamCreate(CUstream* stream, unsigned) {
+  *stream = nullptr;
+  return CUDA_SUCCESS;
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
@@ -244,25 +271,28 @@ CUresult cuStreamSynchronize(CUstream stream) {
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                        CUstream, void**, void**) {
-  const cuLaunchKernel_params parameters{function, grid_x,  grid_y,  grid_z,
-                                         block_x,  block_y, block_z, shared_bytes};
-  const CUlaunchConfig config{grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes};
-  return Launch(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, &parameters, function, &config);
+                        CUstream stream, void** arguments, void**) {
+  return LaunchPlainly(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
+                       cuLaunchKernel_params{function, grid_x, grid_y, grid_z, block_x, block_y,
+                                             block_z, shared_bytes, stream, arguments});
 }
 
 CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
                                    unsigned grid_z, unsigned block_x, unsigned block_y,
-                                   unsigned block_z, unsigned shared_bytes, CUstream, void**) {
-  const cuLaunchCooperativeKernel_params parameters{function, grid_x,  grid_y,  grid_z,
-                                                    block_x,  block_y, block_z, shared_bytes};
-  const CUlaunchConfig config{grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes};
-  return Launch(CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel, &parameters, function, &config);
+                                   unsigned block_z, unsigned shared_bytes, CUstream stream,
+                                   void** arguments) {
+  return LaunchPlainly(
+      CUPTI_DRIVER_TRACE_CBID_cuLaunchCooperativeKernel,
+      cuLaunchCooperativeKernel_params{function, grid_x, grid_y, grid_z, block_x, block_y, block_z,
+                                       shared_bytes, stream, arguments});
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void**, void**) {
-  const cuLaunchKernelEx_params parameters{config, function};
-  return Launch(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx, &parameters, function, config);
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,
+                          void**) {
+  const cuLaunchKernelEx_params parameters{config, function, arguments};
+  return Launch(
+      CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx, &parameters, function, [&] { return config; },
+      arguments);
 }
 
 CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode) {
@@ -274,15 +304,18 @@ CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode) {
 }
 
 CUresult cuStreamEndCapture(CUstream, CUgraph*) {
-  driver.capturing = false;
-  return CUDA_SUCCESS;
+  return CallDriver(CUPTI_DRIVER_TRACE_CBID_cuStreamEndCapture, nullptr, nullptr, [] {
+    driver.capturing = false;
+    return CUDA_SUCCESS;
+  });
 }
 
 CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) {
   const cuGraphLaunch_params parameters{graph, stream};
   return CallDriver(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, &parameters, nullptr, [] {
     if (driver.graph.empty()) return CUDA_ERROR_INVALID_VALUE;
-    for (const GraphNode& node : driver.graph) Execute(node.kernel, node.config);
+    for (const GraphNode& node : driver.graph)
+      Execute(node.kernel, node.config, nullptr, /*in_graph=*/true);
     return CUDA_SUCCESS;
   });
 }

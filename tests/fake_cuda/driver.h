@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 
 namespace warpwatch::fake_cuda {
@@ -32,6 +33,20 @@ struct Kernel {
   RecordFate record = RecordFate::kTimed;
   // The sticky error that the kernel causes when it runs.
   CUresult fault = CUDA_SUCCESS;
+  // Whether it never ends, so that a wait for it never returns.
+  bool hangs = false;
+  // It does the kernel's work, and returns the factor by which that lengthens the launch.
+  std::function<std::uint64_t(void** arguments)> body;
+  CUmodule module = nullptr;
+  // The limit on dynamic shared memory, which a program can raise.
+  int max_dynamic_shared_bytes = 48 << 10;
+};
+
+// What CUPTI records of a launch besides its kernel.
+struct Execution {
+  CUlaunchConfig config{};
+  std::uint32_t correlation_id = 0;
+  bool in_graph = false;
 };
 
 // A CUfunction of the fake driver points to a Kernel.
@@ -40,7 +55,7 @@ inline CUfunction HandleOf(Kernel& kernel) { return reinterpret_cast<CUfunction>
 // Each hook is null until a CUPTI client needs it.
 struct CuptiHooks {
   void (*on_api_call)(CUpti_CallbackDomain, CUpti_CallbackId, CUpti_CallbackData) = nullptr;
-  void (*on_kernel)(const Kernel&, const CUlaunchConfig&) = nullptr;
+  void (*on_kernel)(const Kernel&, const Execution&) = nullptr;
   void (*on_memcpy)() = nullptr;
 };
 
@@ -51,5 +66,12 @@ CuptiHooks& Hooks();
 // the function launches one.
 CUresult CallApi(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* parameters,
                  const Kernel* kernel, const std::function<CUresult()>& body);
+
+// CallApi for the driver's domain. After a kernel's fault, it returns that error instead.
+CUresult CallDriver(CUpti_CallbackId id, const void* parameters, const Kernel* kernel,
+                    const std::function<CUresult()>& body);
+
+// The number of launches of each kernel that have run in this process.
+std::map<std::string, int>& Executions();
 
 }  // namespace warpwatch::fake_cuda

@@ -1,5 +1,6 @@
 // A worker whose GPU is replayed from recorded traces. Programs really run. A program that prints
-// "recording NAME" gets the next trace in tests/traces/NAME.
+// "recording NAME" gets the next trace in tests/traces/NAME, or in NAME-replay if its
+// launches were to be replayed, or in NAME-outputs if that was only to compare their outputs.
 //
 // REPLAY_GPU, REPLAY_DRIVER and REPLAY_CUDA set the GPU model and the versions that it reports.
 // Files in its home folder change its behaviour:
@@ -16,18 +17,27 @@
 #include "tests/support/source_file.h"
 #include "worker/daemon/command_line.h"
 #include "worker/tracer/trace_format.h"
+#include "worker/tracer/tracer_plan.h"
 
 namespace warpwatch {
 namespace {
 
-// Returns an empty path if the command is not traced.
-fs::path TraceFolderOf(const Command& command) {
+// Returns an empty path if the command does not have the variable.
+fs::path VariableOf(const Command& command, const char* wanted) {
   // A sandboxed command has its variables in bubblewrap's arguments, as --setenv NAME VALUE.
-  const auto name = std::ranges::find(command.arguments, kTraceFolderVariable);
+  const auto name = std::ranges::find(command.arguments, std::string(wanted));
   if (name != command.arguments.end()) return *std::next(name);
-  const auto variable = command.environment.find(kTraceFolderVariable);
+  const auto variable = command.environment.find(wanted);
   if (variable != command.environment.end()) return variable->second;
   return {};
+}
+
+const char* SuffixFor(const TracerPlan& plan) {
+  if (plan.kernels.empty()) return "";
+  const auto is_timed = [](const KernelPlan& kernel) {
+    return std::ranges::any_of(kernel.launches, &LaunchPlan::loads);
+  };
+  return std::ranges::any_of(plan.kernels, is_timed) ? "-replay" : "-outputs";
 }
 
 class ReplayedGpu : public Gpus {
@@ -54,9 +64,11 @@ class ReplayedGpu : public Gpus {
     if (IsFile(Home() / "hung")) return Exit{.status = 1};
     ASSIGN_OR_RETURN(Exit exit, Run(command, stop));
     std::string name;
-    const fs::path folder = TraceFolderOf(command);
+    const fs::path folder = VariableOf(command, kTraceFolderVariable);
     if (folder.empty() || !RE2::PartialMatch(exit.output, R"(recording (\S+))", &name)) return exit;
     if (IsFile(Home() / "slow") && name.ends_with("-plain")) name = "12.6-slow";
+    ASSIGN_OR_RETURN(const std::string json, ReadFile(VariableOf(command, kTracerPlanVariable)));
+    name += SuffixFor(PlanFromJson(json).value_or(TracerPlan()));
     const auto traces = ListFolder(fs::path(SourceFile("tests/traces")) / name);
     if (traces.empty()) return Failure("there is no recording {}", name);
     const std::size_t next = replay_counts_[name]++ % traces.size();

@@ -16,6 +16,7 @@ namespace warpwatch {
 
 // The program that has recorded traces.
 inline const std::string kPaths = SourceFile("tests/fixtures/paths/paths.cu");
+inline const std::string kOvershoot = SourceFile("tests/fixtures/overshoot/overshoot.cu");
 
 // "12.0", "12.1", "12.4", "12.6" or "13.0".
 fs::path TestToolkit(const std::string& version);

@@ -18,6 +18,7 @@
 #include "worker/build/outputs.h"
 #include "worker/build/prepare.h"
 #include "worker/build/ptx_files.h"
+#include "worker/build/replay_catalog.h"
 #include "worker/build/shim.h"
 #include "worker/build/stages.h"
 #include "worker/build/toolkit_view.h"
@@ -27,6 +28,8 @@ namespace warpwatch {
 namespace {
 
 constexpr absl::Duration kDefaultTimeLimit = absl::Minutes(30);
+// The referees get as long as the build took, and at least this long.
+constexpr absl::Duration kMinRefereeTime = absl::Minutes(1);
 
 absl::StatusOr<bool> DefinesMain(const fs::path& object) {
   ASSIGN_OR_RETURN(const std::string bytes, ReadFile(object));
@@ -233,9 +236,10 @@ class Builder {
   }
 
   absl::Status CollectResults() {
-    const bool shim_compiled = !ListCalls(place_.folder).empty();
+    // The program cannot load the cubins that AssemblePtx goes on to make.
+    const RecordedCalls own_calls = ListCalls(place_.folder);
     ASSIGN_OR_RETURN(const std::string escape,
-                     AddOutputs(outputs_, toolkits_, shim_compiled, result_, artifact_));
+                     AddOutputs(outputs_, toolkits_, !own_calls.empty(), result_, artifact_));
     if (!escape.empty()) {
       Fail(v1::BUILD_OUTCOME_UNSUPPORTED, escape);
       return absl::OkStatus();
@@ -257,11 +261,29 @@ class Builder {
         result_.add_toolkit_libraries(fs::path(name).filename().string());
     }
     RETURN_IF_ERROR(AddListings(spec_, artifact_, place_, result_));
+    if (result_.runnable()) {
+      const auto run_script = std::bind_front(&Builder::AssembleReferees, this);
+      RETURN_IF_ERROR(AddReplayCatalog(own_calls, place_.folder, run_script, artifact_));
+    }
     v1::BuildResult kernels;
     *kernels.mutable_kernels() = result_.kernels();
     const fs::path kernels_file = place_.folder / "kernels";
     artifact_["kernels"] = kernels_file;
     return WriteFile(kernels_file, kernels.SerializeAsString());
+  }
+
+  // This is no part of the user's build, so it neither fails the build nor counts in its time.
+  absl::Status AssembleReferees(const std::string& script) {
+    place_.attempt.SetProgress("assembling without optimisation");
+    RETURN_IF_ERROR(WriteFile(place_.folder / "referees.sh", script));
+    const Command command{.arguments = {"/bin/sh", "referees.sh"},
+                          .environment = CleanEnvironment(),
+                          .time_limit = std::max(elapsed_, kMinRefereeTime),
+                          .on_output = [&](std::string_view bytes) { place_.attempt.Log(bytes); }};
+    const Confinement confinement{.toolkit = toolkit_.root(), .other_toolkits = other_toolkits_};
+    RETURN_IF_ERROR(warpwatch::Run(place_.sandbox.Confine(command, confinement), stop()));
+    place_.sandbox.RemoveUnsafeFiles();
+    return absl::OkStatus();
   }
 
   absl::Status Nvcc(Strings arguments) {

@@ -42,7 +42,9 @@ v1::Inventory ScanMachine(const WorkerSettings& settings, Gpus& gpus) {
   // Older servers, and the tasks that they queued, ask for recipe 1.
   inventory.add_features("build-1");
   inventory.add_features("build-2");
+  inventory.add_features("build-3");
   inventory.add_features("host-compiler-1");
+  inventory.add_features("replay-1");
   inventory.add_features("run-1");
   if (settings.allow_network) inventory.add_features("network");
   inventory.set_unsandboxed(!Sandbox::UnavailableReason().empty());

@@ -1,8 +1,6 @@
 #include "worker/run/measure.h"
 
-#include <absl/time/clock.h>
 #include <fmt/ranges.h>
-#include <google/protobuf/util/time_util.h>
 
 #include <map>
 #include <set>
@@ -17,6 +15,8 @@
 #include "worker/run/health.h"
 #include "worker/run/outcome.h"
 #include "worker/run/output_checker.h"
+#include "worker/run/quick_run.h"
+#include "worker/run/replays.h"
 
 namespace warpwatch {
 namespace {
@@ -40,12 +40,14 @@ class Measurement {
   Measurement(const v1::RunSpec& spec, const v1::Gpu& gpu, Gpus& gpus, const TaskContext& context)
       : spec_(spec),
         benchmark_(spec.benchmark()),
-        gpus_(gpus),
         context_(context),
         folder_(benchmark_, gpu, context),
         output_checker_(benchmark_, folder_, context.inputs),
         health_(gpus, gpu.uuid(), context.attempt,
                 absl::Seconds(spec.effort().budget_seconds() * kWaitFractionOfBudget)),
+        quick_run_(spec),
+        runner_(benchmark_, gpus, health_, context),
+        replays_(spec, programs_, builds_, folder_, runner_, context.attempt, result_),
         tracing_(!benchmark_.untraced()) {
     v1::RunEnvironment& environment = *result_.mutable_environment();
     *environment.mutable_gpu() = gpu;
@@ -59,10 +61,12 @@ class Measurement {
     for (const v1::RunVariant& variant : spec_.variants()) {
       if (!variant.artifact().empty()) RETURN_IF_ERROR(AddVariant(variant));
     }
-    for (int round = 0; WantsAnotherRound(spec_, result_, builds_, round, spent_seconds_);
+    for (int round = 0; WantsAnotherRound(spec_, result_, builds_, round, runner_.spent_seconds());
          ++round) {
       if (tracing_) RETURN_IF_ERROR(RunRound(round, /*traced=*/true));
+      if (round == 0) RETURN_IF_ERROR(replays_.Start());
       if (NeedsUntracedRound(round)) RETURN_IF_ERROR(RunRound(round, /*traced=*/false));
+      RETURN_IF_ERROR(replays_.ContinueWhileInDoubt());
     }
     health_.AddFindings(result_);
     result_.mutable_environment()->set_cupti(fmt::to_string(fmt::join(cuptis_used_, ", ")));
@@ -72,8 +76,11 @@ class Measurement {
  private:
   bool NeedsUntracedRound(int round) const {
     if (!tracing_) return true;
-    // One untraced process is enough for a wall time, but metrics need one in every round.
-    return tracing_distorts_host_time_ && (round == 0 || IsHostTimed(benchmark_));
+    // Only the tracer can end a program early.
+    if (!tracing_distorts_host_time_ || ended_early_) return false;
+    // Metrics need an untraced process in every round. One is enough for a wall time, and even that
+    // is not worth it beside replay.
+    return IsHostTimed(benchmark_) || (round == 0 && !replays_.times_kernels());
   }
 
   absl::Status AddVariant(const v1::RunVariant& variant) {
@@ -114,37 +121,31 @@ class Measurement {
   // A variant's output is logged in the first round, and again if it fails.
   absl::Status RunProcess(int position, int round, bool traced) {
     const std::string& label = labels_[position];
-    ASSIGN_OR_RETURN(Command command, folder_.Prepare(programs_[position], traced));
+    const bool may_guide = traced && round == 0 && result_.method() != v1::METHOD_UNSPECIFIED;
+    const TracerPlan plan{.bands = may_guide, .quick = quick_run_.plan()};
+    ASSIGN_OR_RETURN(Command command,
+                     folder_.Prepare(programs_[position], traced ? &plan : nullptr));
     if (round == 0)
       command.on_output = [&](std::string_view bytes) { context_.attempt.Log(bytes); };
     v1::VariantRun& run = *result_.mutable_variants(position);
     v1::ProcessRecord& process = *result_.add_processes();
     process.set_variant(run.index());
     process.set_untraced(!traced);
-    absl::StatusOr<Exit> exit;
-    health_.Monitor(process, [&] {
-      context_.attempt.SetProgress(fmt::format("round {}", round + 1));
-      context_.attempt.Log(fmt::format("[{}, round {}{}] $ {}\n", label, round + 1,
-                                       traced ? "" : ", untraced", benchmark_.command()));
-      *process.mutable_start_time() =
-          google::protobuf::util::TimeUtil::NanosecondsToTimestamp(absl::GetCurrentTimeNanos());
-      exit = gpus_.RunOnGpu(command, context_.attempt.stop_token());
-    });
-    RETURN_IF_ERROR(exit);
-    context_.sandbox.RemoveUnsafeFiles();
-    // A failure of bubblewrap itself is the worker's failure, not the benchmark's.
-    if (exit->output.starts_with("bwrap: ")) return Failure("{}", FirstLines(exit->output, 1));
-    process.set_wall_seconds(absl::ToDoubleSeconds(exit->elapsed));
-    spent_seconds_ += process.wall_seconds();
+    ASSIGN_OR_RETURN(const Exit exit,
+                     runner_.Run(command, label, fmt::format("round {}", round + 1), process));
     ASSIGN_OR_RETURN(const Trace trace, folder_.ReadTrace());
 
-    ASSIGN_OR_RETURN(const v1::VariantRun outcome, Judge(position, *exit, trace, process));
+    ASSIGN_OR_RETURN(const v1::VariantRun outcome, Judge(position, exit, trace, process));
     bool excused = false;
     if (outcome.outcome() == v1::RUN_OUTCOME_BROKEN) {
       ASSIGN_OR_RETURN(excused, health_.ExcuseFailure(trace, process));
     }
     if (!excused) RecordOutcome(outcome, trace, run, process);
-    if (!process.discard_reason().empty()) {
+    const bool counts = process.discard_reason().empty();
+    if (counts && traced) quick_run_.Learn(trace);
+    if (may_guide && (counts || run.outcome() == v1::RUN_OUTCOME_BROKEN))
+      replays_.Offer(position, exit, trace);
+    if (!counts) {
       context_.attempt.Log(fmt::format("{}\n[{}] {}\n", round == 0 ? "" : outcome.output(), label,
                                        process.discard_reason()));
     }
@@ -159,7 +160,7 @@ class Measurement {
     if (!programs_[position].driver_folder.empty())
       CheckLoadedDriver(trace, run.driver(), classified);
     MergeOutcome(std::move(classified), run);
-    if (run.outcome() == v1::RUN_OUTCOME_MEASURED)
+    if (run.outcome() == v1::RUN_OUTCOME_MEASURED && !trace.ended)
       RETURN_IF_ERROR(output_checker_.Check(labels_[position], exit.output, run, process));
     return run;
   }
@@ -187,6 +188,7 @@ class Measurement {
   // All variants must be measured in the same way, so every traced process so far is discarded.
   void StopTracing(const std::string& reason) {
     tracing_ = false;
+    result_.clear_method();
     cuptis_used_.clear();
     // Wall times or metrics are now all that is compared.
     health_.KeepHostQuiet(context_.load);
@@ -200,14 +202,18 @@ class Measurement {
 
   void RecordSamples(const Trace& trace, v1::ProcessRecord& process) {
     process.set_untimed_launches(trace.untimed_launches);
+    if (trace.ended) {
+      process.set_ended_after_launches(trace.ended->launches);
+      ended_early_ = true;
+    }
     double launches = 0;
-    for (const auto& [name, sample] : trace.samples) {
+    for (const KernelSample& traced : trace.samples) {
+      const std::string& name = traced.mangled_name;
       const auto [entry, is_new] = kernel_positions_.emplace(name, result_.kernel_names_size());
       if (is_new) result_.add_kernel_names(name);
-      v1::Sample& recorded = *process.add_samples();
-      recorded = sample;
+      v1::Sample& recorded = *process.add_samples() = traced.sample;
       recorded.set_kernel(entry->second);
-      launches += static_cast<double>(sample.count());
+      launches += static_cast<double>(recorded.count());
     }
     // The tracer may add at most half of the threshold to the wall time.
     const double overhead_seconds = launches * kTracingSecondsPerLaunch;
@@ -230,24 +236,26 @@ class Measurement {
 
   const v1::RunSpec& spec_;
   const v1::Benchmark& benchmark_;
-  Gpus& gpus_;
   const TaskContext& context_;
   RunFolder folder_;
   OutputChecker output_checker_;
   HealthMonitor health_;
-  bool tracing_;
-  // Whether the tracer's overhead is large enough to affect times that are measured on the host.
-  bool tracing_distorts_host_time_ = false;
-  // The file names of the CUPTI libraries that timed the processes that count.
-  std::set<std::string> cuptis_used_;
-  double spent_seconds_ = 0;
+  QuickRun quick_run_;
+  ProcessRunner runner_;
+  v1::RunResult result_;
   // These three are parallel to result_.variants().
   Strings labels_;
   std::vector<Program> programs_;
   std::vector<v1::BuildResult> builds_;
+  Replays replays_;
+  bool tracing_;
+  bool ended_early_ = false;
+  // Whether the tracer's overhead is large enough to affect times that are measured on the host.
+  bool tracing_distorts_host_time_ = false;
+  // The file names of the CUPTI libraries that timed the processes that count.
+  std::set<std::string> cuptis_used_;
   // The position of each mangled name in result_.kernel_names().
   std::map<std::string, int> kernel_positions_;
-  v1::RunResult result_;
 };
 
 }  // namespace

@@ -41,6 +41,7 @@ std::string DescribeFailure(const v1::Benchmark& benchmark, const Exit& exit, co
   if (trace.gpu_unavailable && trace.samples.empty())
     return fmt::format("the GPU was unavailable (CUDA error {})",
                        static_cast<int>(CUDA_ERROR_DEVICE_UNAVAILABLE));
+  if (trace.ended) return "";
   const v1::Check& check = benchmark.check();
   if (exit.timed_out || exit.status != check.exit_status()) {
     std::string failure = "it " + exit.Describe(TimeLimitOf(benchmark));

@@ -28,17 +28,29 @@ absl::StatusOr<Program> RunFolder::Fetch(const v1::RunVariant& variant) {
   for (const char* prefix : {"files/", "lib/"})
     RETURN_IF_ERROR(context_.blobs.FetchFiles(program.artifact, prefix, stop));
   for (const v1::TreeFile& file : program.artifact.files()) {
-    if (file.path() != "kernels") continue;
+    google::protobuf::Message* message = nullptr;
+    if (file.path() == "kernels") message = &program.build;
+    if (file.path() == "catalog") message = &program.catalog;
+    if (message == nullptr) continue;
     ASSIGN_OR_RETURN(const fs::path copy, context_.blobs.Fetch(file.digest(), stop));
     ASSIGN_OR_RETURN(const std::string bytes, ReadFile(copy));
-    if (!program.build.ParseFromString(bytes)) {
-      return Failure("the list of kernels in a build artifact is corrupt");
-    }
+    if (!message->ParseFromString(bytes))
+      return Failure("the file \"{}\" in a build artifact is corrupt", file.path());
   }
   return program;
 }
 
-absl::StatusOr<Command> RunFolder::Prepare(const Program& program, bool traced) const {
+absl::StatusOr<std::string> RunFolder::Share(const Program& program,
+                                             const std::string& path) const {
+  const fs::path input = context_.inputs / program.artifact_digest / ".artifact" / path;
+  const auto file = std::ranges::find(program.artifact.files(), path, &v1::TreeFile::path);
+  if (file == program.artifact.files().end()) return Failure("a build artifact lacks {}", path);
+  if (!IsFile(input))
+    RETURN_IF_ERROR(context_.blobs.Share(*file, input, context_.attempt.stop_token()));
+  return input;
+}
+
+absl::StatusOr<Command> RunFolder::Prepare(const Program& program, const TracerPlan* plan) const {
   const std::stop_token stop = context_.attempt.stop_token();
   for (const char* name : {"source", "lib", "trace", "home", "tmp"}) {
     RemoveAll(context_.folder / name);
@@ -55,11 +67,17 @@ absl::StatusOr<Command> RunFolder::Prepare(const Program& program, bool traced) 
   for (const v1::OutputCheck& check : benchmark_.check().outputs()) {
     if (!check.file().empty()) RemoveAll(PathOf(check.file()));
   }
-  return sandbox_.Confine({.arguments = {"/bin/sh", "-c", benchmark_.command()},
-                           .folder = "source",
-                           .environment = EnvironmentOf(program, traced),
-                           .time_limit = TimeLimitOf(benchmark_)},
-                          {.gpu = &gpu_});
+  if (plan != nullptr) RETURN_IF_ERROR(WriteFile(PlanPath(), PlanToJson(*plan)));
+  Command command = sandbox_.Confine({.arguments = {"/bin/sh", "-c", benchmark_.command()},
+                                      .folder = "source",
+                                      .environment = EnvironmentOf(program, plan),
+                                      .time_limit = TimeLimitOf(benchmark_)},
+                                     {.gpu = &gpu_});
+  command.watch = [this, watch_quota = command.watch](pid_t root) -> std::string {
+    if (WasEnded()) return "was ended by the tracer";
+    return watch_quota ? watch_quota(root) : "";
+  };
+  return command;
 }
 
 // The search order is the chosen driver, the toolkit's libraries, the libraries that the build
@@ -81,23 +99,29 @@ std::string RunFolder::LibraryPathOf(const Program& program,
   return fmt::to_string(fmt::join(folders, ":"));
 }
 
-Environment RunFolder::EnvironmentOf(const Program& program, bool traced) const {
+Environment RunFolder::EnvironmentOf(const Program& program, const TracerPlan* plan) const {
   Environment environment = CleanEnvironment();
   environment["HOME"] = sandbox_.Inside("home");
   environment["TMPDIR"] = sandbox_.Inside("home");
   for (const auto& [name, value] : benchmark_.environment()) environment[name] = value;
   environment["LD_LIBRARY_PATH"] = LibraryPathOf(program, environment["LD_LIBRARY_PATH"]);
   environment["CUDA_VISIBLE_DEVICES"] = gpu_.uuid();
-  if (traced) EnableTracer(context_.inventory, context_.folder / "trace", environment);
+  if (plan == nullptr) return environment;
+  EnableTracer(context_.inventory, context_.folder / "trace", environment);
+  environment[kTracerPlanVariable] = PlanPath();
+  if (!plan->quick.nvtx_range.empty())
+    environment["NVTX_INJECTION64_PATH"] = environment["CUDA_INJECTION64_PATH"];
   return environment;
 }
+
+bool RunFolder::WasEnded() const { return IsFile(context_.folder / "trace" / kEndedMarker); }
 
 absl::StatusOr<Trace> RunFolder::ReadTrace() const {
   Strings files;
   std::uintmax_t bytes = 0;
   for (const fs::path& path : ListFolder(context_.folder / "trace")) {
     std::error_code error;
-    if (!IsFile(path)) continue;
+    if (!IsFile(path) || path.filename() == kEndedMarker) continue;
     bytes += fs::file_size(path, error);
     if (std::cmp_greater(bytes, kMaxTraceBytes)) {
       return Trace{.error =

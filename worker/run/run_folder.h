@@ -8,6 +8,7 @@
 #include "worker/run/trace.h"
 #include "worker/task/sandbox.h"
 #include "worker/task/task_context.h"
+#include "worker/tracer/tracer_plan.h"
 
 namespace warpwatch {
 
@@ -18,6 +19,8 @@ struct Program {
   std::string artifact_digest;
   // Only the kernels of the build result are set.
   v1::BuildResult build;
+  // Empty for a build whose worker was too old to make one.
+  v1::ReplayCatalog catalog;
   // The folder of a forward-compatibility package, or empty for the installed driver.
   std::string driver_folder;
 };
@@ -31,17 +34,25 @@ class RunFolder {
   absl::StatusOr<Program> Fetch(const v1::RunVariant& variant);
 
   // Recreates the folder with the program's files, and returns the benchmark's sandboxed command.
-  absl::StatusOr<Command> Prepare(const Program& program, bool traced) const;
+  // The process is not traced if `plan` is null.
+  absl::StatusOr<Command> Prepare(const Program& program, const TracerPlan* plan) const;
+
+  // Makes a file of the program's artifact readable to its processes, and returns its path.
+  absl::StatusOr<std::string> Share(const Program& program, const std::string& path) const;
 
   // The path of a file in the process's working directory.
   fs::path PathOf(const std::string& name) const { return context_.folder / "source" / name; }
+
+  // Whether the tracer has ended the last process.
+  bool WasEnded() const;
 
   // Reads the trace of the last process.
   absl::StatusOr<Trace> ReadTrace() const;
 
  private:
   std::string LibraryPathOf(const Program& program, const std::string& benchmark_path) const;
-  Environment EnvironmentOf(const Program& program, bool traced) const;
+  Environment EnvironmentOf(const Program& program, const TracerPlan* plan) const;
+  fs::path PlanPath() const { return context_.inputs / "tracer-plan.json"; }
 
   const v1::Benchmark& benchmark_;
   const v1::Gpu& gpu_;

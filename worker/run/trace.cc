@@ -1,6 +1,7 @@
 #include "worker/run/trace.h"
 
 #include <cuda.h>
+#include <google/protobuf/util/json_util.h>
 
 #include <filesystem>
 #include <span>
@@ -50,11 +51,40 @@ v1::Sample ParseSample(std::span<const std::string> fields) {
   return sample;
 }
 
-void ParseTraceLine(std::span<const std::string> fields, Trace& trace) {
+void AddBand(std::span<const std::string> fields, KernelSample& kernel) {
+  LaunchBand band{static_cast<std::uint64_t>(ParseField(fields[0])), ParseField(fields[1])};
+  // A shape of zeros stands for many, so it identifies no launch.
+  if (kernel.sample.shape().grid(0) != 0)
+    std::ranges::transform(fields.subspan(2), std::back_inserter(band.ordinals), ParseUint32Field);
+  if (band.count > 0 && band.sum_ns > 0) kernel.bands.push_back(std::move(band));
+}
+
+// The lines that a TracerPlan calls for.
+void ParsePlannedLine(std::span<const std::string> fields, int process, Trace& trace) {
+  const std::string& kind = fields[0];
+  if (kind == "band" && fields.size() >= 3 && !trace.samples.empty()) {
+    AddBand(fields.subspan(1), trace.samples.back());
+  } else if (kind == "replayed" && fields.size() >= 3) {
+    v1::ReplayedLaunch launch;
+    if (google::protobuf::util::JsonStringToMessage(fields[2], &launch).ok())
+      trace.replayed[ParseUint32Field(fields[1])] = std::move(launch);
+  } else if (kind == "obstacle" && fields.size() >= 4) {
+    trace.obstacles.push_back({fields[1], ParseUint32Field(fields[2]), ObstacleNamed(fields[3]),
+                               /*of_referee=*/fields.size() > 4});
+  } else if (kind == "ended") {
+    trace.ended = {process, static_cast<std::uint64_t>(ParseField(fields[1])),
+                   /*because_quiet=*/fields.size() > 2};
+  }
+}
+
+// `process` is the number of the process whose file this is.
+void ParseTraceLine(std::span<const std::string> fields, int& process, Trace& trace) {
   if (fields.size() < 2) return;
   const std::string& kind = fields[0];
-  if (kind == "kernel" && fields.size() >= 2 + kShapeFields + kStatisticsFields) {
-    trace.samples.push_back({fields[1], ParseSample(fields.subspan(2))});
+  if (kind == "process") {
+    process = static_cast<int>(ParseField(fields[1], INT32_MAX));
+  } else if (kind == "kernel" && fields.size() >= 2 + kShapeFields + kStatisticsFields) {
+    trace.samples.push_back({fields[1], ParseSample(fields.subspan(2)), process});
   } else if (kind == "rejected" && fields.size() >= 3) {
     v1::RejectedLaunch& launch = trace.rejected.emplace_back();
     launch.set_error(ParseUint32Field(fields[1]));
@@ -79,6 +109,8 @@ void ParseTraceLine(std::span<const std::string> fields, Trace& trace) {
     trace.error = fields[1];
   } else if (kind == "end") {
     trace.untimed_launches += static_cast<std::uint64_t>(ParseField(fields[1]));
+  } else {
+    ParsePlannedLine(fields, process, trace);
   }
 }
 
@@ -86,14 +118,16 @@ void ParseTraceLine(std::span<const std::string> fields, Trace& trace) {
 
 Trace ParseTrace(const Strings& files) {
   Trace trace;
+  bool complete = true;
   for (const std::string& file : files) {
     const Strings lines = Split(ValidText(file), "\n");
-    for (const std::string& line : lines) ParseTraceLine(Split(line, "\t"), trace);
-    const bool complete = !lines.empty() && lines.back().starts_with("end\t");
-    if (!complete && trace.error.empty()) {
-      trace.error = "a process ended without running its exit handlers, as _exit does";
-    }
+    int process = 0;
+    for (const std::string& line : lines) ParseTraceLine(Split(line, "\t"), process, trace);
+    complete &= !lines.empty() && lines.back().starts_with("end\t");
   }
+  // When one process ends the program, its siblings are killed.
+  if (!complete && !trace.ended && trace.error.empty())
+    trace.error = "a process ended without running its exit handlers, as _exit does";
   return trace;
 }
 

@@ -1,20 +1,46 @@
 // Reads the tracer's files, whose format is described in worker/tracer/trace_format.h.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "lib/compare/obstacles.h"
 #include "lib/text/text.h"
 #include "warpwatch/v1/task.pb.h"
 
 namespace warpwatch {
 
+// Launches of similar duration.
+struct LaunchBand {
+  std::uint64_t count = 0;
+  double sum_ns = 0;
+  // Those of its first launches at which a replay can stop, in order.
+  std::vector<std::uint32_t> ordinals;
+};
+
 // One process's times for one kernel and launch shape.
 struct KernelSample {
   std::string mangled_name;
   v1::Sample sample;
+  int process = 0;
+  std::vector<LaunchBand> bands;
+};
+
+struct TracedObstacle {
+  std::string mangled_name;
+  std::uint32_t variant = 0;
+  Obstacle obstacle = Obstacle::kNotReached;
+  bool of_referee = false;
+};
+
+// Where a quick run ended the program.
+struct EarlyEnd {
+  int process = 0;
+  std::uint64_t launches = 0;
+  bool because_quiet = false;
 };
 
 // The merged traces of one command, which may have started several processes.
@@ -33,6 +59,10 @@ struct Trace {
   // The file names of those copies that the tracer used in place of the worker's.
   std::set<std::string> program_cuptis;
   std::uint64_t untimed_launches = 0;
+  std::optional<EarlyEnd> ended;
+  // What a replay measured, by LaunchPlan::id, and what it gave up on.
+  std::map<std::uint32_t, v1::ReplayedLaunch> replayed;
+  std::vector<TracedObstacle> obstacles;
   // Why the samples are incomplete. Empty if they are complete.
   std::string error;
 };

@@ -84,16 +84,21 @@ absl::Status BlobCache::Link(const v1::Tree& tree, std::string_view prefix, cons
   RETURN_IF_ERROR(FetchFiles(tree, prefix, stop));
   for (const v1::TreeFile& file : tree.files()) {
     if (!file.path().starts_with(prefix)) continue;
-    const fs::path copy = folder_ / file.digest();
     const std::string name = file.path().substr(prefix.size());
-    const fs::path input = inputs / name;
-    RETURN_IF_ERROR(MakeFolder(input.parent_path()));
-    if (link(copy.c_str(), input.c_str()) != 0 && errno != EEXIST)
-      RETURN_IF_ERROR(CopyFile(copy, input));
-    // Through a hard link this changes the cached file too, which stays read-only.
-    if (file.executable() && chmod(input.c_str(), 0555) != 0) return FileError("change", input);
-    RETURN_IF_ERROR(MakeLink(input, folder / name));
+    RETURN_IF_ERROR(Share(file, inputs / name, stop));
+    RETURN_IF_ERROR(MakeLink(inputs / name, folder / name));
   }
+  return absl::OkStatus();
+}
+
+absl::Status BlobCache::Share(const v1::TreeFile& file, const fs::path& input,
+                              const std::stop_token& stop) const {
+  ASSIGN_OR_RETURN(const fs::path copy, Fetch(file.digest(), stop));
+  RETURN_IF_ERROR(MakeFolder(input.parent_path()));
+  if (link(copy.c_str(), input.c_str()) != 0 && errno != EEXIST)
+    RETURN_IF_ERROR(CopyFile(copy, input));
+  // Through a hard link this changes the cached file too, which stays read-only.
+  if (file.executable() && chmod(input.c_str(), 0555) != 0) return FileError("change", input);
   return absl::OkStatus();
 }
 

@@ -33,6 +33,10 @@ class BlobCache {
   absl::Status Link(const v1::Tree& tree, std::string_view prefix, const fs::path& folder,
                     const fs::path& inputs, const std::stop_token& stop) const;
 
+  // Puts one such hard link at `input`.
+  absl::Status Share(const v1::TreeFile& file, const fs::path& input,
+                     const std::stop_token& stop) const;
+
  private:
   absl::Status DownloadMissing(const Strings& digests, const std::stop_token& stop) const;
 

@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <random>
 #include <vector>
 
@@ -56,6 +58,39 @@ class LaunchTimes {
   std::uint64_t max_ = 0;
   std::vector<std::uint64_t> reservoir_;
   std::minstd_rand random_;
+};
+
+// The same launches, grouped into bands of similar duration. Replay picks launches from each band,
+// since launches of one shape may differ in work.
+class LaunchBands {
+ public:
+  static constexpr std::size_t kMaxOrdinals = 8;
+
+  struct Band {
+    std::uint64_t count = 0;
+    std::uint64_t sum_ns = 0;
+    // The ordinals of its first launches. The launches of a graph have none.
+    std::vector<std::uint32_t> ordinals;
+  };
+
+  // Counts a launch that belongs to no band, so that the ordinals of later ones are right.
+  void Skip() { ++next_ordinal_; }
+
+  void Add(std::uint64_t ns, bool in_graph) {
+    constexpr double kBandsPerDoubling = 8;
+    Band& band = bands_[static_cast<int>(kBandsPerDoubling * std::log2(ns))];
+    ++band.count;
+    band.sum_ns += ns;
+    if (in_graph) return;
+    if (band.ordinals.size() < kMaxOrdinals) band.ordinals.push_back(next_ordinal_);
+    ++next_ordinal_;
+  }
+
+  const std::map<int, Band>& bands() const { return bands_; }
+
+ private:
+  std::map<int, Band> bands_;
+  std::uint32_t next_ordinal_ = 0;
 };
 
 }  // namespace warpwatch

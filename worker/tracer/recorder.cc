@@ -9,7 +9,7 @@
 
 namespace warpwatch {
 
-Recorder::Recorder(std::FILE* file) : file_(file) {
+Recorder::Recorder(std::FILE* file, bool writes_bands) : file_(file), writes_bands_(writes_bands) {
   std::fputs("begin\n", file_);
   std::fflush(file_);
 }
@@ -21,7 +21,7 @@ void Recorder::WriteLine(const char* kind, const std::string& text) {
 }
 
 void Recorder::AddLaunch(std::string_view name, const Shape& shape, unsigned registers,
-                         unsigned shared_bytes, std::uint64_t ns) {
+                         unsigned shared_bytes, const Launch& launch) {
   const std::lock_guard lock(mutex_);
   auto kernel = kernels_.find(name);
   if (kernel == kernels_.end()) {
@@ -33,8 +33,13 @@ void Recorder::AddLaunch(std::string_view name, const Shape& shape, unsigned reg
     ++shape_count_;
     times = shapes.try_emplace(shape_count_ <= kMaxShapes ? shape : Shape()).first;
   }
-  times->second.Add(ns);
   ++timed_launches_;
+  if (launch.counts) {
+    times->second.all.Add(launch.ns);
+    if (writes_bands_) times->second.banded.Add(launch.ns, launch.in_graph);
+  } else if (!launch.in_graph) {
+    times->second.banded.Skip();
+  }
 }
 
 void Recorder::AddUntimed(std::uint64_t launches) {
@@ -72,7 +77,9 @@ void Recorder::ReportFault(int error) {
 void Recorder::Finish() {
   const std::lock_guard lock(mutex_);
   for (const auto& [name, kernel] : kernels_) {
-    for (const auto& [shape, times] : kernel.shapes) {
+    for (const auto& [shape, recorded] : kernel.shapes) {
+      const LaunchTimes& times = recorded.all;
+      if (times.count() == 0) continue;
       std::fprintf(file_, "kernel\t%s", name.c_str());
       WriteShape(shape);
       std::fprintf(file_, "\t%u\t%u\t%" PRIu64 "\t%" PRIu64, kernel.registers, kernel.shared_bytes,
@@ -80,6 +87,7 @@ void Recorder::Finish() {
       // Times are rounded to integers, because the program's locale may use a decimal comma.
       for (const double ns : times.Quantiles()) std::fprintf(file_, "\t%.0f", ns);
       std::fputc('\n', file_);
+      WriteBands(recorded.banded);
     }
   }
   WriteLibraries();
@@ -92,6 +100,14 @@ void Recorder::Finish() {
 
 void Recorder::WriteShape(const Shape& shape) {
   for (const std::uint32_t dimension : shape) std::fprintf(file_, "\t%u", dimension);
+}
+
+void Recorder::WriteBands(const LaunchBands& bands) {
+  for (const auto& [key, band] : bands.bands()) {
+    std::fprintf(file_, "band\t%" PRIu64 "\t%" PRIu64, band.count, band.sum_ns);
+    for (const std::uint32_t ordinal : band.ordinals) std::fprintf(file_, "\t%u", ordinal);
+    std::fputc('\n', file_);
+  }
 }
 
 void Recorder::WriteLibraries() {

@@ -1,7 +1,6 @@
 // Collects what CUPTI reports in one process, and writes it as trace_format.h describes.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <cstdint>
 #include <cstdio>
@@ -14,6 +13,7 @@
 #include <string_view>
 
 #include "worker/tracer/launch_times.h"
+#include "worker/tracer/tracer_plan.h"
 
 namespace warpwatch {
 
@@ -21,19 +21,23 @@ namespace warpwatch {
 // that it survives a crash.
 class Recorder {
  public:
-  // Grid x, y and z; block x, y and z; dynamic shared memory in bytes.
-  using Shape = std::array<std::uint32_t, 7>;
+  struct Launch {
+    std::uint64_t ns = 0;
+    bool in_graph = false;
+    // False for a launch before a quick run's window, whose time is left out.
+    bool counts = true;
+  };
 
   // The limit on distinct pairs of kernel and shape. Further shapes are recorded as all zeros.
   static constexpr std::size_t kMaxShapes = 8192;
 
   // Writes to `file`, which the caller keeps open.
-  explicit Recorder(std::FILE* file);
+  explicit Recorder(std::FILE* file, bool writes_bands = false);
 
-  // Writes a line of the given kind, with the first line of `text` as its only field.
+  // Writes a line of the given kind, with the first line of `text` as its fields.
   void WriteLine(const char* kind, const std::string& text);
   void AddLaunch(std::string_view name, const Shape& shape, unsigned registers,
-                 unsigned shared_bytes, std::uint64_t ns);
+                 unsigned shared_bytes, const Launch& launch);
   // Counts launches whose activity records were dropped or had no timestamps.
   void AddUntimed(std::uint64_t launches);
   // Counts a successful launch call, so that Finish can tell if its record never arrived.
@@ -48,17 +52,24 @@ class Recorder {
   void Finish();
 
  private:
+  struct Times {
+    LaunchTimes all;
+    LaunchBands banded;
+  };
+
   struct Kernel {
     unsigned registers = 0;
     unsigned shared_bytes = 0;
-    std::map<Shape, LaunchTimes> shapes;
+    std::map<Shape, Times> shapes;
   };
 
   void WriteShape(const Shape& shape);
+  void WriteBands(const LaunchBands& bands);
   void WriteLibraries();
 
   std::mutex mutex_;
   std::FILE* file_;
+  bool writes_bands_;
   std::map<std::string, Kernel, std::less<>> kernels_;
   std::set<std::string> rejected_kernels_;
   std::set<int> denials_;

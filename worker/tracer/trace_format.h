@@ -3,6 +3,7 @@
 // Each process that initializes CUDA writes one file of lines with tab-separated fields:
 //
 //   begin                          The first line.
+//   process   NUMBER               The number of processes that began their traces earlier.
 //   variable  NAME=VALUE           A CUDA_* environment variable that the user set.
 //   cupti     FILE                 The program has loaded its own CUPTI, and the tracer uses it.
 //   rival     FILE                 The program has loaded another CUPTI since tracing began.
@@ -12,6 +13,12 @@
 //   denied    CODE                 The GPU was unavailable or out of memory, written at once.
 //   kernel    NAME SHAPE REGISTERS SHARED COUNT SUM MIN P10 MEDIAN P90 MAX
 //                                  One kernel's times in ns at one shape, written at exit.
+//   band      COUNT SUM ORDINAL... One of the LaunchBands of the last "kernel" line.
+//   replayed  ID JSON              A LaunchReport, written at once.
+//   obstacle  NAME VARIANT REASON [referee]
+//                                  Why a kernel's replay was given up, and which variant's build or
+//                                  referee was in use. It is written at once.
+//   ended     LAUNCHES [quiet]     A quick run has ended, perhaps for lack of new kernels.
 //   library   FILE                 A loaded CUDA library, written at exit.
 //   end       UNTIMED              The last line, with the number of launches that have no time.
 //
@@ -25,6 +32,12 @@ namespace warpwatch {
 // The environment variables that give the tracer its output folder and its CUPTI library.
 inline constexpr char kTraceFolderVariable[] = "WARPWATCH_TRACE_FOLDER";
 inline constexpr char kCuptiVariable[] = "WARPWATCH_CUPTI";
+// The path of a file with a TracerPlan. Without one, the whole program is traced.
+inline constexpr char kTracerPlanVariable[] = "WARPWATCH_TRACER_PLAN";
+
+// The tracer creates this empty file in its output folder when it has ended a program early. The
+// rest of the command is then not wanted either.
+inline constexpr char kEndedMarker[] = "ended";
 
 // The NAME of a rejected launch whose kernel is not known, as in a graph.
 inline constexpr char kUnknownKernelName[] = "?";

@@ -1,0 +1,41 @@
+// Decides which builds of a kernel may be replayed against each other, and describes them to the
+// tracer. Only like is paired with like: equal sizes alone do not prove equal meaning.
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "lib/compare/obstacles.h"
+#include "worker/run/trace.h"
+#include "worker/tracer/tracer_plan.h"
+
+namespace warpwatch {
+
+// A variant whose program has run to its end.
+struct Contestant {
+  const v1::RunVariant* variant = nullptr;
+  std::string driver;
+  const v1::BuildResult* build = nullptr;
+  v1::ReplayCatalog catalog;
+  // Its first whole run.
+  Trace trace;
+};
+
+struct PairedKernel {
+  // It has no launches yet, and its paths are those in each variant's artifact. It has no builds
+  // unless at least two can be replayed.
+  KernelPlan plan;
+  // By variant. A variant that launched the kernel a different number of times also has a build in
+  // the plan, for its output.
+  std::map<std::uint32_t, Obstacle> obstacles;
+  bool floating_point = false;
+  bool uses_local_memory = false;
+  // Whether some build's machine code is not the host's.
+  bool code_differs = false;
+};
+
+// Has each kernel that the host launched, by its mangled name.
+std::map<std::string, PairedKernel> PairKernels(const Contestant& host,
+                                                std::span<const Contestant* const> others);
+
+}  // namespace warpwatch
