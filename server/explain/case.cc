@@ -42,7 +42,8 @@ std::vector<int> SubjectsOf(const v1::Comparison& comparison, const std::string&
   const auto unchanged = [&](int i) {
     return comparison.kernels(i).same_code() || comparison.kernels(i).has_metric();
   };
-  if (comparison.verdict() == v1::VERDICT_BROKEN && !std::ranges::all_of(subjects, unchanged))
+  if (comparison.candidate().state() == v1::SIDE_STATE_BROKEN &&
+      !std::ranges::all_of(subjects, unchanged))
     std::erase_if(subjects, unchanged);
   // A library may launch different kernels in each version, so that only the total shows the
   // change.

@@ -16,6 +16,8 @@ struct Behaviour {
   double other_microseconds = 100;
   bool builds = true;
   bool launches = true;
+  // Whether "k" writes the right output, which only replay can tell.
+  bool is_right = true;
 };
 
 // A farm that has only plans and results.
@@ -49,6 +51,7 @@ class World {
   }
 
   std::string subject = "k";
+  bool compares_outputs = false;
   std::set<std::string> built_toolkits;
   Strings notes;
 
@@ -65,17 +68,18 @@ class World {
           !behaviour.builds
               ? "outcome: BUILD_OUTCOME_FAILED"
               : fmt::format("outcome: BUILD_OUTCOME_BUILT runnable: true artifact: 'a' "
-                            "kernels {{ mangled_name: 'k' code_digest: '{}' resources {{ "
+                            "kernels {{ mangled_name: 'k' code_digest: '{} {}' resources {{ "
                             "registers: 110 }} }}"
                             "kernels {{ mangled_name: 'other' code_digest: '{} {}' }}",
-                            behaviour.microseconds, behaviour.other_microseconds,
-                            behaviour.launches));
+                            behaviour.microseconds, behaviour.is_right,
+                            behaviour.other_microseconds, behaviour.launches));
     }
     for (v1::PlannedRun& planned : *job.plan.mutable_comparisons(0)->mutable_runs()) {
       planned.set_task(std::ssize(job.tasks) + 1);
       v1::RunResult& run = *job.tasks[planned.task()].result.mutable_run();
       for (const v1::RunVariant& variant : planned.spec().variants())
         AddRun(variant.index(), BehaviourOf(job.plan, variant.index()), run);
+      if (compares_outputs) AddReplay(job.plan, planned.spec(), run);
     }
     return job;
   }
@@ -100,6 +104,28 @@ class World {
             : "RUN_OUTCOME_BROKEN rejected_launches { mangled_name: 'other' error: 701 }"));
     for (const v1::ProcessRecord& process : alone.processes()) {
       if (process.variant() == 0) (*run.add_processes() = process).set_variant(index);
+    }
+  }
+
+  // A replay of each kernel's first launch. Only a variant with the base's flags has a referee.
+  void AddReplay(const v1::JobPlan& plan, const v1::RunSpec& spec, v1::RunResult& run) const {
+    if (spec.effort().method() != v1::METHOD_AUTO) return;
+    run.set_method(v1::METHOD_PROCESS);
+    run.set_guide(0);
+    v1::Replay& replay = *run.add_processes()->mutable_replay();
+    const auto difference = Proto<v1::OutputDifference>("argument: 1 type: 'i32' elements: 5");
+    for (const int sample : {0, 1}) {
+      v1::ReplayedLaunch& launch = *replay.add_launches() = Proto<v1::ReplayedLaunch>(
+          fmt::format("sample: {} compared_outputs: true changed_memory: true", sample));
+      for (const v1::RunVariant& variant : spec.variants()) {
+        v1::ReplayedBuild& build = *launch.add_builds();
+        build.set_variant(variant.index());
+        build.set_refereed(variant.flags_key() == spec.variants(0).flags_key());
+        build.set_referees_agree(build.refereed());
+        if (sample == 1 || BehaviourOf(plan, variant.index()).is_right) continue;
+        *build.add_differences() = difference;
+        if (build.refereed()) *build.add_referee_differences() = difference;
+      }
     }
   }
 
@@ -158,6 +184,36 @@ TEST(Investigation, ABrokenKernelIsTriedWithoutOptimisationAndItsExitStatusIsACh
   const v1::Workaround& best = found.workarounds(0);
   EXPECT_EQ(best.label(), "-Xptxas=-O0");
   EXPECT_EQ(best.verification(), v1::VERIFICATION_CHECK_PASSED);
+}
+
+TEST(Investigation, AWrongOutputIsBisectedAndCuredThoughTheProgramChecksNothing) {
+  World world(Toolkits(5), [](const v1::Variant& variant) {
+    // This flag changes the code, and does not help.
+    if (Has(variant, "-Xptxas=-O1")) return Behaviour{.microseconds = 101, .is_right = false};
+    return Behaviour{.is_right = PtxasOf(variant) < 2 || Has(variant, "-Xptxas=-O0")};
+  });
+  world.compares_outputs = true;
+  const v1::Explanation found = world.Explain("toolkits: ['12.0', '12.4']");
+  EXPECT_EQ(found.summary(),
+            "k writes a wrong output since 12.2.1; ptxas is responsible; -Xptxas=-O0 restores it. "
+            "Every kernel's output equals the base's, in the launches that were replayed.");
+  const auto useless =
+      std::ranges::find(found.workarounds(), "-Xptxas=-O1", &v1::Workaround::label);
+  ASSERT_NE(useless, found.workarounds().end());
+  EXPECT_EQ(useless->state(), v1::WORKAROUND_STATE_NO_HELP);
+}
+
+TEST(Investigation, AWorkaroundThatMakesAnOutputWrongIsRejected) {
+  World world(Toolkits(2), [](const v1::Variant& variant) {
+    if (Minor(variant.toolkit()) == PtxasOf(variant))
+      return Behaviour{Minor(variant.toolkit()) == 1 ? 120.0 : 100.0};
+    return Behaviour{.microseconds = Minor(variant.toolkit()) == 1 ? 121.0 : 99.0,
+                     .is_right = false};
+  });
+  world.compares_outputs = true;
+  const v1::Explanation found = world.Explain("toolkits: ['12.0', '12.1']");
+  EXPECT_THAT(found.summary(), HasSubstr("only going back to"));
+  EXPECT_EQ(found.workarounds().rbegin()->text(), "it makes the output of k wrong");
 }
 
 TEST(Investigation, BothStagesCanBeToBlame) {

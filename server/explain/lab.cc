@@ -102,8 +102,12 @@ v1::JobRequest Lab::RequestFor(v1::Care care, const std::vector<v1::Variant>& va
   if (care != v1::CARE_BUILD) {
     request.add_gpus(inquiry_.comparison().gpu());
     *request.mutable_labels() = job.labels();
-    request.mutable_effort()->set_budget_seconds(seconds_left_);
-    request.mutable_effort()->set_most_rounds(care == v1::CARE_QUICK ? kQuickRounds : kFullRounds);
+    v1::Effort& effort = *request.mutable_effort();
+    effort.set_budget_seconds(seconds_left_);
+    effort.set_most_rounds(care == v1::CARE_QUICK ? kQuickRounds : kFullRounds);
+    // A user who asked for whole runs may know that replay misses the change.
+    effort.set_method(job.method() == v1::METHOD_PROCESS ? v1::METHOD_PROCESS : v1::METHOD_AUTO);
+    effort.set_compare_outputs(job.compare_outputs());
   }
   std::vector<v1::Variant> sides = {base()};
   sides.insert(sides.end(), variants.begin(), variants.end());

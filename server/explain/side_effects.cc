@@ -1,10 +1,9 @@
 #include "server/explain/side_effects.h"
 
-#include <fmt/ranges.h>
-
 #include "lib/codegen/kernel_name.h"
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/verdict.h"
+#include "server/explain/correctness.h"
 
 namespace warpwatch {
 namespace {
@@ -75,35 +74,14 @@ void SetCosts(const Symptom& symptom, const v1::Comparison& fixed, const v1::Com
 
 void SetVerification(const Symptom& symptom, const v1::Comparison& fixed,
                      v1::Workaround& workaround) {
-  const auto set = [&](v1::Verification verification, const std::string& words) {
-    workaround.set_verification(verification);
-    workaround.set_correctness(words);
-  };
-  Strings errors;
-  for (const v1::Finding& finding : fixed.findings()) {
-    if (KindOf(finding) == FindingKind::kOutputError && finding.side() == fixed.candidate().label())
-      errors.push_back(finding.detail());
-  }
   const v1::Inquiry& inquiry = symptom.lab().inquiry();
-  const v1::Check& check = inquiry.benchmark().check();
   // The exit status is a real check if the candidate fails it.
   const bool candidate_fails =
       symptom.needs_run() && inquiry.comparison().candidate().state() == v1::SIDE_STATE_BROKEN;
-  if (fixed.candidate().state() != v1::SIDE_STATE_TIMED) {
-    set(v1::VERIFICATION_NOT_RUN, "correctness is unverified: it was not run");
-  } else if (!errors.empty()) {
-    set(v1::VERIFICATION_OUTPUT_WITHIN_TOLERANCE, fmt::to_string(fmt::join(errors, "; ")));
-  } else if (!check.outputs().empty()) {
-    set(v1::VERIFICATION_OUTPUT_EQUAL, "its output is unchanged");
-  } else if (!check.output_matches().empty()) {
-    set(v1::VERIFICATION_CHECK_PASSED, "it passes the benchmark's check");
-  } else if (candidate_fails) {
-    set(v1::VERIFICATION_CHECK_PASSED,
-        "it exits with the right status, which is the benchmark's only check");
-  } else {
-    set(v1::VERIFICATION_NO_CHECK,
-        "correctness is unverified: only the benchmark's exit status is checked");
-  }
+  const Correctness correctness =
+      CorrectnessOf(fixed, inquiry.benchmark().check(), candidate_fails);
+  workaround.set_verification(correctness.verification);
+  workaround.set_correctness(correctness.words);
 }
 
 }  // namespace warpwatch

@@ -22,7 +22,7 @@ bool MayBeALibrary(const Symptom& symptom) {
   const bool may_be_library_kernel = !row.has_same_code();
   const bool libraries_differ = std::ranges::any_of(inquiry.comparison().differences(), is_library);
   const bool own_code_explains_it =
-      row.has_same_code() && !row.same_code() && row.verdict() != v1::VERDICT_BROKEN;
+      row.has_same_code() && !row.same_code() && !symptom.is_unplaced_failure();
   return symptom.needs_run() && may_link_any && (libraries_differ || may_be_library_kernel) &&
          !own_code_explains_it;
 }

@@ -72,10 +72,15 @@ Symptom::Symptom(Lab& lab, int subject) : lab_(lab), whole_(subject == kWholeBen
     risk_ = most_serious->kind;
 }
 
+bool Symptom::is_unplaced_failure() const {
+  return row_.verdict() == v1::VERDICT_BROKEN && !HasWrongOutput(row_);
+}
+
 bool Symptom::needs_run() const { return lab_.inquiry().has_benchmark() && !fails_to_build_; }
 
 std::string Symptom::Complaint() const {
   if (fails_to_build_) return "does not build";
+  if (HasWrongOutput(row_)) return "writes a wrong output";
   if (row_.verdict() == v1::VERDICT_BROKEN)
     return HasFinding(row_, FindingKind::kRejectedLaunch) ? "cannot be launched" : "is broken";
   if (risk_) return std::string(InfoOf(*risk_).risk);
@@ -118,11 +123,40 @@ std::string Symptom::DescribeRisk(const v1::KernelComparison& row) const {
   }
 }
 
+// The base's output is known to be right, so any variant that differs from it has the symptom, even
+// one whose flags leave it without a referee.
+std::optional<v1::Trial> Symptom::JudgeOutput(const v1::Comparison& comparison) const {
+  const v1::KernelComparison* row = FindRow(comparison, row_);
+  v1::Trial trial;
+  switch (row == nullptr ? v1::OUTPUT_STATE_UNSPECIFIED : row->output().state()) {
+    case v1::OUTPUT_STATE_IDENTICAL:
+    case v1::OUTPUT_STATE_ROUNDING:
+      trial.set_harm(0);
+      trial.set_text("right output");
+      return trial;
+    case v1::OUTPUT_STATE_DIFFERENT:
+    case v1::OUTPUT_STATE_WRONG:
+      trial.set_harm(1);
+      trial.set_text(row->output().candidate_wrong() ? "wrong output" : "not the base's output");
+      return trial;
+    default:
+      return std::nullopt;
+  }
+}
+
 v1::Trial Symptom::Judge(const v1::Comparison& comparison) const {
   v1::Trial trial;
   const bool broken = comparison.candidate().state() == v1::SIDE_STATE_BROKEN;
   const bool works = Works(comparison.base()) && Works(comparison.candidate());
   if (!works) trial.set_text(WhyItFailed(comparison));
+  if (HasWrongOutput(row_)) {
+    if (const std::optional<v1::Trial> judged = JudgeOutput(comparison)) return *judged;
+    // The program's own check can stand in only if it noticed the fault in the job.
+    if (Works(lab_.inquiry().comparison().candidate())) {
+      if (works) trial.set_text("its output could not be compared");
+      return trial;
+    }
+  }
   if (row_.verdict() == v1::VERDICT_BROKEN) {
     // A variant that does not build says nothing about a failure at run time.
     const bool ran = comparison.base().state() == v1::SIDE_STATE_TIMED;
@@ -151,8 +185,7 @@ v1::Trial Symptom::Judge(const v1::Comparison& comparison) const {
 }
 
 std::string Symptom::CodeOf(const Result& built) const {
-  if (row_.verdict() == v1::VERDICT_BROKEN || row_.code_digest().empty())
-    return ProgramCodeOf(built);
+  if (is_unplaced_failure() || row_.code_digest().empty()) return ProgramCodeOf(built);
   const v1::KernelComparison* row = FindRow(built.comparison, row_);
   return row == nullptr ? "" : row->code_digest();
 }

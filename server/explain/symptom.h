@@ -20,6 +20,8 @@ class Symptom {
   // For the whole benchmark, this is a row made from its total.
   const v1::KernelComparison& row() const { return row_; }
   bool is_whole() const { return whole_; }
+  // Whether something fails, and no kernel is known to be the cause.
+  bool is_unplaced_failure() const;
   // Whether a variant must be run to tell if it has the symptom.
   bool needs_run() const;
   // "is 14% slower", "loses occupancy".
@@ -38,6 +40,8 @@ class Symptom {
  private:
   // Equal for variants that must behave alike, provided that the cause is in the machine code.
   std::string BehaviourKey(const v1::Variant& variant, const Result& built) const;
+  // No value if the comparison does not tell whether the kernel's output is right.
+  std::optional<v1::Trial> JudgeOutput(const v1::Comparison& comparison) const;
   double RiskIn(const v1::KernelComparison& row) const;
   std::string DescribeRisk(const v1::KernelComparison& row) const;
 

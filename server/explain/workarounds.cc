@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "lib/codegen/kernel_name.h"
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/verdict.h"
 #include "lib/variants/values.h"
@@ -149,6 +150,18 @@ class WorkaroundSearch {
     return risk == row->findings().end() ? nullptr : &*risk;
   }
 
+  // Why a workaround that helps the kernel is none after all.
+  std::optional<std::string> ObjectionTo(const v1::Comparison& fixed) const {
+    if (const v1::Finding* risk = RemainingRisk(fixed))
+      return "it is itself at risk: " + risk->text();
+    for (const v1::KernelComparison& row : fixed.kernels()) {
+      const v1::KernelComparison* before = FindRow(lab_.inquiry().comparison(), row);
+      if (HasWrongOutput(row) && (before == nullptr || !HasWrongOutput(*before)))
+        return fmt::format("it makes the output of {} wrong", ShortName(row.name()));
+    }
+    return std::nullopt;
+  }
+
   v1::Workaround Assess(const Proposal& proposal, const v1::Comparison& fixed,
                         const v1::Comparison& regressed) const {
     v1::Workaround workaround;
@@ -162,10 +175,10 @@ class WorkaroundSearch {
       workaround.clear_recovered();
     }
     if (workaround.state() != v1::WORKAROUND_STATE_HELPS) return workaround;
-    if (const v1::Finding* risk = RemainingRisk(fixed)) {
+    if (const std::optional<std::string> objection = ObjectionTo(fixed)) {
       workaround.set_state(v1::WORKAROUND_STATE_REJECTED);
       workaround.clear_recovered();
-      workaround.set_text("it is itself at risk: " + risk->text());
+      workaround.set_text(*objection);
       return workaround;
     }
     SetVerification(symptom_, fixed, workaround);
