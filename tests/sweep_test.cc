@@ -173,6 +173,26 @@ TEST_F(Sweep, ThirtyNightsGiveExactlyTheRightRegressionsAndWebhooks) {
             31);
 }
 
+TEST_F(Sweep, AWrongOutputThatComesWithNewSourceIsBlamedOnTheToolkit) {
+  AddToolkit("12.6");
+  AddGpu("h200");
+  Await("12.6", [&] { return Warpwatch({"workers"}).out.find("12.6.85") != std::string::npos; });
+  const Strings sweep = {"s", "--toolkit", "12.4,12.6", "--budget", "0", "--replace"};
+  Write("s/paths.cu", Must(ReadFile(kPaths)));
+  AddSweep(sweep);
+  EXPECT_THAT(NextNight().new_regressions(), IsEmpty());
+
+  Write("s/paths.cu", Must(ReadFile(kOvershoot)));
+  AddSweep(sweep);
+  ASSERT_THAT(NextNight().new_regressions(), ElementsAre(1));
+  EXPECT_EQ(CauseOf(Regressions().regressions(0)), "toolkit 12.4.131 → 12.6.85");
+  EXPECT_THAT(Warpwatch({"show", std::to_string(Regressions().regressions(0).job())}).out,
+              HasSubstr("its output is wrong with first bad (12.6.85)"));
+  const v1::Night next = NextNight();
+  EXPECT_THAT(next.new_regressions(), IsEmpty());
+  EXPECT_THAT(next.fixed_regressions(), IsEmpty());
+}
+
 TEST_F(Sweep, OneSlowGpuIsToldFromItsModel) {
   AddGpu("good");
   AddGpu("bad");

@@ -184,7 +184,12 @@ v1::JobRequest NightRequest(const v1::Sweep& sweep, const LaneValues& lanes) {
   request.clear_drivers();
   request.set_background(true);
   request.set_user("sweep " + sweep.name());
+  // Series hold the times of whole runs, which also show a slower driver or machine.
   if (request.rounds() == 0) request.set_rounds(kDefaultRounds);
+  request.clear_method();
+  for (v1::Benchmark& benchmark : *request.mutable_suite()->mutable_benchmarks())
+    benchmark.clear_quick();
+  request.set_compare_outputs(true);
   return request;
 }
 

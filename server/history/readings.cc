@@ -4,6 +4,7 @@
 #include <span>
 
 #include "lib/blobs/digest.h"
+#include "lib/codegen/kernel_name.h"
 #include "lib/compare/effect.h"
 #include "lib/compare/figures.h"
 #include "lib/compare/finding_kinds.h"
@@ -67,6 +68,26 @@ std::optional<std::string> WhyNoReading(const Evidence& side, const std::vector<
   return std::nullopt;
 }
 
+// Why each lane with a wrong output is broken, keyed by lane. Adds those lanes to the night.
+std::map<std::string, std::string> NoteWrongLanes(const StoredJob& job,
+                                                  const v1::PlannedComparison& planned,
+                                                  v1::Night& night) {
+  std::map<std::string, std::string> reasons;
+  for (const v1::Comparison& comparison : ComparisonsOf(job, planned)) {
+    const auto row = std::ranges::find_if(comparison.kernels(), HasWrongOutput);
+    if (row == comparison.kernels().end() || !Works(comparison.candidate())) continue;
+    reasons[comparison.candidate().label()] =
+        fmt::format("the output of {} is wrong", ShortName(row->name()));
+    v1::WrongLane& wrong = *night.add_wrong_lanes();
+    wrong.set_job(job.summary.job());
+    wrong.set_benchmark(planned.benchmark());
+    wrong.set_arch(planned.arch());
+    wrong.set_lane(comparison.candidate().label());
+    wrong.set_right_lane(comparison.base().label());
+  }
+  return reasons;
+}
+
 }  // namespace
 
 std::vector<v1::Reading> ReadingsOf(const StoredJob& job, v1::Night& night) {
@@ -75,7 +96,13 @@ std::vector<v1::Reading> ReadingsOf(const StoredJob& job, v1::Night& night) {
   std::map<std::pair<std::string, std::string>, Strings> gaps;
   for (const v1::PlannedComparison& planned : job.plan.comparisons()) {
     const v1::RunSpec spec = SpecOf(job, planned);
-    const std::vector<Evidence> sides = SidesOf(job, planned);
+    std::vector<Evidence> sides = SidesOf(job, planned);
+    const std::map<std::string, std::string> wrong_lanes = NoteWrongLanes(job, planned, night);
+    for (Evidence& side : sides) {
+      if (!wrong_lanes.contains(side.side.label())) continue;
+      side.side.set_state(v1::SIDE_STATE_BROKEN);
+      side.side.set_reason(wrong_lanes.at(side.side.label()));
+    }
     for (const Evidence& side : sides) {
       night.set_planned(night.planned() + 1);
       const std::string& target = planned.gpu().empty() ? planned.arch() : planned.gpu();

@@ -80,6 +80,17 @@ v1::JobRequest BuildRequest(const v1::Rerun& rerun, const v1::JobPlan& good,
   return request;
 }
 
+bool IsFailure(const v1::Suspect& suspect) { return MeasureOf(suspect) == Measure::kBroken; }
+
+// Replay tells two builds of one source apart. Only whole runs show a slower driver or machine, or
+// a failure that comes now and then.
+bool ReplayCanConfirm(const v1::Rerun& rerun) {
+  const Differences changes = ChangesBetween(rerun.good(), rerun.bad());
+  return !changes.empty() && !DiffersAlong(changes, AxisId::kDriver) &&
+         !DiffersAlong(changes, AxisId::kSource) &&
+         std::ranges::none_of(rerun.suspects(), IsFailure);
+}
+
 struct AvailableGpu {
   std::string uuid;
   // The machine's own comes first.
@@ -161,7 +172,9 @@ std::vector<v1::JobRequest> RerunRequests(const v1::Rerun& rerun, const v1::JobP
   if (common.no_run()) return {common};
   common.add_gpus(rerun.bad().track().gpu());
   *common.mutable_labels() = bad.request().labels();
-  common.set_rounds(std::max<std::uint32_t>(bad.request().rounds(), kMinProcessesForChange));
+  if (!ReplayCanConfirm(rerun))
+    common.set_rounds(std::max<std::uint32_t>(bad.request().rounds(), kMinProcessesForChange));
+  common.set_compare_outputs(std::ranges::any_of(rerun.suspects(), IsFailure));
   // A second GPU serves only to show that the first is at fault, which takes repeated results.
   const bool one_gpu_is_enough =
       rerun.retested_regression() != 0 || std::ranges::all_of(rerun.suspects(), &v1::Suspect::lone);
@@ -183,7 +196,8 @@ std::optional<bool> Reproduces(const v1::Comparison& comparison, const v1::Suspe
   if (info.measure == Measure::kBroken && comparison.candidate().state() == v1::SIDE_STATE_BROKEN)
     return true;
   if (!Works(comparison.candidate())) return std::nullopt;
-  if (info.measure == Measure::kBroken) return false;
+  if (info.measure == Measure::kBroken)
+    return std::ranges::any_of(comparison.kernels(), HasWrongOutput);
   const auto row = RowOf(comparison, suspect);
   if (!row) return std::nullopt;
   // The history follows the spill stores alone, whereas the finding counts the loads too.

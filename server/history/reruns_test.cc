@@ -118,6 +118,17 @@ class RerunJobs : public testing::Test {
       SlowdownRerun("driver: '550.54'", "toolkit: '12.6.85' variant: 1 gpu_uuid: 'GPU-2'");
 };
 
+TEST_F(RerunJobs, OnlyASlowerBuildOfOneSourceIsConfirmedByReplay) {
+  const auto replays = [&](const std::string& good, const std::string& bad) {
+    rerun_ = SlowdownRerun(good, bad);
+    return Requests().at(0).rounds() == 0;
+  };
+  EXPECT_TRUE(replays("", "toolkit: '12.6.85' variant: 1"));
+  EXPECT_FALSE(replays("", ""));
+  EXPECT_FALSE(replays("driver: '550.54'", "toolkit: '12.6.85' variant: 1"));
+  EXPECT_FALSE(replays("source: 'a'", "source: 'b' toolkit: '12.6.85' variant: 1"));
+}
+
 TEST_F(RerunJobs, TheSameBuildsRunOnTheBadResultsGpuAndThenOnAnother) {
   const std::vector<v1::JobRequest> requests = Requests();
   ASSERT_EQ(requests.size(), 2);

@@ -97,7 +97,15 @@ class SuspicionFinder {
       if (const auto time = detector.RecoveryOf(filed.suspect, filed.since, only_gpu))
         found_.recoveries.push_back({filed.regression, filed.suspect, *time});
     }
-    for (const v1::Suspect& suspect : detector.Suspects()) {
+    const v1::Entry* right_lane = RightLaneBeside(entry);
+    for (v1::Suspect& suspect : detector.Suspects()) {
+      // An earlier night may have had other source, which replay cannot compare with tonight's.
+      if (right_lane != nullptr && MeasureOf(suspect) == Measure::kBroken) {
+        suspect.set_good_entry(right_lane->entry());
+        suspect.set_bad_entry(entry.entry());
+        AddSuspect(*right_lane, entry, suspect);
+        continue;
+      }
       const v1::Entry& good = table.EntryById(suspect.good_entry());
       const v1::Entry& bad = table.EntryById(suspect.bad_entry());
       // One bad result with nothing changed is most likely a spike, so it waits for another night.
@@ -109,6 +117,21 @@ class SuspicionFinder {
         AddSuspect(with_reference.entries[0], entry, suspect);
     }
     return absl::OkStatus();
+  }
+
+  // If the entry's output is wrong, tonight's entry whose output is right. Otherwise null.
+  const v1::Entry* RightLaneBeside(const v1::Entry& entry) const {
+    for (const v1::WrongLane& wrong : night_.wrong_lanes()) {
+      const auto is_of_lane = [&](const v1::Entry& one, const std::string& lane) {
+        return one.job() == wrong.job() && one.track().benchmark() == wrong.benchmark() &&
+               one.track().arch() == wrong.arch() && one.track().lane() == lane;
+      };
+      if (!is_of_lane(entry, wrong.lane())) continue;
+      for (const v1::Entry& other : tonight_) {
+        if (is_of_lane(other, wrong.right_lane())) return &other;
+      }
+    }
+    return nullptr;
   }
 
   void AddSuspect(const v1::Entry& good, const v1::Entry& bad, const v1::Suspect& suspect) {
