@@ -191,6 +191,12 @@ TEST_F(Sweep, AWrongOutputThatComesWithNewSourceIsBlamedOnTheToolkit) {
   const v1::Night next = NextNight();
   EXPECT_THAT(next.new_regressions(), IsEmpty());
   EXPECT_THAT(next.fixed_regressions(), IsEmpty());
+
+  // Without the right lane, nothing shows that the output is still wrong.
+  Write("s/paths.cu",
+        "#if __CUDACC_VER_MINOR__ == 4\n#error\n#endif\n" + Must(ReadFile(kOvershoot)));
+  AddSweep(sweep);
+  for (int night = 0; night < 3; ++night) EXPECT_THAT(NextNight().fixed_regressions(), IsEmpty());
 }
 
 TEST_F(Sweep, OneSlowGpuIsToldFromItsModel) {

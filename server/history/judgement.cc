@@ -9,6 +9,7 @@
 #include "server/history/filing.h"
 #include "server/history/notify.h"
 #include "server/history/reruns.h"
+#include "server/history/wrong_outputs.h"
 #include "server/jobs/report.h"
 #include "server/store/failing_items.h"
 #include "server/store/investigations.h"
@@ -152,7 +153,11 @@ absl::Status EndNight(Database& database, const StoredNight& stored, const std::
     ASSIGN_OR_RETURN(const auto same, ComparisonOf(database, rerun.job()));
     ASSIGN_OR_RETURN(const auto other, ComparisonOf(database, rerun.other_job()));
     if (rerun.retested_regression() != 0) {
-      retests.emplace_back(rerun, same.value_or(v1::Comparison()));
+      ASSIGN_OR_RETURN(const v1::Comparison earlier, ComparisonOfLane(database, rerun.bad()));
+      // A retest that neither shows nor clears a wrong output decides nothing.
+      const bool decides =
+          same && (same->verdict() == v1::VERDICT_BROKEN || ClearsWrongOutputs(earlier, *same));
+      retests.emplace_back(rerun, decides ? *same : v1::Comparison());
     } else {
       dismissed +=
           AddUpheldSuspects(rerun, same ? &*same : nullptr, other ? &*other : nullptr, upheld);

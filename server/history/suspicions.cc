@@ -6,6 +6,7 @@
 #include "lib/variants/differences.h"
 #include "server/history/detect.h"
 #include "server/history/reference.h"
+#include "server/history/wrong_outputs.h"
 #include "server/store/series.h"
 
 namespace warpwatch {
@@ -94,8 +95,10 @@ class SuspicionFinder {
           !detector.HasNewestResult(filed.suspect))
         continue;
       const std::string only_gpu = filed.blame == Blame::kGpu ? filed.gpu_uuid : "";
-      if (const auto time = detector.RecoveryOf(filed.suspect, filed.since, only_gpu))
-        found_.recoveries.push_back({filed.regression, filed.suspect, *time});
+      const auto time = detector.RecoveryOf(filed.suspect, filed.since, only_gpu);
+      if (!time) continue;
+      ASSIGN_OR_RETURN(const bool cleared, AreOutputsCleared(filed.suspect, entry));
+      if (cleared) found_.recoveries.push_back({filed.regression, filed.suspect, *time});
     }
     const v1::Entry* right_lane = RightLaneBeside(entry);
     for (v1::Suspect& suspect : detector.Suspects()) {
@@ -117,6 +120,18 @@ class SuspicionFinder {
         AddSuspect(with_reference.entries[0], entry, suspect);
     }
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<bool> AreOutputsCleared(const v1::Suspect& suspect, const v1::Entry& tonight) {
+    if (MeasureOf(suspect) != Measure::kBroken) return true;
+    v1::Entry bad;
+    RETURN_IF_ERROR(database_.Transact([&](Transaction& transaction) {
+      bad = EntriesById(transaction, {suspect.bad_entry()}).at(0);
+      return absl::OkStatus();
+    }));
+    ASSIGN_OR_RETURN(const v1::Comparison earlier, ComparisonOfLane(database_, bad));
+    ASSIGN_OR_RETURN(const v1::Comparison later, ComparisonOfLane(database_, tonight));
+    return ClearsWrongOutputs(earlier, later);
   }
 
   // If the entry's output is wrong, tonight's entry whose output is right. Otherwise null.
