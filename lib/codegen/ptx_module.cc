@@ -140,6 +140,7 @@ class PtxParser {
     for (std::string_view token = Next(); !token.empty(); token = Next()) {
       if (token == ";") {
         AddVariable(statement);
+        AddDeclaration(statement, token);
         statement.clear();
       } else if (token == "{" && !in_initial_value_) {
         AddFunction(statement, ParseBody());
@@ -167,14 +168,18 @@ class PtxParser {
     }
   }
 
-  // Reads up to the brace that closes the body. A brace within a statement encloses a vector.
+  // Reads up to the brace that closes the body, which becomes the function's text so far. A brace
+  // within a statement encloses a vector.
   PtxFunction ParseBody() {
     PtxFunction function;
     PtxWords statement;
     int depth = 1;
     for (std::string_view token = Next(); !token.empty(); token = Next()) {
       if (token == "{") ++depth;
-      if (token == "}" && --depth == 0) break;
+      if (token == "}" && --depth == 0) {
+        function.text = token;
+        break;
+      }
       if (token == ":" && statement.size() == 1) {
         function.labels.emplace(statement[0], function.instructions.size());
         statement.clear();
@@ -189,16 +194,28 @@ class PtxParser {
     return function;
   }
 
-  void AddFunction(Tokens header, PtxFunction function) {
-    function.is_kernel = HasToken(header, ".entry");
-    if (!function.is_kernel && !HasToken(header, ".func")) return;
-    // The name is the first one outside parentheses, which may declare a return value.
+  // The name is the first one outside parentheses, which may declare a return value. Returns the
+  // end if the header is not a function's.
+  static Tokens::iterator FunctionName(Tokens header) {
+    if (!HasToken(header, ".entry") && !HasToken(header, ".func")) return header.end();
     int depth = 0;
-    const auto name = std::ranges::find_if(header, [&](std::string_view token) {
+    return std::ranges::find_if(header, [&](std::string_view token) {
       depth += static_cast<int>(token == "(") - static_cast<int>(token == ")");
       return depth == 0 && IsName(token);
     });
-    if (name == header.end()) return;
+  }
+
+  void AddDeclaration(Tokens statement, std::string_view semicolon) {
+    const auto name = FunctionName(statement);
+    if (name == statement.end()) return;
+    module_.declarations.emplace(*name, std::string_view(statement[0].begin(), semicolon.end()));
+  }
+
+  void AddFunction(Tokens header, PtxFunction function) {
+    const auto name = FunctionName(header);
+    if (name == header.end() || function.text.empty()) return;
+    function.is_kernel = HasToken(header, ".entry");
+    function.text = {header[0].begin(), function.text.end()};
     auto start = name;
     for (auto end = name; end != header.end(); ++end) {
       if (*end != "," && *end != ")") continue;

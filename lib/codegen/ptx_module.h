@@ -30,6 +30,8 @@ struct PtxParameter {
 };
 
 struct PtxFunction {
+  // The whole definition.
+  std::string_view text;
   bool is_kernel = false;
   std::vector<PtxParameter> parameters;
   std::vector<PtxInstruction> instructions;
@@ -46,11 +48,14 @@ struct PtxVariable {
   PtxWords refers_to;
 };
 
-// It holds only definitions, by name, and has views into the text.
+// Everything is by name, and has views into the text.
 struct PtxModule {
   // For example, "sm_90a".
   std::string_view target;
   std::map<std::string_view, PtxFunction> functions;
+  // The text of each declaration of a function that is not its definition.
+  std::multimap<std::string_view, std::string_view> declarations;
+  // Only those that the module defines.
   std::map<std::string_view, PtxVariable> variables;
 };
 
