@@ -23,6 +23,12 @@ Disassembler::Disassembler(const fs::path& home) {
 
 absl::StatusOr<Listings> Disassembler::Read(const fs::path& cubin, const SourceNamer& name_of,
                                             const std::stop_token& stop) const {
+  ASSIGN_OR_RETURN(const std::string text, Disassemble(cubin, stop));
+  return ReadSass(text, name_of);
+}
+
+absl::StatusOr<std::string> Disassembler::Disassemble(const fs::path& cubin,
+                                                      const std::stop_token& stop) const {
   std::string error = "no toolkit here has nvdisasm";
   for (const fs::path& program : programs_) {
     std::string text;
@@ -32,7 +38,7 @@ absl::StatusOr<Listings> Disassembler::Read(const fs::path& cubin, const SourceN
                           .time_limit = absl::Minutes(10),
                           .on_output = [&](std::string_view piece) { text += piece; }},
                          stop));
-    if (exit.ok()) return ReadSass(text, name_of);
+    if (exit.ok()) return text;
     error = LastLines(text, 1);
   }
   return Failure("there is no SASS to show: {}; `warpwatch toolkit add 12.9` brings a disassembler",

@@ -17,6 +17,8 @@ class Disassembler {
   // Uses the newest nvdisasm that can read the cubin. If none can, the error says how to add one.
   absl::StatusOr<Listings> Read(const fs::path& cubin, const SourceNamer& name_of,
                                 const std::stop_token& stop = {}) const;
+  // The same, but the result is nvdisasm's own text, which has addresses.
+  absl::StatusOr<std::string> Disassemble(const fs::path& cubin, const std::stop_token& stop) const;
 
  private:
   // Newest first.

@@ -48,6 +48,17 @@ bool NvccOption::KeepsFiles() const {
   return Is({"-keep", "--keep", "-save-temps", "--save-temps", "-keep-dir", "--keep-dir"});
 }
 
+bool NvccOption::ReachesPtxas() const {
+  return Is({"-Xptxas", "--ptxas-options", "-maxrregcount", "--maxrregcount", "-fmad", "--fmad",
+             "-use_fast_math", "--use_fast_math", "-lineinfo", "--generate-line-info"});
+}
+
+bool NvccOption::DefersCodeGeneration() const {
+  return Is({"-dc", "--device-c", "-dlto", "--dlink-time-opt", "-lto", "--lto", "-ewp",
+             "--extensible-whole-program"}) ||
+         (Is({"-rdc", "--relocatable-device-code"}) && Value() != "false");
+}
+
 NvccOptions GroupNvccOptions(const Strings& arguments) {
   NvccOptions options;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
@@ -55,11 +66,12 @@ NvccOptions GroupNvccOptions(const Strings& arguments) {
     if (option.name.starts_with("-I") || option.name.starts_with("-L")) option.name.resize(2);
     // A value that is forwarded to another tool may look like one of nvcc's own options.
     const bool passes_on = option.name.starts_with("-X") || option.name.ends_with("-options");
-    const bool takes_value = passes_on || option.ChoosesArch() || option.ChoosesHostCompiler() ||
-                             option.NamesOptionsFiles() || option.NamesIncludeFolders() ||
-                             option.NamesIncludedFiles() || option.NamesLibraryFolders() ||
-                             option.Is({"-keep-dir", "--keep-dir", "-o", "--output-file", "-odir",
-                                        "--output-directory", "-MF", "-MT"});
+    const bool takes_value =
+        passes_on || option.ChoosesArch() || option.ChoosesHostCompiler() ||
+        option.NamesOptionsFiles() || option.NamesIncludeFolders() || option.NamesIncludedFiles() ||
+        option.NamesLibraryFolders() ||
+        option.Is({"-maxrregcount", "--maxrregcount", "-fmad", "--fmad", "-keep-dir", "--keep-dir",
+                   "-o", "--output-file", "-odir", "--output-directory", "-MF", "-MT"});
     if (takes_value && option.name == arguments[i] && i + 1 < arguments.size()) {
       option.words.push_back(arguments[++i]);
     }

@@ -31,6 +31,10 @@ struct NvccOption {
   bool ChoosesArch() const;
   bool ChoosesHostCompiler() const;
   bool KeepsFiles() const;
+  // Whether it changes how ptxas assembles a given PTX file, in an optimised build.
+  bool ReachesPtxas() const;
+  // Whether it leaves a kernel's final machine code to the device linker.
+  bool DefersCodeGeneration() const;
 };
 
 using NvccOptions = std::vector<NvccOption>;

@@ -9,6 +9,9 @@
 
 namespace warpwatch {
 
+// NVIDIA's packages put each release of Nsight Compute here. A toolkit's ncu starts the newest.
+inline constexpr char kProfilerReleases[] = "/opt/nvidia/nsight-compute";
+
 // PATH and a fixed locale, so that nothing else in a daemon's environment reaches a build.
 Environment CleanEnvironment();
 

@@ -9,7 +9,7 @@ namespace warpwatch {
 namespace {
 
 // See BuildSpec.recipe.
-constexpr std::uint32_t kRecipe = 3;
+constexpr std::uint32_t kRecipe = 4;
 constexpr char kNetworkFeature[] = "network";
 
 // One worker's installation of a toolkit.
@@ -130,6 +130,8 @@ v1::BuildSpec SpecOfVariant(const v1::Build& build, const v1::Variant& variant,
                               !variant.host_compiler_for_nvcc_only());
   spec.set_ptx_only(variant.ptx_only());
   *spec.mutable_listed_kernels() = variant.listed_kernels();
+  *spec.mutable_settings() = variant.settings();
+  if (variant.has_reassembly()) *spec.mutable_reassembly() = variant.reassembly();
   return spec;
 }
 

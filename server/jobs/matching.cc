@@ -86,6 +86,8 @@ Strings BuildNeeds(const v1::BuildSpec& spec) {
                    PartNeed(spec.ptxas_toolkit().empty() ? spec.toolkit() : spec.ptxas_toolkit(),
                             "ptxas", spec.ptxas_version()),
                    PartNeed(spec.toolkit(), spec.host_compiler(), /*version=*/"")};
+  if (!spec.settings().empty() && spec.recipe() < kRecipeWithSettings)
+    needs.push_back(FeatureNeed(RecipeFeature(kRecipeWithSettings)));
   if (spec.pins_host_compiler()) needs.push_back(FeatureNeed(kHostCompilerFeature));
   const std::string& library_toolkit =
       spec.library_toolkit().empty() ? spec.toolkit() : spec.library_toolkit();

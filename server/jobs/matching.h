@@ -19,6 +19,13 @@ using Fleet = std::vector<v1::Worker>;
 // The feature of a worker that sets CC and CXX for a build with BuildSpec.pins_host_compiler.
 inline constexpr char kHostCompilerFeature[] = "host-compiler-1";
 
+// The features of a worker that can follow Effort.focus, and of one that has Nsight Compute.
+inline constexpr char kFocusFeature[] = "focus-1";
+inline constexpr char kProfilerFeature[] = "profiler";
+
+// The first BuildSpec.recipe that knows BuildSpec.settings, and whose artifacts can be reassembled.
+inline constexpr std::uint32_t kRecipeWithSettings = 4;
+
 // The feature of a worker that can follow a BuildSpec.recipe.
 std::string RecipeFeature(std::uint32_t recipe);
 

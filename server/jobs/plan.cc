@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "lib/blobs/digest.h"
+#include "lib/patch/setting.h"
 #include "lib/text/version.h"
 #include "lib/toolkit/options.h"
 #include "server/jobs/builds.h"
@@ -38,6 +39,7 @@ v1::Effort EffortOf(const v1::JobRequest& request) {
 bool ChangesSource(const NvccOption& option) {
   // The pattern also finds a macro that is passed on, as in -Xcompiler=-DWIDE.
   static const LazyRE2 kMacro = {"(^|[ =,])(-[DU]|--define-macro|--undefine-macro)"};
+  if (option.Text() == fmt::format("-D{}", kNoPinsMacro)) return false;
   return option.NamesIncludeFolders() || option.NamesIncludedFiles() ||
          option.NamesOptionsFiles() || RE2::PartialMatch(option.Text(), *kMacro);
 }
@@ -86,6 +88,9 @@ void PlanRuns(const v1::Benchmark& benchmark, const Target& target, const v1::Jo
   // An older worker would run the program whole, which only the other methods allow.
   if (benchmark.has_quick() || EffortOf(plan.request()).method() == v1::METHOD_LAUNCH)
     shared_needs.push_back(FeatureNeed("replay-1"));
+  const v1::Pass pass = plan.request().effort().focus().pass();
+  if (pass != v1::PASS_UNSPECIFIED) shared_needs.push_back(FeatureNeed(kFocusFeature));
+  if (pass == v1::PASS_PROFILE) shared_needs.push_back(FeatureNeed(kProfilerFeature));
   std::vector<v1::RunVariant> variants;
   for (const std::uint32_t position : comparison.builds()) {
     const v1::PlannedBuild& build = plan.builds(static_cast<int>(position));
@@ -181,8 +186,8 @@ absl::StatusOr<v1::JobPlan> PlanJob(const v1::JobRequest& request, const Fleet& 
   if (request.exact_builds().empty() &&
       std::ranges::any_of(plan.builds(), HasOutdatedRecipe, &v1::PlannedBuild::spec)) {
     notes.emplace_back(
-        "A worker that this job needs runs an older warpwatch, which cannot replay launches and "
-        "may miss some kernels and spills; upgrade it.");
+        "A worker that this job needs runs an older warpwatch, which may not replay launches or "
+        "tune kernels, and may miss some kernels and spills; upgrade it.");
   }
   for (const std::string& note : notes) {
     if (std::ranges::count(plan.notes(), note) == 0) plan.add_notes(note);

@@ -13,8 +13,13 @@ absl::Status AdoptTrees(Database& database, const v1::JobRequest& request) {
   for (const std::string& tree : TreesOf(request)) {
     RETURN_IF_ERROR(AdoptTree(database, tree));
     ASSIGN_OR_RETURN(const std::int64_t bytes, TreeBytes(database, tree));
+    const auto reassembles_it = [&](const v1::Variant& variant) {
+      return variant.reassembly().artifact() == tree && variant.revision().snapshot() != tree;
+    };
+    // An artifact has the same limit as data.
     const bool is_data =
-        std::ranges::count(request.suite().benchmarks(), tree, &v1::Benchmark::data) > 0;
+        std::ranges::count(request.suite().benchmarks(), tree, &v1::Benchmark::data) > 0 ||
+        std::ranges::any_of(request.variants(), reassembles_it);
     const TreeKind kind = is_data ? TreeKind::kData : TreeKind::kSnapshot;
     if (bytes <= MaxBytesOf(kind)) continue;
     ASSIGN_OR_RETURN(std::vector<SizedFile> files, SizesOfFiles(database, tree));

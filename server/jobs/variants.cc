@@ -11,6 +11,7 @@ namespace {
 absl::StatusOr<std::string> ResolveToolkit(const std::string& wanted, const Fleet& fleet) {
   const Versions known = KnownVersions(fleet, Catalog::kToolkits);
   for (const Versions& versions : {OnlineVersions(fleet, Catalog::kToolkits), known}) {
+    if (wanted == "newest" && !versions.empty()) return *versions.rbegin();
     if (std::string exact = NewestMatch(wanted, versions); !exact.empty()) return exact;
   }
   if (VersionNumbers(wanted).empty())

@@ -137,7 +137,8 @@ absl::StatusOr<Strings> TreesOfAttempt(Database& database, const std::string& to
     v1::TaskSpec spec;
     RETURN_IF_ERROR(rows[0].Parse("spec", spec));
     Strings trees = Split(rows[0].Text("artifacts"), " ");
-    trees.insert(trees.end(), {spec.build().snapshot(), spec.run().benchmark().data()});
+    trees.insert(trees.end(), {spec.build().snapshot(), spec.build().reassembly().artifact(),
+                               spec.run().benchmark().data()});
     for (const v1::RunVariant& variant : spec.run().variants()) trees.push_back(variant.snapshot());
     std::erase(trees, "");
     return trees;

@@ -35,6 +35,7 @@ std::set<std::string> ResourcesOf(const v1::Case& facts) {
     if (!inquiry.has_benchmark()) continue;
     const std::string gpu = inquiry.comparison().gpu();
     resources.insert(gpu);
+    if (inquiry.has_profiler()) resources.insert(gpu + " profiler");
     for (const std::string& driver : inquiry.drivers()) resources.insert(gpu + " " + driver);
   }
   return resources;

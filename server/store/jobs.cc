@@ -88,10 +88,14 @@ BuildTask FindOrInsertBuild(Transaction& transaction, const v1::JobRequest& requ
   return {.task = task, .reused = true};
 }
 
-// The key is equal for all runs of one benchmark on one GPU model.
+// The key is equal for all ordinary runs of one benchmark on one GPU model.
 std::string RunKey(const v1::JobPlan& plan, const v1::PlannedComparison& planned) {
-  return Digest(ShellJoin({plan.request().suite().name(), planned.benchmark(),
-                           planned.runs(0).spec().benchmark().command(), planned.gpu()}));
+  const v1::RunSpec& spec = planned.runs(0).spec();
+  Strings key = {plan.request().suite().name(), planned.benchmark(), spec.benchmark().command(),
+                 planned.gpu()};
+  const v1::Pass pass = spec.effort().focus().pass();
+  if (pass != v1::PASS_UNSPECIFIED) key.push_back(v1::Pass_Name(pass));
+  return Digest(ShellJoin(key));
 }
 
 // Also stores the numbers of the new task and of its builds in `run`.
@@ -190,7 +194,10 @@ void LockSharedBuilds(Transaction& transaction) {
 std::set<std::string> TreesOf(const v1::JobRequest& request) {
   std::set<std::string> trees;
   if (request.revisions().empty() && request.variants().empty()) trees.insert(request.snapshot());
-  for (const v1::Variant& variant : request.variants()) trees.insert(variant.revision().snapshot());
+  for (const v1::Variant& variant : request.variants()) {
+    trees.insert(variant.revision().snapshot());
+    if (variant.has_reassembly()) trees.insert(variant.reassembly().artifact());
+  }
   for (const v1::Revision& revision : request.revisions()) trees.insert(revision.snapshot());
   for (const v1::Benchmark& benchmark : request.suite().benchmarks()) {
     if (!benchmark.data().empty()) trees.insert(benchmark.data());

@@ -104,6 +104,12 @@ v1::TaskState StateAfter(const v1::TaskResult& result) {
   return outcome == v1::BUILD_OUTCOME_TIMED_OUT ? v1::TASK_STATE_TIMED_OUT : v1::TASK_STATE_FAILED;
 }
 
+// Empty if the task left none.
+std::string ArtifactOf(const v1::TaskResult& result) {
+  if (result.has_run()) return result.run().artifact();
+  return result.build().outcome() == v1::BUILD_OUTCOME_BUILT ? result.build().artifact() : "";
+}
+
 void StoreResults(Transaction& transaction, const std::vector<FinishedTask>& finished) {
   // These are parallel arrays, in which an empty string stands for NULL.
   Strings tokens, tasks, states, results, artifacts, needs;
@@ -117,8 +123,8 @@ void StoreResults(Transaction& transaction, const std::vector<FinishedTask>& fin
     tasks.push_back(std::to_string(task));
     states.push_back(StoredName(StateAfter(result)));
     results.push_back(*Parameter::Bytes(result.SerializeAsString()).text);
-    artifacts.push_back(built ? build.artifact() : "");
-    const bool has_program = built && build.runnable();
+    artifacts.push_back(ArtifactOf(result));
+    const bool has_program = built && (build.runnable() || build.reassembled());
     needs.push_back(has_program ? *Parameter(report->program_needs).text : "");
   }
   transaction.Query(R"(
@@ -171,8 +177,9 @@ absl::Status AcceptReport(Transaction& transaction, const TaskReport& report,
 }  // namespace
 
 absl::Status AdoptArtifact(Database& database, const v1::FinishTaskRequest& request) {
-  const v1::BuildResult& build = request.result().build();
-  if (build.outcome() != v1::BUILD_OUTCOME_BUILT) return absl::OkStatus();
+  const std::string artifact = ArtifactOf(request.result());
+  if (artifact.empty() && request.result().build().outcome() != v1::BUILD_OUTCOME_BUILT)
+    return absl::OkStatus();
   const std::string sql = fmt::format(R"(
       SELECT ending IS NOT DISTINCT FROM 'reported' AS reported FROM attempts JOIN tasks ON id = task_id
       WHERE token = $1 AND (ending IS NULL OR ending = 'reported' OR {}))",
@@ -185,7 +192,7 @@ absl::Status AdoptArtifact(Database& database, const v1::FinishTaskRequest& requ
     return absl::OkStatus();
   }));
   if (already_reported) return absl::OkStatus();
-  return AdoptTree(database, build.artifact());
+  return AdoptTree(database, artifact);
 }
 
 std::vector<absl::Status> FinishTasks(Database& database, std::span<const TaskReport> reports) {

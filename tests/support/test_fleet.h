@@ -16,7 +16,16 @@ inline v1::Worker TestWorker(const std::string& name, const Strings& toolkits,
   v1::Inventory& inventory = *worker.mutable_inventory() = Proto<v1::Inventory>(R"pb(
     platform { cpu: "x86_64" glibc: "2.36" os: "Debian" }
     build_slots: 1
-    features: [ "build-1", "host-compiler-1", "run-1", "build-2", "replay-1", "build-3" ])pb");
+    features: [
+      "build-1",
+      "host-compiler-1",
+      "run-1",
+      "build-2",
+      "replay-1",
+      "build-3",
+      "build-4",
+      "focus-1"
+    ])pb");
   inventory.MergeFrom(Proto<v1::Inventory>(more));
   for (const std::string& version : toolkits) {
     v1::Toolkit& toolkit = *inventory.add_toolkits() = Proto<v1::Toolkit>(R"pb(

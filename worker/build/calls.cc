@@ -90,6 +90,7 @@ void AddCalls(const RecordedCalls& calls, v1::BuildResult& result, FileMap& arti
     *result.add_calls() = recorded.call;
     AddStageTimes(recorded.folder, result);
     const fs::path name = "calls" / recorded.folder.filename();
+    artifact[name / "call"] = recorded.folder / "call";
     artifact[name / "log"] = recorded.folder / "log";
     for (const fs::path& file : recorded.DeviceCodeFiles()) artifact[name / file.filename()] = file;
   }

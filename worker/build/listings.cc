@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "lib/blobs/digest.h"
 #include "lib/codegen/cubin.h"
 #include "lib/codegen/kernel_name.h"
 #include "lib/files/locations.h"
@@ -34,10 +35,19 @@ void AddSourceLines(const fs::path& source, v1::KernelListing& listing) {
   }
 }
 
+// nvcc keeps the input of its device compiler beside the PTX that it made of it.
+absl::Status AddPreprocessedSource(fs::path ptx, v1::KernelListing& listing, FileMap& artifact) {
+  const fs::path file = ptx.replace_extension(".cpp1.ii");
+  if (!IsFile(file)) return absl::OkStatus();
+  ASSIGN_OR_RETURN(*listing.mutable_preprocessed(), DigestOfFile(file));
+  artifact["preprocessed/" + listing.preprocessed()] = file;
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-absl::Status AddListings(const v1::BuildSpec& spec, const FileMap& artifact,
-                         const TaskContext& place, v1::BuildResult& result) {
+absl::Status AddListings(const v1::BuildSpec& spec, FileMap& artifact, const TaskContext& place,
+                         v1::BuildResult& result) {
   if (spec.listed_kernels().empty()) return absl::OkStatus();
   place.attempt.SetProgress("disassembling");
   const fs::path source = RealPath(place.folder / "source");
@@ -69,7 +79,10 @@ absl::Status AddListings(const v1::BuildSpec& spec, const FileMap& artifact,
     ASSIGN_OR_RETURN(const std::string bytes, ReadFile(file));
     if (file.extension() == ".ptx") {
       for (const auto& entry : ReadPtx(bytes, name_of)) {
-        if (wanted(entry)) *listings[ReadableName(entry.first)].mutable_ptx() = entry.second;
+        if (!wanted(entry)) continue;
+        v1::KernelListing& listing = listings[ReadableName(entry.first)];
+        *listing.mutable_ptx() = entry.second;
+        RETURN_IF_ERROR(AddPreprocessedSource(file, listing, artifact));
       }
       continue;
     }

@@ -8,8 +8,9 @@
 namespace warpwatch {
 
 // Reads the artifact's cubins and PTX, and adds the source lines that they refer to. A cubin that
-// cannot be disassembled is left out, and the task's log says why.
-absl::Status AddListings(const v1::BuildSpec& spec, const FileMap& artifact,
-                         const TaskContext& place, v1::BuildResult& result);
+// cannot be disassembled is left out, and the task's log says why. The kernels' preprocessed
+// sources are added to the artifact.
+absl::Status AddListings(const v1::BuildSpec& spec, FileMap& artifact, const TaskContext& place,
+                         v1::BuildResult& result);
 
 }  // namespace warpwatch

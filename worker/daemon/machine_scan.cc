@@ -43,6 +43,8 @@ v1::Inventory ScanMachine(const WorkerSettings& settings, Gpus& gpus) {
   inventory.add_features("build-1");
   inventory.add_features("build-2");
   inventory.add_features("build-3");
+  inventory.add_features("build-4");
+  inventory.add_features("focus-1");
   inventory.add_features("host-compiler-1");
   inventory.add_features("replay-1");
   inventory.add_features("run-1");
@@ -53,6 +55,8 @@ v1::Inventory ScanMachine(const WorkerSettings& settings, Gpus& gpus) {
         fmt::format("it has no sandbox ({}), so tasks have all the rights of the worker's account",
                     Sandbox::UnavailableReason()));
   FindToolkits(settings.home, inventory);
+  inventory.set_profiler(FindProfiler(inventory));
+  if (!inventory.profiler().empty()) inventory.add_features("profiler");
   gpus.Describe(inventory);
   KeepSelectedGpus(settings.gpus, inventory);
   FindDrivers(settings.home, gpus, inventory);

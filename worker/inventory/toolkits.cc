@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 #include <vector>
 
@@ -55,6 +56,20 @@ void FindToolkits(const fs::path& home, v1::Inventory& inventory) {
     }
   }
   for (auto& entry : toolkits) *inventory.add_toolkits() = std::move(entry.second);
+}
+
+std::string FindProfiler(const v1::Inventory& inventory) {
+  Strings folders = Split(EnvironmentVariable("PATH"), ":");
+  for (const v1::Toolkit& toolkit : std::views::reverse(inventory.toolkits()))
+    folders.push_back(toolkit.root() + "/bin");
+  const std::vector<fs::path> releases = ListFolder(kProfilerReleases);
+  folders.insert(folders.end(), releases.rbegin(), releases.rend());
+  for (const std::string& folder : folders) {
+    // npm-check-updates installs a script that is also named ncu.
+    const fs::path program = RealPath(fs::path(folder) / "ncu");
+    if (IsProgram(program) && program.filename() == "ncu") return ValidText(program.string());
+  }
+  return "";
 }
 
 // CUPTI works with drivers of its own release and later, and mostly with earlier drivers of the

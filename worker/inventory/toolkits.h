@@ -16,4 +16,8 @@ void FindToolkits(const fs::path& home, v1::Inventory& inventory);
 // The CUPTI library that suits the inventory's driver; empty if no toolkit has one.
 std::string ChooseCupti(const v1::Inventory& inventory);
 
+// The path of Nsight Compute's ncu: on PATH, in one of the inventory's toolkits, or where NVIDIA's
+// packages put it. Empty if there is none.
+std::string FindProfiler(const v1::Inventory& inventory);
+
 }  // namespace warpwatch

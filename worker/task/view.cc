@@ -6,6 +6,7 @@
 
 #include "lib/files/locations.h"
 #include "lib/text/text.h"
+#include "lib/toolkit/probe.h"
 
 namespace warpwatch {
 namespace {
@@ -43,6 +44,8 @@ FilesystemView MakeFilesystemView(const v1::Inventory& inventory, const fs::path
        Split(EnvironmentVariable("PATH") + ":" + EnvironmentVariable("LD_LIBRARY_PATH"), ":"))
     paths.emplace_back(folder);
   for (const v1::Driver& driver : inventory.other_drivers()) paths.emplace_back(driver.folder());
+  if (!inventory.profiler().empty())
+    paths.insert(paths.end(), {fs::path(inventory.profiler()).parent_path(), kProfilerReleases});
   for (const v1::Toolkit& toolkit : inventory.toolkits()) {
     paths.emplace_back(toolkit.root());
     for (const v1::HostCompiler& compiler : toolkit.host_compilers())
