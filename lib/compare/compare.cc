@@ -13,6 +13,7 @@
 #include "lib/compare/kernel_match.h"
 #include "lib/compare/known_fault.h"
 #include "lib/compare/outputs.h"
+#include "lib/compare/pins.h"
 #include "lib/compare/sides.h"
 #include "lib/compare/timing.h"
 #include "lib/compare/uncompared.h"
@@ -124,7 +125,10 @@ class Comparer {
   const BenchmarkTiming& timing() const { return timing_; }
 
   void Run() {
+    // A reassembly has only a few of the program's kernels, and has not removed the others.
+    const bool is_partial = builds_[kCandidateSide]->reassembled();
     for (const std::string& name : match_.names()) {
+      if (is_partial && match_.Find(kCandidateSide, name) == nullptr) continue;
       if (match_.IsIncluded(name) && HasFigures(name)) *comparison_.add_kernels() = Row(name);
     }
     for (const v1::KernelComparison& metric : timing_.metrics) {
@@ -326,6 +330,7 @@ v1::Comparison Compare(const Evidence& base, const Evidence* candidate, const v1
   NoteSharedKnownFault(spec.benchmark().check(), comparison);
   Comparer comparer(base, second, spec, effect.unreached_kernels, comparison);
   comparer.Run();
+  AddPinFindings(base, second, comparison);
   if (base.run != nullptr) AddCostOfMore(base, comparer.timing().effort_needed, comparison);
   return comparison;
 }

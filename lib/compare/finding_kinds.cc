@@ -26,6 +26,7 @@ constexpr FindingKindInfo kFindingKinds[] = {
     {FindingKind::kSameCode, "same_code"},
     {FindingKind::kRejectedLaunch, "rejected_launch"},
     {FindingKind::kBroken, "broken"},
+    {FindingKind::kStalePin, "stale_pin"},
     {FindingKind::kWrongOutput, "wrong_output"},
     {FindingKind::kOutputDiffers, "output_differs"},
     {FindingKind::kRounding, "rounding"},

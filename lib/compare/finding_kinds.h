@@ -40,6 +40,7 @@ enum class FindingKind {
   kSameCode,
   kRejectedLaunch,
   kBroken,
+  kStalePin,
   // A kernel's outputs.
   kWrongOutput,
   kOutputDiffers,

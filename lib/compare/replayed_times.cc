@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "lib/compare/outputs.h"
-#include "lib/compare/replayed_launches.h"
 
 namespace warpwatch {
 namespace {
@@ -218,6 +217,19 @@ std::map<std::string, ReplayedKernel> GatherReplays(
         base_is_host ? Assess(name, kernels[name], series) : ReplayedKernel{Obstacle::kOtherHost};
   }
   return replayed;
+}
+
+ReplayedKernel AssessWithoutWholeRuns(const std::string& name, const KernelReplays& kernel) {
+  if (kernel.obstacle) return {kernel.obstacle};
+  for (const PairedLaunch& paired : kernel.launches) {
+    if (const auto obstacle = WhyNotInterchangeable(name, paired)) return {obstacle};
+  }
+  const ReplayEvidence evidence(kernel);
+  if (evidence.obstacle()) return {evidence.obstacle()};
+  std::optional<Estimate> estimate = EstimateFrom(evidence.processes(), std::nullopt);
+  if (!estimate) return {Obstacle::kNotReached};
+  estimate = EstimateFrom(evidence.processes(), std::exp(estimate->change));
+  return {std::nullopt, kernel.kernel, *estimate, evidence.processes().size()};
 }
 
 Estimate EstimateTotal(std::span<const ReplayedPart> replayed, const Series& rest) {

@@ -4,7 +4,7 @@
 
 #include <span>
 
-#include "lib/compare/obstacles.h"
+#include "lib/compare/replayed_launches.h"
 #include "lib/compare/series.h"
 #include "lib/stats/interval.h"
 
@@ -30,6 +30,10 @@ struct ReplayedKernel {
 std::map<std::string, ReplayedKernel> GatherReplays(
     const TimedVariant& base, const TimedVariant& candidate,
     const std::map<std::string, KernelSeries>& whole_runs);
+
+// For a variant that has no whole run. If there is only one replay, the interval covers only the
+// variation between its loads.
+ReplayedKernel AssessWithoutWholeRuns(const std::string& name, const KernelReplays& kernel);
 
 struct ReplayedPart {
   double base_ns = 0;

@@ -45,6 +45,7 @@ Doubts DoubtsOf(const v1::RunSpec& spec, const v1::RunResult& run,
   for (std::size_t i = 1; i < sides.size(); ++i) {
     const Doubts doubts = DoubtsBetween(sides[0], sides[i], spec);
     all.needs_whole_runs |= doubts.needs_whole_runs;
+    all.in_focus |= doubts.in_focus;
     all.whole_runs = std::max(all.whole_runs, doubts.whole_runs);
     all.replays.insert(doubts.replays.begin(), doubts.replays.end());
   }
@@ -82,7 +83,9 @@ bool WantsAnotherRound(const v1::RunSpec& spec, const v1::RunResult& run,
   if (spent_seconds + seconds_per_round > effort.budget_seconds()) return false;
   if (spec.unpaired() && rounds_done < kUnpairedRounds) return true;
   // Drift cancels only over an even number of rounds.
-  if (rounds_done < kRoundsBeforeFirstDecision || rounds_done % 2 == 1) return true;
+  if (rounds_done % 2 == 1) return true;
+  if (!effort.focus().kernels().empty()) return DoubtsOf(spec, run, builds).in_focus;
+  if (rounds_done < kRoundsBeforeFirstDecision) return true;
   const bool any_doubt_counts = effort.thorough() || rounds_done < kMinProcessesForChange;
   return DoubtsOf(spec, run, builds).whole_runs >=
          (any_doubt_counts ? Doubt::kMinor : Doubt::kMaterial);

@@ -264,6 +264,10 @@ class TimeComparer {
       RecordReplayDoubt(*replay, kernel, static_cast<int>(series.compared.values[kBaseSide].size()),
                         i);
     }
+    const auto& focus = spec_.effort().focus().kernels();
+    if (kernel.timing.verdict() == v1::VERDICT_INCONCLUSIVE &&
+        std::ranges::count(focus, name, &v1::FocusKernel::name) > 0)
+      result_.doubts.in_focus = true;
   }
 
   void JudgeTotal(std::size_t i) {

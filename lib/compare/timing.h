@@ -42,6 +42,8 @@ struct Doubts {
   Doubt whole_runs = Doubt::kNone;
   // The kernels that another replay may decide, as indices into RunResult.kernel_names.
   std::set<std::uint32_t> replays;
+  // Whether a kernel in the run's focus is undecided.
+  bool in_focus = false;
 };
 
 struct BenchmarkTiming {

@@ -7,6 +7,7 @@
 #include "lib/compare/compare.h"
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/gates.h"
+#include "lib/compare/screening.h"
 #include "lib/compare/sides.h"
 #include "lib/compare/timing.h"
 #include "lib/compare/uncompared.h"
@@ -67,8 +68,11 @@ v1::SideState StateAfter(v1::RunOutcome outcome) {
   return v1::SIDE_STATE_ABORTED;
 }
 
-void AddRun(const StoredTask& task, Evidence& evidence) {
-  if (!evidence.build->runnable()) {
+// After a run with a pass of its own, the sides count as only compiled, since none ran whole.
+void AddRun(const StoredTask& task, v1::Pass pass, Evidence& evidence) {
+  if (pass != v1::PASS_UNSPECIFIED && task.result.has_run()) {
+    evidence.run = &task.result.run();
+  } else if (!evidence.build->runnable() && !evidence.build->reassembled()) {
     SetState(evidence.side, v1::SIDE_STATE_UNSUPPORTED, "it has no main to run");
   } else if (!task.result.has_run()) {
     SetStateOfTask(evidence.side, task.status);
@@ -142,7 +146,8 @@ std::vector<Evidence> SidesOf(const StoredJob& job, const v1::PlannedComparison&
   for (const v1::PlannedRun& run : planned.runs()) {
     for (const v1::RunVariant& variant : run.spec().variants()) {
       if (!no_main && IsCompiled(sides[variant.index()]))
-        AddRun(job.tasks.at(run.task()), sides[variant.index()]);
+        AddRun(job.tasks.at(run.task()), run.spec().effort().focus().pass(),
+               sides[variant.index()]);
     }
   }
 
@@ -162,9 +167,12 @@ std::vector<v1::Comparison> ComparisonsOf(const StoredJob& job,
   const std::vector<Evidence> sides = SidesOf(job, planned);
   const v1::RunSpec spec = SpecOf(job, planned);
   const bool no_main = HasNoMain(planned, sides);
+  const bool has_pass = spec.effort().focus().pass() != v1::PASS_UNSPECIFIED;
   std::vector<v1::Comparison> comparisons;
   for (const auto& [base, candidate] : Pairs(sides)) {
-    v1::Comparison& comparison = comparisons.emplace_back(Compare(*base, candidate, spec));
+    v1::Comparison& comparison = comparisons.emplace_back(
+        has_pass && candidate != nullptr ? CompareWithoutWholeRuns(*base, *candidate, spec)
+                                         : Compare(*base, candidate, spec));
     comparison.set_benchmark(planned.benchmark());
     if (no_main) {
       *comparison.add_findings() =

@@ -16,6 +16,7 @@
 
 #include <cstdio>
 #include <filesystem>
+#include <list>
 #include <vector>
 
 #include "tests/fake_cuda/machine.h"
@@ -39,6 +40,9 @@ struct Driver {
   std::uint32_t correlation_id = 0;
   bool capturing = false;
   std::vector<GraphNode> graph;
+  // The sum of the kernels' durations, and its value when each event was recorded.
+  std::uint64_t clock_ns = 0;
+  std::list<std::uint64_t> events;
 } driver;
 
 // 580 for libcuda.so.580.178.04.
@@ -73,6 +77,7 @@ void Execute(Kernel kernel, const CUlaunchConfig& config, void** arguments, bool
   if (kernel.fault != CUDA_SUCCESS) driver.sticky_error = kernel.fault;
   driver.hung |= kernel.hangs;
   if (kernel.body && arguments != nullptr) kernel.duration_ns *= kernel.body(arguments);
+  driver.clock_ns += kernel.duration_ns;
   ReportKernel(kernel, config, kernel.fault == CUDA_SUCCESS ? kernel.record : RecordFate::kUntimed,
                in_graph);
 }
@@ -254,6 +259,26 @@ CUresult cuCtxGetDevice(CUdevice* device) {
 CUresult cuCtxSynchronize() {
   while (driver.hung) pause();
   return driver.capturing ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : driver.sticky_error;
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned) {
+  *event = reinterpret_cast<CUevent>(&driver.events.emplace_back());
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream) {
+  *reinterpret_cast<std::uint64_t*>(event) = driver.clock_ns;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventSynchronize(CUevent) { return cuCtxSynchronize(); }
+
+// The header renames this function to a later version.
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  const auto time_of = [](CUevent event) { return *reinterpret_cast<std::uint64_t*>(event); };
+  *milliseconds = static_cast<float>(time_of(end) - time_of(start)) / 1e6F;
+  return CUDA_SUCCESS;
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned) {

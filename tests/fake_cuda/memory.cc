@@ -3,6 +3,8 @@
 //   FAKE_CUDA_ALLOC_ERROR    the result of cuMemAlloc
 //   FAKE_CUDA_MEMORY_BYTES   the size of the GPU's memory; the default is 1 GiB
 
+#include <sys/mman.h>
+
 #include <cstring>
 #include <vector>
 
@@ -77,6 +79,28 @@ CUresult cuMemFree_v2(CUdeviceptr address) {
     allocations.erase(address);
     return CUDA_SUCCESS;
   });
+}
+
+// The range can be used at once, so the next three have nothing to do.
+CUresult cuMemAddressReserve(CUdeviceptr* address, std::size_t bytes, std::size_t, CUdeviceptr hint,
+                             unsigned long long) {
+  *address = reinterpret_cast<CUdeviceptr>(
+      mmap(OnHost(hint), bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle*, std::size_t, const CUmemAllocationProp*,
+                     unsigned long long) {
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemMap(CUdeviceptr, std::size_t, std::size_t, CUmemGenericAllocationHandle,
+                  unsigned long long) {
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemSetAccess(CUdeviceptr, std::size_t, const CUmemAccessDesc*, std::size_t) {
+  return CUDA_SUCCESS;
 }
 
 CUresult cuMemGetInfo_v2(std::size_t* free, std::size_t* total) {

@@ -13,12 +13,14 @@
 //   count    increments `calls`, and stores it in the first int
 //   shared   stores what the last kernel left in shared memory
 //   race     stores another value each time
+//   track    marks the ints' pages as read and written, in the page map
 //   fault, hang
 
 #include <list>
 #include <span>
 #include <sstream>
 
+#include "lib/formats/page_map.h"
 #include "tests/fake_cuda/driver.h"
 
 namespace warpwatch::fake_cuda {
@@ -29,6 +31,7 @@ constexpr unsigned kRegisters = 16;
 struct Module {
   std::map<std::string, Kernel> kernels;
   std::map<std::string, int> globals = {{"bias", 0}, {"calls", 0}};
+  std::string page_map;
 };
 
 std::list<Module> modules;
@@ -50,6 +53,13 @@ void Operate(const std::string& operation, double value, Module& module, void** 
     if (operation == "float") floats[i] = static_cast<float>(value);
     if (operation == "jitter")
       floats[i] = static_cast<float>(value * (1 + 2e-7 * launches_in_process));
+  }
+  if (operation == "track") {
+    module.page_map.resize(kPageMapBytes);
+    for (const int& element : ints) {
+      for (const PageAccess access : {PageAccess::kRead, PageAccess::kWrite})
+        module.page_map[PageMapOffset(reinterpret_cast<std::uint64_t>(&element), access)] = 1;
+    }
   }
   if (operation == "count") ints[0] = ++module.globals["calls"];
   if (operation == "shared") ints[0] = shared_memory + 1;
@@ -131,6 +141,11 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
 
 CUresult cuModuleGetGlobal_v2(CUdeviceptr* address, std::size_t* bytes, CUmodule module,
                               const char* name) {
+  if (std::string_view(name) == kPageMapName) {
+    *address = reinterpret_cast<CUdeviceptr>(ModuleOf(module).page_map.data());
+    *bytes = ModuleOf(module).page_map.size();
+    return CUDA_SUCCESS;
+  }
   if (!ModuleOf(module).globals.contains(name)) return CUDA_ERROR_NOT_FOUND;
   *address = reinterpret_cast<CUdeviceptr>(&ModuleOf(module).globals.at(name));
   *bytes = sizeof(int);

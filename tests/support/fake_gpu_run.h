@@ -80,6 +80,15 @@ class FakeGpuRun : public testing::Test, public Gpus {
     return Compare(EvidenceOf(0), &second, spec_);
   }
 
+  Evidence EvidenceOf(std::uint32_t index) const {
+    Evidence evidence{.build = &builds_.at(index), .run = &result_, .index = index};
+    const bool works = RunOf(evidence).outcome() == v1::RUN_OUTCOME_MEASURED;
+    evidence.side.set_label(fmt::format("v{}", index));
+    evidence.side.set_state(works ? v1::SIDE_STATE_TIMED : v1::SIDE_STATE_BROKEN);
+    evidence.side.set_reason(RunOf(evidence).reason());
+    return evidence;
+  }
+
   v1::RunSpec spec_;
   v1::RunResult result_;
   // What each process printed.
@@ -121,15 +130,6 @@ class FakeGpuRun : public testing::Test, public Gpus {
                     "flags_key: '{4}'",
                     builds_.size() - 1, Store(""), Store(artifact.SerializeAsString()),
                     build.source_key, build.flags_key));
-  }
-
-  Evidence EvidenceOf(std::uint32_t index) const {
-    Evidence evidence{.build = &builds_.at(index), .run = &result_, .index = index};
-    const bool works = RunOf(evidence).outcome() == v1::RUN_OUTCOME_MEASURED;
-    evidence.side.set_label(fmt::format("v{}", index));
-    evidence.side.set_state(works ? v1::SIDE_STATE_TIMED : v1::SIDE_STATE_BROKEN);
-    evidence.side.set_reason(RunOf(evidence).reason());
-    return evidence;
   }
 
   void Describe(v1::Inventory&) override {}

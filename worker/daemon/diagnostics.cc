@@ -1,6 +1,7 @@
 #include "worker/daemon/diagnostics.h"
 
 #include "lib/files/locations.h"
+#include "lib/formats/ncu.h"
 #include "lib/text/version.h"
 #include "lib/toolkit/probe.h"
 #include "worker/daemon/machine_scan.h"
@@ -16,6 +17,8 @@ constexpr char kProbeSource[] =
     "__global__ void probe() {}\n"
     "int main() { probe<<<1, 1>>>(); return cudaDeviceSynchronize(); }\n";
 
+constexpr absl::Duration kProbeTimeLimit = absl::Minutes(1);
+
 // Returns the newest toolkit whose programs can run on the GPU, or null if there is none.
 const v1::Toolkit* ChooseProbeToolkit(const v1::Inventory& inventory, const v1::Gpu& gpu) {
   const v1::Toolkit* newest = nullptr;
@@ -29,44 +32,83 @@ const v1::Toolkit* ChooseProbeToolkit(const v1::Inventory& inventory, const v1::
   return newest;
 }
 
-// Builds one kernel, and times it in the sandbox as a task would. Returns a line for the user.
-absl::StatusOr<std::string> TryTracing(const WorkerSettings& settings,
-                                       const v1::Inventory& inventory, Gpus& gpus) {
-  const v1::Gpu& gpu = inventory.gpus(0);
-  const v1::Toolkit* toolkit = ChooseProbeToolkit(inventory, gpu);
-  if (toolkit == nullptr) {
-    return Failure("no toolkit both builds for {} and runs with this driver", gpu.arch());
+// A program with one kernel, which is run in the sandbox as a task's would be.
+class ProbeProgram {
+ public:
+  static absl::StatusOr<ProbeProgram> Build(const WorkerSettings& settings,
+                                            const v1::Inventory& inventory, Gpus& gpus) {
+    const v1::Gpu& gpu = inventory.gpus(0);
+    const v1::Toolkit* toolkit = ChooseProbeToolkit(inventory, gpu);
+    if (toolkit == nullptr)
+      return Failure("no toolkit both builds for {} and runs with this driver", gpu.arch());
+    ASSIGN_OR_RETURN(ScratchFolder scratch, ScratchFolder::In(settings.home / "work"));
+    ProbeProgram probe(settings, inventory, gpus, toolkit->version(), std::move(scratch));
+    RETURN_IF_ERROR(WriteFile(probe.folder_ / "probe.cu", kProbeSource));
+    RETURN_IF_ERROR(MakeFolder(probe.folder_ / "trace"));
+    RETURN_IF_ERROR(OutputOf(
+        {.arguments = {toolkit->root() + "/bin/nvcc", "-arch=" + gpu.arch(),
+                       "-ccbin=" + toolkit->host_compilers(0).path(), "probe.cu", "-o", "probe"},
+         .folder = probe.folder_,
+         .environment = CleanEnvironment()}));
+    return probe;
   }
-  ASSIGN_OR_RETURN(const ScratchFolder scratch, ScratchFolder::In(settings.home / "work"));
-  const fs::path folder = RealPath(scratch.path());
-  RETURN_IF_ERROR(WriteFile(folder / "probe.cu", kProbeSource));
-  RETURN_IF_ERROR(MakeFolder(folder / "trace"));
-  const Command compile{
-      .arguments = {toolkit->root() + "/bin/nvcc", "-arch=" + gpu.arch(),
-                    "-ccbin=" + toolkit->host_compilers(0).path(), "probe.cu", "-o", "probe"},
-      .folder = folder,
-      .environment = CleanEnvironment()};
-  RETURN_IF_ERROR(OutputOf(compile));
-  Command run{.arguments = {"./probe"},
-              .environment = {{"CUDA_VISIBLE_DEVICES", gpu.uuid()},
-                              {"LD_LIBRARY_PATH", EnvironmentVariable("LD_LIBRARY_PATH")}},
-              .time_limit = absl::Minutes(1)};
-  EnableTracer(inventory, folder / "trace", run.environment);
-  const Sandbox sandbox(folder, MakeFilesystemView(inventory, settings.home, settings.shared),
-                        settings.quota);
-  ASSIGN_OR_RETURN(const Exit exit, gpus.RunOnGpu(sandbox.Confine(run, {.gpu = &gpu}), {}));
-  if (!exit.ok())
-    return Failure("a test program {} {}", exit.Describe(run.time_limit),
-                   LastLines(exit.output, 2));
-  Strings files;
-  for (const fs::path& path : ListFolder(folder / "trace"))
-    files.push_back(ReadFile(path).value_or(""));
-  const Trace trace = ParseTrace(files);
-  if (trace.samples.empty())
-    return Failure("the trace of a test program has no kernel times. {}", trace.error);
-  return fmt::format("a kernel from {} was timed with {}", toolkit->version(),
-                     fs::path(ChooseCupti(inventory)).filename().string());
-}
+
+  // Returns a line for the user.
+  absl::StatusOr<std::string> TryTracing() const {
+    Environment environment;
+    EnableTracer(inventory_, folder_ / "trace", environment);
+    ASSIGN_OR_RETURN(const Exit exit, RunInSandbox({"./probe"}, environment));
+    if (!exit.ok())
+      return Failure("a test program {} {}", exit.Describe(kProbeTimeLimit),
+                     LastLines(exit.output, 2));
+    Strings files;
+    for (const fs::path& path : ListFolder(folder_ / "trace"))
+      files.push_back(ReadFile(path).value_or(""));
+    const Trace trace = ParseTrace(files);
+    if (trace.samples.empty())
+      return Failure("the trace of a test program has no kernel times. {}", trace.error);
+    return fmt::format("a kernel from {} was timed with {}", toolkit_,
+                       fs::path(ChooseCupti(inventory_)).filename().string());
+  }
+
+  absl::Status TryCounters() const {
+    if (inventory_.profiler().empty()) return Failure("{}", kNoProfiler);
+    Strings arguments = NcuCommand(inventory_.profiler(), "probe.ncu-rep");
+    arguments.emplace_back("./probe");
+    Environment environment = CleanEnvironment();
+    environment["HOME"] = environment["TMPDIR"] = sandbox_.Inside("trace");
+    ASSIGN_OR_RETURN(const Exit exit, RunInSandbox(arguments, environment));
+    if (!IsFile(folder_ / "probe.ncu-rep")) return Failure("{}", WhyNcuFailed(exit.output));
+    return absl::OkStatus();
+  }
+
+ private:
+  ProbeProgram(const WorkerSettings& settings, const v1::Inventory& inventory, Gpus& gpus,
+               std::string toolkit, ScratchFolder scratch)
+      : inventory_(inventory),
+        gpus_(gpus),
+        toolkit_(std::move(toolkit)),
+        scratch_(std::move(scratch)),
+        folder_(RealPath(scratch_.path())),
+        sandbox_(folder_, MakeFilesystemView(inventory, settings.home, settings.shared),
+                 settings.quota) {}
+
+  absl::StatusOr<Exit> RunInSandbox(const Strings& arguments, Environment environment) const {
+    const v1::Gpu& gpu = inventory_.gpus(0);
+    environment["CUDA_VISIBLE_DEVICES"] = gpu.uuid();
+    environment["LD_LIBRARY_PATH"] = EnvironmentVariable("LD_LIBRARY_PATH");
+    const Command command{
+        .arguments = arguments, .environment = environment, .time_limit = kProbeTimeLimit};
+    return gpus_.RunOnGpu(sandbox_.Confine(command, {.gpu = &gpu}), {});
+  }
+
+  const v1::Inventory& inventory_;
+  Gpus& gpus_;
+  std::string toolkit_;
+  ScratchFolder scratch_;
+  fs::path folder_;
+  Sandbox sandbox_;
+};
 
 v1::Diagnostic PassedCheck(const char* name, const std::string& detail) {
   v1::Diagnostic check;
@@ -141,18 +183,34 @@ v1::Diagnostic DiagnoseSandbox(const v1::Inventory& inventory) {
   return PassedCheck("sandbox", "bubblewrap works");
 }
 
-v1::Diagnostic DiagnoseTracing(const WorkerSettings& settings, const v1::Inventory& inventory,
-                               Gpus& gpus) {
+// Counters are optional, so their check passes either way.
+v1::Diagnostic DiagnoseCounters(const ProbeProgram& probe) {
+  const absl::Status read = probe.TryCounters();
+  if (read.ok()) return PassedCheck("counters", "Nsight Compute read a kernel's counters");
+  v1::Diagnostic check =
+      PassedCheck("counters", "there are none, so `explain` cannot say why a kernel is slower");
+  check.set_remedy(ValidText(Message(read)));
+  return check;
+}
+
+void DiagnoseRuns(const WorkerSettings& settings, const v1::Inventory& inventory, Gpus& gpus,
+                  v1::Diagnosis& diagnosis) {
   if (inventory.gpus().empty()) {
-    return FailedCheck("tracing", "it was not tested, because there is no GPU",
-                       "Fix the driver first.");
+    *diagnosis.add_checks() = FailedCheck("tracing", "it was not tested, because there is no GPU",
+                                          "Fix the driver first.");
+    return;
   }
-  const absl::StatusOr<std::string> traced = TryTracing(settings, inventory, gpus);
-  if (traced.ok()) return PassedCheck("tracing", *traced);
-  return FailedCheck(
-      "tracing", Message(traced.status()),
-      "Add a toolkit that the driver supports, which provides CUPTI. Stop any "
-      "profiler that uses the GPU. Pass --share for any path that the driver needs.");
+  const absl::StatusOr<ProbeProgram> probe = ProbeProgram::Build(settings, inventory, gpus);
+  const absl::StatusOr<std::string> traced = probe.ok() ? probe->TryTracing() : probe.status();
+  if (!traced.ok()) {
+    *diagnosis.add_checks() =
+        FailedCheck("tracing", Message(traced.status()),
+                    "Add a toolkit that the driver supports, which provides CUPTI. Stop any "
+                    "profiler that uses the GPU. Pass --share for any path that the driver needs.");
+    return;
+  }
+  *diagnosis.add_checks() = PassedCheck("tracing", *traced);
+  *diagnosis.add_checks() = DiagnoseCounters(*probe);
 }
 
 }  // namespace
@@ -164,7 +222,7 @@ v1::Diagnosis DiagnoseMachine(const WorkerSettings& settings, Gpus& gpus) {
   *diagnosis.add_checks() = DiagnoseToolkits(inventory);
   *diagnosis.add_checks() = DiagnoseHostCompilers(inventory);
   *diagnosis.add_checks() = DiagnoseSandbox(inventory);
-  *diagnosis.add_checks() = DiagnoseTracing(settings, inventory, gpus);
+  DiagnoseRuns(settings, inventory, gpus, diagnosis);
   Strings problems(inventory.problems().begin(), inventory.problems().end());
   // A missing sandbox is the first problem, and has its own check above.
   if (inventory.unsandboxed()) problems.erase(problems.begin());

@@ -16,6 +16,7 @@ class CapturedLaunch {
 
   Shape shape() const { return ShapeOf(config_); }
   CUstream stream() const { return config_.hStream; }
+  const std::vector<CUlaunchAttribute>& attributes() const { return attributes_; }
   // It may be a CUkernel.
   CUfunction function() const { return function_; }
 

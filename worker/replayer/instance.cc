@@ -5,16 +5,6 @@
 namespace warpwatch {
 namespace {
 
-// The attributes that a program can set.
-constexpr CUfunction_attribute kSettableAttributes[] = {
-    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-    CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
-    CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
-    CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
-    CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH,
-    CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
-    CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE};
-
 // A GPU may lack an attribute. If one that matters cannot be set, the launch is rejected.
 void CopyAttributes(CUfunction from, CUfunction to) {
   for (const CUfunction_attribute attribute : kSettableAttributes) {

@@ -1,5 +1,6 @@
 #include "worker/replayer/replayer.h"
 
+#include "worker/replayer/capture.h"
 #include "worker/replayer/output_experiment.h"
 #include "worker/replayer/timing_experiment.h"
 #include "worker/tracer/driver_api.h"
@@ -147,7 +148,9 @@ bool Replayer::Replay(const ApiCall& call, const CapturedLaunch& launch, Kernel&
 void Replayer::RunExperiments(Stage& stage, const LaunchPlan* plan) {
   LaunchReport report;
   for (const BuildPlan& build : stage.kernel().builds) report.builds.push_back({build.variant});
-  if (plan != nullptr && plan->compare_outputs) {
+  const bool captures = plan != nullptr && !stage.kernel().capture.folder.empty();
+  if (captures) SaveLaunch(stage);
+  if (plan != nullptr && plan->compare_outputs && !captures) {
     CompareOutputs(stage, *plan, report);
   } else {
     stage.RunOnce(stage.control(), /*keep_contents=*/false);

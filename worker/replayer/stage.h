@@ -26,6 +26,8 @@ class Stage {
   explicit Stage(const Setting& setting);
 
   const KernelPlan& kernel() const { return setting_.kernel; }
+  const CapturedLaunch& launch() const { return setting_.launch; }
+  const std::vector<Region>& globals() const { return control_.globals(); }
   const Reach& reach() const { return reach_; }
   const Instance& control() const { return control_.instance(); }
   Instance Load(const BuildPlan& build, std::uint32_t number) const;

@@ -24,20 +24,25 @@ constexpr std::uint64_t kMinLaunchesToExcuseFirst = 4;
 
 struct Group {
   int sample = 0;
-  LaunchBand launches;
+  std::uint64_t count = 0;
+  double sum_ns = 0;
+  std::vector<std::uint32_t> ordinals;
 
-  double mean_ns() const { return launches.sum_ns / static_cast<double>(launches.count); }
+  double mean_ns() const { return sum_ns / static_cast<double>(count); }
 };
 
 // The heaviest comes first.
 std::vector<Group> GroupLaunches(const Trace& guide, const std::vector<int>& samples) {
   std::vector<Group> groups;
   for (const int sample : samples) {
-    std::vector<LaunchBand> bands = guide.samples[sample].bands;
-    std::ranges::stable_sort(bands, std::greater(), &LaunchBand::sum_ns);
+    std::vector<Group> bands;
+    for (const v1::LaunchBand& band : guide.samples[sample].sample.bands()) {
+      bands.push_back(
+          {sample, band.count(), band.sum_ns(), {band.ordinals().begin(), band.ordinals().end()}});
+    }
+    std::ranges::stable_sort(bands, std::greater(), &Group::sum_ns);
     const std::size_t first_group = groups.size();
-    for (const LaunchBand& band : bands) {
-      const Group own{sample, band};
+    for (const Group& own : bands) {
       const auto near = std::find_if(groups.begin() + static_cast<std::ptrdiff_t>(first_group),
                                      groups.end(), [&](const Group& group) {
                                        const auto [shorter, longer] =
@@ -48,21 +53,20 @@ std::vector<Group> GroupLaunches(const Trace& guide, const std::vector<int>& sam
         groups.push_back(own);
         continue;
       }
-      near->launches.count += band.count;
-      near->launches.sum_ns += band.sum_ns;
-      std::ranges::copy(band.ordinals, std::back_inserter(near->launches.ordinals));
-      std::ranges::sort(near->launches.ordinals);
+      near->count += own.count;
+      near->sum_ns += own.sum_ns;
+      std::ranges::copy(own.ordinals, std::back_inserter(near->ordinals));
+      std::ranges::sort(near->ordinals);
     }
   }
-  std::erase_if(groups, [](const Group& group) { return group.launches.ordinals.empty(); });
-  std::ranges::stable_sort(groups, std::greater(),
-                           [](const Group& group) { return group.launches.sum_ns; });
+  std::erase_if(groups, [](const Group& group) { return group.ordinals.empty(); });
+  std::ranges::stable_sort(groups, std::greater(), &Group::sum_ns);
   return groups;
 }
 
 double TimeOf(const std::vector<Group>& groups) {
   double ns = 0;
-  for (const Group& group : groups) ns += group.launches.sum_ns;
+  for (const Group& group : groups) ns += group.sum_ns;
   return ns;
 }
 
@@ -75,7 +79,7 @@ std::vector<Group> WithoutLightest(const std::vector<Group>& groups, bool covers
     const bool is_new_shape = covered.insert(group.sample).second;
     if (kept_ns >= wanted_ns && !(covers_each_shape && is_new_shape)) continue;
     kept.push_back(group);
-    kept_ns += group.launches.sum_ns;
+    kept_ns += group.sum_ns;
   }
   return kept;
 }
@@ -85,7 +89,7 @@ std::vector<Group> WithoutLightest(const std::vector<Group>& groups, bool covers
 std::map<std::size_t, double> DrawWeights(std::vector<Group>& groups, int round) {
   std::map<std::size_t, double> weights;
   if (groups.size() <= kMaxLaunchesInRound) {
-    for (std::size_t i = 0; i < groups.size(); ++i) weights[i] = groups[i].launches.sum_ns;
+    for (std::size_t i = 0; i < groups.size(); ++i) weights[i] = groups[i].sum_ns;
     return weights;
   }
   std::ranges::stable_sort(groups, {}, &Group::mean_ns);
@@ -94,7 +98,7 @@ std::map<std::size_t, double> DrawWeights(std::vector<Group>& groups, int round)
   double next_ns = step_ns * std::fmod(0.25 + kGoldenSection * round, 1);
   double passed_ns = 0;
   for (std::size_t i = 0; i < groups.size(); ++i) {
-    passed_ns += groups[i].launches.sum_ns;
+    passed_ns += groups[i].sum_ns;
     while (next_ns < passed_ns) {
       weights[i] += step_ns;
       next_ns += step_ns;
@@ -127,27 +131,26 @@ std::vector<ChosenLaunch> ChooseLaunches(const Trace& guide, const std::vector<i
   // Of several shapes, the one that takes the most time supplies the first launch.
   const Group* first_group = &all[0];
   for (const Group& group : all) {
-    if (group.sample == all[0].sample &&
-        group.launches.ordinals[0] < first_group->launches.ordinals[0])
+    if (group.sample == all[0].sample && group.ordinals[0] < first_group->ordinals[0])
       first_group = &group;
   }
-  ChosenLaunch first = LaunchOf(*first_group, first_group->launches.ordinals[0]);
+  ChosenLaunch first = LaunchOf(*first_group, first_group->ordinals[0]);
   first.is_first = true;
   // The first launch must not crowd out the others, since it may prove to be slow only for being
   // first.
-  const bool may_be_cold = first_group->launches.count == 1 && count >= kMinLaunchesToExcuseFirst;
+  const bool may_be_cold = first_group->count == 1 && count >= kMinLaunchesToExcuseFirst;
   std::vector<Group> groups = all;
   if (may_be_cold) groups.erase(groups.begin() + (first_group - all.data()));
   groups = WithoutLightest(groups, samples.size() <= kMaxShapesCovered);
-  if (may_be_cold && first_group->launches.sum_ns > (1 - kWantedCoverage) * total_ns) {
-    first.launch.set_weight_ns(first_group->launches.sum_ns);
+  if (may_be_cold && first_group->sum_ns > (1 - kWantedCoverage) * total_ns) {
+    first.launch.set_weight_ns(first_group->sum_ns);
     first.launch.set_only_first(true);
   }
 
   std::vector<ChosenLaunch> chosen;
   for (const auto& [position, weight_ns] : DrawWeights(groups, round)) {
     const Group& group = groups[position];
-    const std::vector<std::uint32_t>& ordinals = group.launches.ordinals;
+    const std::vector<std::uint32_t>& ordinals = group.ordinals;
     // One replay of a long first launch serves for both its outputs and its time.
     const std::size_t skipped = group.mean_ns() < kLongLaunchNs ? 1 : 0;
     ChosenLaunch next = LaunchOf(group, ordinals[(skipped + round) % ordinals.size()]);

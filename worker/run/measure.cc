@@ -9,22 +9,20 @@
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/rounds.h"
 #include "lib/compare/timing.h"
-#include "lib/text/version.h"
-#include "worker/inventory/drivers.h"
 #include "worker/inventory/toolkits.h"
-#include "worker/run/health.h"
+#include "worker/run/capture_run.h"
 #include "worker/run/outcome.h"
 #include "worker/run/output_checker.h"
+#include "worker/run/profile_run.h"
 #include "worker/run/quick_run.h"
 #include "worker/run/replays.h"
+#include "worker/run/screening_run.h"
 
 namespace warpwatch {
 namespace {
 
 // The approximate host overhead of tracing one launch. docs/performance.md has the measurement.
 constexpr double kTracingSecondsPerLaunch = 2e-6;
-// The part of the time budget that may be spent waiting for other programs and builds to end.
-constexpr double kWaitFractionOfBudget = 0.25;
 
 bool ReportsMetrics(const v1::Benchmark& benchmark) {
   return !benchmark.metrics().empty() || !benchmark.result_file().empty();
@@ -37,40 +35,28 @@ bool IsHostTimed(const v1::Benchmark& benchmark) {
 
 class Measurement {
  public:
-  Measurement(const v1::RunSpec& spec, const v1::Gpu& gpu, Gpus& gpus, const TaskContext& context)
-      : spec_(spec),
-        benchmark_(spec.benchmark()),
-        context_(context),
-        folder_(benchmark_, gpu, context),
-        output_checker_(benchmark_, folder_, context.inputs),
-        health_(gpus, gpu.uuid(), context.attempt,
-                absl::Seconds(spec.effort().budget_seconds() * kWaitFractionOfBudget)),
-        quick_run_(spec),
-        runner_(benchmark_, gpus, health_, context),
-        replays_(spec, programs_, builds_, folder_, runner_, context.attempt, result_),
-        tracing_(!benchmark_.untraced()) {
-    v1::RunEnvironment& environment = *result_.mutable_environment();
-    *environment.mutable_gpu() = gpu;
-    *environment.mutable_driver() = context.inventory.driver();
-    *environment.mutable_platform() = context.inventory.platform();
-    if (IsHostTimed(benchmark_)) health_.KeepHostQuiet(context.load);
-  }
+  explicit Measurement(RunState& run)
+      : run_(run),
+        benchmark_(run.spec.benchmark()),
+        context_(run.context),
+        result_(run.result),
+        output_checker_(benchmark_, run.folder, context_.inputs),
+        quick_run_(run.spec),
+        replays_(run),
+        tracing_(!benchmark_.untraced()) {}
 
-  absl::StatusOr<v1::RunResult> Run() {
-    context_.attempt.SetProgress("fetching the programs");
-    for (const v1::RunVariant& variant : spec_.variants()) {
-      if (!variant.artifact().empty()) RETURN_IF_ERROR(AddVariant(variant));
-    }
-    for (int round = 0; WantsAnotherRound(spec_, result_, builds_, round, runner_.spent_seconds());
+  absl::Status Run() {
+    for (int round = 0;
+         WantsAnotherRound(run_.spec, result_, run_.builds, round, run_.runner.spent_seconds());
          ++round) {
       if (tracing_) RETURN_IF_ERROR(RunRound(round, /*traced=*/true));
       if (round == 0) RETURN_IF_ERROR(replays_.Start());
       if (NeedsUntracedRound(round)) RETURN_IF_ERROR(RunRound(round, /*traced=*/false));
       RETURN_IF_ERROR(replays_.ContinueWhileInDoubt());
     }
-    health_.AddFindings(result_);
+    DropUnneededBands();
     result_.mutable_environment()->set_cupti(fmt::to_string(fmt::join(cuptis_used_, ", ")));
-    return result_;
+    return absl::OkStatus();
   }
 
  private:
@@ -79,30 +65,18 @@ class Measurement {
     // Only the tracer can end a program early.
     if (!tracing_distorts_host_time_ || ended_early_) return false;
     // Metrics need an untraced process in every round. One is enough for a wall time, and even that
-    // is not worth it beside replay.
-    return IsHostTimed(benchmark_) || (round == 0 && !replays_.times_kernels());
+    // is not worth it beside replay, or in a run that is about a few kernels.
+    const bool has_focus = run_.spec.effort().has_focus();
+    return IsHostTimed(benchmark_) || (round == 0 && !replays_.times_kernels() && !has_focus);
   }
 
-  absl::Status AddVariant(const v1::RunVariant& variant) {
-    labels_.push_back(variant.label());
-    Program& program = programs_.emplace_back();
-    v1::VariantRun& run = *result_.add_variants();
-    run.set_index(variant.index());
-    const v1::Driver* chosen = ChooseDriver(context_.inventory, variant.driver());
-    if (chosen == nullptr) return Failure("driver {} is no longer installed", variant.driver());
-    const v1::Driver& driver = *chosen;
-    run.set_driver(driver.version());
-    if (MajorVersion(variant.toolkit()) > MajorVersion(driver.cuda_version())) {
-      run.set_outcome(v1::RUN_OUTCOME_UNSUPPORTED);
-      run.set_reason(fmt::format("driver {} supports CUDA {}, and cannot run programs from {}",
-                                 driver.version(), driver.cuda_version(), variant.toolkit()));
-    } else {
-      run.set_outcome(v1::RUN_OUTCOME_MEASURED);
-      ASSIGN_OR_RETURN(program, folder_.Fetch(variant));
-      program.driver_folder = driver.folder();
+  // A later run can take the base's first process as its guide.
+  void DropUnneededBands() {
+    for (int i = 0; i < result_.processes_size(); ++i) {
+      v1::ProcessRecord& process = *result_.mutable_processes(i);
+      if (process.variant() == 0 || std::cmp_equal(i, result_.guide())) continue;
+      for (v1::Sample& sample : *process.mutable_samples()) sample.clear_bands();
     }
-    builds_.push_back(std::move(program.build));
-    return absl::OkStatus();
   }
 
   absl::Status RunRound(int round, bool traced) {
@@ -120,11 +94,11 @@ class Measurement {
 
   // A variant's output is logged in the first round, and again if it fails.
   absl::Status RunProcess(int position, int round, bool traced) {
-    const std::string& label = labels_[position];
+    const std::string& label = run_.labels[position];
     const bool may_guide = traced && round == 0 && result_.method() != v1::METHOD_UNSPECIFIED;
-    const TracerPlan plan{.bands = may_guide, .quick = quick_run_.plan()};
+    const TracerPlan plan{.bands = round == 0, .quick = quick_run_.plan()};
     ASSIGN_OR_RETURN(Command command,
-                     folder_.Prepare(programs_[position], traced ? &plan : nullptr));
+                     run_.folder.Prepare(run_.programs[position], traced ? &plan : nullptr));
     if (round == 0)
       command.on_output = [&](std::string_view bytes) { context_.attempt.Log(bytes); };
     v1::VariantRun& run = *result_.mutable_variants(position);
@@ -132,13 +106,13 @@ class Measurement {
     process.set_variant(run.index());
     process.set_untraced(!traced);
     ASSIGN_OR_RETURN(const Exit exit,
-                     runner_.Run(command, label, fmt::format("round {}", round + 1), process));
-    ASSIGN_OR_RETURN(const Trace trace, folder_.ReadTrace());
+                     run_.runner.Run(command, label, fmt::format("round {}", round + 1), process));
+    ASSIGN_OR_RETURN(const Trace trace, run_.folder.ReadTrace());
 
     ASSIGN_OR_RETURN(const v1::VariantRun outcome, Judge(position, exit, trace, process));
     bool excused = false;
     if (outcome.outcome() == v1::RUN_OUTCOME_BROKEN) {
-      ASSIGN_OR_RETURN(excused, health_.ExcuseFailure(trace, process));
+      ASSIGN_OR_RETURN(excused, run_.health.ExcuseFailure(trace, process));
     }
     if (!excused) RecordOutcome(outcome, trace, run, process);
     const bool counts = process.discard_reason().empty();
@@ -157,11 +131,11 @@ class Measurement {
                                        v1::ProcessRecord& process) {
     v1::VariantRun run = result_.variants(position);
     v1::VariantRun classified = ClassifyRun(benchmark_, exit, trace);
-    if (!programs_[position].driver_folder.empty())
+    if (!run_.programs[position].driver_folder.empty())
       CheckLoadedDriver(trace, run.driver(), classified);
     MergeOutcome(std::move(classified), run);
     if (run.outcome() == v1::RUN_OUTCOME_MEASURED && !trace.ended)
-      RETURN_IF_ERROR(output_checker_.Check(labels_[position], exit.output, run, process));
+      RETURN_IF_ERROR(output_checker_.Check(run_.labels[position], exit.output, run, process));
     return run;
   }
 
@@ -191,7 +165,7 @@ class Measurement {
     result_.clear_method();
     cuptis_used_.clear();
     // Wall times or metrics are now all that is compared.
-    health_.KeepHostQuiet(context_.load);
+    run_.health.KeepHostQuiet(context_.load);
     for (v1::ProcessRecord& process : *result_.mutable_processes()) {
       if (!process.untraced() && process.discard_reason().empty())
         process.set_discard_reason(reason);
@@ -234,19 +208,12 @@ class Measurement {
     wall.set_unit("s");
   }
 
-  const v1::RunSpec& spec_;
+  RunState& run_;
   const v1::Benchmark& benchmark_;
   const TaskContext& context_;
-  RunFolder folder_;
+  v1::RunResult& result_;
   OutputChecker output_checker_;
-  HealthMonitor health_;
   QuickRun quick_run_;
-  ProcessRunner runner_;
-  v1::RunResult result_;
-  // These three are parallel to result_.variants().
-  Strings labels_;
-  std::vector<Program> programs_;
-  std::vector<v1::BuildResult> builds_;
   Replays replays_;
   bool tracing_;
   bool ended_early_ = false;
@@ -258,11 +225,33 @@ class Measurement {
   std::map<std::string, int> kernel_positions_;
 };
 
+absl::Status Perform(v1::Pass pass, RunState& run) {
+  switch (pass) {
+    case v1::PASS_UNSPECIFIED:
+      return Measurement(run).Run();
+    case v1::PASS_SCREEN:
+      return Screen(run);
+    case v1::PASS_PROFILE:
+      return Profile(run);
+    case v1::PASS_CAPTURE:
+      return Capture(run);
+    default:
+      return Failure("this worker does not know this kind of run");
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<v1::RunResult> Measure(const v1::RunSpec& spec, const v1::Gpu& gpu, Gpus& gpus,
                                       const TaskContext& context) {
-  return Measurement(spec, gpu, gpus, context).Run();
+  RunState run(spec, gpu, gpus, context);
+  const v1::Pass pass = spec.effort().focus().pass();
+  if (pass == v1::PASS_UNSPECIFIED && IsHostTimed(spec.benchmark()))
+    run.health.KeepHostQuiet(context.load);
+  RETURN_IF_ERROR(run.FetchPrograms());
+  RETURN_IF_ERROR(Perform(pass, run));
+  run.health.AddFindings(run.result);
+  return std::move(run.result);
 }
 
 }  // namespace warpwatch

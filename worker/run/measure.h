@@ -9,7 +9,8 @@ namespace warpwatch {
 
 // Runs the variants in interleaved rounds, each time in a fresh process and folder. A variant that
 // fails by its own fault is dropped, and the others continue. An error status means that the farm
-// failed; a benchmark's failure is reported in the result.
+// failed; a benchmark's failure is reported in the result. If the run's focus has a pass, that
+// is done instead.
 absl::StatusOr<v1::RunResult> Measure(const v1::RunSpec& spec, const v1::Gpu& gpu, Gpus& gpus,
                                       const TaskContext& context);
 

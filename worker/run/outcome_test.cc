@@ -16,7 +16,7 @@ v1::VariantRun Classify(const Exit& exit, const std::string& trace, const std::s
 TEST(Trace, HasASampleForEachKernelAndShape) {
   const Trace trace = ParseTrace({RecordedTrace("12.6-plain")});
   ASSERT_EQ(trace.samples.size(), 4U);
-  const auto& [name, sample, process, bands] = trace.samples[0];
+  const auto& [name, sample] = trace.samples[0];
   EXPECT_EQ(name, "_Z4walkPf");
   EXPECT_THAT(sample.shape().block(), ElementsAre(256, 1, 1));
   EXPECT_EQ(sample.count(), 20U);

@@ -81,6 +81,12 @@ class ContestantIndex {
       for (const v1::CatalogKernel& kernel : module.kernels())
         entries_[kernel.mangled_name()].push_back({&module, &kernel});
     }
+    if (!contestant.has_run) {
+      for (const auto& [name, copies] : entries_) {
+        by_readable_name_[ReadableName(name)].push_back(name);
+        launches_[name];
+      }
+    }
     for (const KernelSample& launched : contestant.trace.samples) {
       const std::string& name = launched.mangled_name;
       if (!launches_.contains(name)) by_readable_name_[ReadableName(name)].push_back(name);
@@ -90,6 +96,7 @@ class ContestantIndex {
   }
 
   const Contestant& contestant() const { return contestant_; }
+  // A contestant that has not run has an empty entry for each kernel in its catalog.
   const std::map<std::string, ShapeCounts>& launches() const { return launches_; }
 
   // The launched kernels that have this readable name.
@@ -112,6 +119,7 @@ class ContestantIndex {
       if (copy.kernel->code_digest() != kernel.code_digest()) return Obstacle::kSharedName;
     }
     if (!kernel.obstacle().empty()) return ObstacleNamed(kernel.obstacle());
+    if (!contestant_.has_run) return copies[0];
     // CUPTI rounds the number of registers up, to at least 16. Any other number is other code's.
     const std::uint32_t traced = registers_.at(name);
     if (traced < kernel.registers() || traced > std::max(kernel.registers() + 7, 16U))
@@ -187,6 +195,7 @@ class KernelPairing {
       const std::string readable = ReadableName(name);
       const Strings namesakes = other.Named(readable);
       // A toolkit's own kernels change their template arguments between versions.
+      if (namesakes.empty() && !contestant.has_run) return Obstacle::kNoPtx;
       if (namesakes.empty())
         return IsToolkitKernel(readable) ? Obstacle::kOtherSource : Obstacle::kOtherLaunches;
       if (namesakes.size() > 1 || host_.Named(readable).size() > 1) return Obstacle::kSharedName;
@@ -200,7 +209,7 @@ class KernelPairing {
       if (!host_launches.contains(shape)) return Obstacle::kOtherLaunches;
     }
     if (!AddBuild(contestant, std::get<CatalogEntry>(found))) return Obstacle::kOtherLayout;
-    if (own_launches != host_launches) return Obstacle::kOtherLaunches;
+    if (contestant.has_run && own_launches != host_launches) return Obstacle::kOtherLaunches;
     return std::nullopt;
   }
 

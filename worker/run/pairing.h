@@ -11,7 +11,7 @@
 
 namespace warpwatch {
 
-// A variant whose program has run to its end.
+// A variant whose kernels may be replayed.
 struct Contestant {
   const v1::RunVariant* variant = nullptr;
   std::string driver;
@@ -19,6 +19,8 @@ struct Contestant {
   v1::ReplayCatalog catalog;
   // Its first whole run.
   Trace trace;
+  // If this is false, the variant is taken to launch its kernels as the host does.
+  bool has_run = true;
 };
 
 struct PairedKernel {

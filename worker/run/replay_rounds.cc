@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <random>
 
+#include "lib/codegen/kernel_name.h"
+
 namespace warpwatch {
 namespace {
 
@@ -44,6 +46,28 @@ ReplayRounds::ReplayRounds(const v1::RunSpec& spec, const Contestant& host,
     kernel.index = guide.samples(i).kernel();
     kernel.samples.push_back(i);
   }
+  if (spec.effort().focus().pass() != v1::PASS_UNSPECIFIED) NarrowToFocus();
+}
+
+// A run with a focus compares outputs only with the host's, so it needs no referees.
+void ReplayRounds::NarrowToFocus() {
+  const auto& focus = spec_.effort().focus().kernels();
+  for (auto& [name, kernel] : kernels_) {
+    for (BuildPlan& build : kernel.paired.plan.builds) build.referee.clear();
+    const auto focused = std::ranges::find(focus, ReadableName(name), &v1::FocusKernel::name);
+    kernel.is_wanted = focused != focus.end();
+    if (kernel.is_wanted)
+      KeepBuilds({focused->variants().begin(), focused->variants().end()}, kernel);
+  }
+}
+
+void ReplayRounds::KeepBuilds(std::set<std::uint32_t> variants, Kernel& kernel) const {
+  variants.insert(host_.variant->index());
+  std::vector<BuildPlan>& builds = kernel.paired.plan.builds;
+  std::erase_if(builds, [&](const BuildPlan& build) { return !variants.contains(build.variant); });
+  std::erase_if(kernel.paired.obstacles,
+                [&](const auto& obstacle) { return !variants.contains(obstacle.first); });
+  if (builds.size() < 2) builds.clear();
 }
 
 void ReplayRounds::AddObstacle(const Kernel& kernel, std::uint32_t variant, Obstacle obstacle) {
@@ -56,6 +80,7 @@ void ReplayRounds::AddObstacle(const Kernel& kernel, std::uint32_t variant, Obst
 void ReplayRounds::BeginFirstRound(bool timed, bool only_changed_code) {
   rounds_ = 1;
   for (auto& [name, kernel] : kernels_) {
+    if (!kernel.is_wanted) continue;
     const std::vector<BuildPlan>& builds = kernel.paired.plan.builds;
     for (const auto& [variant, obstacle] : kernel.paired.obstacles)
       AddObstacle(kernel, variant, obstacle);
@@ -63,7 +88,7 @@ void ReplayRounds::BeginFirstRound(bool timed, bool only_changed_code) {
     kernel.pending = ChooseLaunches(host_.trace, kernel.samples, /*round=*/0);
     if (kernel.pending.empty()) AddObstacle(kernel, host_.variant->index(), Obstacle::kGraph);
   }
-  timed_ = timed && (spec_.effort().method() == v1::METHOD_LAUNCH || IsCheaperThanWholeRuns());
+  timed_ = timed && (result_.method() == v1::METHOD_LAUNCH || IsCheaperThanWholeRuns());
   if (timed_) return;
   for (auto& [name, kernel] : kernels_) {
     if (timed && !kernel.pending.empty())
@@ -97,11 +122,33 @@ void ReplayRounds::BeginRound(const std::set<std::uint32_t>& kernels) {
   ++rounds_;
 }
 
+void ReplayRounds::BeginRound(const std::map<std::uint32_t, std::set<std::uint32_t>>& builds) {
+  std::set<std::uint32_t> kernels;
+  for (auto& [name, kernel] : kernels_) {
+    if (!builds.contains(kernel.index)) continue;
+    KeepBuilds(builds.at(kernel.index), kernel);
+    kernels.insert(kernel.index);
+  }
+  BeginRound(kernels);
+}
+
+const KernelPlan* ReplayRounds::BeginCapture(const v1::ReplayedLaunch& launch,
+                                             const CapturePlan& capture) {
+  rounds_ = 1;
+  Kernel& kernel = kernels_.at(host_.trace.samples.at(launch.sample()).mangled_name);
+  for (const auto& [variant, obstacle] : kernel.paired.obstacles)
+    AddObstacle(kernel, variant, obstacle);
+  if (!kernel.paired.obstacles.empty() || kernel.paired.plan.builds.empty()) return nullptr;
+  kernel.pending = {{launch}};
+  kernel.paired.plan.capture = capture;
+  return &kernel.paired.plan;
+}
+
 LaunchPlan ReplayRounds::PlanLaunch(const Kernel& kernel, const ChosenLaunch& chosen) const {
   const KernelSample& sample = host_.trace.samples[chosen.launch.sample()];
   const double ns = chosen.launch.whole_ns();
   LaunchPlan plan{.id = static_cast<std::uint32_t>(planned_.size()),
-                  .process = sample.process,
+                  .process = static_cast<int>(sample.sample.process()),
                   .shape = ToShape(sample.sample.shape()),
                   .ordinal = chosen.launch.ordinal(),
                   .expected_ns = ns,
@@ -114,7 +161,9 @@ LaunchPlan ReplayRounds::PlanLaunch(const Kernel& kernel, const ChosenLaunch& ch
     return other.launch.weight_ns() > 0 && !other.launch.only_first() &&
            other.launch.whole_ns() >= kLongLaunchNs;
   });
-  plan.loads = is_long ? kLoadsOfLongKernel : kLoadsOfShortKernel;
+  // A screening's first round has many builds, and only sorts them roughly.
+  const bool is_rough = rounds_ == 1 && spec_.effort().focus().pass() == v1::PASS_SCREEN;
+  plan.loads = is_long || is_rough ? kLoadsOfLongKernel : kLoadsOfShortKernel;
   return plan;
 }
 
@@ -160,6 +209,7 @@ void ReplayRounds::Drop(Kernel& kernel, const TracedObstacle& obstacle) {
   std::vector<BuildPlan>& builds = kernel.paired.plan.builds;
   const bool is_host = obstacle.variant == host_.variant->index();
   if (obstacle.of_referee) {
+    kernel.paired.plan.capture.tracker.clear();
     for (BuildPlan& build : builds) {
       if (is_host || build.variant == obstacle.variant) build.referee.clear();
     }

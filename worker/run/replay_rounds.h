@@ -24,6 +24,11 @@ class ReplayRounds {
   void BeginFirstRound(bool timed, bool only_changed_code);
   // `kernels` are indices into RunResult.kernel_names.
   void BeginRound(const std::set<std::uint32_t>& kernels);
+  // The same, but each kernel keeps only these variants' builds, and the host's.
+  void BeginRound(const std::map<std::uint32_t, std::set<std::uint32_t>>& builds);
+  // A first round that only saves one launch. Returns the plan of its kernel, or null if some build
+  // of that cannot be replayed.
+  const KernelPlan* BeginCapture(const v1::ReplayedLaunch& launch, const CapturePlan& capture);
   int rounds() const { return rounds_; }
 
   // A round takes one process, and another after each that a failure cut short. The plan has no
@@ -42,8 +47,12 @@ class ReplayRounds {
     std::vector<int> samples;
     // The launches of this round, until a process has replayed them all.
     std::vector<ChosenLaunch> pending;
+    // False if the run's focus leaves it out.
+    bool is_wanted = true;
   };
 
+  void NarrowToFocus();
+  void KeepBuilds(std::set<std::uint32_t> variants, Kernel& kernel) const;
   void AddObstacle(const Kernel& kernel, std::uint32_t variant, Obstacle obstacle);
   void Drop(Kernel& kernel, const TracedObstacle& obstacle);
   bool IsCheaperThanWholeRuns() const;

@@ -27,17 +27,38 @@ bool CanBeReplayed(const Exit& exit, const Trace& trace) {
 
 }  // namespace
 
-Replays::Replays(const v1::RunSpec& spec, const std::vector<Program>& programs,
-                 const std::vector<v1::BuildResult>& builds, const RunFolder& folder,
-                 ProcessRunner& runner, Attempt& attempt, v1::RunResult& result)
-    : spec_(spec),
-      programs_(programs),
-      builds_(builds),
-      folder_(folder),
-      runner_(runner),
-      attempt_(attempt),
-      result_(result) {
-  result_.set_method(ReplayMethodOf(spec));
+absl::Status FinishReplayRound(RunState& run, int host_position, ReplayRounds& rounds) {
+  const auto locate = [&](std::uint32_t variant, const std::string& path) {
+    return run.folder.Share(run.ProgramOf(variant), path);
+  };
+  while (true) {
+    ASSIGN_OR_RETURN(const TracerPlan plan, rounds.NextPlan(locate));
+    if (plan.kernels.empty()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(Command command, run.folder.Prepare(run.programs[host_position], &plan));
+    command.time_limit = rounds.TimeLimit();
+    v1::ProcessRecord& process = *run.result.add_processes();
+    process.set_variant(run.result.variants(host_position).index());
+    v1::Replay& replay = *process.mutable_replay();
+    const std::string title = fmt::format("replay {}", rounds.rounds());
+    ASSIGN_OR_RETURN(const Exit exit,
+                     run.runner.Run(command, run.labels[host_position], title, process));
+    // A program that ends by itself has not reached some launch, and its output may say why.
+    if (!run.folder.WasEnded())
+      run.context.attempt.Log(LastLines(exit.output, kLoggedLines) + "\n");
+    ASSIGN_OR_RETURN(const Trace trace, run.folder.ReadTrace());
+    // A process that was discarded is repeated at once.
+    if (process.discard_reason().empty()) rounds.Absorb(trace, replay);
+    for (const TracedObstacle& obstacle : trace.obstacles) {
+      run.context.attempt.Log(fmt::format("[{}] gave up on {}{}, which {}\n", title,
+                                          obstacle.of_referee ? "the unoptimised build of " : "",
+                                          ShortName(ReadableName(obstacle.mangled_name)),
+                                          InfoOf(obstacle.obstacle).text));
+    }
+  }
+}
+
+Replays::Replays(RunState& run) : run_(run), result_(run.result) {
+  result_.set_method(ReplayMethodOf(run.spec));
 }
 
 bool Replays::times_kernels() const {
@@ -46,10 +67,8 @@ bool Replays::times_kernels() const {
 
 void Replays::Offer(int position, const Exit& exit, const Trace& trace) {
   if (!CanBeReplayed(exit, trace)) return;
-  const v1::VariantRun& run = result_.variants(position);
-  const auto variant = std::ranges::find(spec_.variants(), run.index(), &v1::RunVariant::index);
-  contestants_[position] = {&*variant, run.driver(), &builds_[position],
-                            programs_[position].catalog, trace};
+  contestants_[position] = run_.ContestantAt(position);
+  contestants_[position].trace = trace;
   first_processes_[position] = result_.processes_size() - 1;
 }
 
@@ -68,52 +87,22 @@ absl::Status Replays::Start() {
   host_position_ = host->first;
   std::erase(others, &host->second);
   result_.set_guide(first_processes_.at(host_position_));
-  rounds_.emplace(spec_, host->second, others, result_);
+  rounds_.emplace(run_.spec, host->second, others, result_);
   rounds_->BeginFirstRound(
       /*timed=*/times_kernels() && std::ranges::count_if(contestants_, works) > 1,
       /*only_changed_code=*/!times_kernels());
-  return FinishRound();
+  return FinishReplayRound(run_, host_position_, *rounds_);
 }
 
 absl::Status Replays::ContinueWhileInDoubt() {
   while (times_kernels()) {
-    const std::set<std::uint32_t> kernels =
-        KernelsToReplayAgain(spec_, result_, builds_, rounds_->rounds(), runner_.spent_seconds());
+    const std::set<std::uint32_t> kernels = KernelsToReplayAgain(
+        run_.spec, result_, run_.builds, rounds_->rounds(), run_.runner.spent_seconds());
     if (kernels.empty()) break;
     rounds_->BeginRound(kernels);
-    RETURN_IF_ERROR(FinishRound());
+    RETURN_IF_ERROR(FinishReplayRound(run_, host_position_, *rounds_));
   }
   return absl::OkStatus();
-}
-
-absl::Status Replays::FinishRound() {
-  const auto locate = [&](std::uint32_t variant, const std::string& path) {
-    const auto run = std::ranges::find(result_.variants(), variant, &v1::VariantRun::index);
-    return folder_.Share(programs_[run - result_.variants().begin()], path);
-  };
-  const v1::RunVariant& host = *contestants_.at(host_position_).variant;
-  while (true) {
-    ASSIGN_OR_RETURN(const TracerPlan plan, rounds_->NextPlan(locate));
-    if (plan.kernels.empty()) return absl::OkStatus();
-    ASSIGN_OR_RETURN(Command command, folder_.Prepare(programs_[host_position_], &plan));
-    command.time_limit = rounds_->TimeLimit();
-    v1::ProcessRecord& process = *result_.add_processes();
-    process.set_variant(host.index());
-    v1::Replay& replay = *process.mutable_replay();
-    const std::string title = fmt::format("replay {}", rounds_->rounds());
-    ASSIGN_OR_RETURN(const Exit exit, runner_.Run(command, host.label(), title, process));
-    // A program that ends by itself has not reached some launch, and its output may say why.
-    if (!folder_.WasEnded()) attempt_.Log(LastLines(exit.output, kLoggedLines) + "\n");
-    ASSIGN_OR_RETURN(const Trace trace, folder_.ReadTrace());
-    // A process that was discarded is repeated at once.
-    if (process.discard_reason().empty()) rounds_->Absorb(trace, replay);
-    for (const TracedObstacle& obstacle : trace.obstacles) {
-      attempt_.Log(fmt::format("[{}] gave up on {}{}, which {}\n", title,
-                               obstacle.of_referee ? "the unoptimised build of " : "",
-                               ShortName(ReadableName(obstacle.mangled_name)),
-                               InfoOf(obstacle.obstacle).text));
-    }
-  }
 }
 
 }  // namespace warpwatch

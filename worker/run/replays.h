@@ -5,18 +5,18 @@
 #include <optional>
 #include <vector>
 
-#include "worker/run/process_runner.h"
 #include "worker/run/replay_rounds.h"
+#include "worker/run/run_state.h"
 
 namespace warpwatch {
 
+// Runs processes of the host's program until the round that has been begun is over.
+absl::Status FinishReplayRound(RunState& run, int host_position, ReplayRounds& rounds);
+
 class Replays {
  public:
-  // Sets the result's method. `programs` and `builds` will be parallel to its variants. All
-  // arguments must outlive this object.
-  Replays(const v1::RunSpec& spec, const std::vector<Program>& programs,
-          const std::vector<v1::BuildResult>& builds, const RunFolder& folder,
-          ProcessRunner& runner, Attempt& attempt, v1::RunResult& result);
+  // Sets the result's method.
+  explicit Replays(RunState& run);
 
   // Takes the result's last process, which is the first whole run of the variant at `position`.
   void Offer(int position, const Exit& exit, const Trace& trace);
@@ -28,14 +28,7 @@ class Replays {
   bool times_kernels() const;
 
  private:
-  absl::Status FinishRound();
-
-  const v1::RunSpec& spec_;
-  const std::vector<Program>& programs_;
-  const std::vector<v1::BuildResult>& builds_;
-  const RunFolder& folder_;
-  ProcessRunner& runner_;
-  Attempt& attempt_;
+  RunState& run_;
   v1::RunResult& result_;
   // The variants that can be replayed, and the position in result_.processes() of each one's first
   // whole run. Both are keyed by position in result_.variants().

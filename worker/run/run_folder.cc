@@ -50,7 +50,8 @@ absl::StatusOr<std::string> RunFolder::Share(const Program& program,
   return input;
 }
 
-absl::StatusOr<Command> RunFolder::Prepare(const Program& program, const TracerPlan* plan) const {
+absl::StatusOr<Command> RunFolder::Prepare(const Program& program, const TracerPlan* plan,
+                                           Strings wrapper) const {
   const std::stop_token stop = context_.attempt.stop_token();
   for (const char* name : {"source", "lib", "trace", "home", "tmp"}) {
     RemoveAll(context_.folder / name);
@@ -68,7 +69,8 @@ absl::StatusOr<Command> RunFolder::Prepare(const Program& program, const TracerP
     if (!check.file().empty()) RemoveAll(PathOf(check.file()));
   }
   if (plan != nullptr) RETURN_IF_ERROR(WriteFile(PlanPath(), PlanToJson(*plan)));
-  Command command = sandbox_.Confine({.arguments = {"/bin/sh", "-c", benchmark_.command()},
+  wrapper.insert(wrapper.end(), {"/bin/sh", "-c", benchmark_.command()});
+  Command command = sandbox_.Confine({.arguments = std::move(wrapper),
                                       .folder = "source",
                                       .environment = EnvironmentOf(program, plan),
                                       .time_limit = TimeLimitOf(benchmark_)},
@@ -78,6 +80,13 @@ absl::StatusOr<Command> RunFolder::Prepare(const Program& program, const TracerP
     return watch_quota ? watch_quota(root) : "";
   };
   return command;
+}
+
+Command RunFolder::Tool(const Program& program, Strings arguments) const {
+  return sandbox_.Confine({.arguments = std::move(arguments),
+                           .environment = EnvironmentOf(program, /*plan=*/nullptr),
+                           .time_limit = absl::Minutes(10)},
+                          {.gpu = &gpu_});
 }
 
 // The search order is the chosen driver, the toolkit's libraries, the libraries that the build

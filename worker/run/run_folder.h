@@ -34,8 +34,13 @@ class RunFolder {
   absl::StatusOr<Program> Fetch(const v1::RunVariant& variant);
 
   // Recreates the folder with the program's files, and returns the benchmark's sandboxed command.
-  // The process is not traced if `plan` is null.
-  absl::StatusOr<Command> Prepare(const Program& program, const TracerPlan* plan) const;
+  // The process is not traced if `plan` is null. `wrapper` is a command that starts the
+  // benchmark's.
+  absl::StatusOr<Command> Prepare(const Program& program, const TracerPlan* plan,
+                                  Strings wrapper = {}) const;
+
+  // A sandboxed command that runs in the task's folder as it is, and can use the GPU.
+  Command Tool(const Program& program, Strings arguments) const;
 
   // Makes a file of the program's artifact readable to its processes, and returns its path.
   absl::StatusOr<std::string> Share(const Program& program, const std::string& path) const;

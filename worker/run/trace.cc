@@ -51,19 +51,22 @@ v1::Sample ParseSample(std::span<const std::string> fields) {
   return sample;
 }
 
-void AddBand(std::span<const std::string> fields, KernelSample& kernel) {
-  LaunchBand band{static_cast<std::uint64_t>(ParseField(fields[0])), ParseField(fields[1])};
+void AddBand(std::span<const std::string> fields, v1::Sample& sample) {
+  v1::LaunchBand band;
+  band.set_count(static_cast<std::uint64_t>(ParseField(fields[0])));
+  band.set_sum_ns(ParseField(fields[1]));
   // A shape of zeros stands for many, so it identifies no launch.
-  if (kernel.sample.shape().grid(0) != 0)
-    std::ranges::transform(fields.subspan(2), std::back_inserter(band.ordinals), ParseUint32Field);
-  if (band.count > 0 && band.sum_ns > 0) kernel.bands.push_back(std::move(band));
+  if (sample.shape().grid(0) != 0) {
+    for (const std::string& field : fields.subspan(2)) band.add_ordinals(ParseUint32Field(field));
+  }
+  if (band.count() > 0 && band.sum_ns() > 0) *sample.add_bands() = std::move(band);
 }
 
 // The lines that a TracerPlan calls for.
 void ParsePlannedLine(std::span<const std::string> fields, int process, Trace& trace) {
   const std::string& kind = fields[0];
   if (kind == "band" && fields.size() >= 3 && !trace.samples.empty()) {
-    AddBand(fields.subspan(1), trace.samples.back());
+    AddBand(fields.subspan(1), trace.samples.back().sample);
   } else if (kind == "replayed" && fields.size() >= 3) {
     v1::ReplayedLaunch launch;
     if (google::protobuf::util::JsonStringToMessage(fields[2], &launch).ok())
@@ -84,7 +87,8 @@ void ParseTraceLine(std::span<const std::string> fields, int& process, Trace& tr
   if (kind == "process") {
     process = static_cast<int>(ParseField(fields[1], INT32_MAX));
   } else if (kind == "kernel" && fields.size() >= 2 + kShapeFields + kStatisticsFields) {
-    trace.samples.push_back({fields[1], ParseSample(fields.subspan(2)), process});
+    trace.samples.push_back({fields[1], ParseSample(fields.subspan(2))});
+    trace.samples.back().sample.set_process(process);
   } else if (kind == "rejected" && fields.size() >= 3) {
     v1::RejectedLaunch& launch = trace.rejected.emplace_back();
     launch.set_error(ParseUint32Field(fields[1]));

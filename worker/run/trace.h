@@ -13,20 +13,10 @@
 
 namespace warpwatch {
 
-// Launches of similar duration.
-struct LaunchBand {
-  std::uint64_t count = 0;
-  double sum_ns = 0;
-  // Those of its first launches at which a replay can stop, in order.
-  std::vector<std::uint32_t> ordinals;
-};
-
 // One process's times for one kernel and launch shape.
 struct KernelSample {
   std::string mangled_name;
   v1::Sample sample;
-  int process = 0;
-  std::vector<LaunchBand> bands;
 };
 
 struct TracedObstacle {

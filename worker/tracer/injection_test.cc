@@ -42,7 +42,7 @@ class Tracer : public testing::Test {
 
   static Strings Timings(const Trace& trace) {
     Strings timings;
-    for (const auto& [name, sample, process, bands] : trace.samples) {
+    for (const auto& [name, sample] : trace.samples) {
       timings.push_back(fmt::format("{}: {} in {} ns", name, sample.count(), sample.sum_ns()));
     }
     return timings;

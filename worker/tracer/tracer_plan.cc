@@ -14,8 +14,10 @@ BOOST_DESCRIBE_STRUCT(BuildPlan, (), (variant, name, cubin, referee, globals))
 BOOST_DESCRIBE_STRUCT(LaunchPlan, (),
                       (id, process, shape, ordinal, expected_ns, loads, compare_outputs,
                        always_referee))
+BOOST_DESCRIBE_STRUCT(CapturePlan, (), (folder, tracker))
 BOOST_DESCRIBE_STRUCT(KernelPlan, (),
-                      (name, parameters, globals, builds, launches, may_wait, skip_idle_repeats))
+                      (name, parameters, globals, builds, launches, may_wait, skip_idle_repeats,
+                       capture))
 BOOST_DESCRIBE_STRUCT(TracerPlan, (), (bands, quick, kernels, seed, max_wait_seconds))
 BOOST_DESCRIBE_STRUCT(ElementReport, (), (index, value, expected))
 BOOST_DESCRIBE_STRUCT(DifferenceReport, (),

@@ -70,6 +70,14 @@ struct LaunchPlan {
   bool always_referee = false;
 };
 
+// share/bundle/replay.cc describes the files of a capture.
+struct CapturePlan {
+  // If this is set, launches are saved there, and not replayed.
+  std::string folder;
+  // The path of the second build's cubin with page tracking. Without one, all memory is saved.
+  std::string tracker;
+};
+
 struct KernelPlan {
   // The mangled name in the host.
   std::string name;
@@ -82,6 +90,7 @@ struct KernelPlan {
   bool may_wait = false;
   // Whether to skip the program's repeats of a launch that is seen to change no memory.
   bool skip_idle_repeats = false;
+  CapturePlan capture;
 };
 
 struct TracerPlan {
