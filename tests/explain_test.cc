@@ -71,8 +71,9 @@ void* kernels[] = {(void*)smooth<40>, (void*)smooth<42>, (void*)smooth<44>, (voi
   ASSERT_EQ(found.kernels_size(), 4);
   for (const v1::Explanation& kernel : found.kernels()) {
     EXPECT_THAT(kernel.summary(),
-                HasSubstr("spills more since 12.6.85; the front end is responsible; 12.4's front "
-                          "end with 12.6's ptxas restores it"));
+                HasSubstr("spills more since 12.6.85; the front end is responsible; a patch with "
+                          "__launch_bounds__(…, 1) restores it"));
+    EXPECT_THAT(kernel.workarounds(0).patch(), HasSubstr("+__launch_bounds__(1024, 1)"));
     EXPECT_EQ(kernel.last_good(), "12.4.131");
     EXPECT_THAT(FindingsText(kernel), HasSubstr("local memory at a.cu:7"));
   }

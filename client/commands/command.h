@@ -75,6 +75,7 @@ CliCommand CancelCommand(Options& parent);
 CliCommand InitCommand(Options& parent);
 CliCommand DiffCommand(Options& parent);
 CliCommand ExplainCommand(Options& parent);
+CliCommand TuneCommand(Options& parent);
 CliCommand BundleCommand(Options& parent);
 CliCommand DriverAddCommand(Options& parent);
 CliCommand DriverListCommand(Options& parent);

@@ -17,7 +17,10 @@ absl::StatusOr<v1::GetInvestigationResponse> Investigate(
   RETURN_IF_ERROR(started);
   v1::GetInvestigationRequest query;
   query.set_investigation(started->investigation());
-  const std::string resume_hint = "the same command resumes waiting for it";
+  // Another `tune` would submit another job.
+  const std::string resume_hint =
+      request.tune() ? fmt::format("the page of job {} leads to its result", request.job())
+                     : "the same command resumes waiting for it";
   SayOnInterrupt(fmt::format("The investigation goes on, and {}; `warpwatch cancel {}` stops it.",
                              resume_hint, request.job()));
   int reported_steps = 0;
@@ -41,6 +44,15 @@ absl::StatusOr<v1::GetInvestigationResponse> Investigate(
   ASSIGN_OR_RETURN(auto report, farm.Call(query));
   if (report.state() == v1::JOB_STATE_CANCELLED) return Failure("the investigation was cancelled");
   return report;
+}
+
+absl::Status CheckPatchPath(const std::string& path) {
+  if (IsFolder(path)) return BadInput("{} is a folder; name a file, as in -o kernels.patch", path);
+  return absl::OkStatus();
+}
+
+absl::Status WritePatch(const std::string& path, const std::string& patch) {
+  return path.empty() || patch.empty() ? absl::OkStatus() : WriteFile(path, patch);
 }
 
 }  // namespace warpwatch

@@ -14,4 +14,8 @@ absl::StatusOr<v1::GetInvestigationResponse> Investigate(
     const Connection& farm, const v1::StartInvestigationRequest& request, bool with_code,
     const std::function<absl::Status()>& keep_alive, bool cancel_if_stalled);
 
+// These take the value of -o, and do nothing if it is empty. A patch that is empty is not written.
+absl::Status CheckPatchPath(const std::string& path);
+absl::Status WritePatch(const std::string& path, const std::string& patch);
+
 }  // namespace warpwatch

@@ -14,30 +14,10 @@
 #include "lib/compare/verdict.h"
 #include "lib/files/locations.h"
 #include "lib/report/code.h"
+#include "lib/report/explanation.h"
 
 namespace warpwatch {
 namespace {
-
-// An exact name is preferred to a part of a name, and then a kernel that got worse to one that did
-// not.
-absl::StatusOr<v1::Explanation> ChooseKernel(const v1::GetInvestigationResponse& investigation,
-                                             const std::string& text) {
-  std::map<std::pair<bool, bool>, std::vector<const v1::Explanation*>> by_preference;
-  for (const v1::Explanation& kernel : investigation.kernels()) {
-    const bool exact = ShortName(kernel.name()) == text || kernel.name() == text;
-    if (NameHas(kernel.name(), text))
-      by_preference[{exact, IsRegression(kernel.verdict())}].push_back(&kernel);
-  }
-  if (by_preference.empty())
-    return BadInput("there is nothing to bundle. {}", fmt::join(investigation.notes(), " "));
-  const std::vector<const v1::Explanation*>& best = by_preference.rbegin()->second;
-  std::set<std::string> names;
-  for (const v1::Explanation* kernel : best) names.insert(kernel->name());
-  if (names.size() > 1)
-    return BadInput("a bundle is for one kernel, and \"{}\" is in {}", text,
-                    fmt::join(names, "; "));
-  return *best.front();
-}
 
 // Returns the mangled name of the module's kernel that has the readable name `wanted`, or "" if
 // there is none.
@@ -72,30 +52,18 @@ class FileGatherer {
     for (BundleSide& side : subject_.sides) {
       RETURN_IF_ERROR(AddCompiled(side));
       if (with_source) RETURN_IF_ERROR(AddSource(side));
-      if (!side.inputs->spec().ptxas_toolkit().empty()) RETURN_IF_ERROR(AddShipped("mix-toolkits"));
+      if (!side.inputs->spec().ptxas_toolkit().empty())
+        RETURN_IF_ERROR(AddShippedFile("mix-toolkits", files_));
     }
     for (const v1::CodeDiff& diff : subject_.explanation.code()) AddCode(diff);
-    RETURN_IF_ERROR(AddShipped("bundle/reproduce.sh"));
+    if (with_source) AddSourceProducts();
+    RETURN_IF_ERROR(AddShippedFile("bundle/reproduce.sh", files_));
     if (with_source && subject_.inquiry.has_benchmark())
-      RETURN_IF_ERROR(AddShipped("bundle/timer.cc"));
+      RETURN_IF_ERROR(AddShippedFile("bundle/timer.cc", files_));
     return std::move(files_);
   }
 
  private:
-  ByteSource SourceOfBlob(const std::string& digest) const {
-    return [this, digest](const ByteSink& sink) {
-      return read_({digest}, [&](const OpenBlob& blob) { return blob.read(sink); });
-    };
-  }
-
-  // Adds a file that is installed with warpwatch.
-  absl::Status AddShipped(const std::string& name) {
-    ASSIGN_OR_RETURN(std::string bytes, ReadFile(SharedDataPath(name)));
-    files_[fs::path(name).filename()] = {.bytes = std::move(bytes),
-                                         .executable = IsProgram(SharedDataPath(name))};
-    return absl::OkStatus();
-  }
-
   absl::Status AddSource(BundleSide& side) {
     const bool shared =
         subject_.sides[0].inputs->spec().snapshot() == subject_.sides[1].inputs->spec().snapshot();
@@ -103,13 +71,22 @@ class FileGatherer {
     for (const std::string& digest :
          {side.inputs->spec().snapshot(), subject_.inquiry.benchmark().data()}) {
       if (digest.empty()) continue;
-      RETURN_IF_ERROR(ScanTree(SourceOfBlob(digest), [&](const v1::TreeFile& file) {
+      RETURN_IF_ERROR(ScanTree(SourceOfBlob(read_, digest), [&](const v1::TreeFile& file) {
         files_.emplace(side.source + "/" + file.path(),
                        ArchiveFile{.digest = file.digest(), .executable = file.executable()});
         return absl::OkStatus();
       }));
     }
     return absl::OkStatus();
+  }
+
+  void AddSourceProducts() {
+    const v1::Explanation& explanation = subject_.explanation;
+    if (!explanation.base_preprocessed().empty())
+      files_["base/preprocessed.ii"] = {.digest = explanation.base_preprocessed()};
+    if (!explanation.candidate_preprocessed().empty())
+      files_["candidate/preprocessed.ii"] = {.digest = explanation.candidate_preprocessed()};
+    if (!PatchOf(explanation).empty()) files_["workaround.patch"] = {PatchOf(explanation)};
   }
 
   // The base has another name for a kernel whose signature changed.
@@ -123,13 +100,15 @@ class FileGatherer {
   absl::Status AddCompiled(BundleSide& side) {
     if (side.inputs->artifact().empty()) return absl::OkStatus();
     Strings modules;
-    RETURN_IF_ERROR(ScanTree(SourceOfBlob(side.inputs->artifact()), [&](const v1::TreeFile& file) {
-      if (file.path().starts_with("calls/") && file.path().ends_with(".ptx"))
-        modules.push_back(file.digest());
-      return absl::OkStatus();
-    }));
+    RETURN_IF_ERROR(
+        ScanTree(SourceOfBlob(read_, side.inputs->artifact()), [&](const v1::TreeFile& file) {
+          if (file.path().starts_with("calls/") && file.path().ends_with(".ptx"))
+            modules.push_back(file.digest());
+          return absl::OkStatus();
+        }));
     for (const std::string& digest : modules) {
-      ASSIGN_OR_RETURN(side.mangled_name, FindPtxEntry(SourceOfBlob(digest), KernelNameIn(side)));
+      ASSIGN_OR_RETURN(side.mangled_name,
+                       FindPtxEntry(SourceOfBlob(read_, digest), KernelNameIn(side)));
       if (side.mangled_name.empty()) continue;
       side.has_module = true;
       files_[side.name + "/module.ptx"] = {.digest = digest};
@@ -153,21 +132,63 @@ class FileGatherer {
   ArchiveFiles files_;
 };
 
+void RemoveSource(v1::Explanation& explanation) {
+  for (v1::Finding& finding : *explanation.mutable_findings()) finding = WithoutSource(finding);
+  for (v1::BreakdownRow& line : *explanation.mutable_breakdown()->mutable_lines())
+    line.clear_source();
+  for (v1::Workaround& workaround : *explanation.mutable_workarounds()) workaround.clear_patch();
+}
+
 }  // namespace
+
+absl::StatusOr<v1::Explanation> ChooseKernel(const v1::GetInvestigationResponse& investigation,
+                                             const std::string& text) {
+  std::map<std::pair<bool, bool>, std::vector<const v1::Explanation*>> by_preference;
+  for (const v1::Explanation& kernel : investigation.kernels()) {
+    const bool exact = ShortName(kernel.name()) == text || kernel.name() == text;
+    if (NameHas(kernel.name(), text))
+      by_preference[{exact, IsRegression(kernel.verdict())}].push_back(&kernel);
+  }
+  if (by_preference.empty())
+    return BadInput("there is nothing to bundle. {}", fmt::join(investigation.notes(), " "));
+  const std::vector<const v1::Explanation*>& best = by_preference.rbegin()->second;
+  std::set<std::string> names;
+  for (const v1::Explanation* kernel : best) names.insert(kernel->name());
+  if (names.size() > 1)
+    return BadInput("a bundle is for one kernel, and \"{}\" is in {}", text,
+                    fmt::join(names, "; "));
+  return *best.front();
+}
+
+BundleSubject SubjectOf(const v1::GetInvestigationResponse& investigation,
+                        v1::Explanation explanation) {
+  const v1::Inquiry& inquiry =
+      investigation.case_().inquiries(static_cast<int>(explanation.inquiry()));
+  return {inquiry,
+          std::move(explanation),
+          {{{"base", &inquiry.base(), &inquiry.comparison().base()},
+            {"candidate", &inquiry.candidate(), &inquiry.comparison().candidate()}}}};
+}
+
+ByteSource SourceOfBlob(const BlobReader& read, const std::string& digest) {
+  return [&read, digest](const ByteSink& sink) {
+    return read({digest}, [&](const OpenBlob& blob) { return blob.read(sink); });
+  };
+}
+
+absl::Status AddShippedFile(const std::string& name, ArchiveFiles& files) {
+  ASSIGN_OR_RETURN(std::string bytes, ReadFile(SharedDataPath(name)));
+  files[fs::path(name).filename()] = {.bytes = std::move(bytes),
+                                      .executable = IsProgram(SharedDataPath(name))};
+  return absl::OkStatus();
+}
 
 absl::StatusOr<ArchiveFiles> GatherBundle(const v1::GetInvestigationResponse& investigation,
                                           const std::string& text, bool with_source,
                                           const BlobReader& read) {
   ASSIGN_OR_RETURN(v1::Explanation explanation, ChooseKernel(investigation, text));
-  const v1::Inquiry& inquiry =
-      investigation.case_().inquiries(static_cast<int>(explanation.inquiry()));
-  if (!with_source) {
-    for (v1::Finding& finding : *explanation.mutable_findings()) finding = WithoutSource(finding);
-  }
-  BundleSubject subject{inquiry,
-                        std::move(explanation),
-                        {{{"base", &inquiry.base(), &inquiry.comparison().base()},
-                          {"candidate", &inquiry.candidate(), &inquiry.comparison().candidate()}}}};
+  if (!with_source) RemoveSource(explanation);
+  BundleSubject subject = SubjectOf(investigation, std::move(explanation));
   ASSIGN_OR_RETURN(ArchiveFiles members, FileGatherer(subject, read).Run(with_source));
   members["settings.sh"] = {BundleSettings(subject)};
   // The report is added first, because its list of files includes itself.

@@ -97,39 +97,6 @@ std::string BuildScript(const BundleSide& side) {
   return fmt::to_string(fmt::join(lines, "\n"));
 }
 
-std::string EnvironmentTable(const BundleSubject& subject) {
-  const v1::RunEnvironment& machine = subject.inquiry.comparison().environment();
-  std::vector<Strings> rows = {{"", "base", "candidate"}};
-  const auto add = [&](const std::string& what, const auto& read) {
-    const Strings row = {what, read(subject.sides[0]), read(subject.sides[1])};
-    if (!row[1].empty() || !row[2].empty()) rows.push_back(row);
-  };
-  for (const Axis& axis : Axes()) {
-    add(axis.name, [&](const BundleSide& side) -> std::string {
-      if (axis.id == AxisId::kPtxas && side.inputs->spec().ptx_only())
-        return "none: the driver compiles";
-      return axis.used(side.inputs->spec(), *side.outcome);
-    });
-  }
-  add("linked with", [](const BundleSide& side) {
-    Strings libraries;
-    for (const v1::Library& library : side.inputs->spec().libraries())
-      libraries.push_back(library.name() + " " + library.version());
-    return fmt::to_string(fmt::join(libraries, ", "));
-  });
-  add("arch", [](const BundleSide& side) { return side.inputs->spec().arch(); });
-  add("built on", [](const BundleSide& side) {
-    return side.inputs->spec().platform().os() + ", " + side.inputs->spec().platform().cpu();
-  });
-  add("GPU", [&](const BundleSide&) { return machine.gpu().model(); });
-  add("run on", [&](const BundleSide&) { return machine.platform().os(); });
-  add("timed with", [&](const BundleSide&) { return machine.cupti(); });
-  add("processes", [](const BundleSide& side) {
-    return side.outcome->processes() == 0 ? "" : std::to_string(side.outcome->processes());
-  });
-  return MarkdownTable(rows);
-}
-
 std::string HowToReproduce(const BundleSubject& subject) {
   std::string variables;
   for (const BundleSide& side : subject.sides) {
@@ -165,6 +132,39 @@ std::string PatternOf(std::string mangled) {
 }
 
 }  // namespace
+
+std::string EnvironmentTable(const BundleSubject& subject) {
+  const v1::RunEnvironment& machine = subject.inquiry.comparison().environment();
+  std::vector<Strings> rows = {{"", "base", "candidate"}};
+  const auto add = [&](const std::string& what, const auto& read) {
+    const Strings row = {what, read(subject.sides[0]), read(subject.sides[1])};
+    if (!row[1].empty() || !row[2].empty()) rows.push_back(row);
+  };
+  for (const Axis& axis : Axes()) {
+    add(axis.name, [&](const BundleSide& side) -> std::string {
+      if (axis.id == AxisId::kPtxas && side.inputs->spec().ptx_only())
+        return "none: the driver compiles";
+      return axis.used(side.inputs->spec(), *side.outcome);
+    });
+  }
+  add("linked with", [](const BundleSide& side) {
+    Strings libraries;
+    for (const v1::Library& library : side.inputs->spec().libraries())
+      libraries.push_back(library.name() + " " + library.version());
+    return fmt::to_string(fmt::join(libraries, ", "));
+  });
+  add("arch", [](const BundleSide& side) { return side.inputs->spec().arch(); });
+  add("built on", [](const BundleSide& side) {
+    return side.inputs->spec().platform().os() + ", " + side.inputs->spec().platform().cpu();
+  });
+  add("GPU", [&](const BundleSide&) { return machine.gpu().model(); });
+  add("run on", [&](const BundleSide&) { return machine.platform().os(); });
+  add("timed with", [&](const BundleSide&) { return machine.cupti(); });
+  add("processes", [](const BundleSide& side) {
+    return side.outcome->processes() == 0 ? "" : std::to_string(side.outcome->processes());
+  });
+  return MarkdownTable(rows);
+}
 
 Strings Contents(const Strings& files) {
   std::map<std::string, int> entries;

@@ -11,6 +11,9 @@ namespace warpwatch {
 // REPORT.md. `files` are the paths in the bundle.
 std::string BundleReport(const BundleSubject& subject, const Strings& files);
 
+// How each side was built and run, as a Markdown table.
+std::string EnvironmentTable(const BundleSubject& subject);
+
 // settings.sh, which share/bundle/reproduce.sh reads.
 std::string BundleSettings(const BundleSubject& subject);
 

@@ -45,6 +45,15 @@ std::string DescribeMix(const v1::CodeDiff& diff) {
   return fmt::format("{} mix: {}", diff.language(), fmt::join(parts, ", "));
 }
 
+std::string RenderDifferingInstructions(
+    const google::protobuf::RepeatedPtrField<v1::DiffLine>& lines, bool coloured) {
+  if (lines.empty()) return "";
+  std::string text =
+      Wrap("Instructions of only the base (-) or the candidate (+); --code shows all:", 2);
+  for (const v1::DiffLine& line : lines) text += "  " + RenderLine(line, coloured);
+  return text;
+}
+
 std::string RenderCodeDiff(const v1::CodeDiff& diff, bool coloured) {
   const auto& lines = diff.lines();
   if (std::ranges::none_of(lines, Differs))

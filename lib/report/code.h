@@ -14,4 +14,8 @@ std::string DescribeMix(const v1::CodeDiff& diff);
 // them.
 std::string RenderCodeDiff(const v1::CodeDiff& diff, bool coloured);
 
+// Takes Explanation.differing.
+std::string RenderDifferingInstructions(
+    const google::protobuf::RepeatedPtrField<v1::DiffLine>& lines, bool coloured);
+
 }  // namespace warpwatch

@@ -8,8 +8,10 @@
 
 #include "lib/codegen/kernel_name.h"
 #include "lib/compare/verdict.h"
+#include "lib/report/breakdown.h"
 #include "lib/report/cells.h"
 #include "lib/report/code.h"
+#include "lib/report/printable.h"
 #include "lib/report/states.h"
 #include "lib/report/table.h"
 
@@ -72,6 +74,7 @@ std::string WorkaroundTable(const v1::Explanation& explanation, bool coloured) {
     Strings notes;
     if (!measured) notes.push_back(workaround.text());
     for (const std::string& cost : workaround.costs()) notes.push_back("cost: " + cost);
+    for (const std::string& caveat : workaround.caveats()) notes.push_back(caveat);
     // The summary has the remarks on correctness that apply to every workaround.
     if (!workaround.correctness().empty() && !HoldsForEveryWorkaround(workaround.verification()))
       notes.push_back(workaround.correctness());
@@ -85,11 +88,12 @@ std::string WorkaroundTable(const v1::Explanation& explanation, bool coloured) {
     } else if (workaround.state() == v1::WORKAROUND_STATE_REJECTED) {
       colour = Colour::kRed;
     }
-    table.Add({"  " + StateWords(workaround.state()), workaround.label(),
+    table.Add({"  " + StateWords(workaround.state()), WorkaroundWords(workaround),
                measured ? workaround.text() : "", recovered},
               notes, colour);
   }
   std::string text = table.Render(coloured);
+  if (!explanation.other_settings().empty()) text += Wrap(explanation.other_settings(), 2);
   if (!explanation.same_code_cures().empty()) {
     text += Wrap(fmt::format("Skipped because they give no new machine code: {}",
                              fmt::join(explanation.same_code_cures(), ", ")),
@@ -132,6 +136,19 @@ std::string StateWords(v1::WorkaroundState state) {
   return WordsOfState(v1::WorkaroundState_Name(state));
 }
 
+std::string WorkaroundWords(const v1::Workaround& workaround) {
+  if (workaround.kind() == v1::WORKAROUND_KIND_PATCH)
+    return workaround.label() + ", for this kernel";
+  return workaround.label();
+}
+
+std::string PatchOf(const v1::Explanation& explanation) {
+  for (const v1::Workaround& workaround : explanation.workarounds()) {
+    if (!workaround.patch().empty()) return workaround.patch();
+  }
+  return "";
+}
+
 std::string RenderExplanation(const v1::Explanation& explanation, bool coloured) {
   Strings heading = {explanation.benchmark(), explanation.gpu(), explanation.arch(),
                      explanation.base() + " → " + explanation.candidate(),
@@ -144,10 +161,12 @@ std::string RenderExplanation(const v1::Explanation& explanation, bool coloured)
   const bool with_lines = !code.empty() && !code[0].lines().empty();
   if (!code.empty() && !with_lines) text += Wrap(DescribeMix(code[0]), 2);
   for (const std::string& part :
-       {TrialTable("VERSION", explanation.trials(), explanation, coloured),
+       {RenderBreakdown(explanation.breakdown(), coloured),
+        with_lines ? "" : RenderDifferingInstructions(explanation.differing(), coloured),
+        TrialTable("VERSION", explanation.trials(), explanation, coloured),
         TrialTable("COMBINATION", explanation.crossings(), explanation, coloured) +
             StageShares(explanation),
-        WorkaroundTable(explanation, coloured)}) {
+        WorkaroundTable(explanation, coloured), Printable(PatchOf(explanation))}) {
     if (!part.empty()) text += "\n" + part;
   }
   if (with_lines) {

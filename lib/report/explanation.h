@@ -12,6 +12,11 @@ namespace warpwatch {
 std::string StageWords(v1::Stage stage);
 // "confirmed", "no help".
 std::string StateWords(v1::WorkaroundState state);
+// Its label, and whether it is for the one kernel.
+std::string WorkaroundWords(const v1::Workaround& workaround);
+
+// The patch of the best workaround that has one, or empty.
+std::string PatchOf(const v1::Explanation& explanation);
 
 // The evidence for one kernel. It includes the code diff if the explanation has the diff's lines.
 std::string RenderExplanation(const v1::Explanation& explanation, bool coloured);

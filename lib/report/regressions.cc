@@ -141,6 +141,7 @@ std::string DescribeNight(const v1::Night& night) {
   if (night.dismissed() != 0)
     text += fmt::format(" {} did not show again.", Count(night.dismissed(), "suspected change"));
   text += "\n";
+  for (const std::string& pin : night.stale_pins()) text += "Stale pin: " + pin + "\n";
   for (const std::string& gap : night.not_covered()) text += "Not covered: " + gap + "\n";
   return text;
 }

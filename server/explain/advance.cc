@@ -1,5 +1,6 @@
 #include "server/explain/advance.h"
 
+#include "server/explain/capture.h"
 #include "server/explain/case.h"
 #include "server/explain/investigate.h"
 #include "server/explain/symptom.h"
@@ -77,7 +78,8 @@ bool Covers(const v1::GetInvestigationResponse& finished, const v1::Case& wanted
 
 absl::StatusOr<std::int64_t> StartInvestigation(Database& database,
                                                 const v1::StartInvestigationRequest& request) {
-  if (!request.again() && !request.code_only() && !request.no_run() && request.kernel().empty() &&
+  const bool explains = !request.code_only() && !request.tune() && !request.capture();
+  if (!request.again() && explains && !request.no_run() && request.kernel().empty() &&
       request.cures().empty() && !request.has_budget_seconds()) {
     // A sweep may already have started one for this job.
     ASSIGN_OR_RETURN(const std::int64_t automatic, InvestigationOfRerun(database, request.job()));
@@ -85,13 +87,16 @@ absl::StatusOr<std::int64_t> StartInvestigation(Database& database,
   }
   ASSIGN_OR_RETURN(StoredJob job, LoadJob(database, request.job(), /*with_results=*/true));
   ASSIGN_OR_RETURN(const Fleet fleet, ListWorkers(database));
-  ASSIGN_OR_RETURN(const v1::Case made, MakeCase(std::move(job), request, fleet));
-  if (made.code_only() && !request.again()) {
+  ASSIGN_OR_RETURN(v1::Case made, MakeCase(std::move(job), request, fleet));
+  if (made.code_only() && (!request.again() || made.capture())) {
     ASSIGN_OR_RETURN(const auto finished, FinishedInvestigations(database, request.job()));
     for (const std::int64_t number : finished) {
       ASSIGN_OR_RETURN(const StoredInvestigation stored,
                        LoadInvestigation(database, number, /*with_case=*/true));
-      if (!stored.report.case_().code_only() && Covers(stored.report, made)) return number;
+      if (stored.report.case_().code_only() || !Covers(stored.report, made)) continue;
+      if (!made.capture()) return number;
+      for (const v1::Explanation& kernel : stored.report.kernels())
+        made.mutable_summaries()->insert({SummaryKey(kernel), kernel.summary()});
     }
   }
   return InsertInvestigation(database, request, made);

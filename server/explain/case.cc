@@ -8,7 +8,9 @@
 #include "lib/text/version.h"
 #include "lib/toolkit/options.h"
 #include "lib/variants/values.h"
+#include "server/explain/means.h"
 #include "server/explain/symptom.h"
+#include "server/explain/tuning_choice.h"
 #include "server/jobs/catalog.h"
 #include "server/jobs/report.h"
 
@@ -156,11 +158,41 @@ std::vector<v1::Inquiry> InquiriesOf(const StoredJob& job, const std::string& te
           inquiry.add_drivers(driver);
       }
       *inquiry.mutable_comparison() = std::move(comparison);
+      AddMeans(job, planned, fleet, inquiry);
     }
   }
   std::ranges::stable_sort(inquiries, [](const auto& a, const auto& b) {
     return IsWorse(a.comparison(), b.comparison());
   });
+  return inquiries;
+}
+
+v1::Comparison BaseAgainstItself(const StoredJob& job, const v1::PlannedComparison& planned) {
+  v1::Comparison comparison = Compare(SidesOf(job, planned).at(0), nullptr, SpecOf(job, planned));
+  comparison.set_benchmark(planned.benchmark());
+  comparison.set_gpu(comparison.environment().gpu().model());
+  *comparison.mutable_candidate() = comparison.base();
+  for (v1::KernelComparison& row : *comparison.mutable_kernels()) {
+    if (row.has_base()) *row.mutable_candidate() = row.base();
+    row.set_code_digest(row.base_code_digest());
+    if (!row.code_digest().empty()) row.set_same_code(true);
+  }
+  return comparison;
+}
+
+// Each benchmark's first variant is both sides of its inquiry.
+std::vector<v1::Inquiry> InquiriesToTune(const StoredJob& job, const Fleet& fleet) {
+  std::vector<v1::Inquiry> inquiries;
+  for (const v1::PlannedComparison& planned : job.plan.comparisons()) {
+    v1::Inquiry& inquiry = inquiries.emplace_back();
+    v1::Comparison& comparison = *inquiry.mutable_comparison() = BaseAgainstItself(job, planned);
+    DescribeSide(job, planned, comparison.base(), *inquiry.mutable_base());
+    *inquiry.mutable_candidate() = inquiry.base();
+    inquiry.set_build(inquiry.base().spec().build().name());
+    if (comparison.base().state() == v1::SIDE_STATE_TIMED)
+      *inquiry.mutable_benchmark() = planned.runs(0).spec().benchmark();
+    AddMeans(job, planned, fleet, inquiry);
+  }
   return inquiries;
 }
 
@@ -189,14 +221,17 @@ absl::StatusOr<v1::Case> MakeCase(StoredJob job, const v1::StartInvestigationReq
   }
   if (job.archived)
     return BadInput("the builds and samples of job {} have expired; submit it again", number);
-  if (job.plan.variants_size() < 2)
+  if (job.plan.variants_size() < 2 && !request.tune())
     return BadInput("job {} has one variant, so there is no change to explain", number);
   if (request.has_budget_seconds() && !(request.budget_seconds() > 0))
     return BadInput("the budget must be positive");
   v1::Case investigation;
   *investigation.mutable_request() = job.plan.request();
   investigation.mutable_request()->clear_gpu_uuid();
-  investigation.set_code_only(request.code_only());
+  investigation.set_code_only(request.code_only() || request.capture());
+  investigation.set_tune(request.tune());
+  investigation.set_capture(request.capture());
+  investigation.set_kernel(request.kernel());
   investigation.set_budget_seconds(request.has_budget_seconds() ? request.budget_seconds()
                                                                 : kDefaultBudgetSeconds);
   for (const std::string& version : OnlineVersions(fleet, Catalog::kToolkits))
@@ -210,10 +245,18 @@ absl::StatusOr<v1::Case> MakeCase(StoredJob job, const v1::StartInvestigationReq
       return BadInput("a workaround {}", Message(flags.status()));
   }
 
+  if (request.tune()) {
+    for (v1::Inquiry& inquiry : InquiriesToTune(job, fleet))
+      *investigation.add_inquiries() = std::move(inquiry);
+    RETURN_IF_ERROR(ChooseKernelsToTune(investigation));
+    return investigation;
+  }
+
   const auto& planned = job.plan.comparisons();
   const bool timed = std::ranges::any_of(
       planned, [](const auto& comparison) { return !comparison.runs().empty(); });
-  const bool no_gpu_online = timed && request.compile_only_without_gpu() && !request.code_only() &&
+  const bool no_gpu_online = timed && request.compile_only_without_gpu() &&
+                             !investigation.code_only() &&
                              std::ranges::none_of(fleet, [](const v1::Worker& worker) {
                                return worker.online() && !worker.inventory().gpus().empty();
                              });

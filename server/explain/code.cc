@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <set>
 
 #include "lib/codegen/code_diff.h"
 #include "lib/codegen/listing.h"
@@ -14,7 +15,7 @@
 namespace warpwatch {
 namespace {
 
-constexpr int kMaxListedKernels = 20;
+constexpr int kMaxDifferingInstructions = 12;
 constexpr std::size_t kMaxNamedLines = 3;
 
 // A row tells static kernels of one name apart as "name [file]". A listing has only the name.
@@ -83,6 +84,36 @@ void NameLines(const v1::KernelListing& base, const v1::KernelListing& candidate
   }
 }
 
+// The instructions with an opcode that one side has more often than the other. In a large kernel
+// most instructions move, so those whose opcode only one side has come first.
+void AddDifferingInstructions(const v1::CodeDiff& sass, v1::Explanation& explanation) {
+  std::map<std::string, bool> on_one_side_only;
+  for (const v1::OpcodeCount& count : sass.opcodes())
+    on_one_side_only[count.opcode()] = count.base() == 0 || count.candidate() == 0;
+  std::vector<std::pair<int, int>> by_rank;
+  for (int i = 0; i < sass.lines_size(); ++i) {
+    const v1::DiffLine& line = sass.lines(i);
+    if (line.has_base() == line.has_candidate()) continue;
+    const auto found =
+        on_one_side_only.find(OpcodeOf((line.has_base() ? line.base() : line.candidate()).text()));
+    int rank = 2;
+    if (found != on_one_side_only.end()) rank = found->second ? 0 : 1;
+    by_rank.emplace_back(rank, i);
+  }
+  std::ranges::sort(by_rank);
+  if (std::ssize(by_rank) > kMaxDifferingInstructions) by_rank.resize(kMaxDifferingInstructions);
+  // Where there is room, the next instructions show what becomes of the result.
+  constexpr int kFollowingLines = 2;
+  std::set<int> shown;
+  for (const auto& [rank, i] : by_rank) shown.insert(i);
+  for (const auto& [rank, i] : by_rank) {
+    for (int next = i + 1; next <= i + kFollowingLines && next < sass.lines_size(); ++next) {
+      if (std::ssize(shown) < kMaxDifferingInstructions) shown.insert(next);
+    }
+  }
+  for (const int i : shown) *explanation.add_differing() = sass.lines(i);
+}
+
 }  // namespace
 
 ListedCode::ListedCode(Lab& lab) {
@@ -111,15 +142,31 @@ ListedCode::ListedCode(Lab& lab) {
   }
 }
 
+const v1::KernelListing* ListedCode::ListingOf(int side, const std::string& name) const {
+  if (!base_name_of_.contains(name)) return nullptr;
+  return FindListing(sides_.at(side), side == 0 ? base_name_of_.at(name) : name);
+}
+
+// A kernel's first instruction loads a parameter, and belongs to the line that names the kernel.
+std::string ListedCode::PlaceOf(const std::string& name) const {
+  const v1::KernelListing* listing = ListingOf(1, name);
+  return listing == nullptr || listing->ptx().empty() ? "" : listing->ptx(0).place();
+}
+
 void ListedCode::AddTo(v1::Explanation& explanation) const {
   static const LazyRE2 kLocal = {R"(^(LDL|STL|ld\.local|st\.local)\b)"};
   static const LazyRE2 kFp64 = {
       R"(^(DADD|DMUL|DFMA|DSETP)\b|^F2F.*F64|^(add|sub|mul|fma|div|cvt|sqrt|rcp|setp)\..*f64)"};
-  if (!base_name_of_.contains(explanation.name())) return;
-  const v1::KernelListing* base = FindListing(sides_[0], base_name_of_.at(explanation.name()));
-  const v1::KernelListing* candidate = FindListing(sides_[1], explanation.name());
+  const v1::KernelListing* base = ListingOf(0, explanation.name());
+  const v1::KernelListing* candidate = ListingOf(1, explanation.name());
   if (base == nullptr || candidate == nullptr) return;
-  for (v1::CodeDiff& diff : DiffCode(*base, *candidate)) *explanation.add_code() = std::move(diff);
+  explanation.set_base_preprocessed(base->preprocessed());
+  explanation.set_candidate_preprocessed(candidate->preprocessed());
+  for (v1::CodeDiff& diff : DiffCode(*base, *candidate)) {
+    if (diff.language() == "SASS" && HasFinding(explanation, FindingKind::kWrongOutput))
+      AddDifferingInstructions(diff, explanation);
+    *explanation.add_code() = std::move(diff);
+  }
   NameLines(*base, *candidate, *kFp64, FindingKind::kFp64Line, explanation);
   NameLines(*base, *candidate, *kLocal, FindingKind::kLocalLine, explanation);
   if (candidate->sass().empty() && !sides_[1]->spec->ptx_only()) {

@@ -37,13 +37,18 @@ struct OutputTally {
   explicit OutputTally(const v1::Comparison& fixed) {
     for (const v1::KernelComparison& row : fixed.kernels()) {
       if (row.has_metric() || row.base_launches() + row.candidate_launches() == 0) continue;
-      GroupOf(row.output().state()).push_back(ShortName(row.name()));
+      // Whole runs compare only the outputs of the kernels whose code differs.
+      if (row.same_code() && !row.has_output()) continue;
+      GroupOf(row).push_back(ShortName(row.name()));
     }
   }
 
-  Strings& GroupOf(v1::OutputState state) {
+  Strings& GroupOf(const v1::KernelComparison& row) {
+    const v1::OutputState state = row.output().state();
     if (state == v1::OUTPUT_STATE_IDENTICAL) return identical;
-    if (state == v1::OUTPUT_STATE_ROUNDING) return rounding;
+    // With atomics, even one build rounds differently each time.
+    if (state == v1::OUTPUT_STATE_ROUNDING || HasFinding(row, FindingKind::kRounding))
+      return rounding;
     return state == v1::OUTPUT_STATE_DIFFERENT || state == v1::OUTPUT_STATE_WRONG ? different
                                                                                   : unknown;
   }
@@ -57,15 +62,15 @@ std::string FirstAndCount(const Strings& names) {
 }  // namespace
 
 Correctness CorrectnessOf(const v1::Comparison& fixed, const v1::Check& check,
-                          bool status_is_a_check) {
+                          bool status_is_a_check, const std::string& reference) {
   if (fixed.candidate().state() != v1::SIDE_STATE_TIMED)
     return {v1::VERIFICATION_NOT_RUN, "correctness is unverified: it was not run"};
   const OutputTally outputs(fixed);
   const std::string doubt =
       outputs.different.empty()
           ? ""
-          : fmt::format("the output of {} differs from the base's, or is wrong with both",
-                        FirstAndCount(outputs.different));
+          : fmt::format("the output of {} differs from {}'s, or is wrong with both",
+                        FirstAndCount(outputs.different), reference);
   if (std::optional<Correctness> checked = ByOwnChecks(fixed, check, status_is_a_check)) {
     if (!doubt.empty()) checked->words += ", but " + doubt;
     return *checked;
@@ -79,17 +84,18 @@ Correctness CorrectnessOf(const v1::Comparison& fixed, const v1::Check& check,
   }
   if (!outputs.unknown.empty()) {
     return {v1::VERIFICATION_NO_CHECK,
-            fmt::format("correctness is verified in part: outputs agree with the base's, but that "
+            fmt::format("correctness is verified in part: outputs agree with {}'s, but that "
                         "of {} could not be compared",
-                        FirstAndCount(outputs.unknown))};
+                        reference, FirstAndCount(outputs.unknown))};
   }
   if (!outputs.rounding.empty()) {
     return {v1::VERIFICATION_OUTPUT_WITHIN_TOLERANCE,
-            fmt::format("{}: the output differs from the base's only in rounding",
-                        FirstAndCount(outputs.rounding))};
+            fmt::format("{}: the output differs from {}'s only in rounding",
+                        FirstAndCount(outputs.rounding), reference)};
   }
   return {v1::VERIFICATION_OUTPUT_EQUAL,
-          "every kernel's output equals the base's, in the launches that were replayed"};
+          fmt::format("every kernel's output equals {}'s, in the launches that were replayed",
+                      reference)};
 }
 
 }  // namespace warpwatch

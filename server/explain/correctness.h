@@ -12,9 +12,9 @@ struct Correctness {
   std::string words;
 };
 
-// `fixed` compares the workaround with the base. `status_is_a_check` says whether the benchmark's
-// exit status is known to notice the fault.
+// `fixed` compares the workaround with `reference`. `status_is_a_check` says whether the
+// benchmark's exit status is known to notice the fault.
 Correctness CorrectnessOf(const v1::Comparison& fixed, const v1::Check& check,
-                          bool status_is_a_check);
+                          bool status_is_a_check, const std::string& reference = "the base");
 
 }  // namespace warpwatch

@@ -10,7 +10,7 @@ namespace warpwatch {
 
 // The outcome of one pass over the steps that have ended.
 struct Turn {
-  // Only its kernels, notes and GPU time are set.
+  // Only its kernels, tuning, notes and GPU time are set.
   v1::GetInvestigationResponse report;
   // If there are none, the investigation has ended.
   std::vector<WantedStep> wanted;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "lib/patch/setting.h"
 #include "lib/text/version.h"
 #include "lib/variants/values.h"
 #include "server/jobs/report.h"
@@ -14,6 +15,8 @@ namespace {
 
 constexpr int kQuickRounds = 2;
 constexpr int kFullRounds = 10;
+constexpr int kScreeningRounds = 4;
+constexpr int kWholeRounds = 8;
 
 // Equal for variants that would give the same result in a step of that kind.
 std::string KeyOf(v1::Variant variant, v1::Care care) {
@@ -27,8 +30,46 @@ std::string KeyOf(v1::Variant variant, v1::Care care) {
 }
 
 const char* VerbOf(v1::Care care) {
-  if (care == v1::CARE_BUILD) return "build";
-  return care == v1::CARE_CONFIRM ? "confirm" : "run";
+  switch (care) {
+    case v1::CARE_BUILD:
+      return "build";
+    case v1::CARE_SCREEN:
+      return "replay";
+    case v1::CARE_CONFIRM:
+    case v1::CARE_WHOLE:
+      return "confirm";
+    case v1::CARE_PROFILE:
+      return "profile";
+    case v1::CARE_CAPTURE:
+      return "capture";
+    default:
+      return "run";
+  }
+}
+
+v1::Pass PassOf(v1::Care care) {
+  if (care == v1::CARE_SCREEN) return v1::PASS_SCREEN;
+  if (care == v1::CARE_PROFILE) return v1::PASS_PROFILE;
+  return care == v1::CARE_CAPTURE ? v1::PASS_CAPTURE : v1::PASS_UNSPECIFIED;
+}
+
+// The kernels for which a step's result on one variant holds. "" stands for all.
+Strings KernelsAnswered(const v1::Focus& focus, std::uint32_t variant) {
+  if (focus.pass() == v1::PASS_UNSPECIFIED) return {""};
+  Strings names;
+  for (const v1::FocusKernel& kernel : focus.kernels()) {
+    if (std::ranges::count(kernel.variants(), variant) > 0) names.push_back(kernel.name());
+  }
+  return names;
+}
+
+std::string SettingWords(const v1::Variant& variant) {
+  if (variant.settings().empty()) return "";
+  if (variant.reassembly().for_capture()) return "alone";
+  const std::string first = DescribeSetting(variant.settings(0));
+  const bool all_alike = std::ranges::all_of(
+      variant.settings(), [&](const auto& setting) { return DescribeSetting(setting) == first; });
+  return fmt::format("with {}{}", first, all_alike ? "" : " and other settings");
 }
 
 }  // namespace
@@ -49,6 +90,8 @@ Lab::Lab(const v1::Case& investigation, int inquiry, std::span<const EndedStep> 
   v1::Side& side = *over_budget_.comparison.mutable_candidate();
   side.set_state(v1::SIDE_STATE_UNFINISHED);
   side.set_reason("the budget was spent");
+  not_measured_ = over_budget_;
+  not_measured_.comparison.mutable_candidate()->set_reason("it could not be replayed");
 }
 
 void Lab::Learn(const EndedStep& ended) {
@@ -61,18 +104,25 @@ void Lab::Learn(const EndedStep& ended) {
   });
   for (int i = 1; i < plan.variants_size(); ++i) {
     const v1::PlannedBuild& build = plan.builds(static_cast<int>(planned.builds(i)));
-    Result result{.comparison = comparisons[i - 1], .spec = &build.spec()};
+    Result& result = results_.emplace_back(
+        Result{.comparison = comparisons[i - 1], .spec = &build.spec(), .index = build.variant()});
     if (build.task() != 0) result.build = &ended.job.tasks.at(build.task()).result.build();
+    if (!planned.runs().empty())
+      result.run = &ended.job.tasks.at(planned.runs(0).task()).result.run();
     const std::string key = KeyOf(plan.variants(i), care);
     // A full run also answers a request for a quick one.
-    if (care == v1::CARE_FULL) results_.emplace(std::pair(v1::CARE_QUICK, key), result);
-    results_.emplace(std::pair(care, key), std::move(result));
+    if (care == v1::CARE_FULL) answers_.emplace(std::tuple(v1::CARE_QUICK, key, ""), &result);
+    for (const std::string& kernel : KernelsAnswered(plan.request().effort().focus(), i))
+      answers_.emplace(std::tuple(care, key, kernel), &result);
   }
 }
 
-const Result* Lab::Try(v1::Variant variant, v1::Care care, const std::string& purpose) {
+const Result* Lab::Try(v1::Variant variant, v1::Care care, const std::string& purpose,
+                       const std::vector<v1::FocusKernel>& focus) {
   const std::string key = KeyOf(variant, care);
-  if (const auto known = results_.find({care, key}); known != results_.end()) return &known->second;
+  const std::string kernel = PassOf(care) == v1::PASS_UNSPECIFIED ? "" : focus.at(0).name();
+  if (const auto known = answers_.find({care, key, kernel}); known != answers_.end())
+    return known->second;
   if (care != v1::CARE_BUILD && seconds_left_ <= 0) {
     ran_out_ = true;
     return &over_budget_;
@@ -80,11 +130,44 @@ const Result* Lab::Try(v1::Variant variant, v1::Care care, const std::string& pu
   PendingStep& step = pending_[care];
   if (std::ranges::count(step.purposes, purpose) == 0) step.purposes.push_back(purpose);
   const auto is_same = [&](const v1::Variant& pending) { return KeyOf(pending, care) == key; };
-  if (std::ranges::none_of(step.variants, is_same)) step.variants.push_back(std::move(variant));
+  const auto position = std::ranges::find_if(step.variants, is_same) - step.variants.begin();
+  if (position == std::ssize(step.variants)) step.variants.push_back(std::move(variant));
+  // The step's first variant will be the one that the others are compared with.
+  const auto index = static_cast<std::uint32_t>(position + 1);
+  for (const v1::FocusKernel& wanted : focus) {
+    v1::FocusKernel& focused = step.focus.emplace(wanted.name(), wanted).first->second;
+    if (std::ranges::count(focused.variants(), index) == 0) focused.add_variants(index);
+  }
   return nullptr;
 }
 
-v1::JobRequest Lab::RequestFor(v1::Care care, const std::vector<v1::Variant>& variants) const {
+v1::Effort Lab::EffortFor(v1::Care care, const PendingStep& step) const {
+  const v1::JobRequest& job = case_.request();
+  v1::Effort effort;
+  effort.set_budget_seconds(seconds_left_);
+  effort.set_most_rounds(care == v1::CARE_QUICK ? kQuickRounds : kFullRounds);
+  // A user who asked for whole runs may know that replay misses the change.
+  effort.set_method(job.method() == v1::METHOD_PROCESS ? v1::METHOD_PROCESS : v1::METHOD_AUTO);
+  effort.set_compare_outputs(job.compare_outputs());
+  for (const auto& [name, kernel] : step.focus) *effort.mutable_focus()->add_kernels() = kernel;
+  if (care == v1::CARE_WHOLE) {
+    effort.set_method(v1::METHOD_PROCESS);
+    effort.set_compare_outputs(true);
+    effort.set_most_rounds(kWholeRounds);
+  } else if (PassOf(care) != v1::PASS_UNSPECIFIED) {
+    effort.set_method(v1::METHOD_LAUNCH);
+    effort.set_most_rounds(kScreeningRounds);
+    // What a screening finds must still be confirmed.
+    if (care == v1::CARE_SCREEN) effort.set_budget_seconds(seconds_left_ / 2);
+    v1::Focus& focus = *effort.mutable_focus();
+    focus.set_pass(PassOf(care));
+    focus.set_contest(case_.tune());
+    *focus.mutable_guide() = inquiry_.guide();
+  }
+  return effort;
+}
+
+v1::JobRequest Lab::RequestFor(v1::Care care, const PendingStep& step) const {
   const v1::JobRequest& job = case_.request();
   v1::JobRequest request;
   v1::Suite& suite = *request.mutable_suite();
@@ -102,15 +185,10 @@ v1::JobRequest Lab::RequestFor(v1::Care care, const std::vector<v1::Variant>& va
   if (care != v1::CARE_BUILD) {
     request.add_gpus(inquiry_.comparison().gpu());
     *request.mutable_labels() = job.labels();
-    v1::Effort& effort = *request.mutable_effort();
-    effort.set_budget_seconds(seconds_left_);
-    effort.set_most_rounds(care == v1::CARE_QUICK ? kQuickRounds : kFullRounds);
-    // A user who asked for whole runs may know that replay misses the change.
-    effort.set_method(job.method() == v1::METHOD_PROCESS ? v1::METHOD_PROCESS : v1::METHOD_AUTO);
-    effort.set_compare_outputs(job.compare_outputs());
+    *request.mutable_effort() = EffortFor(care, step);
   }
-  std::vector<v1::Variant> sides = {base()};
-  sides.insert(sides.end(), variants.begin(), variants.end());
+  std::vector<v1::Variant> sides = {care == v1::CARE_WHOLE ? candidate() : base()};
+  sides.insert(sides.end(), step.variants.begin(), step.variants.end());
   for (v1::Variant& side : sides) side.set_label(LabelOf(side));
   NumberEqualLabels(sides);
   request.mutable_variants()->Assign(sides.begin(), sides.end());
@@ -121,7 +199,7 @@ std::vector<WantedStep> Lab::Wanted() const {
   std::vector<WantedStep> steps;
   for (const auto& [care, pending] : pending_) {
     WantedStep& wanted = steps.emplace_back();
-    wanted.request = RequestFor(care, pending.variants);
+    wanted.request = RequestFor(care, pending);
     Strings labels;
     for (const v1::Variant& variant : pending.variants) labels.push_back(LabelOf(variant));
     if (labels.size() > 3) labels = {Count(labels.size(), "variant")};
@@ -177,6 +255,7 @@ std::string Lab::WordsAlong(const Axis& axis, const v1::Variant& variant) const 
 std::string Lab::LabelOf(const v1::Variant& variant) const {
   Strings parts;
   for (const Axis& axis : Axes()) parts.push_back(WordsAlong(axis, variant));
+  parts.push_back(SettingWords(variant));
   std::erase(parts, "");
   return fmt::to_string(fmt::join(parts, " "));
 }

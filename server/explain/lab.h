@@ -6,6 +6,7 @@
 // keeps no state but its steps, and any server can continue it after a restart.
 #pragma once
 
+#include <list>
 #include <map>
 #include <span>
 #include <vector>
@@ -28,12 +29,15 @@ struct WantedStep {
   v1::JobRequest request;
 };
 
-// One variant, compared with the inquiry's base.
+// One variant, compared with the inquiry's base or, with CARE_WHOLE, with its candidate.
 struct Result {
   v1::Comparison comparison;
   // Never null.
   const v1::BuildResult* build = &v1::BuildResult::default_instance();
   const v1::BuildSpec* spec = &v1::BuildSpec::default_instance();
+  const v1::RunResult* run = &v1::RunResult::default_instance();
+  // The variant's index in `run`.
+  std::uint32_t index = 0;
 };
 
 class Lab {
@@ -49,8 +53,14 @@ class Lab {
 
   // Null if the result is not known yet; the variant is then among the wanted steps. `care` says
   // whether it is only built or also run, and `purpose` goes into the step's title.
-  const Result* Try(v1::Variant variant, v1::Care care, const std::string& purpose);
+  //
+  // CARE_SCREEN, CARE_PROFILE and CARE_CAPTURE answer for the one kernel in `focus`. With
+  // CARE_WHOLE, the run may stop once the kernels in `focus` are decided.
+  const Result* Try(v1::Variant variant, v1::Care care, const std::string& purpose,
+                    const std::vector<v1::FocusKernel>& focus = {});
   std::vector<WantedStep> Wanted() const;
+  // A result that says nothing of its variant.
+  const Result& not_measured() const { return not_measured_; }
   // Whether a run was refused because the budget was spent.
   bool ran_out() const { return ran_out_; }
 
@@ -65,20 +75,26 @@ class Lab {
   struct PendingStep {
     std::vector<v1::Variant> variants;
     Strings purposes;
+    // By name.
+    std::map<std::string, v1::FocusKernel> focus;
   };
 
   std::string WordsAlong(const Axis& axis, const v1::Variant& variant) const;
   void Learn(const EndedStep& ended);
-  v1::JobRequest RequestFor(v1::Care care, const std::vector<v1::Variant>& variants) const;
+  v1::JobRequest RequestFor(v1::Care care, const PendingStep& step) const;
+  v1::Effort EffortFor(v1::Care care, const PendingStep& step) const;
 
   const v1::Case& case_;
   const int index_;
   const v1::Inquiry& inquiry_;
   const double seconds_left_;
-  // A variant's first result is kept, so that every pass over the steps takes the same path.
-  std::map<std::pair<v1::Care, std::string>, Result> results_;
+  std::list<Result> results_;
+  // By variant and kernel; the kernel is empty for a result that holds for all. The first result is
+  // kept, so that every pass over the steps takes the same path.
+  std::map<std::tuple<v1::Care, std::string, std::string>, const Result*> answers_;
   std::map<v1::Care, PendingStep> pending_;
   Result over_budget_;
+  Result not_measured_;
   bool ran_out_ = false;
 };
 

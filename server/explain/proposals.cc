@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include "lib/compare/verdict.h"
+#include "lib/patch/setting.h"
 #include "lib/text/version.h"
 #include "lib/toolkit/options.h"
 #include "lib/variants/values.h"
+#include "server/explain/setting_builds.h"
 
 namespace warpwatch {
 namespace {
@@ -140,10 +143,49 @@ class Proposer {
   std::vector<Proposal> proposals_;
 };
 
+// A failure that no kernel is known to have caused gives no kernel to work on.
+bool MayHaveSettings(const Symptom& symptom) {
+  const v1::KernelComparison& row = symptom.row();
+  return IsRegression(row.verdict()) && WhyNoSettings(row).empty() &&
+         (!symptom.is_unplaced_failure() || HasFinding(row, FindingKind::kRejectedLaunch));
+}
+
+bool NeedsProgram(const Symptom& symptom) { return symptom.needs_run() && !symptom.can_screen(); }
+
 }  // namespace
+
+std::optional<std::vector<Proposal>> ProposeSettings(const Symptom& symptom, const Cause& cause,
+                                                     const ListedCode& code) {
+  Lab& lab = symptom.lab();
+  std::vector<Proposal> proposals;
+  // Another driver runs the same machine code.
+  if (!lab.inquiry().has_settings() || cause.axis->reach == Reach::kRun) return proposals;
+  // The inquiry's kernels share their builds, so this finds all that are tried in the same way.
+  KernelRows rows;
+  for (const int subject : lab.inquiry().subjects()) {
+    const Symptom other(lab, subject);
+    if (std::ssize(rows) < kMaxListedKernels && MayHaveSettings(other) &&
+        NeedsProgram(other) == NeedsProgram(symptom))
+      rows.push_back(&lab.inquiry().comparison().kernels(subject));
+  }
+  const auto own = std::ranges::find(rows, symptom.row().name(), &v1::KernelComparison::name);
+  if (own == rows.end()) return proposals;
+  const auto builds = SettingBuilds(lab, code, rows, NeedsProgram(symptom)).DistinctFor({*own});
+  if (!builds) return std::nullopt;
+  for (const SettingBuild& build : *builds) {
+    proposals.push_back(
+        {v1::WORKAROUND_KIND_PATCH, DescribeSetting(build.setting), build.variant, build.setting});
+  }
+  return proposals;
+}
 
 std::vector<Proposal> ProposeWorkarounds(const Symptom& symptom, const Cause& cause) {
   return Proposer(symptom, cause).Run();
+}
+
+bool IsUnsupported(const Proposal& proposal) {
+  return proposal.kind == v1::WORKAROUND_KIND_MIXED_TOOLCHAIN ||
+         (proposal.kind == v1::WORKAROUND_KIND_FLAGS && proposal.label.starts_with("-Xcicc"));
 }
 
 std::string OptionsOf(const v1::Variant& variant) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "server/explain/cause.h"
+#include "server/explain/code.h"
 
 namespace warpwatch {
 
@@ -12,10 +13,19 @@ struct Proposal {
   v1::WorkaroundKind kind;
   std::string label;
   v1::Variant variant;
+  // Only for WORKAROUND_KIND_PATCH. The variant may then give other kernels settings too.
+  v1::KernelSetting setting;
 };
 
 // The cause must have an axis.
 std::vector<Proposal> ProposeWorkarounds(const Symptom& symptom, const Cause& cause);
+
+// The kernel's own settings that give it new machine code. No value while their builds are awaited.
+std::optional<std::vector<Proposal>> ProposeSettings(const Symptom& symptom, const Cause& cause,
+                                                     const ListedCode& code);
+
+// Whether NVIDIA neither documents nor supports it.
+bool IsUnsupported(const Proposal& proposal);
 
 // The options with which `submit` builds and runs the variant.
 std::string OptionsOf(const v1::Variant& variant);

@@ -4,6 +4,7 @@
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/verdict.h"
 #include "server/explain/correctness.h"
+#include "server/explain/kernel_settings.h"
 
 namespace warpwatch {
 namespace {
@@ -70,6 +71,44 @@ void SetCosts(const Symptom& symptom, const v1::Comparison& fixed, const v1::Com
     costs.push_back(fmt::format("and {} more", unlisted));
   }
   workaround.mutable_costs()->Assign(costs.begin(), costs.end());
+}
+
+void SetScreenedEffects(const Symptom& symptom, const v1::Comparison& screened,
+                        v1::Workaround& workaround) {
+  const v1::OutputState output = FindRow(screened, symptom.row())->output().state();
+  workaround.set_verification(v1::VERIFICATION_NO_CHECK);
+  if (output == v1::OUTPUT_STATE_IDENTICAL || output == v1::OUTPUT_STATE_ROUNDING) {
+    workaround.set_correctness(
+        "correctness is verified in part: the kernel's output agrees with the base's in a replay, "
+        "but the program was not run");
+  } else {
+    workaround.set_correctness("correctness is unverified: the program was not run");
+  }
+  const auto is_changed = [&](const v1::KernelComparison& before) {
+    const v1::KernelComparison* row = FindRow(screened, before);
+    return row != nullptr && before.name() != symptom.row().name() && before.base_launches() > 0 &&
+           row->code_digest() != before.code_digest();
+  };
+  const auto changed =
+      std::ranges::count_if(symptom.lab().inquiry().comparison().kernels(), is_changed);
+  if (changed > 0 && workaround.kind() != v1::WORKAROUND_KIND_PATCH)
+    workaround.add_caveats(
+        fmt::format("it also changes {}, unmeasured", Count(changed, "other kernel")));
+}
+
+std::optional<std::string> LaunchItPrevents(const v1::Comparison& job,
+                                            const v1::Comparison& built) {
+  for (const v1::KernelComparison& before : job.kernels()) {
+    const v1::KernelComparison* row = FindRow(built, before);
+    const std::uint32_t threads = LargestBlockLaunched(before);
+    if (row == nullptr || !row->candidate().has_max_block_threads() ||
+        row->candidate().max_block_threads() >= threads ||
+        row->code_digest() == before.code_digest())
+      continue;
+    return fmt::format("{} could no longer be launched in blocks of {}", ShortName(row->name()),
+                       threads);
+  }
+  return std::nullopt;
 }
 
 void SetVerification(const Symptom& symptom, const v1::Comparison& fixed,

@@ -13,6 +13,13 @@ Strings TimeCosts(const v1::Comparison& fixed, const v1::Comparison& regressed,
 void SetCosts(const Symptom& symptom, const v1::Comparison& fixed, const v1::Comparison& regressed,
               v1::Workaround& workaround);
 
+// The verification and the caveats, for a workaround whose one kernel was screened.
+void SetScreenedEffects(const Symptom& symptom, const v1::Comparison& screened,
+                        v1::Workaround& workaround);
+
+// No value unless a kernel in `built` has too many registers for a block that the job launched.
+std::optional<std::string> LaunchItPrevents(const v1::Comparison& job, const v1::Comparison& built);
+
 void SetVerification(const Symptom& symptom, const v1::Comparison& fixed,
                      v1::Workaround& workaround);
 

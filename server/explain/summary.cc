@@ -7,6 +7,7 @@
 
 #include "lib/codegen/kernel_name.h"
 #include "lib/compare/verdict.h"
+#include "lib/report/cells.h"
 #include "lib/report/explanation.h"
 #include "lib/text/version.h"
 #include "server/explain/proposals.h"
@@ -69,9 +70,16 @@ std::string Advice(const v1::Workaround* best) {
         restores ? "restores it" : fmt::format("helps, by {:.0f}% of it", percent);
     return fmt::format("of all that was tried, only {} {}.", best->label(), effect);
   }
+  std::string subject = best->label();
+  if (best->kind() == v1::WORKAROUND_KIND_PATCH)
+    subject = best->patch().empty() ? subject + " for this kernel" : "a patch with " + subject;
   std::string text =
-      best->label() + (restores ? " restores it" : fmt::format(" recovers {:.0f}% of it", percent));
+      subject + (restores ? " restores it" : fmt::format(" recovers {:.0f}% of it", percent));
   if (!best->costs().empty()) text += fmt::format(", at a cost ({})", best->costs(0));
+  if (best->has_kernel_time()) {
+    text += fmt::format(": in whole runs, the kernel changes by {}, and all GPU time by {}",
+                        ChangeCell(best->kernel_time()), ChangeCell(best->gpu_time()));
+  }
   if (best->verification() == v1::VERIFICATION_UNSPECIFIED) return text + ".";
   if (best->state() == v1::WORKAROUND_STATE_HELPS && best->has_ratio())
     text += ", judging by a few samples";
@@ -80,6 +88,16 @@ std::string Advice(const v1::Workaround* best) {
   if (best->verification() != v1::VERIFICATION_OUTPUT_WITHIN_TOLERANCE)
     correctness[0] = absl::ascii_toupper(correctness[0]);
   return fmt::format("{}. {}.", text, correctness);
+}
+
+// Each sentence starts with a space.
+std::string Warnings(const v1::Workaround& best) {
+  std::string text;
+  if (best.unsupported()) text += " NVIDIA does not support this workaround.";
+  if (!best.caveats().empty())
+    text += fmt::format(" Note that {}.", fmt::join(best.caveats(), ", and "));
+  if (!best.advice().empty()) text += " " + best.advice();
+  return text;
 }
 
 std::string SubjectName(const Symptom& symptom) {
@@ -121,10 +139,12 @@ std::string Summarise(const Symptom& symptom, const Cause& cause,
   const v1::Workaround* best = BestWorkaround(explanation);
   std::string text = fmt::format("{} {}; {}; {}", complaint, When(*cause.axis, explanation),
                                  Responsibility(explanation), Advice(best));
+  if (best != nullptr) text += Warnings(*best);
   if (!explanation.trials().empty() && cause.good_harm > 1 - kRestoringShare)
     text += fmt::format(" {:.0f}% of it had come by {}.", 100 * cause.good_harm,
                         explanation.last_good());
-  if (cause.good_again && (best == nullptr || best->options() != OptionsOf(*cause.good_again)))
+  if (cause.good_again && (best == nullptr || best->kind() == v1::WORKAROUND_KIND_PATCH ||
+                           best->options() != OptionsOf(*cause.good_again)))
     text += fmt::format(" It is good again from {}.", explanation.good_again());
   if (cause.axis->id == AxisId::kSource)
     text += " `git bisect run` with `warpwatch submit --rev` finds the commit.";

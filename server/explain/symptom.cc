@@ -59,7 +59,8 @@ std::string ProgramCodeOf(const Result& built) {
   return Digest(fmt::to_string(fmt::join(parts, "")));
 }
 
-Symptom::Symptom(Lab& lab, int subject) : lab_(lab), whole_(subject == kWholeBenchmark) {
+Symptom::Symptom(Lab& lab, int subject)
+    : lab_(lab), subject_(subject), whole_(subject == kWholeBenchmark) {
   const v1::Comparison& comparison = lab.inquiry().comparison();
   row_ = whole_ ? TotalOf(comparison) : comparison.kernels(subject);
   fails_to_build_ =
@@ -70,6 +71,59 @@ Symptom::Symptom(Lab& lab, int subject) : lab_(lab), whole_(subject == kWholeBen
   });
   if (row_.verdict() == v1::VERDICT_AT_RISK && most_serious != kinds.end())
     risk_ = most_serious->kind;
+  can_screen_ = CanScreen();
+}
+
+bool Symptom::CanScreen() const {
+  const v1::Inquiry& inquiry = lab_.inquiry();
+  const bool own_code_differs = row_.has_same_code() && !row_.same_code();
+  if (!inquiry.launches().contains(subject_) || !needs_run() || !own_code_differs ||
+      !row_.base_name().empty() || lab_.investigation().request().method() == v1::METHOD_PROCESS ||
+      lab_.base().revision().snapshot() != lab_.candidate().revision().snapshot())
+    return false;
+  if (HasWrongOutput(row_)) return true;
+  const auto lists_it = [&](const v1::Uncompared& group) {
+    return std::ranges::count(group.kernels(), row_.name()) > 0;
+  };
+  return row_.verdict() == v1::VERDICT_SLOWER &&
+         std::ranges::none_of(inquiry.comparison().not_replayed(), lists_it);
+}
+
+v1::FocusKernel Symptom::Focus() const {
+  // Bisection must tell all of the regression from half of it.
+  constexpr double kPrecisionAsShare = 0.15;
+  v1::FocusKernel kernel;
+  kernel.set_name(row_.name());
+  if (row_.verdict() == v1::VERDICT_SLOWER)
+    kernel.set_precision(kPrecisionAsShare * std::log(row_.ratio()));
+  const auto& launches = lab_.inquiry().launches();
+  if (launches.contains(subject_)) *kernel.mutable_launch() = launches.at(subject_);
+  return kernel;
+}
+
+bool Symptom::Tells(const Result& screened) const {
+  const v1::KernelComparison* row = FindRow(screened.comparison, row_);
+  return row != nullptr &&
+         (row->verdict() == v1::VERDICT_BROKEN || Judge(screened.comparison).has_harm());
+}
+
+const Result* Symptom::Measure(const v1::Variant& variant, v1::Care care,
+                               const std::string& purpose) {
+  if (!can_screen_ || variant.driver() != lab_.base().driver())
+    return lab_.Try(variant, care, purpose);
+  const Result* screened = lab_.Try(variant, v1::CARE_SCREEN, purpose, {Focus()});
+  bool replay_shows_it = true;
+  // Whole runs may have found a slowdown that a launch alone does not have.
+  if (row_.method() != v1::METHOD_LAUNCH && !HasWrongOutput(row_)) {
+    constexpr double kMinReplayedShare = 0.7;
+    const Result* control = lab_.Try(lab_.candidate(), v1::CARE_SCREEN, purpose, {Focus()});
+    if (control == nullptr) return nullptr;
+    replay_shows_it = Judge(control->comparison).harm() >= kMinReplayedShare;
+  }
+  if (screened == nullptr || (replay_shows_it && Tells(*screened))) return screened;
+  // A reassembly has no program to run.
+  if (variant.has_reassembly()) return &lab_.not_measured();
+  return lab_.Try(variant, care, purpose);
 }
 
 bool Symptom::is_unplaced_failure() const {
@@ -149,10 +203,19 @@ v1::Trial Symptom::Judge(const v1::Comparison& comparison) const {
   const bool broken = comparison.candidate().state() == v1::SIDE_STATE_BROKEN;
   const bool works = Works(comparison.base()) && Works(comparison.candidate());
   if (!works) trial.set_text(WhyItFailed(comparison));
+  const v1::KernelComparison* own = FindRow(comparison, row_);
+  // A build that failed in a screening has broken no side.
+  if (works && own != nullptr && HasFinding(*own, FindingKind::kBroken) &&
+      comparison.replays() > 0 && comparison.candidate().state() == v1::SIDE_STATE_COMPILED) {
+    trial.set_text(own->findings().rbegin()->text());
+    if (row_.verdict() == v1::VERDICT_BROKEN) trial.set_harm(1);
+    return trial;
+  }
   if (HasWrongOutput(row_)) {
     if (const std::optional<v1::Trial> judged = JudgeOutput(comparison)) return *judged;
     // The program's own check can stand in only if it noticed the fault in the job.
-    if (Works(lab_.inquiry().comparison().candidate())) {
+    const bool was_run = comparison.base().state() == v1::SIDE_STATE_TIMED;
+    if (Works(lab_.inquiry().comparison().candidate()) || (works && !was_run && needs_run())) {
       if (works) trial.set_text("its output could not be compared");
       return trial;
     }
@@ -233,7 +296,7 @@ std::optional<v1::Trial> Symptom::Probe(const v1::Variant& variant, const std::s
       return labelled(trial);
     }
   }
-  const Result* ran = lab_.Try(variant, v1::CARE_FULL, purpose);
+  const Result* ran = Measure(variant, v1::CARE_FULL, purpose);
   const std::optional<v1::Trial> trial =
       ran == nullptr ? std::nullopt : std::optional(labelled(Judge(ran->comparison)));
   if (code_decides) judged_.emplace(BehaviourKey(variant, *built), trial);

@@ -27,6 +27,14 @@ class Symptom {
   // "is 14% slower", "loses occupancy".
   std::string Complaint() const;
 
+  // Whether the kernel alone can be replayed, in place of runs of the variants' programs.
+  bool can_screen() const { return can_screen_; }
+  // The kernel, for a step that is about it alone.
+  v1::FocusKernel Focus() const;
+  // Screens the variant's kernel or, where that tells nothing, runs the variant with that care.
+  // Null while the result is awaited.
+  const Result* Measure(const v1::Variant& variant, v1::Care care, const std::string& purpose);
+
   // Builds the variant, and runs it unless its code equals that of a variant already judged. No
   // value while the results are awaited.
   std::optional<v1::Trial> Probe(const v1::Variant& variant, const std::string& purpose);
@@ -40,17 +48,21 @@ class Symptom {
  private:
   // Equal for variants that must behave alike, provided that the cause is in the machine code.
   std::string BehaviourKey(const v1::Variant& variant, const Result& built) const;
+  bool CanScreen() const;
+  bool Tells(const Result& screened) const;
   // No value if the comparison does not tell whether the kernel's output is right.
   std::optional<v1::Trial> JudgeOutput(const v1::Comparison& comparison) const;
   double RiskIn(const v1::KernelComparison& row) const;
   std::string DescribeRisk(const v1::KernelComparison& row) const;
 
   Lab& lab_;
+  const int subject_;
   const bool whole_;
   v1::KernelComparison row_;
   // The kind of its most serious finding, if it is at risk.
   std::optional<FindingKind> risk_;
   bool fails_to_build_ = false;
+  bool can_screen_ = false;
   // Keyed by BehaviourKey. A trial without a value is still to be run.
   std::map<std::string, std::optional<v1::Trial>> judged_;
 };

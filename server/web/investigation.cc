@@ -1,4 +1,5 @@
-// The routes that start an investigation, show its steps and evidence, and download its bundle.
+// The routes that start an investigation, show its steps and evidence, and download its patch or
+// its bundle.
 #include <spdlog/spdlog.h>
 
 #include "lib/bundle/bundle.h"
@@ -45,8 +46,9 @@ Html WorkaroundsTable(const v1::Explanation& explanation) {
       colour = Colour::kRed;
     }
     Strings notes(workaround.costs().begin(), workaround.costs().end());
+    notes.insert(notes.end(), workaround.caveats().begin(), workaround.caveats().end());
     if (!workaround.correctness().empty()) notes.push_back(workaround.correctness());
-    table.Add({Markup("<code>{}</code>{}", workaround.label(), ListOf(notes)),
+    table.Add({Markup("<code>{}</code>{}", WorkaroundWords(workaround), ListOf(notes)),
                Badge(StateWords(state), colour), recovered, workaround.text()});
   }
   return table.Render("Workarounds");
@@ -58,16 +60,22 @@ Html ExplanationHtml(const PageRequest& request, std::int64_t investigation,
                                                         ? "This kernel is still being investigated."
                                                         : explanation.summary());
   body += FindingsHtml(explanation.findings());
+  const auto address_of = [&](const char* download) {
+    return UrlWith(
+        fmt::format("/investigations/{}/{}", investigation, download),
+        {{"kernel", explanation.name()}, {"inquiry", std::to_string(explanation.inquiry())}});
+  };
+  body += PatchHtml(PatchOf(explanation), address_of("patch"));
+  body += BreakdownHtml(explanation);
   body += TrialsTable(explanation.trials(), "Version");
   body += TrialsTable(explanation.crossings(), "Mixed toolchain");
   body += WorkaroundsTable(explanation);
+  if (!explanation.other_settings().empty())
+    body += Markup(R"(<p class="quiet">{}</p>)", explanation.other_settings());
   if (ended && !explanation.code().empty() && request.MayCall("DownloadBlob")) {
-    const std::string address = UrlWith(
-        fmt::format("/investigations/{}/bundle", investigation),
-        {{"kernel", explanation.name()}, {"inquiry", std::to_string(explanation.inquiry())}});
     body += Markup(
         R"(<p>Download a bundle for a bug report: <a href="{0}" download>with your source</a>, or <a href="{0}&amp;source=no" download>without it</a>.</p>)",
-        address);
+        address_of("bundle"));
   }
   if (expanded) {
     for (const v1::CodeDiff& diff : explanation.code()) body += CodeDiffHtml(diff);
@@ -89,6 +97,7 @@ Html InvestigationHtml(const PageRequest& request,
                        const v1::GetInvestigationResponse& investigation) {
   const bool ended = investigation.state() != v1::JOB_STATE_RUNNING;
   Html body = ListOf({investigation.notes().begin(), investigation.notes().end()});
+  body += TuningHtml(investigation);
   int shown = 0;
   for (const v1::Explanation& explanation : investigation.kernels()) {
     if (!request.http.Field("kernel").empty() && explanation.name() != request.http.Field("kernel"))
@@ -124,6 +133,22 @@ Page PostExplain(const PageRequest& request) {
   start.set_user(request.caller.name);
   ASSIGN_OR_RETURN(const std::int64_t number, StartInvestigation(request.site.database, start));
   return Redirect(fmt::format("/investigations/{}", number));
+}
+
+Page PatchDownload(const PageRequest& request) {
+  ASSIGN_OR_RETURN(const StoredInvestigation stored,
+                   LoadInvestigation(request.site.database, request.number, /*with_case=*/false));
+  std::string patch = stored.report.tuning().patch();
+  for (const v1::Explanation& kernel : stored.report.kernels()) {
+    if (kernel.name() == request.http.Field("kernel") &&
+        std::to_string(kernel.inquiry()) == request.Field("inquiry"))
+      patch = PatchOf(kernel);
+  }
+  if (patch.empty()) return absl::NotFoundError("the investigation has no such patch");
+  const std::string name = fmt::format("warpwatch-job-{}.patch", stored.report.job());
+  return HttpResponse{.type = "text/x-diff; charset=utf-8",
+                      .body = std::move(patch),
+                      .headers = {{"Content-Disposition", "attachment; filename=" + name}}};
 }
 
 Page BundleDownload(const PageRequest& request) {

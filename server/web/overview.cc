@@ -34,6 +34,7 @@ Html NightsTable(const std::vector<v1::Sweep>& sweeps, const Strings& suites) {
     for (const std::int64_t job : night.jobs()) jobs += Markup("{} ", JobLink(job));
     Strings gaps;
     for (const std::string& gap : night.not_covered()) gaps.push_back("Not covered: " + gap);
+    for (const std::string& pin : night.stale_pins()) gaps.push_back("Stale pin: " + pin);
     if (ended && found.empty()) found = "nothing new";
     const std::string& suite = sweep.request().suite().name();
     Html name = sweep.name();

@@ -21,6 +21,7 @@ Page JobKernelPage(const PageRequest& request);
 Page LogPage(const PageRequest& request);
 Page PostExplain(const PageRequest& request);
 Page InvestigationPage(const PageRequest& request);
+Page PatchDownload(const PageRequest& request);
 Page BundleDownload(const PageRequest& request);
 Page WorkersPage(const PageRequest& request);
 Page MetricsPage(const PageRequest& request);
@@ -34,5 +35,10 @@ Html InvestigationHtml(const PageRequest& request,
 // Returns the URL of JobKernelPage for one row of a job's comparison.
 std::string JobKernelUrl(std::int64_t job, const v1::Comparison& comparison,
                          const v1::KernelComparison& row);
+
+// These are empty if there is nothing to show. `address` is where the patch is downloaded from.
+Html BreakdownHtml(const v1::Explanation& explanation);
+Html PatchHtml(const std::string& patch, const std::string& address);
+Html TuningHtml(const v1::GetInvestigationResponse& investigation);
 
 }  // namespace warpwatch

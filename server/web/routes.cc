@@ -88,6 +88,7 @@ const std::vector<Route>& Routes() {
       {{"GET", "/jobs/N/log", "ReadLog"}, LogPage},
       {{"POST", "/jobs/N/explain", "StartInvestigation"}, PostExplain},
       {{"GET", "/investigations/N", "GetInvestigation"}, InvestigationPage},
+      {{"GET", "/investigations/N/patch", "GetInvestigation"}, PatchDownload},
       {{"GET", "/investigations/N/bundle", "DownloadBlob"}, BundleDownload},
       {{"GET", "/workers", "ListWorkers"}, WorkersPage},
       {{"GET", "/metrics", "ListWorkers"}, MetricsPage},

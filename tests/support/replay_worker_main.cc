@@ -1,6 +1,7 @@
 // A worker whose GPU is replayed from recorded traces. Programs really run. A program that prints
 // "recording NAME" gets the next trace in tests/traces/NAME, or in NAME-replay if its
 // launches were to be replayed, or in NAME-outputs if that was only to compare their outputs.
+// One that prints "modelled NAME", where NAME is its own file, gets a trace from modelled_gpu.h.
 //
 // REPLAY_GPU, REPLAY_DRIVER and REPLAY_CUDA set the GPU model and the versions that it reports.
 // Files in its home folder change its behaviour:
@@ -14,6 +15,7 @@
 #include <map>
 
 #include "lib/files/locations.h"
+#include "tests/support/modelled_gpu.h"
 #include "tests/support/source_file.h"
 #include "worker/daemon/command_line.h"
 #include "worker/tracer/trace_format.h"
@@ -62,13 +64,23 @@ class ReplayedGpu : public Gpus {
 
   absl::StatusOr<Exit> RunOnGpu(const Command& command, const std::stop_token& stop) override {
     if (IsFile(Home() / "hung")) return Exit{.status = 1};
+    if (std::ranges::count(command.arguments, HelperPath("warpwatch-replay").string()) > 0)
+      return Exit{.output = "a modelled replay\n"};
     ASSIGN_OR_RETURN(Exit exit, Run(command, stop));
     std::string name;
     const fs::path folder = VariableOf(command, kTraceFolderVariable);
-    if (folder.empty() || !RE2::PartialMatch(exit.output, R"(recording (\S+))", &name)) return exit;
+    std::string kind;
+    if (folder.empty() ||
+        !RE2::PartialMatch(exit.output, R"((recording|modelled) (\S+))", &kind, &name))
+      return exit;
     if (IsFile(Home() / "slow") && name.ends_with("-plain")) name = "12.6-slow";
     ASSIGN_OR_RETURN(const std::string json, ReadFile(VariableOf(command, kTracerPlanVariable)));
-    name += SuffixFor(PlanFromJson(json).value_or(TracerPlan()));
+    const TracerPlan plan = PlanFromJson(json).value_or(TracerPlan());
+    if (kind == "modelled") {
+      RETURN_IF_ERROR(model_.Trace(folder, name, plan));
+      return exit;
+    }
+    name += SuffixFor(plan);
     const auto traces = ListFolder(fs::path(SourceFile("tests/traces")) / name);
     if (traces.empty()) return Failure("there is no recording {}", name);
     const std::size_t next = replay_counts_[name]++ % traces.size();
@@ -78,6 +90,7 @@ class ReplayedGpu : public Gpus {
 
  private:
   std::map<std::string, std::size_t> replay_counts_;
+  ModelledGpu model_;
 };
 
 }  // namespace
