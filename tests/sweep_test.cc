@@ -6,6 +6,7 @@
 #include "lib/report/regressions.h"
 #include "server/history/expiry.h"
 #include "server/web/http.h"
+#include "tests/support/modelled_gpu.h"
 #include "tests/support/test_rig.h"
 #include "warpwatch/v1/history_service.pb.h"
 
@@ -197,6 +198,21 @@ TEST_F(Sweep, AWrongOutputThatComesWithNewSourceIsBlamedOnTheToolkit) {
         "#if __CUDACC_VER_MINOR__ == 4\n#error\n#endif\n" + Must(ReadFile(kOvershoot)));
   AddSweep(sweep);
   for (int night = 0; night < 3; ++night) EXPECT_THAT(NextNight().fixed_regressions(), IsEmpty());
+}
+
+TEST_F(Sweep, ANightSaysWhichPinnedSettingsNoLongerHelp) {
+  AddGpu("gpu");
+  const std::string pin = "#ifndef WARPWATCH_NO_PINS\n__maxnreg__(32)\n#endif\n";
+  std::string source = ModelledMain("paths");
+  for (const char* name : {"smooth", "steady", "steady_but_fussy"})
+    source += fmt::format("{}__global__ void {}(float* x) {}", pin, name, BodyWithRegisters("36"));
+  Write("s/paths.cu", source + "__global__ void plain(float* x) { *x = 1; }");
+  AddSweep({"s", "--toolkit", "12.4"});
+  const v1::Night night = NextNight();
+  EXPECT_THAT(night.stale_pins(),
+              ElementsAre(AllOf(testing::StartsWith("steady in paths, with 12.4.131"),
+                                HasSubstr("its pinned setting no longer helps"))));
+  EXPECT_THAT(night.new_regressions(), IsEmpty());
 }
 
 TEST_F(Sweep, OneSlowGpuIsToldFromItsModel) {

@@ -13,6 +13,7 @@
 #include "server/history/judgement.h"
 #include "server/history/lanes.h"
 #include "server/history/notify.h"
+#include "server/history/pin_checks.h"
 #include "server/history/readings.h"
 #include "server/history/reruns.h"
 #include "server/history/suspicions.h"
@@ -122,13 +123,20 @@ absl::Status Record(Database& database, const StoredNight& stored) {
   if (!ended) return absl::OkStatus();
   v1::Night night = stored.night;
   std::vector<v1::Reading> readings;
+  std::vector<v1::JobPlan> pin_checks;
   for (const std::int64_t number : jobs) {
     ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database, number, /*with_results=*/true));
     std::ranges::move(ReadingsOf(job, night), std::back_inserter(readings));
+    const std::optional<v1::JobRequest> check = PinCheckOf(job);
+    if (!check) continue;
+    const auto plan = PrepareJob(database, *check);
+    RETURN_IF_ERROR(NoteOrFail(plan.status(), night));
+    if (plan.ok()) pin_checks.push_back(*plan);
   }
   return TransitionNight(database, night, [&](Transaction& transaction, v1::Night& moved) {
     LockSuite(transaction, night.suite());
     for (const v1::Reading& reading : readings) InsertReading(transaction, reading);
+    for (const v1::JobPlan& plan : pin_checks) moved.add_pin_jobs(InsertJob(transaction, plan));
     moved.set_state(v1::NIGHT_STATE_RECORDED);
     return absl::OkStatus();
   });
@@ -195,13 +203,18 @@ absl::Status StartReruns(Database& database, const StoredNight& stored) {
   });
 }
 
-absl::Status Conclude(Database& database, const StoredNight& stored, const std::string& web_url) {
-  std::vector<std::int64_t> jobs;
+absl::Status Conclude(Database& database, StoredNight stored, const std::string& web_url) {
+  std::vector<std::int64_t> jobs(stored.night.pin_jobs().begin(), stored.night.pin_jobs().end());
   for (const v1::Rerun& rerun : stored.night.reruns())
     jobs.insert(jobs.end(), {rerun.job(), rerun.other_job()});
   std::erase(jobs, 0);
   ASSIGN_OR_RETURN(const bool ended, HaveEnded(database, stored, jobs));
-  return ended ? EndNight(database, stored, web_url) : absl::OkStatus();
+  if (!ended) return absl::OkStatus();
+  for (const std::int64_t number : stored.night.pin_jobs()) {
+    ASSIGN_OR_RETURN(const StoredJob check, LoadJob(database, number, /*with_results=*/true));
+    for (const std::string& pin : StalePinsIn(check)) stored.night.add_stale_pins(pin);
+  }
+  return EndNight(database, stored, web_url);
 }
 
 absl::Status StepNight(Database& database, std::int64_t number, const std::string& web_url) {
