@@ -66,7 +66,7 @@ TEST_F(Patching, ExplainHandsOverAPatchForOneKernelAndRunsOnlyThatWhole) {
       smooth.summary(),
       AllOf(HasSubstr("since 12.6.85; the front end is responsible; a patch with "
                       "__maxnreg__(32) restores it: in whole runs, the kernel changes by -13."),
-            HasSubstr("Every kernel's output equals the unpatched build's")));
+            HasSubstr("Every changed kernel's output equals the unpatched build's")));
   const v1::Workaround& best = smooth.workarounds(0);
   EXPECT_EQ(best.state(), v1::WORKAROUND_STATE_CONFIRMED);
   EXPECT_NEAR(best.gpu_time().ratio(), 200.0 / 215, 0.002);
@@ -159,7 +159,7 @@ TEST_F(Patching, TuneMindsTemplatesHeadersMacrosAndOutputs) {
     EXPECT_EQ(kernels[name].timing().verdict(), v1::VERDICT_FASTER) << name;
   }
   EXPECT_THAT(kernels["ns::many<int>"].notes(),
-              ElementsAre(HasSubstr("1 other instance of the template")));
+              ElementsAre(HasSubstr("it also changes ns::many<unused>")));
   EXPECT_EQ(kernels["made"].state(), v1::TUNING_STATE_UNCONFIRMED);
   EXPECT_THAT(kernels["made"].notes(),
               ElementsAre(AllOf(HasSubstr("a macro defines it, at k.cu:"),
@@ -186,9 +186,36 @@ TEST_F(Patching, TuneMindsTemplatesHeadersMacrosAndOutputs) {
 
 TEST_F(Patching, WithSeparateCompilationEachSettingIsBuiltFromSource) {
   AddGpuWorker("gpu");
-  Write("k.cu", "__global__ void smooth(float* x) " + BodyWithRegisters("36") + ModelledMain("k"));
+  Write("k.cu",
+        "#define KERNEL __global__ void made(float* x) { *x = 1; }\nKERNEL\n__global__ void "
+        "smooth(float* x) " +
+            BodyWithRegisters("36") + ModelledMain("k"));
   const auto found = Json({"tune", "k.cu", "--toolkit", "12.6", "--flags", "-rdc=true"});
   EXPECT_THAT(found.tuning().patch(), HasSubstr("+__maxnreg__(32)")) << found.DebugString();
+  const v1::TunedKernel made = KernelsOf(found.tuning().benchmarks(0))["made"];
+  EXPECT_EQ(made.state(), v1::TUNING_STATE_NOT_TRIED);
+  EXPECT_THAT(made.notes(), ElementsAre(HasSubstr("a macro defines it")));
+}
+
+TEST_F(Patching, KernelsGoTogetherByTheirDefinitionAndNotByTheirName) {
+  AddGpuWorker("gpu");
+  const std::string body = BodyWithRegisters("36");
+  Write("k.inc", "__global__ void relax(float* x) " + body);
+  Write("k.cu",
+        "namespace fast {\n#include \"k.inc\"\n}\nnamespace fussy {\n#include \"k.inc\"\n}\n"
+        "template <class T> __global__ void over(T* x) " +
+            body + "template <class T> __global__ void over(T* x, T) " + body +
+            "template __global__ void over(float*);\ntemplate __global__ void over(float*, "
+            "float);\n" +
+            ModelledMain("k"));
+  const auto found = Json({"tune", "k.cu", "--toolkit", "12.6"});
+  EXPECT_THAT(found.tuning().patch(), Not(HasSubstr("+++ b/k.inc")));
+  EXPECT_NEAR(found.tuning().benchmarks(0).gpu_time().ratio(), 430.0 / 460, 0.002);
+  // Here the kernel that it harms is not among those that are tuned.
+  const auto alone = Json({"tune", "k.cu", "--toolkit", "12.6", "--kernel", "fast::"});
+  EXPECT_EQ(alone.tuning().patch(), "");
+  EXPECT_THAT(KernelsOf(alone.tuning().benchmarks(0))["fast::relax"].notes(),
+              ElementsAre("it changes the output of fussy::relax by more than rounding"));
 }
 
 TEST_F(Patching, TuneSaysWhatKeptItFromTrying) {

@@ -8,6 +8,7 @@
 #include "lib/blobs/tree.h"
 #include "lib/bundle/texts.h"
 #include "lib/codegen/kernel_name.h"
+#include "lib/codegen/ptx_edit.h"
 #include "lib/compare/line_growth.h"
 #include "lib/compare/selection.h"
 #include "lib/compare/signatures.h"
@@ -44,13 +45,21 @@ absl::StatusOr<std::string> FindPtxEntry(const ByteSource& ptx, const std::strin
   return found;
 }
 
+bool QuotesSourceInPtx(const v1::Side& side) {
+  return std::ranges::any_of(side.calls(), [](const v1::CompilerCall& call) {
+    return std::ranges::any_of(call.arguments(), [](const std::string& argument) {
+      return argument == "-src-in-ptx" || argument == "--source-in-ptx";
+    });
+  });
+}
+
 class FileGatherer {
  public:
   FileGatherer(BundleSubject& subject, const BlobReader& read) : subject_(subject), read_(read) {}
 
   absl::StatusOr<ArchiveFiles> Run(bool with_source) && {
     for (BundleSide& side : subject_.sides) {
-      RETURN_IF_ERROR(AddCompiled(side));
+      RETURN_IF_ERROR(AddCompiled(side, with_source));
       if (with_source) RETURN_IF_ERROR(AddSource(side));
       if (!side.inputs->spec().ptxas_toolkit().empty())
         RETURN_IF_ERROR(AddShippedFile("mix-toolkits", files_));
@@ -97,7 +106,7 @@ class FileGatherer {
   }
 
   // Adds the whole PTX module that holds the kernel, from the job's own build.
-  absl::Status AddCompiled(BundleSide& side) {
+  absl::Status AddCompiled(BundleSide& side, bool with_source) {
     if (side.inputs->artifact().empty()) return absl::OkStatus();
     Strings modules;
     RETURN_IF_ERROR(
@@ -111,7 +120,10 @@ class FileGatherer {
                        FindPtxEntry(SourceOfBlob(read_, digest), KernelNameIn(side)));
       if (side.mangled_name.empty()) continue;
       side.has_module = true;
-      files_[side.name + "/module.ptx"] = {.digest = digest};
+      ArchiveFile& module = files_[side.name + "/module.ptx"] = {.digest = digest};
+      if (with_source || !QuotesSourceInPtx(*side.outcome)) break;
+      ASSIGN_OR_RETURN(std::string ptx, CollectBytes(SourceOfBlob(read_, digest)));
+      module = {WithoutCommentLines(std::move(ptx))};
       break;
     }
     return absl::OkStatus();

@@ -10,18 +10,25 @@
 namespace warpwatch {
 namespace {
 
-std::set<std::string_view> FunctionsInUse(const PtxModule& module, std::string_view kernel) {
+// The names that the kernel leads to, by calls and by the initial values of variables.
+std::set<std::string_view> NamesInUse(const PtxModule& module, std::string_view kernel,
+                                      UnusedVariables unused) {
   PtxWords pending = {kernel};
-  for (const auto& [name, variable] : module.variables)
-    pending.insert(pending.end(), variable.refers_to.begin(), variable.refers_to.end());
+  if (unused == UnusedVariables::kKept) {
+    for (const auto& [name, text] : module.variable_declarations) pending.push_back(name);
+  }
+  const auto follow = [&](const PtxWords& names) {
+    pending.insert(pending.end(), names.begin(), names.end());
+  };
   std::set<std::string_view> used;
   while (!pending.empty()) {
     const std::string_view name = pending.back();
     pending.pop_back();
-    if (name.starts_with('%') || !used.insert(name).second || !module.functions.contains(name))
-      continue;
+    if (name.starts_with('%') || !used.insert(name).second) continue;
+    if (module.variables.contains(name)) follow(module.variables.at(name).refers_to);
+    if (!module.functions.contains(name)) continue;
     for (const PtxInstruction& instruction : module.functions.at(name).instructions)
-      pending.insert(pending.end(), instruction.read.begin(), instruction.read.end());
+      follow(instruction.read);
   }
   return used;
 }
@@ -46,8 +53,8 @@ std::string WithSetting(std::string_view definition, const v1::KernelSetting& se
 }  // namespace
 
 std::string ExtractKernel(std::string_view text, const PtxModule& module, std::string_view kernel,
-                          const v1::KernelSetting& setting) {
-  const std::set<std::string_view> used = FunctionsInUse(module, kernel);
+                          const v1::KernelSetting& setting, UnusedVariables unused) {
+  const std::set<std::string_view> used = NamesInUse(module, kernel, unused);
   TextEdits edits;
   const auto replace = [&](std::string_view part, std::string replacement) {
     edits.push_back(
@@ -57,14 +64,18 @@ std::string ExtractKernel(std::string_view text, const PtxModule& module, std::s
     if (name == kernel) replace(function.text, WithSetting(function.text, setting));
     if (!used.contains(name)) replace(function.text, "");
   }
-  for (const auto& [name, declaration] : module.declarations) {
-    if (!used.contains(name)) replace(declaration, "");
+  for (const auto* declarations : {&module.function_declarations, &module.variable_declarations}) {
+    for (const auto& [name, declaration] : *declarations) {
+      if (!used.contains(name)) replace(declaration, "");
+    }
   }
-  std::string extracted = ApplyEdits(text, std::move(edits));
-  // These comments name the kernels that are now gone.
-  static const LazyRE2 kNameComment = {R"((?m)^\s*// \.(globl|weak)\b.*\n)", RE2::Latin1};
-  RE2::GlobalReplace(&extracted, *kNameComment, "");
-  return extracted;
+  return WithoutCommentLines(ApplyEdits(text, std::move(edits)));
+}
+
+std::string WithoutCommentLines(std::string ptx) {
+  static const LazyRE2 kCommentLine = {R"((?m)^[ \t]*//.*\n)", RE2::Latin1};
+  RE2::GlobalReplace(&ptx, *kCommentLine, "");
+  return ptx;
 }
 
 }  // namespace warpwatch

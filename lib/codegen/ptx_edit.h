@@ -8,9 +8,15 @@
 
 namespace warpwatch {
 
-// The module without the functions that the kernel cannot reach. Its variables all stay, so that
-// the kernel's machine code is unchanged. `module` must have been parsed from `text`.
+// Dropping variables moves the others, and so changes the offsets in the kernel's machine code.
+enum class UnusedVariables { kKept, kDropped };
+
+// The module without its comments, and without the functions that the kernel cannot reach. `module`
+// must have been parsed from `text`.
 std::string ExtractKernel(std::string_view text, const PtxModule& module, std::string_view kernel,
-                          const v1::KernelSetting& setting);
+                          const v1::KernelSetting& setting, UnusedVariables unused);
+
+// Removes the lines that are only a comment. With -src-in-ptx, they hold the source.
+std::string WithoutCommentLines(std::string ptx);
 
 }  // namespace warpwatch

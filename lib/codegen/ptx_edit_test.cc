@@ -14,6 +14,11 @@ __constant__ float unrelated[7], scale[3];
 __device__ int calls;
 __device__ __noinline__ float Inner(float x) { return x * scale[1] + powf(x, scale[2]); }
 __device__ __noinline__ float Secret(float x) { return x * unrelated[2]; }
+#ifdef INDIRECT
+__device__ __noinline__ float Listed(float x) { return -x; }
+__device__ float (*table[])(float) = {Listed};
+__global__ void indirect(float* x) { *x = table[0](*x); }
+#endif
 extern "C" __global__ void hidden(float* x) { *x = Secret(*x); printf("%f", *x); }
 extern "C" __global__ void ATTRIBUTE wanted(float* x, float** more) {
   __shared__ float tile[256];
@@ -39,8 +44,9 @@ class OneKernel : public testing::Test {
     return Must(ReadCubin(Must(ReadFile(folder_.source() / "edited.cubin"))));
   }
 
-  static std::string Extracted(const std::string& ptx, const std::string& setting = "") {
-    return ExtractKernel(ptx, ParsePtx(ptx), "wanted", Proto<v1::KernelSetting>(setting));
+  static std::string Extracted(const std::string& ptx, const std::string& setting = "",
+                               UnusedVariables unused = UnusedVariables::kKept) {
+    return ExtractKernel(ptx, ParsePtx(ptx), "wanted", Proto<v1::KernelSetting>(setting), unused);
   }
 
   const ShimFolder folder_{"13.0", {{"k.cu", kTwoKernels}}};
@@ -62,6 +68,18 @@ TEST_F(OneKernel, KeepsItsMachineCodeAndGetsASettingAsTheSourceWouldGiveIt) {
           .resources();
   EXPECT_EQ(spilled.launch_bound_threads(), 256U);
   EXPECT_LE(spilled.registers(), 32U);
+}
+
+TEST_F(OneKernel, CanLeaveBehindAllThatItDoesNotUse) {
+  folder_.RunWithPlainNvcc(
+      "nvcc -arch=sm_90 -ptx k.cu -DATTRIBUTE= -DINDIRECT -lineinfo -src-in-ptx");
+  const std::string alone =
+      Extracted(Must(ReadFile(folder_.source() / "k.ptx")), "", UnusedVariables::kDropped);
+  for (const char* word :
+       {"hidden", "Secret", "unrelated", "vprintf", "$str", "threadIdx", "table"})
+    EXPECT_THAT(alone, Not(HasSubstr(word)));
+  EXPECT_THAT(alone, AllOf(HasSubstr("scale"), HasSubstr("calls")));
+  EXPECT_EQ(Assembled(alone).size(), 1U);
 }
 
 TEST_F(OneKernel, CanBeMadeToMarkEveryPageThatItReadsOrWrites) {

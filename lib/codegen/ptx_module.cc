@@ -206,9 +206,13 @@ class PtxParser {
   }
 
   void AddDeclaration(Tokens statement, std::string_view semicolon) {
-    const auto name = FunctionName(statement);
-    if (name == statement.end()) return;
-    module_.declarations.emplace(*name, std::string_view(statement[0].begin(), semicolon.end()));
+    if (statement.empty()) return;
+    const std::string_view text(statement[0].begin(), semicolon.end());
+    if (const auto function = FunctionName(statement); function != statement.end()) {
+      module_.function_declarations.emplace(*function, text);
+    } else if (const auto name = std::ranges::find_if(statement, IsName); name != statement.end()) {
+      module_.variable_declarations.emplace(*name, text);
+    }
   }
 
   void AddFunction(Tokens header, PtxFunction function) {

@@ -53,8 +53,10 @@ struct PtxModule {
   // For example, "sm_90a".
   std::string_view target;
   std::map<std::string_view, PtxFunction> functions;
-  // The text of each declaration of a function that is not its definition.
-  std::multimap<std::string_view, std::string_view> declarations;
+  // The text of each declaration of a function that is not its definition, and of each variable in
+  // any space.
+  std::multimap<std::string_view, std::string_view> function_declarations;
+  std::multimap<std::string_view, std::string_view> variable_declarations;
   // Only those that the module defines.
   std::map<std::string_view, PtxVariable> variables;
 };

@@ -19,6 +19,8 @@ constexpr double kMinProfiledShare = 0.5;
 constexpr double kNamedShare = 0.3;
 constexpr double kSameFactor = 0.02;
 constexpr double kMoreTraffic = 1.1;
+// Less traffic than this holds no kernel back.
+constexpr double kMinBytesPerSecond = 100e9;
 // A line is named if it has this share of the added time, and this many standard errors of it.
 constexpr double kMinLineShare = 0.1;
 constexpr double kMinLineDeviations = 4;
@@ -63,7 +65,8 @@ std::string InstructionKind(const std::string& opcode) {
       {{R"(^(LDC|ULDC|LDCU)\b)"}, "constant loads"},
       {{R"(^(LD|ST|LDG|STG|LDGSTS|ATOMG?|REDG?|TEX|TLD)\b)"}, "global memory"},
       {{R"(^\w*MMA\b)"}, "tensor core"},
-      {{R"(^(U?MOV|IMAD\.MOV|HFMA2\.MMA|CS2R|S2U?R|R2UR)\b)"}, "moves"},
+      {{R"(^(U?MOV|IMAD\.MOV|CS2R|S2U?R|R2UR)\b)"}, "moves"},
+      {{R"(^HFMA2\.MMA\b)"}, "FP16, or moves of constants"},
       {{R"(^D(ADD|MUL|FMA|SETP|MNMX)\b)"}, "FP64"},
       {{R"(^(MUFU|U?[FI]2[FI]P?|FRND)\b)"}, "conversions and special functions"},
       {{R"(^[FH](ADD|MUL|FMA|SETP?|SEL|MNMX|CHK))"}, "FP32 and FP16"},
@@ -247,6 +250,11 @@ class SlowdownAnalysis {
         *std::ranges::max_element(stall_cycles_, {}, [](const auto& stall) {
           return stall.first == kIssuing ? -1 : stall.second[1] - stall.second[0];
         });
+    if (cycles[1] - cycles[0] < kNamedShare * (warp_cycles_[1] - warp_cycles_[0])) {
+      return fmt::format(
+          "waits longer, for no single reason ({:.1f} → {:.1f} cycles for each instruction)",
+          warp_cycles_[0], warp_cycles_[1]);
+    }
     return fmt::format("waits longer on {} ({:.1f} → {:.1f} cycles for each instruction)",
                        StallWords(reason), cycles[0], cycles[1]);
   }
@@ -267,7 +275,7 @@ class SlowdownAnalysis {
     for (const auto& [metric, memory] : {std::pair(kDramMetric, "DRAM"), {kL2Metric, "L2"}}) {
       const std::array<double, 2> bytes = Metric(metric);
       if (causes.empty() || bytes[0] == 0 || bytes[1] < kMoreTraffic * bytes[0] ||
-          ChangeOf(bytes) < named)
+          ChangeOf(bytes) < named || bytes[1] < kMinBytesPerSecond * seconds_[1])
         continue;
       causes.push_back(
           fmt::format("has {:.0f}% more {} traffic", 100 * (bytes[1] / bytes[0] - 1), memory));
@@ -288,8 +296,7 @@ class SlowdownAnalysis {
     if (std::abs(ChangeOf(Metric(kOccupancyMetric))) < same) unchanged.emplace_back("occupancy");
     if (!unchanged.empty())
       text += fmt::format(", with the same {}", fmt::join(unchanged, " and "));
-    if (!breakdown_.lines().empty())
-      text += "; the time grew most at " + breakdown_.lines(0).name();
+    if (!breakdown_.lines().empty()) text += "; the time grew at " + breakdown_.lines(0).name();
     return text + ".";
   }
 

@@ -13,7 +13,7 @@ struct Counters {
   double occupancy = 50;
   double memory_wait = 9;
   double turn_wait = 0;
-  double dram_bytes = 1e6;
+  double dram_bytes = 1e8;
   // At the first of its two lines. The second has 1,000.
   int samples = 1000;
 
@@ -50,7 +50,7 @@ TEST(Breakdown, NamesWaitingAndItsLine) {
   const v1::Breakdown breakdown = BreakdownOf({.memory_wait = 11, .samples = 1400});
   EXPECT_EQ(breakdown.text(),
             "It waits longer on memory (9.0 → 11.0 cycles for each instruction), with the same "
-            "number of instructions and occupancy; the time grew most at k.cu:3.");
+            "number of instructions and occupancy; the time grew at k.cu:3.");
   ASSERT_EQ(breakdown.lines_size(), 1);
   EXPECT_EQ(breakdown.lines(0).source(), "x = y[i];");
   EXPECT_EQ(breakdown.stalls(0).name(), "waiting on memory");
@@ -65,7 +65,7 @@ TEST(Breakdown, NamesInstructionsOccupancyAndTraffic) {
       BreakdownOf({.occupancy = 40}).text(),
       testing::StartsWith(
           "It achieves a lower occupancy (50% → 40%), with the same number of instructions"));
-  EXPECT_THAT(BreakdownOf({.memory_wait = 11, .dram_bytes = 1.5e6}).text(),
+  EXPECT_THAT(BreakdownOf({.memory_wait = 11, .dram_bytes = 1.5e8}).text(),
               HasSubstr("for each instruction) and has 50% more DRAM traffic"));
 }
 
@@ -74,6 +74,9 @@ TEST(Breakdown, SaysNothingThatTheFiguresDoNotSupport) {
   EXPECT_THAT(BreakdownOf({.fp64 = 2e5, .occupancy = 100, .turn_wait = 10}).text(),
               Not(HasSubstr("waits")));
   EXPECT_THAT(BreakdownOf({.memory_wait = 9.1}).text(), HasSubstr("changes by only +1.0%"));
+  const v1::KernelProfile idle = Counters{.dram_bytes = 2e4}.Profile();
+  const v1::KernelProfile nearly_idle = Counters{.memory_wait = 11, .dram_bytes = 3e4}.Profile();
+  EXPECT_THAT(BreakDown({&idle}, {&nearly_idle}, 1.2).text(), Not(HasSubstr("traffic")));
   // The listing is of other code.
   EXPECT_THAT(BreakdownOf({.memory_wait = 11, .samples = 1400}, "FFMA").lines(), IsEmpty());
   const v1::KernelProfile empty;

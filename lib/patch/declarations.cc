@@ -106,6 +106,8 @@ class DeclarationFinder {
       if (token == declaration.name && (global || return_type)) break;
       if (token == "__global__" && !global) global = i;
       if (token == "void" && !return_type) return_type = i;
+      if (token == "__launch_bounds__" || (token == "__maxnreg__" && HasDirective(i, name)))
+        declaration.has_other_attribute = true;
       if (token == "__launch_bounds__" && !declaration.launch_bounds)
         declaration.launch_bounds = ReadAttribute(i);
       if (token == "__maxnreg__" && !declaration.register_limit && !HasDirective(i, name))

@@ -23,6 +23,8 @@ struct KernelDeclaration {
   std::optional<SourceAttribute> launch_bounds;
   // Only if no directive may make it conditional.
   std::optional<SourceAttribute> register_limit;
+  // Whether it has either attribute in any other way than that of `register_limit`.
+  bool has_other_attribute = false;
   // With its braces. It is empty unless this is the definition.
   std::string_view body;
 };

@@ -5,15 +5,6 @@
 #include "lib/codegen/kernel_name.h"
 
 namespace warpwatch {
-namespace {
-
-// A kernel cannot be a member of a class, so its first "<" starts its own template arguments.
-std::string QualifiedNameOf(const std::string& readable) {
-  const std::string name = ShortName(readable);
-  return name.substr(0, name.find('<'));
-}
-
-}  // namespace
 
 std::string AttributeOf(const v1::KernelSetting& setting, const std::string& block) {
   if (setting.max_registers() != 0) return fmt::format("__maxnreg__({})", setting.max_registers());
@@ -30,13 +21,10 @@ std::string DescribeSetting(const v1::KernelSetting& setting) {
   return attribute.empty() ? "spilling to shared memory" : attribute + " with shared-memory spills";
 }
 
-std::string FamilyOf(const std::string& readable) {
-  const std::string name = QualifiedNameOf(readable);
-  return name == ShortName(readable) ? readable : name;
-}
-
+// A kernel cannot be a member of a class, so its first "<" starts its own template arguments.
 std::string IdentifierOf(const std::string& readable) {
-  const std::string name = QualifiedNameOf(readable);
+  std::string name = ShortName(readable);
+  name = name.substr(0, name.find('<'));
   return name.substr(name.find_last_of(": ") + 1);
 }
 

@@ -17,10 +17,6 @@ std::string AttributeOf(const v1::KernelSetting& setting, const std::string& blo
 // "__launch_bounds__(256, 4) with shared-memory spills".
 std::string DescribeSetting(const v1::KernelSetting& setting);
 
-// What all instances of a template share: "void ns::solve<2>(int*)" gives "ns::solve". For any
-// other kernel it is the whole name.
-std::string FamilyOf(const std::string& readable);
-
 // The identifier in the kernel's definition: "void ns::solve<2>(int*)" gives "solve".
 std::string IdentifierOf(const std::string& readable);
 

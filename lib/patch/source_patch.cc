@@ -5,6 +5,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "lib/patch/declarations.h"
@@ -17,18 +18,23 @@ namespace warpwatch {
 namespace {
 
 constexpr char kSpillStatement[] = R"(asm volatile(".pragma \"enable_smem_spilling\";");)";
+// ptxas refuses that statement in these modes.
+constexpr char kSpillCondition[] =
+    " && \\\n    !defined(__CUDACC_DEBUG__) && !defined(__CUDACC_RDC__) && "
+    "!defined(__CUDACC_EWP__)";
 constexpr std::size_t kCommentColumns = 80;
 
-// The directive that limits a setting to what was measured, and to later toolkits.
-std::string GuardOf(const v1::BuildSpec& spec) {
+// The directive that limits a setting to the arch that was measured. `relation` compares the
+// compiler's version with the one that was.
+std::string GuardOf(const v1::BuildSpec& spec, const char* relation) {
   int arch = 0;
   RE2::PartialMatch(spec.arch(), R"((\d+))", &arch);
   std::vector<int> version = VersionNumbers(spec.toolkit());
   version.resize(2);
   return fmt::format(
       "#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ == {} && !defined({}) && \\\n"
-      "    __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= {}\n",
-      10 * arch, kNoPinsMacro, 100 * version[0] + version[1]);
+      "    __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ {} {}",
+      10 * arch, kNoPinsMacro, relation, 100 * version[0] + version[1]);
 }
 
 std::string CommentLines(const std::string& comment, std::string_view indent) {
@@ -88,8 +94,7 @@ class FileEditor {
 
 class Patcher {
  public:
-  Patcher(const v1::BuildSpec& spec, const SourceFiles& files)
-      : guard_(GuardOf(spec)), files_(files) {}
+  Patcher(const v1::BuildSpec& spec, const SourceFiles& files) : spec_(spec), files_(files) {}
 
   absl::Status Add(const v1::KernelSetting& setting) {
     ASSIGN_OR_RETURN(const Located definition, FindDefinition(setting));
@@ -97,22 +102,28 @@ class Patcher {
     if (!edited_.insert(definition.declaration.name.data()).second) return absl::OkStatus();
     std::string comment = setting.comment();
     const bool keeps_bounds = setting.max_block_threads() == 0 && setting.min_blocks() != 0;
+    // An attribute that was not in force when the kernel was measured may be with a later toolkit,
+    // where it would clash with this one or be overridden by it.
+    const bool may_clash =
+        !keeps_bounds &&
+        !DeclarationsWith(definition, &KernelDeclaration::has_other_attribute).empty();
+    const std::string guard = GuardOf(spec_, may_clash ? "==" : ">=");
     if (keeps_bounds) {
       ASSIGN_OR_RETURN(const Located bounded, FindLaunchBounds(definition));
       const SourceAttribute& bounds = *bounded.declaration.launch_bounds;
       std::string attribute = AttributeOf(setting, std::string(bounds.arguments[0]));
       if (bounds.arguments.size() > 2)
         attribute.insert(attribute.size() - 1, fmt::format(", {}", bounds.arguments[2]));
-      Pin(bounded.path, bounds.text, attribute, std::exchange(comment, ""));
+      Pin(bounded.path, bounds.text, guard, attribute, std::exchange(comment, ""));
     } else if (const std::string attribute = AttributeOf(setting); !attribute.empty()) {
       const KernelDeclaration& declaration = definition.declaration;
       const std::string_view replaced = declaration.register_limit
                                             ? declaration.register_limit->text
                                             : declaration.specifier.substr(0, 0);
-      Pin(definition.path, replaced, attribute, std::exchange(comment, ""));
+      Pin(definition.path, replaced, guard, attribute, std::exchange(comment, ""));
     }
     if (setting.spill_to_shared()) {
-      Pin(definition.path, definition.declaration.body.substr(1, 0),
+      Pin(definition.path, definition.declaration.body.substr(1, 0), guard + kSpillCondition,
           fmt::format("  {}", kSpillStatement), comment);
     }
     return absl::OkStatus();
@@ -143,7 +154,7 @@ class Patcher {
     std::string path;
     std::size_t line = 0;
     if (!RE2::FullMatch(setting.place(), R"((.*):(\d+))", &path, &line))
-      return BadInput("its definition is not in the suite's own files");
+      return BadInput("its definition was not found in the suite's own files");
     const std::string identifier = IdentifierOf(setting.kernel());
     const auto file = files_.find(path);
     if (file == files_.end())
@@ -160,34 +171,44 @@ class Patcher {
     return *found;
   }
 
-  // The bounds may be on a declaration elsewhere, as in a header.
-  absl::StatusOr<Located> FindLaunchBounds(const Located& definition) const {
-    if (definition.declaration.launch_bounds) return definition;
+  // Those of the definition's name, in any file, that satisfy the predicate.
+  std::vector<Located> DeclarationsWith(
+      const Located& definition,
+      const std::function<bool(const KernelDeclaration&)>& wanted) const {
     std::vector<Located> found;
     for (const auto& [path, text] : files_) {
       for (const KernelDeclaration& declaration :
            FindDeclarations(text, definition.declaration.name)) {
-        if (declaration.launch_bounds && declaration.body.empty())
-          found.push_back({path, declaration});
+        if (wanted(declaration)) found.push_back({path, declaration});
       }
     }
+    return found;
+  }
+
+  // The bounds may be on a declaration elsewhere, as in a header.
+  absl::StatusOr<Located> FindLaunchBounds(const Located& definition) const {
+    if (definition.declaration.launch_bounds) return definition;
+    const std::vector<Located> found =
+        DeclarationsWith(definition, [](const KernelDeclaration& declaration) {
+          return declaration.launch_bounds && declaration.body.empty();
+        });
     if (found.empty()) return BadInput("its launch bounds come from a macro");
     if (found.size() > 1) return BadInput("several declarations give it launch bounds");
     return found[0];
   }
 
   // Writes `code` under the guard. If `replaced` is not empty, it remains as the other branch.
-  void Pin(const std::string& path, std::string_view replaced, const std::string& code,
-           const std::string& comment) {
+  void Pin(const std::string& path, std::string_view replaced, const std::string& guard,
+           const std::string& code, const std::string& comment) {
     const FileEditor editor = EditorOf(path);
     const std::string_view indent = editor.IndentOf(replaced);
     std::string lines =
-        fmt::format("{}{}{}{}\n", CommentLines(comment, indent), guard_, indent, code);
+        fmt::format("{}{}\n{}{}\n", CommentLines(comment, indent), guard, indent, code);
     if (!replaced.empty()) lines += fmt::format("#else\n{}{}\n", indent, replaced);
     editor.ReplaceByLines(replaced, lines + "#endif\n");
   }
 
-  const std::string guard_;
+  const v1::BuildSpec& spec_;
   const SourceFiles& files_;
   std::map<std::string, TextEdits> edits_;
   // The names of the definitions that have been given a setting.

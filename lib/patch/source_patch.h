@@ -20,7 +20,7 @@ struct SourcePatch {
   std::map<std::string, std::string> unpatched;
 };
 
-// The settings apply only to the build's arch, and only from its toolkit on. `files` must have
+// The settings apply only to the build's arch, and never to an older toolkit. `files` must have
 // every file that mentions one of the kernels. It is an error if none can be patched.
 absl::StatusOr<SourcePatch> PatchSource(const v1::BuildSpec& spec, const SourceFiles& files);
 

@@ -24,7 +24,7 @@ std::string Patched(const std::string& source, int line = 1,
                {{"k.cu", source}});
   if (!patch.ok()) return Message(patch.status());
   std::string text = patch->files.at("k.cu");
-  RE2::GlobalReplace(&text, R"(#if defined\(__CUDA_ARCH__\).*\n[^\r\n]*)", "#if");
+  RE2::GlobalReplace(&text, R"(#if defined\(__CUDA_ARCH__\)(.*\\\r?\n)+[^\r\n]*)", "#if");
   return text;
 }
 
@@ -82,6 +82,21 @@ TEST(SourcePatch, AddsASecondPinBesideOneForAnotherArch) {
   const std::string earlier = "#if __CUDA_ARCH__ == 800\n__maxnreg__(32)\n#endif\n";
   EXPECT_EQ(Patched(earlier + "__global__ void k() {}", 4),
             earlier + "#if\n__maxnreg__(64)\n#endif\n__global__ void k() {}");
+}
+
+TEST(SourcePatch, StaysOutOfBuildsInWhichItWouldClash) {
+  const auto diff = [](const std::string& setting, const std::string& header) {
+    return Must(PatchFor("kernel: 'k' place: 'k.cu:1' " + setting,
+                         {{"k.cu", "__global__ void k() {}"},
+                          {"k.h", header + "\n__global__ void k();"}}))
+        .diff;
+  };
+  for (const std::string attribute : {"__launch_bounds__(256)", "__maxnreg__(40)"})
+    EXPECT_THAT(diff("max_registers: 64", "#if NEWER\n" + attribute + "\n#endif"),
+                HasSubstr("== 1206"));
+  EXPECT_THAT(diff("spill_to_shared: true", ""),
+              AllOf(HasSubstr(">= 1206"),
+                    HasSubstr("!defined(__CUDACC_DEBUG__) && !defined(__CUDACC_RDC__)")));
 }
 
 TEST(SourcePatch, SpillsToSharedMemoryFromTheStartOfTheBody) {

@@ -2,6 +2,7 @@
 
 #include "lib/bundle/bundle.h"
 #include "lib/compare/verdict.h"
+#include "server/explain/setting_builds.h"
 #include "server/explain/symptom.h"
 
 namespace warpwatch {
@@ -16,6 +17,9 @@ std::string WhyNoCapture(const Symptom& symptom) {
     return "the job's builds or its GPU's workers are not able to; submit it again on current "
            "workers";
   if (symptom.row().code_digest().empty()) return "the job did not compile it";
+  if (!CanBeReassembled(inquiry.comparison().base()) ||
+      !CanBeReassembled(inquiry.comparison().candidate()))
+    return "with -rdc, -dlto or -G, ptxas alone does not give its machine code";
   if (!symptom.Focus().has_launch()) return "no launch of it can be stopped at, as in a CUDA graph";
   return "";
 }

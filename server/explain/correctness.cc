@@ -33,12 +33,16 @@ std::optional<Correctness> ByOwnChecks(const v1::Comparison& fixed, const v1::Ch
 // The short names of the launched kernels, by how their outputs compare with the base's.
 struct OutputTally {
   Strings identical, rounding, different, unknown;
+  bool only_changed = false;
 
   explicit OutputTally(const v1::Comparison& fixed) {
     for (const v1::KernelComparison& row : fixed.kernels()) {
       if (row.has_metric() || row.base_launches() + row.candidate_launches() == 0) continue;
       // Whole runs compare only the outputs of the kernels whose code differs.
-      if (row.same_code() && !row.has_output()) continue;
+      if (row.same_code() && !row.has_output()) {
+        only_changed = true;
+        continue;
+      }
       GroupOf(row).push_back(ShortName(row.name()));
     }
   }
@@ -94,8 +98,8 @@ Correctness CorrectnessOf(const v1::Comparison& fixed, const v1::Check& check,
                         FirstAndCount(outputs.rounding), reference)};
   }
   return {v1::VERIFICATION_OUTPUT_EQUAL,
-          fmt::format("every kernel's output equals {}'s, in the launches that were replayed",
-                      reference)};
+          fmt::format("every {}kernel's output equals {}'s, in the launches that were replayed",
+                      outputs.only_changed ? "changed " : "", reference)};
 }
 
 }  // namespace warpwatch

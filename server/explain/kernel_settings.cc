@@ -26,18 +26,26 @@ class SettingChooser {
  public:
   SettingChooser(const v1::Comparison& comparison, const v1::KernelComparison& row)
       : toolkit_(comparison.candidate().toolkit()), arch_(comparison.arch()), name_(row.name()) {
-    const KernelRows family = FamilyRowsOf(comparison, row);
-    resources_ = family.front()->candidate();
-    for (const v1::KernelComparison* instance : family) {
-      block_ = std::max(block_, LargestBlockLaunched(*instance));
-      const v1::Resources& own = instance->candidate();
+    resources_ = row.candidate();
+    std::uint32_t bound = 0;
+    // A template has many instances, and one file may be included in several namespaces.
+    for (const v1::KernelComparison& other : comparison.kernels()) {
+      const v1::Resources& own = other.candidate();
+      if (IdentifierOf(other.name()) != IdentifierOf(name_) ||
+          own.has_launch_bound_threads() != has_bounds())
+        continue;
+      block_ = std::max(block_, LargestBlockLaunched(other));
+      bound = std::max(bound, own.launch_bound_threads());
       resources_.set_registers(std::max(resources_.registers(), own.registers()));
+      resources_.set_shared_bytes(std::max(resources_.shared_bytes(), own.shared_bytes()));
+      resources_.set_barriers(std::max(resources_.barriers(), own.barriers()));
       spills_ |= own.spill_store_bytes() > 0;
-      for (const v1::ShapeComparison& shape : instance->shapes())
+      has_part_of_warp_ |= own.launch_bound_threads() % kThreadsInWarp != 0;
+      for (const v1::ShapeComparison& shape : other.shapes())
         uses_dynamic_shared_ |= shape.shape().dynamic_shared_bytes() > 0;
     }
     block_ = (block_ + kThreadsInWarp - 1) / kThreadsInWarp * kThreadsInWarp;
-    if (has_bounds()) block_ = resources_.launch_bound_threads();
+    if (has_bounds()) block_ = bound;
   }
 
   std::vector<v1::KernelSetting> Run() && {
@@ -93,7 +101,7 @@ class SettingChooser {
   // launch bounds but lays them out by whole warps, so with other bounds the kernel faults.
   void AddSharedSpills() {
     if (OlderVersion()(toolkit_, kFirstWithSharedSpills) || uses_dynamic_shared_ || block_ == 0 ||
-        block_ % kThreadsInWarp != 0)
+        has_part_of_warp_)
       return;
     if (spills_) AddBounds(0).set_spill_to_shared(true);
     const int blocks = BlocksWith(resources_.registers());
@@ -106,10 +114,11 @@ class SettingChooser {
   const std::string& toolkit_;
   const std::string& arch_;
   const std::string& name_;
-  // These describe the most demanding of the instances.
+  // These describe the most demanding of the kernels that may share the definition.
   v1::Resources resources_;
   std::uint32_t block_ = 0;
   bool spills_ = false;
+  bool has_part_of_warp_ = false;
   bool uses_dynamic_shared_ = false;
   std::vector<v1::KernelSetting> settings_;
 };
@@ -128,16 +137,6 @@ std::uint32_t LargestBlockLaunched(const v1::KernelComparison& row) {
   for (const v1::ShapeComparison& shape : row.shapes())
     threads = std::max(threads, BlockThreads(shape.shape()));
   return threads;
-}
-
-KernelRows FamilyRowsOf(const v1::Comparison& comparison, const v1::KernelComparison& row) {
-  const std::string family = FamilyOf(row.name());
-  KernelRows rows;
-  for (const v1::KernelComparison& other : comparison.kernels()) {
-    if (other.has_candidate() && FamilyOf(other.name()) == family) rows.push_back(&other);
-  }
-  if (rows.empty()) rows.push_back(&row);
-  return rows;
 }
 
 std::vector<v1::KernelSetting> SettingsToTry(const v1::Comparison& comparison,

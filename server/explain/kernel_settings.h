@@ -16,12 +16,9 @@ std::string WhyNoSettings(const v1::KernelComparison& row);
 // 0 if no launch was seen.
 std::uint32_t LargestBlockLaunched(const v1::KernelComparison& row);
 
-// The rows that share the kernel's definition, itself among them.
-KernelRows FamilyRowsOf(const v1::Comparison& comparison, const v1::KernelComparison& row);
-
 // The settings for the candidate's build of the kernel, the least intrusive first. Every launch
-// that was seen still fits each. They are the same for all instances of a template, but for their
-// names.
+// that was seen still fits each. They are the same for all kernels that may share its definition,
+// but for their names.
 std::vector<v1::KernelSetting> SettingsToTry(const v1::Comparison& comparison,
                                              const v1::KernelComparison& row);
 

@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 
 #include <cmath>
+#include <set>
 
 #include "lib/codegen/kernel_name.h"
 #include "lib/compare/verdict.h"
@@ -17,16 +18,14 @@
 namespace warpwatch {
 namespace {
 
-// Of a template's instances, the one that is left with the smallest block.
-std::optional<std::string> FamilyBlockCaveat(const v1::Comparison& job,
-                                             const v1::KernelComparison& row,
-                                             const v1::Comparison& built) {
+// Of the kernels that the setting changes, the one that is left with the smallest block.
+std::optional<std::string> WorstBlockCaveat(const std::string& kernel, const v1::Comparison& job,
+                                            const Result& built) {
   std::map<std::uint32_t, std::string> by_block;
-  for (const v1::KernelComparison* before : FamilyRowsOf(job, row)) {
-    const v1::KernelComparison* after = FindRow(built, *before);
-    if (after == nullptr) continue;
-    if (const auto caveat = BlockCaveat(*before, *after))
-      by_block[after->candidate().max_block_threads()] = *caveat;
+  for (const v1::KernelComparison* before : KernelsChangedFor(kernel, job, built)) {
+    const v1::KernelComparison& after = *FindRow(built.comparison, *before);
+    if (const auto caveat = BlockCaveat(*before, after))
+      by_block[after.candidate().max_block_threads()] = *caveat;
   }
   if (by_block.empty()) return std::nullopt;
   return by_block.begin()->second;
@@ -44,20 +43,26 @@ std::string CommentFor(const Lab& lab, const v1::KernelComparison& row,
   return comment;
 }
 
-std::optional<std::string> WhyNoEffect(const ChosenSetting& chosen, const Result& built) {
-  const v1::Side& side = built.comparison.candidate();
-  if (side.build_failed())
-    return "the patched source does not build: " + FirstLines(side.output(), 1);
-  if (!Works(side)) return side.reason();
-  const auto& unpatched = built.build->unpatched();
-  if (unpatched.contains(chosen.setting.kernel())) return unpatched.at(chosen.setting.kernel());
-  const v1::KernelComparison* row = FindRow(built.comparison, *chosen.row);
-  if (row == nullptr || row->code_digest() == chosen.row->code_digest())
-    return "the patch that was tried left its machine code as it was";
-  return std::nullopt;
+std::optional<std::string> WhyNoEffect(const v1::KernelComparison& row, const Result& built) {
+  if (std::optional<std::string> reason = WhyNotBuilt(row, built)) return reason;
+  if (FindRow(built.comparison, row)->code_digest() != row.code_digest()) return std::nullopt;
+  return "the patch that was tried left its machine code as it was";
 }
 
 }  // namespace
+
+std::optional<std::string> WhyNotBuilt(const v1::KernelComparison& row, const Result& built) {
+  const v1::Side& side = built.comparison.candidate();
+  if (side.build_failed())
+    return "it does not build with the setting: " + FirstLines(side.output(), 1);
+  if (!Works(side)) return side.reason();
+  const auto& unpatched = built.build->unpatched();
+  if (unpatched.contains(row.name())) return unpatched.at(row.name());
+  const v1::KernelComparison* after = FindRow(built.comparison, row);
+  if (after == nullptr || after->code_digest().empty())
+    return "ptxas did not assemble it with the setting";
+  return std::nullopt;
+}
 
 std::optional<BuiltPatch> BuildPatch(Lab& lab, const std::vector<ChosenSetting>& chosen,
                                      const ListedCode& code) {
@@ -71,33 +76,51 @@ std::optional<BuiltPatch> BuildPatch(Lab& lab, const std::vector<ChosenSetting>&
       placed.set_place(code.PlaceOf(row->name()));
       std::optional<std::string> caveat;
       if (patch.built != nullptr)
-        caveat = FamilyBlockCaveat(lab.inquiry().comparison(), *row, patch.built->comparison);
+        caveat = WorstBlockCaveat(row->name(), lab.inquiry().comparison(), *patch.built);
       placed.set_comment(CommentFor(lab, *row, caveat));
     }
     patch.built = lab.Try(patch.variant, v1::CARE_BUILD, "patch");
     if (patch.built == nullptr) return std::nullopt;
   }
   for (const ChosenSetting& each : chosen) {
-    if (const auto reason = WhyNoEffect(each, *patch.built))
+    if (const auto reason = WhyNoEffect(*each.row, *patch.built))
       patch.failures[each.row->name()] = *reason;
   }
   return patch;
 }
 
-Strings CaveatsOf(const v1::Comparison& job, const v1::KernelComparison& row,
-                  const v1::Comparison& built) {
-  Strings caveats;
-  if (const auto caveat = FamilyBlockCaveat(job, row, built)) caveats.push_back(*caveat);
-  const auto unmeasured =
-      std::ranges::count_if(FamilyRowsOf(job, row), [&](const v1::KernelComparison* before) {
-        const v1::KernelComparison* after = FindRow(built, *before);
-        return before->name() != row.name() && before->base_launches() == 0 && after != nullptr &&
-               after->code_digest() != before->code_digest();
-      });
-  if (unmeasured > 0) {
-    caveats.push_back(fmt::format("it also changes {} of the template, which did not run",
-                                  Count(unmeasured, "other instance")));
+// Kernels that share a definition have one identifier, unless a macro renames some. Those are put
+// down to every setting.
+KernelRows KernelsChangedFor(const std::string& kernel, const v1::Comparison& job,
+                             const Result& built) {
+  std::set<std::string> others;
+  for (const v1::KernelSetting& setting : built.spec->settings())
+    others.insert(IdentifierOf(setting.kernel()));
+  others.erase(IdentifierOf(kernel));
+  KernelRows changed;
+  for (const v1::KernelComparison& before : job.kernels()) {
+    const v1::KernelComparison* after = FindRow(built.comparison, before);
+    if (after != nullptr && after->has_candidate() &&
+        after->code_digest() != before.code_digest() &&
+        !others.contains(IdentifierOf(before.name())))
+      changed.push_back(&before);
   }
+  return changed;
+}
+
+Strings CaveatsOf(const std::string& kernel, const v1::Comparison& job, const Result& built) {
+  Strings caveats;
+  if (const auto caveat = WorstBlockCaveat(kernel, job, built)) caveats.push_back(*caveat);
+  Strings unmeasured;
+  for (const v1::KernelComparison* row : KernelsChangedFor(kernel, job, built)) {
+    if (row->name() != kernel && row->base_launches() == 0)
+      unmeasured.push_back(ShortName(row->name()));
+  }
+  if (unmeasured.empty()) return caveats;
+  const std::string more =
+      unmeasured.size() == 1 ? "" : " and " + Count(unmeasured.size() - 1, "other kernel");
+  caveats.push_back(fmt::format("it also changes {}{} of the same definition, which did not run",
+                                unmeasured[0], more));
   return caveats;
 }
 
@@ -106,14 +129,15 @@ std::string AdviceInPlaceOfPatch(const v1::KernelSetting& setting, const std::st
                      WhatToWrite(setting));
 }
 
-std::optional<std::string> HarmDoneByPatch(const v1::Comparison& whole,
-                                           const v1::KernelComparison& row) {
+std::optional<std::string> HarmDoneByPatch(const v1::Comparison& whole, const KernelRows& changed) {
   if (whole.candidate().state() == v1::SIDE_STATE_BROKEN)
     return "the patched program fails: " + whole.candidate().reason();
-  for (const v1::KernelComparison* instance : FamilyRowsOf(whole, row)) {
-    if (instance->output().state() == v1::OUTPUT_STATE_DIFFERENT || HasWrongOutput(*instance))
+  for (const v1::KernelComparison* before : changed) {
+    const v1::KernelComparison* row = FindRow(whole, before->name());
+    if (row != nullptr &&
+        (row->output().state() == v1::OUTPUT_STATE_DIFFERENT || HasWrongOutput(*row)))
       return fmt::format("it changes the output of {} by more than rounding",
-                         ShortName(instance->name()));
+                         ShortName(row->name()));
   }
   return std::nullopt;
 }
@@ -134,10 +158,13 @@ v1::Timing TimingOfRow(const v1::KernelComparison& row) {
   return timing;
 }
 
-v1::Workaround AssessWholeRuns(const Symptom& symptom, const v1::Comparison& whole,
+v1::Workaround AssessWholeRuns(const Symptom& symptom, const Result& result,
                                v1::Workaround workaround) {
   const v1::KernelComparison& regressed = symptom.row();
-  if (const auto harm = HarmDoneByPatch(whole, regressed)) {
+  const v1::Comparison& whole = result.comparison;
+  const KernelRows changed =
+      KernelsChangedFor(regressed.name(), symptom.lab().inquiry().comparison(), result);
+  if (const auto harm = HarmDoneByPatch(whole, changed)) {
     workaround.set_state(v1::WORKAROUND_STATE_REJECTED);
     workaround.set_text(*harm);
     return workaround;

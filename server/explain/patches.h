@@ -21,27 +21,34 @@ struct BuiltPatch {
   std::map<std::string, std::string> failures;
 };
 
+// No value if the build has the row's kernel with its setting.
+std::optional<std::string> WhyNotBuilt(const v1::KernelComparison& row, const Result& built);
+
 // No value while a build is awaited.
 std::optional<BuiltPatch> BuildPatch(Lab& lab, const std::vector<ChosenSetting>& chosen,
                                      const ListedCode& code);
 
-// What the patched build changes about the kernel's family, and no run can have measured.
-Strings CaveatsOf(const v1::Comparison& job, const v1::KernelComparison& row,
-                  const v1::Comparison& built);
+// The job's rows of the kernels whose machine code the setting for `kernel` has changed. `built`
+// is the result of the patch, which may have other settings too.
+KernelRows KernelsChangedFor(const std::string& kernel, const v1::Comparison& job,
+                             const Result& built);
+
+// What the setting for `kernel` changes, and no run can have measured.
+Strings CaveatsOf(const std::string& kernel, const v1::Comparison& job, const Result& built);
 
 // Two sentences: why there is no patch, and what to write.
 std::string AdviceInPlaceOfPatch(const v1::KernelSetting& setting, const std::string& reason);
 
-// The functions below take a comparison of whole runs, without a patch and with it.
+// The functions below take the outcome of whole runs, without a patch and with it.
 
-// No value unless the patch breaks the program, or changes the row's output beyond rounding.
-std::optional<std::string> HarmDoneByPatch(const v1::Comparison& whole,
-                                           const v1::KernelComparison& row);
+// No value unless the patch breaks the program, or changes one of these kernels' outputs beyond
+// rounding.
+std::optional<std::string> HarmDoneByPatch(const v1::Comparison& whole, const KernelRows& changed);
 
 v1::Timing TimingOfRow(const v1::KernelComparison& row);
 
 // Completes a workaround for a slower kernel.
-v1::Workaround AssessWholeRuns(const Symptom& symptom, const v1::Comparison& whole,
+v1::Workaround AssessWholeRuns(const Symptom& symptom, const Result& result,
                                v1::Workaround workaround);
 
 }  // namespace warpwatch

@@ -155,7 +155,8 @@ bool NeedsProgram(const Symptom& symptom) { return symptom.needs_run() && !sympt
 }  // namespace
 
 std::optional<std::vector<Proposal>> ProposeSettings(const Symptom& symptom, const Cause& cause,
-                                                     const ListedCode& code) {
+                                                     const ListedCode& code,
+                                                     v1::Explanation& explanation) {
   Lab& lab = symptom.lab();
   std::vector<Proposal> proposals;
   // Another driver runs the same machine code.
@@ -172,7 +173,10 @@ std::optional<std::vector<Proposal>> ProposeSettings(const Symptom& symptom, con
   if (own == rows.end()) return proposals;
   const auto builds = SettingBuilds(lab, code, rows, NeedsProgram(symptom)).DistinctFor({*own});
   if (!builds) return std::nullopt;
-  for (const SettingBuild& build : *builds) {
+  if (builds->usable.empty() && builds->failed > 0)
+    explanation.set_other_settings(
+        fmt::format("No setting for this kernel alone could be built: {}.", builds->reason));
+  for (const SettingBuild& build : builds->usable) {
     proposals.push_back(
         {v1::WORKAROUND_KIND_PATCH, DescribeSetting(build.setting), build.variant, build.setting});
   }

@@ -21,8 +21,10 @@ struct Proposal {
 std::vector<Proposal> ProposeWorkarounds(const Symptom& symptom, const Cause& cause);
 
 // The kernel's own settings that give it new machine code. No value while their builds are awaited.
+// If none could be built, the explanation says why.
 std::optional<std::vector<Proposal>> ProposeSettings(const Symptom& symptom, const Cause& cause,
-                                                     const ListedCode& code);
+                                                     const ListedCode& code,
+                                                     v1::Explanation& explanation);
 
 // Whether NVIDIA neither documents nor supports it.
 bool IsUnsupported(const Proposal& proposal);

@@ -4,6 +4,7 @@
 
 #include "lib/compare/verdict.h"
 #include "lib/toolkit/options.h"
+#include "server/explain/patches.h"
 
 namespace warpwatch {
 namespace {
@@ -55,21 +56,26 @@ SettingBuilds::SettingBuilds(Lab& lab, const ListedCode& code, const KernelRows&
   }
 }
 
-std::optional<std::vector<SettingBuild>> SettingBuilds::DistinctFor(
-    const KernelRows& instances) const {
+std::optional<DistinctSettings> SettingBuilds::DistinctFor(const KernelRows& instances) const {
   if (is_awaited_) return std::nullopt;
   Strings own_code;
   for (const v1::KernelComparison* instance : instances)
     own_code.push_back(instance->code_digest());
   std::set<Strings> seen = {own_code};
-  std::vector<SettingBuild> distinct;
+  DistinctSettings distinct;
   for (std::size_t i = 0; i < variants_.size(); ++i) {
     const auto& settings = variants_[i].settings();
     const auto setting =
         std::ranges::find(settings, instances.front()->name(), &v1::KernelSetting::kernel);
     if (setting == settings.end()) continue;
+    if (std::optional<std::string> reason = WhyNotBuilt(*instances.front(), *builds_[i])) {
+      ++distinct.failed;
+      distinct.reason = *std::move(reason);
+      continue;
+    }
     const std::optional<Strings> code = LaunchableCodeOf(instances, builds_[i]->comparison);
-    if (code && seen.insert(*code).second) distinct.push_back({*setting, variants_[i], builds_[i]});
+    if (code && seen.insert(*code).second)
+      distinct.usable.push_back({*setting, variants_[i], builds_[i]});
   }
   return distinct;
 }

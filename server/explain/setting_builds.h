@@ -13,6 +13,13 @@ struct SettingBuild {
   const Result* built = nullptr;
 };
 
+struct DistinctSettings {
+  std::vector<SettingBuild> usable;
+  // The number of settings that could not be built, and the reason for the last of them.
+  std::size_t failed = 0;
+  std::string reason;
+};
+
 class SettingBuilds {
  public:
   // Asks the lab for the builds. They are reassemblies, unless `needs_program` or the kernels get
@@ -21,7 +28,7 @@ class SettingBuilds {
 
   // The settings that give these instances of one definition new machine code, with which they can
   // still be launched. No value while a build is awaited.
-  std::optional<std::vector<SettingBuild>> DistinctFor(const KernelRows& instances) const;
+  std::optional<DistinctSettings> DistinctFor(const KernelRows& instances) const;
 
  private:
   std::vector<v1::Variant> variants_;

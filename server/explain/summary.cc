@@ -140,6 +140,10 @@ std::string Summarise(const Symptom& symptom, const Cause& cause,
   std::string text = fmt::format("{} {}; {}; {}", complaint, When(*cause.axis, explanation),
                                  Responsibility(explanation), Advice(best));
   if (best != nullptr) text += Warnings(*best);
+  const std::string measured = ShortVersion(symptom.lab().candidate().toolkit());
+  if (best != nullptr && !best->patch().empty() && cause.axis->id == AxisId::kToolkit &&
+      OlderVersion()(ShortVersion(explanation.first_bad()), measured))
+    text += fmt::format(" The patch does nothing before {}, with which it was tried.", measured);
   if (!explanation.trials().empty() && cause.good_harm > 1 - kRestoringShare)
     text += fmt::format(" {:.0f}% of it had come by {}.", 100 * cause.good_harm,
                         explanation.last_good());

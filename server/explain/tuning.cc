@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "lib/codegen/kernel_name.h"
 #include "lib/compare/verdict.h"
 #include "lib/patch/setting.h"
 #include "lib/report/tuning.h"
@@ -19,13 +20,20 @@ struct Pin {
   Winner winner;
   // It has its place and its comment.
   v1::KernelSetting setting;
+
+  std::string Definition() const { return setting.place() + " " + IdentifierOf(setting.kernel()); }
+  bool WasChosenFor(const std::string& kernel) const {
+    return std::ranges::count(winner.instances, kernel, &v1::KernelComparison::name) > 0;
+  }
 };
 
-// Empty if the whole runs uphold the setting for the kernel that it was chosen for.
-std::string WhyNoGain(const v1::Comparison& whole, const v1::KernelComparison& chosen) {
+// Empty if the whole runs uphold the setting for the kernels that it was chosen for.
+std::string WhyNoGain(const v1::Comparison& whole, const KernelRows& instances) {
   double saved = 0;
   bool any_faster = false;
-  for (const v1::KernelComparison* row : FamilyRowsOf(whole, chosen)) {
+  for (const v1::KernelComparison* instance : instances) {
+    const v1::KernelComparison* row = FindRow(whole, instance->name());
+    if (row == nullptr) continue;
     saved += row->base_seconds() - row->candidate_seconds();
     any_faster |= row->verdict() == v1::VERDICT_FASTER;
   }
@@ -74,7 +82,7 @@ class Tuner {
       report.set_error(WhyNotTunable(inquiry));
       if (!report.error().empty()) continue;
       const auto winners = SearchSettings(labs_[i], code_[i], report);
-      complete &= winners && !code_[i].is_awaited();
+      complete &= winners.has_value();
       for (const Winner& winner : winners.value_or(std::vector<Winner>()))
         pins_.push_back({i, winner});
     }
@@ -82,10 +90,9 @@ class Tuner {
   }
 
   void Drop(const Pin& pin, const std::string& reason) {
-    const std::string family = FamilyOf(pin.winner.chosen.row->name());
     for (v1::TunedKernel& kernel :
          *tuning_.mutable_benchmarks(static_cast<int>(pin.lab))->mutable_kernels()) {
-      if (FamilyOf(kernel.name()) == family && !kernel.setting().empty()) kernel.add_notes(reason);
+      if (pin.WasChosenFor(kernel.name())) kernel.add_notes(reason);
     }
   }
 
@@ -106,31 +113,29 @@ class Tuner {
     if (!complete) return false;
     std::ranges::stable_sort(pins_, std::greater(),
                              [](const Pin& pin) { return pin.winner.seconds; });
-    std::set<std::string> places;
+    std::set<std::string> definitions;
     for (Pin& pin : std::exchange(pins_, {})) {
       const BuiltPatch& patch = *patches[pin.lab];
       const std::string& name = pin.winner.chosen.row->name();
       pin.setting = *std::ranges::find(patch.variant.settings(), name, &v1::KernelSetting::kernel);
       if (patch.failures.contains(name)) {
         Drop(pin, AdviceInPlaceOfPatch(pin.setting, patch.failures.at(name)));
-      } else if (places.insert(pin.setting.place()).second) {
+      } else if (definitions.insert(pin.Definition()).second) {
         pins_.push_back(std::move(pin));
+      } else {
+        Drop(pin, "another benchmark gains more from a setting for the same definition");
       }
     }
-    std::ranges::stable_sort(pins_, {},
-                             [](const Pin& pin) { return FamilyOf(pin.setting.kernel()); });
+    std::ranges::stable_sort(pins_, {}, &Pin::Definition);
     return true;
   }
 
-  // Whether the pin changes the code of a kernel that the lab's benchmark launches.
-  bool Touches(const Pin& pin, std::size_t lab) const {
-    const v1::Comparison& job = labs_[lab].inquiry().comparison();
-    return std::ranges::any_of(job.kernels(), [&](const v1::KernelComparison& before) {
-      const v1::KernelComparison* after = FindRow(builds_[lab]->comparison, before);
-      return before.base_launches() > 0 && after != nullptr &&
-             FamilyOf(before.name()) == FamilyOf(pin.setting.kernel()) &&
-             after->code_digest() != before.code_digest();
-    });
+  // The kernels whose code the pin changes, and that the lab's benchmark launches.
+  KernelRows TouchedBy(const Pin& pin, std::size_t lab) const {
+    KernelRows rows =
+        KernelsChangedFor(pin.setting.kernel(), labs_[lab].inquiry().comparison(), *builds_[lab]);
+    std::erase_if(rows, [](const v1::KernelComparison* row) { return row->base_launches() == 0; });
+    return rows;
   }
 
   bool RunWhole() {
@@ -150,12 +155,20 @@ class Tuner {
   bool RunWhole(std::size_t lab, const v1::Variant& variant) {
     std::vector<v1::FocusKernel> focus;
     for (const Pin& pin : pins_) {
-      if (Touches(pin, lab)) focus.emplace_back().set_name(pin.setting.kernel());
+      const KernelRows touched = TouchedBy(pin, lab);
+      if (touched.empty()) continue;
+      const auto longest =
+          std::ranges::max_element(touched, {}, &v1::KernelComparison::base_seconds);
+      focus.emplace_back().set_name(lab == pin.lab ? pin.setting.kernel() : (*longest)->name());
     }
     if (builds_[lab]->comparison.candidate().build_failed()) wholes_[lab] = builds_[lab];
     if (focus.empty()) return true;
     // A benchmark need not run again when a setting that it does not use is dropped.
-    const Result*& whole = runs_[lab][ProgramCodeOf(*builds_[lab])];
+    Strings code;
+    for (const v1::KernelComparison& row : builds_[lab]->comparison.kernels())
+      code.push_back(row.name() + row.code_digest());
+    std::ranges::sort(code);
+    const Result*& whole = runs_[lab][code];
     if (whole == nullptr) whole = labs_[lab].Try(variant, v1::CARE_WHOLE, "patch", focus);
     wholes_[lab] = whole;
     return whole != nullptr;
@@ -164,14 +177,16 @@ class Tuner {
   // What the lab's whole runs hold against the setting itself.
   std::string OwnObjection(const Pin& pin, std::size_t lab) const {
     const v1::Comparison& whole = wholes_[lab]->comparison;
-    if (!Touches(pin, lab) || !Works(whole.base()) || !Works(whole.candidate())) return "";
-    const v1::KernelComparison& row = *pin.winner.chosen.row;
-    if (const auto harm = HarmDoneByPatch(whole, row)) return *harm;
-    if (lab == pin.lab) return WhyNoGain(whole, row);
-    const bool is_slower = std::ranges::any_of(FamilyRowsOf(whole, row), [](const auto* instance) {
-      return instance->verdict() == v1::VERDICT_SLOWER;
-    });
-    return is_slower ? fmt::format("it made the kernel slower in {}", whole.benchmark()) : "";
+    const KernelRows touched = TouchedBy(pin, lab);
+    if (touched.empty() || !Works(whole.base()) || !Works(whole.candidate())) return "";
+    if (const auto harm = HarmDoneByPatch(whole, touched)) return *harm;
+    for (const v1::KernelComparison* before : touched) {
+      const v1::KernelComparison* row = FindRow(whole, before->name());
+      const bool was_weighed = lab == pin.lab && pin.WasChosenFor(before->name());
+      if (!was_weighed && row != nullptr && row->verdict() == v1::VERDICT_SLOWER)
+        return fmt::format("it made {} slower in {}", ShortName(row->name()), whole.benchmark());
+    }
+    return lab == pin.lab ? WhyNoGain(whole, pin.winner.instances) : "";
   }
 
   // If a benchmark objects and no single setting is to blame, all that touch it are dropped.
@@ -182,19 +197,19 @@ class Tuner {
       bool has_culprit = false;
       for (const Pin& pin : pins_) {
         const std::string objection = OwnObjection(pin, lab);
-        if (!objection.empty()) objections.emplace(pin.setting.place(), objection);
+        if (!objection.empty()) objections.emplace(pin.Definition(), objection);
         has_culprit |= !objection.empty();
       }
       const std::string general = WhyBenchmarkObjects(wholes_[lab]->comparison);
       if (has_culprit || general.empty()) continue;
       for (const Pin& pin : pins_) {
-        if (Touches(pin, lab) || wholes_[lab] == builds_[lab])
-          objections.emplace(pin.setting.place(), general);
+        if (!TouchedBy(pin, lab).empty() || wholes_[lab] == builds_[lab])
+          objections.emplace(pin.Definition(), general);
       }
     }
     for (Pin& pin : std::exchange(pins_, {})) {
-      if (objections.contains(pin.setting.place())) {
-        Drop(pin, objections.at(pin.setting.place()));
+      if (objections.contains(pin.Definition())) {
+        Drop(pin, objections.at(pin.Definition()));
       } else {
         pins_.push_back(std::move(pin));
       }
@@ -218,16 +233,19 @@ class Tuner {
   }
 
   void ReportKernel(std::size_t lab, v1::TunedKernel& kernel) const {
-    const auto pin = std::ranges::find_if(pins_, [&](const Pin& each) {
-      return FamilyOf(each.setting.kernel()) == FamilyOf(kernel.name());
-    });
+    const auto closeness = [&](const Pin& pin) {
+      const bool touches =
+          std::ranges::count(TouchedBy(pin, lab), kernel.name(), &v1::KernelComparison::name) > 0;
+      return std::pair(touches, pin.WasChosenFor(kernel.name()));
+    };
+    const auto pin = std::ranges::max_element(pins_, {}, closeness);
     const v1::KernelComparison* row = FindRow(wholes_[lab]->comparison, kernel.name());
-    if (pin == pins_.end() || row == nullptr || !row->has_ratio() || !Touches(*pin, lab)) return;
+    if (!closeness(*pin).first || row == nullptr || !row->has_ratio()) return;
     const v1::Comparison& job = labs_[lab].inquiry().comparison();
     kernel.set_state(v1::TUNING_STATE_PATCHED);
     kernel.set_setting(DescribeSetting(pin->setting));
     *kernel.mutable_timing() = TimingOfRow(*row);
-    const Strings caveats = CaveatsOf(job, *FindRow(job, kernel.name()), builds_[lab]->comparison);
+    const Strings caveats = CaveatsOf(pin->setting.kernel(), job, *builds_[lab]);
     kernel.mutable_notes()->Assign(caveats.begin(), caveats.end());
   }
 
@@ -240,7 +258,7 @@ class Tuner {
   std::vector<const Result*> builds_;
   std::vector<const Result*> wholes_;
   // For each lab, its whole runs so far, by the program's code.
-  std::vector<std::map<std::string, const Result*>> runs_;
+  std::vector<std::map<Strings, const Result*>> runs_;
 };
 
 }  // namespace

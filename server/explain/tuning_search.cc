@@ -23,10 +23,11 @@ class FamilySearch {
   }
 
   // False while results are awaited.
-  bool Run(const std::vector<SettingBuild>& builds) {
+  bool Run(const DistinctSettings& settings) {
+    untried_ = settings.failed;
+    obstacle_ = settings.reason;
     bool complete = true;
-    for (const SettingBuild& build : builds) complete &= Screen(build);
-    distinct_ = builds.size();
+    for (const SettingBuild& build : settings.usable) complete &= Screen(build);
     return complete;
   }
 
@@ -41,13 +42,17 @@ class FamilySearch {
     if (const std::optional<Winner> found = winner()) {
       kernel.set_state(v1::TUNING_STATE_UNCONFIRMED);
       kernel.set_setting(DescribeSetting(found->chosen.setting));
-    } else if (screened_ == 0 && !obstacle_.empty()) {
+    } else if (screened_ == 0 && harmful_ == 0 && untried_ > 0) {
       kernel.set_state(v1::TUNING_STATE_NOT_TRIED);
       kernel.add_notes(obstacle_);
+      return;
     } else {
       kernel.set_state(v1::TUNING_STATE_NO_GAIN);
-      if (distinct_ == 0) kernel.add_notes("no setting gave it other machine code");
+      if (screened_ + harmful_ == 0) kernel.add_notes("no setting gave it other machine code");
     }
+    if (untried_ > 0)
+      kernel.add_notes(
+          fmt::format("{} could not be tried: {}", Count(untried_, "setting"), obstacle_));
     if (harmful_ > 0)
       kernel.add_notes(fmt::format("{} failed, or changed its output", Count(harmful_, "setting")));
   }
@@ -81,13 +86,14 @@ class FamilySearch {
     ++screened_;
     const double merit = saved - (limits_blocks ? kGainForSmallerBlocks * seconds_ : 0);
     if (!best_ || merit > best_merit_) {
-      best_ = {{build.setting, instances_.front()}, saved};
+      best_ = {{build.setting, instances_.front()}, instances_, saved};
       best_merit_ = merit;
     }
     return true;
   }
 
   void NoteObstacle(const v1::Comparison& screened, const std::string& name) {
+    ++untried_;
     obstacle_ = screened.candidate().reason();
     for (const v1::Uncompared& group : screened.not_replayed()) {
       if (std::ranges::count(group.kernels(), name) > 0)
@@ -100,7 +106,7 @@ class FamilySearch {
   const KernelRows instances_;
   double seconds_ = 0;
   // Numbers of settings.
-  std::size_t distinct_ = 0;
+  std::size_t untried_ = 0;
   int screened_ = 0;
   int harmful_ = 0;
   std::string obstacle_;
@@ -133,9 +139,11 @@ std::optional<std::vector<Winner>> SearchSettings(Lab& lab, const ListedCode& co
   std::map<std::string, KernelRows> families;
   for (const int subject : lab.inquiry().subjects()) {
     rows.push_back(&lab.inquiry().comparison().kernels(subject));
-    families[FamilyOf(rows.back()->name())].push_back(rows.back());
+    const std::string& name = rows.back()->name();
+    families[code.PlaceOf(name) + " " + IdentifierOf(name)].push_back(rows.back());
   }
   const SettingBuilds builds(lab, code, rows, /*needs_program=*/false);
+  if (code.is_awaited()) return std::nullopt;
   std::vector<Winner> winners;
   bool complete = true;
   for (const auto& [family, instances] : families) {

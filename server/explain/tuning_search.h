@@ -7,6 +7,8 @@ namespace warpwatch {
 
 struct Winner {
   ChosenSetting chosen;
+  // The kernels that were tuned together, since they share its definition.
+  KernelRows instances;
   // The time that replay says it saves in each run.
   double seconds = 0;
 };

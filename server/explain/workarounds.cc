@@ -74,7 +74,8 @@ class WorkaroundSearch {
     candidate_ = Build(lab_.candidate());
     bool complete = base_ != nullptr && candidate_ != nullptr;
     for (const Proposal& proposal : proposals) complete &= Build(proposal.variant) != nullptr;
-    const std::optional<std::vector<Proposal>> settings = ProposeSettings(symptom_, cause, code_);
+    const std::optional<std::vector<Proposal>> settings =
+        ProposeSettings(symptom_, cause, code_, explanation_);
     if (!complete || !settings) return false;
     proposals.insert(proposals.end(), settings->begin(), settings->end());
     for (const Proposal& proposal : proposals) complete &= Screen(proposal);
@@ -99,6 +100,10 @@ class WorkaroundSearch {
         continue;
       }
       if (tried.is_setting()) ++listed;
+      if (tried.is_setting() && !tried.is_settled && &tried == &tried_.front()) {
+        tried.workaround.set_advice(AdviceInPlaceOfPatch(
+            tried.proposal.setting, "only two settings are confirmed, and those failed"));
+      }
       *explanation_.add_workarounds() = std::move(tried.workaround);
     }
     if (unlisted == 0) return;
@@ -285,8 +290,7 @@ class WorkaroundSearch {
       fresh = Assess(tried.proposal, patch->built->comparison, lab_.inquiry().comparison());
     } else if (row.verdict() == v1::VERDICT_SLOWER) {
       const Result* whole = lab_.Try(patch->variant, v1::CARE_WHOLE, kPurpose, {symptom_.Focus()});
-      if (whole != nullptr)
-        fresh = AssessWholeRuns(symptom_, whole->comparison, Named(tried.proposal));
+      if (whole != nullptr) fresh = AssessWholeRuns(symptom_, *whole, Named(tried.proposal));
     } else {
       fresh = MeasureAgain(tried.proposal);
     }
@@ -298,7 +302,7 @@ class WorkaroundSearch {
     tried.workaround = *std::move(fresh);
     if (tried.workaround.state() > v1::WORKAROUND_STATE_HELPS) return true;
     tried.workaround.set_patch(patch->built->build->patch());
-    const Strings caveats = CaveatsOf(lab_.inquiry().comparison(), row, patch->built->comparison);
+    const Strings caveats = CaveatsOf(row.name(), lab_.inquiry().comparison(), *patch->built);
     tried.workaround.mutable_caveats()->Assign(caveats.begin(), caveats.end());
     return true;
   }
@@ -323,14 +327,15 @@ class WorkaroundSearch {
     for (int confirmations = 0;; ++confirmations) {
       std::ranges::stable_sort(tried_, {}, RankOf);
       const auto best = std::ranges::find_if(tried_, [](const TriedProposal& tried) {
-        return tried.workaround.state() != v1::WORKAROUND_STATE_CONFIRMED ||
-               tried.workaround.costs().empty();
+        const bool is_confirmed = tried.workaround.state() == v1::WORKAROUND_STATE_CONFIRMED;
+        return is_confirmed ? tried.workaround.costs().empty() : !tried.is_setting();
       });
       if (!timed_ || best == tried_.end() || confirmations == kMaxConfirmations) return true;
       const v1::Workaround& workaround = best->workaround;
-      const bool cannot_be_better = best != tried_.begin() && !workaround.costs().empty();
-      if (best->is_setting() || cannot_be_better ||
-          workaround.state() != v1::WORKAROUND_STATE_HELPS ||
+      const bool cannot_be_better =
+          tried_.front().workaround.state() == v1::WORKAROUND_STATE_CONFIRMED &&
+          !workaround.costs().empty();
+      if (cannot_be_better || workaround.state() != v1::WORKAROUND_STATE_HELPS ||
           workaround.verification() == v1::VERIFICATION_UNSPECIFIED)
         return true;
       std::optional<v1::Workaround> fresh = MeasureAgain(best->proposal);

@@ -94,7 +94,10 @@ class Reassembler {
       if (entry == entries.end() || kernels_.contains(i)) continue;
       if (!module) module = ParsePtx(text);
       if (!module->functions.contains(entry->second)) continue;
-      kernels_[i].ptx = ExtractKernel(text, *module, entry->second, spec_.settings(i));
+      // A capture is for others to read, so it must hold nothing of the other kernels.
+      const UnusedVariables unused =
+          spec_.reassembly().for_capture() ? UnusedVariables::kDropped : UnusedVariables::kKept;
+      kernels_[i].ptx = ExtractKernel(text, *module, entry->second, spec_.settings(i), unused);
       ASSIGN_OR_RETURN(kernels_[i].options, OptionsOfCallThatMade(path));
     }
     return absl::OkStatus();
