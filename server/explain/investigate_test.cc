@@ -201,6 +201,8 @@ TEST(Investigation, AWrongOutputIsBisectedAndCuredThoughTheProgramChecksNothing)
       std::ranges::find(found.workarounds(), "-Xptxas=-O1", &v1::Workaround::label);
   ASSERT_NE(useless, found.workarounds().end());
   EXPECT_EQ(useless->state(), v1::WORKAROUND_STATE_NO_HELP);
+  EXPECT_EQ(world.Explain("toolkits: ['12.0', '12.4']", "code_only: true").summary(),
+            "k writes a wrong output with 12.4, compared with 12.0.");
 }
 
 TEST(Investigation, AWorkaroundThatMakesAnOutputWrongIsRejected) {
@@ -237,6 +239,10 @@ TEST(Investigation, AWorkaroundThatBreaksALaunchIsRejectedAndOneThatCostsComesLa
   EXPECT_THAT(found.summary(),
               testing::StartsWith("k is 14% slower since 12.1.1; the front end is responsible; "
                                   "12.0's front end with 12.1's ptxas restores it."));
+  EXPECT_THAT(
+      found.summary(),
+      testing::EndsWith("NVIDIA does not support this workaround. Of those that it supports, "
+                        "-Xptxas=-O1 restores it, at a cost (other gets 30% slower)."));
   ASSERT_EQ(found.workarounds_size(), 4);
   EXPECT_EQ(found.workarounds(0).state(), v1::WORKAROUND_STATE_CONFIRMED);
   EXPECT_THAT(found.workarounds(1).costs(), ElementsAre("other gets 30% slower"));

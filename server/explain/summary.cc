@@ -52,30 +52,39 @@ std::string Responsibility(const v1::Explanation& explanation) {
   return fmt::format("{} share the blame", fmt::join(parts, " and "));
 }
 
+bool Helps(const v1::Workaround& workaround) {
+  return workaround.state() == v1::WORKAROUND_STATE_CONFIRMED ||
+         workaround.state() == v1::WORKAROUND_STATE_HELPS;
+}
+
 // Null if none helps.
 const v1::Workaround* BestWorkaround(const v1::Explanation& explanation) {
   if (explanation.workarounds().empty()) return nullptr;
-  const v1::Workaround& best = explanation.workarounds(0);
-  const bool helps =
-      best.state() == v1::WORKAROUND_STATE_CONFIRMED || best.state() == v1::WORKAROUND_STATE_HELPS;
-  return helps ? &best : nullptr;
+  return Helps(explanation.workarounds(0)) ? &explanation.workarounds(0) : nullptr;
+}
+
+std::string EffectOf(const v1::Workaround& workaround) {
+  std::string subject = workaround.label();
+  if (workaround.kind() == v1::WORKAROUND_KIND_PATCH)
+    subject = workaround.patch().empty() ? subject + " for this kernel" : "a patch with " + subject;
+  std::string text =
+      workaround.recovered() >= kRestoringShare
+          ? subject + " restores it"
+          : fmt::format("{} recovers {:.0f}% of it", subject, 100 * workaround.recovered());
+  if (!workaround.costs().empty()) text += fmt::format(", at a cost ({})", workaround.costs(0));
+  return text;
 }
 
 std::string Advice(const v1::Workaround* best) {
   if (best == nullptr) return "nothing that was tried helps.";
-  const bool restores = best->recovered() >= kRestoringShare;
-  const double percent = 100 * best->recovered();
   if (best->kind() == v1::WORKAROUND_KIND_REVERT) {
     const std::string effect =
-        restores ? "restores it" : fmt::format("helps, by {:.0f}% of it", percent);
+        best->recovered() >= kRestoringShare
+            ? "restores it"
+            : fmt::format("helps, by {:.0f}% of it", 100 * best->recovered());
     return fmt::format("of all that was tried, only {} {}.", best->label(), effect);
   }
-  std::string subject = best->label();
-  if (best->kind() == v1::WORKAROUND_KIND_PATCH)
-    subject = best->patch().empty() ? subject + " for this kernel" : "a patch with " + subject;
-  std::string text =
-      subject + (restores ? " restores it" : fmt::format(" recovers {:.0f}% of it", percent));
-  if (!best->costs().empty()) text += fmt::format(", at a cost ({})", best->costs(0));
+  std::string text = EffectOf(*best);
   if (best->has_kernel_time()) {
     text += fmt::format(": in whole runs, the kernel changes by {}, and all GPU time by {}",
                         ChangeCell(best->kernel_time()), ChangeCell(best->gpu_time()));
@@ -91,9 +100,17 @@ std::string Advice(const v1::Workaround* best) {
 }
 
 // Each sentence starts with a space.
-std::string Warnings(const v1::Workaround& best) {
+std::string Warnings(const v1::Workaround& best, const v1::Explanation& explanation) {
   std::string text;
-  if (best.unsupported()) text += " NVIDIA does not support this workaround.";
+  if (best.unsupported()) {
+    text += " NVIDIA does not support this workaround.";
+    const auto other =
+        std::ranges::find_if(explanation.workarounds(), [](const v1::Workaround& tried) {
+          return Helps(tried) && !tried.unsupported() && tried.kind() != v1::WORKAROUND_KIND_REVERT;
+        });
+    if (other != explanation.workarounds().end())
+      text += fmt::format(" Of those that it supports, {}.", EffectOf(*other));
+  }
   if (!best.caveats().empty())
     text += fmt::format(" Note that {}.", fmt::join(best.caveats(), ", and "));
   if (!best.advice().empty()) text += " " + best.advice();
@@ -131,15 +148,17 @@ std::string Summarise(const Symptom& symptom, const Cause& cause,
                       const v1::Explanation& explanation) {
   if (!IsRegression(explanation.verdict())) return NothingToExplain(symptom, explanation);
   const std::string complaint = SubjectName(symptom) + " " + symptom.Complaint();
-  if (symptom.lab().investigation().code_only())
-    return fmt::format("{} with {} than with {}.", complaint, explanation.candidate(),
-                       explanation.base());
+  if (symptom.lab().investigation().code_only()) {
+    const bool is_graded = explanation.verdict() == v1::VERDICT_SLOWER;
+    return fmt::format("{} with {}{} {}.", complaint, explanation.candidate(),
+                       is_graded ? " than with" : ", compared with", explanation.base());
+  }
   if (cause.axis == nullptr) return fmt::format("{}, but {}.", complaint, WhyNoAxis(explanation));
 
   const v1::Workaround* best = BestWorkaround(explanation);
   std::string text = fmt::format("{} {}; {}; {}", complaint, When(*cause.axis, explanation),
                                  Responsibility(explanation), Advice(best));
-  if (best != nullptr) text += Warnings(*best);
+  if (best != nullptr) text += Warnings(*best, explanation);
   const std::string measured = ShortVersion(symptom.lab().candidate().toolkit());
   if (best != nullptr && !best->patch().empty() && cause.axis->id == AxisId::kToolkit &&
       OlderVersion()(ShortVersion(explanation.first_bad()), measured))
