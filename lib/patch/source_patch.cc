@@ -123,8 +123,13 @@ class Patcher {
       Pin(definition.path, replaced, guard, attribute, std::exchange(comment, ""));
     }
     if (setting.spill_to_shared()) {
-      Pin(definition.path, definition.declaration.body.substr(1, 0), guard + kSpillCondition,
-          fmt::format("  {}", kSpillStatement), comment);
+      // The brace may be on a continuation line, whose indentation is not the definition's.
+      const FileEditor editor = EditorOf(definition.path);
+      const std::string indent =
+          fmt::format("{}  ", editor.IndentOf(definition.declaration.specifier));
+      editor.ReplaceByLines(definition.declaration.body.substr(1, 0),
+                            fmt::format("{}{}{}\n{}{}\n#endif\n", CommentLines(comment, indent),
+                                        guard, kSpillCondition, indent, kSpillStatement));
     }
     return absl::OkStatus();
   }

@@ -104,6 +104,9 @@ TEST(SourcePatch, SpillsToSharedMemoryFromTheStartOfTheBody) {
       Patched("__global__ void k() { f(); }", 1, "max_block_threads: 128 spill_to_shared: true"),
       "#if\n__launch_bounds__(128)\n#endif\n__global__ void k() {\n#if\n"
       "  asm volatile(\".pragma \\\"enable_smem_spilling\\\";\");\n#endif\nf(); }");
+  EXPECT_THAT(Patched("__global__ void k(int a,\n                  int b) {\n  f();\n}", 1,
+                      "max_block_threads: 128 spill_to_shared: true"),
+              HasSubstr("#if\n  asm volatile"));
 }
 
 TEST(SourcePatch, SaysWhyThereIsNoSafePatch) {
