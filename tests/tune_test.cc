@@ -141,25 +141,28 @@ TEST_F(Patching, TuneMindsTemplatesHeadersMacrosAndOutputs) {
   const std::string body = BodyWithRegisters("36");
   Write("s/k.cu",
         "#include \"sub dir/k.cuh\"\n__global__ void bounded(float* x) " + body +
-            "struct unused;\nnamespace ns { template <class T> __global__ void many(float* x) " +
+            "struct unused;\nstruct greedy;\nnamespace ns { template <class T> __global__ void "
+            "many(float* x) " +
             body +
             "}\nvoid* instances[] = {(void*)ns::many<int>, (void*)ns::many<char>, "
-            "(void*)ns::many<unused>};\n"
+            "(void*)ns::many<greedy>, (void*)ns::many<unused>};\n"
             "__device__ __forceinline__ void Body(float* x) " +
             body +
             "#define KERNEL(name) __global__ void name(float* x) { Body(x); }\nKERNEL(made)\n"
             "__global__ void fussy(float* x) " +
-            body + "__global__ void steady(float* x) " + body + ModelledMain("k"));
+            body + "__global__ void steady(float* x) " + body +
+            "__global__ void slight(float* x) " + body + ModelledMain("k"));
   const auto found = Json({"tune", "s/k.cu", "--toolkit", "12.6", "-o", "k.patch"});
   ASSERT_EQ(found.tuning().benchmarks_size(), 1) << found.DebugString();
   auto kernels = KernelsOf(found.tuning().benchmarks(0));
   EXPECT_EQ(kernels["bounded"].setting(), "__launch_bounds__(…, 8)");
-  for (const char* name : {"bounded", "ns::many<int>", "ns::many<char>"}) {
+  for (const char* name : {"bounded", "ns::many<int>", "ns::many<char>", "slight"}) {
     EXPECT_EQ(kernels[name].state(), v1::TUNING_STATE_PATCHED) << name;
     EXPECT_EQ(kernels[name].timing().verdict(), v1::VERDICT_FASTER) << name;
   }
   EXPECT_THAT(kernels["ns::many<int>"].notes(),
               ElementsAre(HasSubstr("it also changes ns::many<unused>")));
+  EXPECT_THAT(kernels["ns::many<greedy>"].notes(), Contains(HasSubstr("it gets slower")));
   EXPECT_EQ(kernels["made"].state(), v1::TUNING_STATE_UNCONFIRMED);
   EXPECT_THAT(kernels["made"].notes(),
               ElementsAre(AllOf(HasSubstr("a macro defines it, at k.cu:"),
@@ -167,7 +170,7 @@ TEST_F(Patching, TuneMindsTemplatesHeadersMacrosAndOutputs) {
   EXPECT_EQ(kernels["fussy"].state(), v1::TUNING_STATE_NO_GAIN);
   EXPECT_THAT(kernels["fussy"].notes(), ElementsAre(HasSubstr("changed its output")));
   EXPECT_EQ(kernels["steady"].state(), v1::TUNING_STATE_NO_GAIN);
-  EXPECT_NEAR(found.tuning().benchmarks(0).gpu_time().ratio(), 630.0 / 675, 0.002);
+  EXPECT_NEAR(found.tuning().benchmarks(0).gpu_time().ratio(), 830.0 / 871.7, 0.002);
   EXPECT_EQ(Fetch("/investigations/1/patch"), found.tuning().patch());
 
   // Inside a repository too, the patch applies in the suite's folder.

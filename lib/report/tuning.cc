@@ -17,7 +17,8 @@ constexpr double kNotableShare = 0.01;
 
 std::string DescribeGain(const v1::TunedBenchmark& benchmark) {
   const v1::Timing& total = benchmark.gpu_time();
-  const char* doubt = total.verdict() == v1::VERDICT_FASTER ? "" : ", too little to be sure of";
+  const char* doubt =
+      total.verdict() == v1::VERDICT_FASTER ? "" : ", which does not earn the verdict \"faster\"";
   return fmt::format("In whole runs of {}, it changes the GPU time by {}{}; {}.",
                      benchmark.benchmark(), ChangeCell(total), doubt, benchmark.correctness());
 }

@@ -247,6 +247,8 @@ class Tuner {
     *kernel.mutable_timing() = TimingOfRow(*row);
     const Strings caveats = CaveatsOf(pin->setting.kernel(), job, *builds_[lab]);
     kernel.mutable_notes()->Assign(caveats.begin(), caveats.end());
+    if (row->verdict() == v1::VERDICT_SLOWER)
+      kernel.add_notes("it gets slower, but shares its setting with kernels that gain more");
   }
 
   std::deque<Lab>& labs_;

@@ -8,10 +8,7 @@
 namespace warpwatch {
 namespace {
 
-// A setting is worth a line in the source only if it saves this much of its kernel's time, and at
-// least the benchmark's threshold.
-constexpr double kMinGain = 0.02;
-// One that limits the kernel's blocks must save this much more than one that does not.
+// A setting that limits the kernel's blocks must save this much more than one that does not.
 constexpr double kGainForSmallerBlocks = 0.01;
 constexpr double kTuningPrecision = 0.005;
 
@@ -32,7 +29,7 @@ class FamilySearch {
   }
 
   std::optional<Winner> winner() const {
-    const double min_gain = std::max(kMinGain, lab_.inquiry().comparison().threshold());
+    const double min_gain = lab_.inquiry().comparison().threshold();
     if (!best_ || best_->seconds < min_gain * seconds_) return std::nullopt;
     return best_;
   }

@@ -4,6 +4,8 @@
 //
 //   steady   its time does not depend on its registers
 //   fussy    its output does
+//   slight   it takes only 1.7% longer
+//   greedy   it takes 5% less
 //   unused   it is not launched
 #pragma once
 
@@ -44,7 +46,9 @@ class ModelledGpu {
 
   double DurationOf(const v1::CompiledKernel& kernel) {
     const double noise = 0.0001 * static_cast<double>(readings_++ % 7);
-    return (IsLean(kernel) || Says(kernel, "steady") ? 100e3 : 115e3) * (1 + noise);
+    double with_many_registers = Says(kernel, "slight") ? 101.7e3 : 115e3;
+    if (Says(kernel, "greedy")) with_many_registers = 95e3;
+    return (IsLean(kernel) || Says(kernel, "steady") ? 100e3 : with_many_registers) * (1 + noise);
   }
 
   absl::Status AddWholeRun(const fs::path& program, std::string& trace) {
