@@ -11,6 +11,7 @@
 #include "lib/report/explanation.h"
 #include "lib/report/kernel_details.h"
 #include "lib/report/markdown.h"
+#include "lib/suite/no_build.h"
 #include "lib/toolkit/libraries.h"
 #include "lib/toolkit/options.h"
 #include "lib/variants/values.h"
@@ -68,6 +69,7 @@ std::map<std::string, std::string> ArchFlags(const BundleSide& side) {
 std::string BuildScript(const BundleSide& side) {
   const v1::BuildSpec& spec = side.inputs->spec();
   const v1::Build& build = spec.build();
+  if (IsNoBuild(build)) return "true";
   if (side.source.empty()) {
     return side.has_module
                ? fmt::format(R"(nvcc -cubin "$0"/{}/module.ptx {})", side.name, Line(build.flags()))

@@ -226,6 +226,7 @@ class Comparer {
     if (timed() && benchmark_.has_quick())
       return "no kernel was launched in the part of the program that a quick run was to measure";
     if (timed()) return "the program ended without launching a kernel";
+    if (builds_[kBaseSide]->is_no_build()) return "it has no build, and was not run";
     if (comparison_.base().ptx_only())
       return "it is PTX alone, which has no figures until a driver compiles it";
     if (!comparison_.uncompared().empty()) return "none of its kernels has figures to compare";

@@ -8,6 +8,7 @@
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/sides.h"
 #include "lib/compare/verdict.h"
+#include "lib/suite/no_build.h"
 #include "lib/variants/values.h"
 
 namespace warpwatch {
@@ -164,6 +165,9 @@ class EffectCheck {
 
   // This and the functions below return "" if the setting took effect, or if that is unknown.
   std::string WhyNoEffect(AxisId axis) const {
+    if (axis != AxisId::kSource && AxisOf(axis).reach != Reach::kRun &&
+        candidate_.build->is_no_build())
+      return kWhyNoBuildIsReached;
     switch (axis) {
       case AxisId::kSource:
         // A run gets its own revision's scripts, whatever was built.

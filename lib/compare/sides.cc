@@ -75,7 +75,7 @@ v1::Side DescribeSide(const Evidence& evidence, v1::Comparison& comparison) {
   side.set_ptx_only(evidence.spec->ptx_only());
   side.set_driver(RunOf(evidence).driver());
   if (evidence.build->outcome() == v1::BUILD_OUTCOME_BUILT) {
-    side.set_compile_seconds(evidence.build->seconds());
+    if (!evidence.build->is_no_build()) side.set_compile_seconds(evidence.build->seconds());
   }
   AddCompilerCallFindings(side, comparison);
   for (v1::Finding finding : evidence.build->findings()) {

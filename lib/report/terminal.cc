@@ -229,13 +229,17 @@ std::string ProcessesCell(const v1::Comparison& comparison) {
 std::string BenchmarkTable(const Section& section, bool coloured) {
   Table table({"TOTAL", "BENCHMARK", ">GPU TIME", ">CHANGE", ">PROCESSES", ">COMPILE TIME"});
   for (const v1::Comparison* comparison : section) {
-    if (!IsCompared(*comparison) || !comparison->base().has_compile_seconds()) continue;
+    const v1::Side& base = comparison->base();
+    if (!IsCompared(*comparison) || (!base.has_compile_seconds() && base.processes() == 0))
+      continue;
     const v1::Timing& total = comparison->gpu_time();
     Pair gpu;
-    Pair compile{comparison->base().compile_seconds()};
+    Pair compile;
     if (total.has_base_seconds()) gpu.base = total.base_seconds();
     if (total.has_candidate_seconds()) gpu.candidate = total.candidate_seconds();
-    if (comparison->has_candidate()) compile.candidate = comparison->candidate().compile_seconds();
+    if (base.has_compile_seconds()) compile.base = base.compile_seconds();
+    if (base.has_compile_seconds() && comparison->has_candidate())
+      compile.candidate = comparison->candidate().compile_seconds();
     table.Add({VerdictWords(total.verdict()), comparison->benchmark(), SecondsCell(gpu),
                ChangeCell(total), ProcessesCell(*comparison), SecondsCell(compile)},
               {}, ColourOf(total.verdict()));

@@ -167,7 +167,6 @@ absl::StatusOr<v1::Suite> ParseManifest(std::string_view text, const fs::path& p
     *suite.add_builds() = ReadBuild(table, files);
     RefuseRepeatedName(table, suite.builds());
   }
-  if (suite.builds().empty()) top.Fail("build", "a suite needs at least one [[build]]");
   for (const ManifestTable& table : top.Tables("benchmark")) {
     if (table.Has("gpus"))
       table.Fail("gpus", "multi-GPU benchmarks are not supported: each benchmark sees one GPU");
@@ -177,6 +176,8 @@ absl::StatusOr<v1::Suite> ParseManifest(std::string_view text, const fs::path& p
       RefuseRepeatedName(table, suite.benchmarks());
     }
   }
+  if (std::ranges::count(suite.benchmarks(), "", &v1::Benchmark::build) > 0) suite.add_builds();
+  if (suite.builds().empty()) top.Fail("build", "a suite needs a [[build]] or a [[benchmark]]");
   RETURN_IF_ERROR(status);
   return suite;
 }

@@ -107,26 +107,40 @@ void ReadMeasures(const ManifestTable& table, v1::Benchmark& benchmark) {
   if (const auto threshold = ReadThreshold(table)) benchmark.set_threshold(*threshold);
 }
 
-v1::Benchmark ReadBenchmark(const ManifestTable& table, const v1::Suite& suite) {
-  table.AllowKeys({"name", "build", "command", "parameters", "environment", "data", "timeout",
-                   "threshold", "check", "metrics", "results", "kernels", "trace", "quick"});
-  v1::Benchmark benchmark;
-  benchmark.set_name(table.Text("name").value_or(""));
-  if (benchmark.name().empty()) table.Fail("name", "a benchmark needs a name");
+void ReadBuildAndCommand(const ManifestTable& table, const v1::Suite& suite,
+                         v1::Benchmark& benchmark) {
   Strings builds;
   for (const v1::Build& build : suite.builds()) builds.push_back(build.name());
+  if (table.IsFalse("build") || (builds.empty() && !table.Has("build"))) {
+    benchmark.set_command(table.Text("command").value_or(""));
+    if (Trim(benchmark.command()).empty())
+      table.Fail("command",
+                 "a benchmark needs a command, or else a [[build]] that makes its program");
+    return;
+  }
   benchmark.set_build(
       table.Text("build").value_or(builds.size() == 1 ? builds[0] : benchmark.name()));
   const auto build = std::ranges::find(suite.builds(), benchmark.build(), &v1::Build::name);
   if (build == suite.builds().end()) {
-    table.Fail("build", fmt::format("no build is named \"{}\"; did you mean build = \"{}\"?",
-                                    benchmark.build(), Nearest(benchmark.build(), builds)));
+    const std::string nearest =
+        builds.empty() ? "false" : fmt::format("\"{}\"", Nearest(benchmark.build(), builds));
+    table.Fail("build", fmt::format("no build is named \"{}\"; did you mean build = {}?",
+                                    benchmark.build(), nearest));
   } else if (!table.Has("command") && !build->command().empty() && build->outputs_size() != 1) {
     table.Fail("command", "a benchmark needs a command, unless its build has exactly one output");
   } else {
     const std::string& program = build->outputs().empty() ? build->name() : build->outputs(0);
     benchmark.set_command(table.Text("command").value_or(ShellJoin({"./" + program})));
   }
+}
+
+v1::Benchmark ReadBenchmark(const ManifestTable& table, const v1::Suite& suite) {
+  table.AllowKeys({"name", "build", "command", "parameters", "environment", "data", "timeout",
+                   "threshold", "check", "metrics", "results", "kernels", "trace", "quick"});
+  v1::Benchmark benchmark;
+  benchmark.set_name(table.Text("name").value_or(""));
+  if (benchmark.name().empty()) table.Fail("name", "a benchmark needs a name");
+  ReadBuildAndCommand(table, suite, benchmark);
   for (const auto& [name, value] : table.Variables("environment")) {
     (*benchmark.mutable_environment())[name] = value;
   }

@@ -25,6 +25,7 @@ class ManifestTable {
   void AllowKeys(const Strings& keys) const;
   Strings Keys() const;
   bool Has(const std::string& key) const { return table_.contains(key); }
+  bool IsFalse(const std::string& key) const { return table_[key].value_exact<bool>() == false; }
 
   std::optional<std::string> Text(const std::string& key) const;
   std::optional<int> Integer(const std::string& key) const;

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "lib/suite/no_build.h"
 #include "tests/support/checks.h"
 
 namespace warpwatch {
@@ -19,6 +20,19 @@ TEST(Manifest, ABenchmarkRunsItsBuildsProgramByDefault) {
   EXPECT_EQ(suite.name(), "s");
   EXPECT_EQ(suite.benchmarks(0).command(), "./app");
   EXPECT_EQ(suite.benchmarks(0).threshold(), 0.02);
+}
+
+TEST(Manifest, ABenchmarkMayHaveNoBuild) {
+  const std::string script = "[[benchmark]]\nname = 'py'\ncommand = 'pytest'\n";
+  const v1::Suite alone = Must(Parse(script));
+  EXPECT_EQ(alone.benchmarks(0).build(), "");
+  ASSERT_EQ(alone.builds_size(), 1);
+  EXPECT_TRUE(IsNoBuild(alone.builds(0)));
+  EXPECT_EQ(Must(Parse(kBuild + script)).benchmarks(0).build(), "app");
+  const v1::Suite mixed = Must(Parse(kBenchmark + script + "build = false"));
+  EXPECT_EQ(mixed.benchmarks(0).build(), "app");
+  EXPECT_EQ(mixed.benchmarks(1).build(), "");
+  EXPECT_EQ(mixed.builds_size(), 2);
 }
 
 TEST(Manifest, ABomAndCrlfChangeNothing) {
@@ -68,6 +82,10 @@ TEST(Manifest, AnErrorGivesTheFileTheLineAndTheFix) {
        ":3: \"a.cu\" is not among the suite's files"},
       {"[[build]]\nname = 'src'\nsources = ['src/a.cu']", ":2: the program would be ./src"},
       {"[build]\nname = 'app'", ":1: start each build with [[build]]"},
+      {"[[benchmark]]\nname = 'b'", ":1: a benchmark needs a command, or else a [[build]]"},
+      {"[[benchmark]]\nname = 'b'\nbuild = 'none'",
+       ":3: no build is named \"none\"; did you mean build = false?"},
+      {"name = 's'", ":1: a suite needs a [[build]] or a [[benchmark]]"},
       {"\nname = app", ":2: "},
       {std::string("\xFF\xFEn\0a\0", 6), ":1: this is not UTF-8"}};
   for (const auto& [text, message] : mistakes) {

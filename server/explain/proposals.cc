@@ -4,6 +4,7 @@
 
 #include "lib/compare/verdict.h"
 #include "lib/patch/setting.h"
+#include "lib/suite/no_build.h"
 #include "lib/text/version.h"
 #include "lib/toolkit/options.h"
 #include "lib/variants/values.h"
@@ -36,7 +37,8 @@ class Proposer {
       AddFlags(v1::WORKAROUND_KIND_SUGGESTED, flags);
     if (axis_.id == AxisId::kFlags) AddSingleFlags();
     // Another driver runs the same machine code, unless it compiles the PTX itself.
-    if (axis_.reach != Reach::kRun || lab_.candidate().ptx_only()) AddUsualFlags();
+    const bool flags_may_help = axis_.reach != Reach::kRun || lab_.candidate().ptx_only();
+    if (flags_may_help && !IsNoBuild(lab_.inquiry().candidate().spec().build())) AddUsualFlags();
     if (axis_.id == AxisId::kToolkit && !lab_.candidate().ptx_only()) AddMixedToolchains();
     Add(v1::WORKAROUND_KIND_REVERT, "going back to " + NameAlongAxis(cause_.good), cause_.good);
     return std::move(proposals_);

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "lib/suite/no_build.h"
 #include "lib/toolkit/libraries.h"
 #include "server/jobs/catalog.h"
 
@@ -94,7 +95,7 @@ std::string WhyUnsupported(const Installation& installation, const v1::Variant& 
       return fmt::format("no worker has both toolkit {} and {}", toolkit.version(), other);
   }
   for (const v1::Toolkit* compiler : {&toolkit, installation.Sibling(spec.ptxas_toolkit())}) {
-    if (std::ranges::count(compiler->archs(), spec.arch()) > 0) continue;
+    if (IsNoBuild(spec.build()) || std::ranges::count(compiler->archs(), spec.arch()) > 0) continue;
     return fmt::format("toolkit {} cannot build for {}; it has {}", compiler->version(),
                        spec.arch(), fmt::join(compiler->archs(), ", "));
   }

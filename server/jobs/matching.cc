@@ -7,6 +7,7 @@
 #include <set>
 
 #include "lib/codegen/arch.h"
+#include "lib/suite/no_build.h"
 #include "lib/text/version.h"
 
 namespace warpwatch {
@@ -88,6 +89,8 @@ Strings BuildNeeds(const v1::BuildSpec& spec) {
                    PartNeed(spec.toolkit(), spec.host_compiler(), /*version=*/"")};
   if (!spec.settings().empty() && spec.recipe() < kRecipeWithSettings)
     needs.push_back(FeatureNeed(RecipeFeature(kRecipeWithSettings)));
+  if (IsNoBuild(spec.build()) && spec.recipe() < kRecipeWithNoBuild)
+    needs.push_back(FeatureNeed(RecipeFeature(kRecipeWithNoBuild)));
   if (spec.pins_host_compiler()) needs.push_back(FeatureNeed(kHostCompilerFeature));
   const std::string& library_toolkit =
       spec.library_toolkit().empty() ? spec.toolkit() : spec.library_toolkit();

@@ -25,6 +25,8 @@ inline constexpr char kProfilerFeature[] = "profiler";
 
 // The first BuildSpec.recipe that knows BuildSpec.settings, and whose artifacts can be reassembled.
 inline constexpr std::uint32_t kRecipeWithSettings = 4;
+// The first that takes a benchmark with no build.
+inline constexpr std::uint32_t kRecipeWithNoBuild = 4;
 
 // The feature of a worker that can follow a BuildSpec.recipe.
 std::string RecipeFeature(std::uint32_t recipe);

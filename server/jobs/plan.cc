@@ -8,8 +8,10 @@
 
 #include "lib/blobs/digest.h"
 #include "lib/patch/setting.h"
+#include "lib/suite/no_build.h"
 #include "lib/text/version.h"
 #include "lib/toolkit/options.h"
+#include "lib/variants/values.h"
 #include "server/jobs/builds.h"
 #include "server/jobs/targets.h"
 #include "server/jobs/validate.h"
@@ -100,8 +102,11 @@ void PlanRuns(const v1::Benchmark& benchmark, const Target& target, const v1::Jo
     variant.set_index(build.variant());
     variant.set_label(plan.variants(static_cast<int>(build.variant())).label());
     variant.set_driver(plan.variants(static_cast<int>(build.variant())).driver());
-    variant.set_toolkit(
-        std::max({spec.toolkit(), spec.ptxas_toolkit(), spec.library_toolkit()}, OlderVersion()));
+    // The driver must be new enough for this toolkit.
+    if (!IsNoBuild(spec.build())) {
+      variant.set_toolkit(
+          std::max({spec.toolkit(), spec.ptxas_toolkit(), spec.library_toolkit()}, OlderVersion()));
+    }
     variant.set_snapshot(spec.snapshot());
     SetPairingKeys(spec, variant);
     add_need(CpuNeed(spec.platform().cpu()), shared_needs);
@@ -134,6 +139,30 @@ void PlanRuns(const v1::Benchmark& benchmark, const Target& target, const v1::Jo
   }
 }
 
+// Whether the variants differ, but only in how they would build.
+bool DifferOnlyInBuild(const v1::Variant& first, const v1::Variant& second) {
+  bool differ = false;
+  for (const Axis& axis : Axes()) {
+    if (EffectiveValue(axis, first) == EffectiveValue(axis, second)) continue;
+    if (axis.id == AxisId::kSource || axis.reach == Reach::kRun) return false;
+    differ = true;
+  }
+  return differ;
+}
+
+// Spares the GPU the runs of a benchmark with no build that could tell nothing. Empty if the
+// variant is to be run.
+std::string WhyPointlessWithNoBuild(const v1::JobPlan& plan, int variant, const Target& target) {
+  // Sweeps and investigations list their variants, and judge for themselves which took effect.
+  if (!plan.request().variants().empty()) return "";
+  if (!target.timed) return "it has no build, so it has no figures until it runs on a GPU";
+  const auto earlier = std::span(plan.variants().data(), variant);
+  const bool repeats = std::ranges::any_of(earlier, [&](const v1::Variant* other) {
+    return DifferOnlyInBuild(*other, plan.variants(variant));
+  });
+  return repeats ? kWhyNoBuildIsReached : "";
+}
+
 void PlanBuild(const v1::Build& build, const Target& target, const Fleet& fleet,
                v1::JobPlan& plan) {
   v1::PlannedComparison compile_only;
@@ -149,6 +178,11 @@ void PlanBuild(const v1::Build& build, const Target& target, const Fleet& fleet,
       planned.mutable_needs()->Assign(needs.begin(), needs.end());
       planned.clear_unsupported_reason();
     }
+    const std::string pointless =
+        IsNoBuild(build)
+            ? WhyPointlessWithNoBuild(plan, static_cast<int>(planned.variant()), target)
+            : "";
+    if (!pointless.empty()) planned.set_unsupported_reason(pointless);
     compile_only.add_builds(plan.builds_size());
     *plan.add_builds() = std::move(planned);
   }
@@ -156,7 +190,7 @@ void PlanBuild(const v1::Build& build, const Target& target, const Fleet& fleet,
   std::ranges::copy_if(
       plan.request().suite().benchmarks(), std::back_inserter(benchmarks),
       [&](const v1::Benchmark& benchmark) { return benchmark.build() == build.name(); });
-  if (!target.timed || benchmarks.empty()) {
+  if ((!target.timed && !IsNoBuild(build)) || benchmarks.empty()) {
     // Compile-only results belong to the build, so benchmarks that share it get one comparison.
     if (benchmarks.size() == 1) compile_only.set_benchmark(benchmarks.front().name());
     *plan.add_comparisons() = compile_only;
@@ -165,7 +199,7 @@ void PlanBuild(const v1::Build& build, const Target& target, const Fleet& fleet,
   for (const v1::Benchmark& benchmark : benchmarks) {
     v1::PlannedComparison comparison = compile_only;
     comparison.set_benchmark(benchmark.name());
-    PlanRuns(benchmark, target, plan, comparison);
+    if (target.timed) PlanRuns(benchmark, target, plan, comparison);
     *plan.add_comparisons() = std::move(comparison);
   }
 }

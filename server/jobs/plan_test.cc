@@ -26,6 +26,30 @@ TEST(Plan, AnUnknownToolkitListsThoseOnOffer) {
             "`warpwatch toolkit add 12.3`");
 }
 
+TEST(Plan, ABenchmarkWithNoBuildRunsOnlyUnderVariantsThatCanReachIt) {
+  const auto plan = [](const std::string& options) {
+    v1::JobRequest request = TestRequest(options);
+    request.mutable_suite()->mutable_builds(0)->Clear();
+    request.mutable_suite()->mutable_benchmarks(0)->clear_build();
+    return Must(PlanJob(request, {TestWorker("a", kToolkits, kH200)}));
+  };
+  const auto run_labels = [&](const std::string& options) {
+    Strings labels;
+    const v1::JobPlan planned = plan(options);
+    for (const v1::PlannedRun& run : planned.comparisons(0).runs()) {
+      for (const v1::RunVariant& variant : run.spec().variants()) labels.push_back(variant.label());
+    }
+    return labels;
+  };
+  EXPECT_THAT(run_labels(""), ElementsAre("its environment"));
+  EXPECT_THAT(run_labels("toolkits: ['12.6', '12.6']"), ElementsAre("12.6", "12.6 #2"));
+  EXPECT_THAT(run_labels(kBoth + " drivers: ['580', '595']"),
+              ElementsAre("12.4 driver 580", "12.4 driver 595"));
+  EXPECT_THAT(run_labels(kBoth), IsEmpty());
+  EXPECT_THAT(plan(kBoth).builds(1).unsupported_reason(), HasSubstr("reach only what a build"));
+  EXPECT_THAT(plan("no_run: true").builds(0).unsupported_reason(), HasSubstr("runs on a GPU"));
+}
+
 TEST(Plan, ASourcePathThatNvccWouldHandToAShellIsRefused) {
   for (const char* path : {"a`id`.cu", "$x/a.cu", "a\".cu", "a,b.cu"}) {
     v1::JobRequest request = TestRequest(kBoth);

@@ -1,6 +1,7 @@
 #include "server/jobs/progress.h"
 #include <map>
 #include "lib/report/states.h"
+#include "lib/suite/no_build.h"
 
 namespace warpwatch {
 namespace {
@@ -47,7 +48,8 @@ v1::GetJobResponse DescribeProgress(const StoredJob& job, const Fleet& fleet) {
     if (build.task() == 0 || statuses.contains(build.task())) continue;
     v1::TaskStatus& status = statuses[build.task()];
     status = job.tasks.at(build.task()).status;
-    status.set_title(fmt::format("{} with {} for {}", build.spec().build().name(),
+    const v1::Build& built = build.spec().build();
+    status.set_title(fmt::format("{} with {} for {}", IsNoBuild(built) ? "nothing" : built.name(),
                                  job.plan.variants(static_cast<int>(build.variant())).label(),
                                  build.spec().arch()));
     ExplainWait(why_stuck(status, /*is_run=*/false, {build.needs().begin(), build.needs().end()}),

@@ -5,6 +5,7 @@
 #include <set>
 #include "lib/blobs/tree.h"
 #include "lib/suite/limits.h"
+#include "lib/suite/no_build.h"
 #include "lib/text/version.h"
 #include "lib/toolkit/options.h"
 #include "lib/variants/values.h"
@@ -18,6 +19,7 @@ bool IsPattern(const std::string& text) { return RE2(text, RE2::Quiet).ok(); }
 bool IsEmptyOrInside(const std::string& path) { return path.empty() || IsTreePath(path); }
 
 absl::Status ValidateBuild(const v1::Build& build) {
+  if (IsNoBuild(build)) return absl::OkStatus();
   if (!IsTreePath(build.name()) || build.sources().empty() == build.command().empty() ||
       !std::ranges::all_of(build.sources(), IsTreePath) ||
       !std::ranges::all_of(build.outputs(), IsTreePath)) {

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "lib/suite/no_build.h"
 #include "lib/variants/values.h"
 #include "server/jobs/catalog.h"
 
@@ -49,7 +50,12 @@ absl::StatusOr<std::vector<AxisValue>> ResolveValues(const Axis& axis,
   return values;
 }
 
-// The two newest toolkits, or only the newest if the request already compares something else.
+bool BuildsNothing(const v1::JobRequest& request) {
+  return std::ranges::all_of(request.suite().builds(), IsNoBuild);
+}
+
+// The two newest toolkits, or only the newest if the request already compares something else, or
+// builds nothing.
 absl::Status AddDefaultToolkits(const Fleet& fleet, v1::JobRequest& request, Strings& notes) {
   const Versions versions = OnlineVersions(fleet, Catalog::kToolkits);
   if (versions.empty())
@@ -57,8 +63,10 @@ absl::Status AddDefaultToolkits(const Fleet& fleet, v1::JobRequest& request, Str
         "no online worker has a toolkit; add two with `warpwatch toolkit add 12.4 12.6`");
   const bool compares_already = std::ranges::any_of(
       Axes(), [&](const Axis& axis) { return RequestedValues(axis, request).size() > 1; });
-  const int count = compares_already || versions.size() == 1 ? 1 : 2;
+  const bool builds_nothing = BuildsNothing(request);
+  const int count = compares_already || builds_nothing || versions.size() == 1 ? 1 : 2;
   request.mutable_toolkits()->Assign(std::prev(versions.end(), count), versions.end());
+  if (builds_nothing) return absl::OkStatus();
   notes.push_back(fmt::format("Using {}, the newest on offer; --toolkit chooses others.",
                               fmt::join(request.toolkits(), " and ")));
   return absl::OkStatus();
@@ -82,10 +90,11 @@ absl::StatusOr<std::vector<v1::Variant>> ChooseVariants(const v1::JobRequest& re
     Multiply(axis, values, variants);
   }
   if (variants.size() == 1) {
-    variants[0].set_label(completed.toolkits(0));
-    notes.emplace_back(
-        "There is one variant, so nothing is compared; name more with --toolkit, --flags or "
-        "--rev.");
+    const bool builds_nothing = BuildsNothing(request);
+    variants[0].set_label(builds_nothing ? "its environment" : completed.toolkits(0));
+    notes.push_back(
+        fmt::format("There is one variant, so nothing is compared; name more with {} or --rev.",
+                    builds_nothing ? "--driver" : "--toolkit, --flags"));
   }
   for (v1::Variant& variant : variants) {
     if (variant.label().empty()) variant.set_label("no flags");

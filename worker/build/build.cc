@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "lib/codegen/elf.h"
+#include "lib/suite/no_build.h"
 #include "lib/toolkit/libraries.h"
 #include "worker/build/calls.h"
 #include "worker/build/kernel_selection.h"
@@ -43,6 +44,11 @@ class Builder {
         source_(place.folder / "source") {}
 
   absl::StatusOr<v1::BuildResult> Run() {
+    if (IsNoBuild(build_)) {
+      result_.set_is_no_build(true);
+      result_.set_runnable(true);
+      return toolchain_.Finish({}, std::move(result_));
+    }
     const auto compile =
         build_.command().empty() ? &Builder::CompileAndLink : &Builder::RunOwnBuild;
     for (const auto step : {&Builder::UnpackSource, compile, &Builder::CollectResults}) {

@@ -136,6 +136,7 @@ absl::StatusOr<v1::BuildResult> Toolchain::Finish(FileMap artifact, v1::BuildRes
   place_.attempt.SetProgress("storing the artifact");
   v1::BuildResult kernels;
   *kernels.mutable_kernels() = result.kernels();
+  kernels.set_is_no_build(result.is_no_build());
   artifact["kernels"] = place_.folder / "kernels";
   RETURN_IF_ERROR(WriteFile(artifact["kernels"], kernels.SerializeAsString()));
   ASSIGN_OR_RETURN(*result.mutable_artifact(), StoreArtifact(artifact, place_));

@@ -106,6 +106,7 @@ class ContestantIndex {
 
   // The code that a launched kernel ran.
   std::variant<CatalogEntry, Obstacle> Find(const std::string& name) const {
+    if (contestant_.build->is_no_build()) return Obstacle::kLibrary;
     if (DriverCompiledPtx()) return Obstacle::kNoPtx;
     if (!entries_.contains(name)) {
       const auto& compiled = contestant_.build->kernels();
