@@ -2,6 +2,7 @@
 
 #include <map>
 #include "client/console/console.h"
+#include "client/job/interpreter.h"
 #include "lib/blobs/digest.h"
 #include "lib/blobs/tree_limits.h"
 #include "lib/rpc/upload.h"
@@ -34,8 +35,11 @@ absl::StatusOr<JobInputs::DataSets> JobInputs::ListData(const LocalSuite& suite)
   return data;
 }
 
-absl::StatusOr<JobInputs> JobInputs::Gather(const fs::path& path, const SuiteOptions& options,
+absl::StatusOr<JobInputs> JobInputs::Gather(const fs::path& path, SuiteOptions options,
                                             Strings revisions) {
+  if (path.extension() == ".py" && IsFile(path)) {
+    ASSIGN_OR_RETURN(options.python, FindInterpreter());
+  }
   JobInputs inputs;
   ASSIGN_OR_RETURN(inputs.suite_, LoadSuite(path, options));
   v1::JobRequest& request = inputs.request_;

@@ -14,7 +14,7 @@ class JobInputs {
  public:
   // Reads everything, so that the user's mistakes show before a farm is involved. One revision
   // alone is compared with the working tree.
-  static absl::StatusOr<JobInputs> Gather(const fs::path& path, const SuiteOptions& options,
+  static absl::StatusOr<JobInputs> Gather(const fs::path& path, SuiteOptions options,
                                           Strings revisions);
 
   const LocalSuite& suite() const { return suite_; }

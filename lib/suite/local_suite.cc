@@ -11,11 +11,11 @@ namespace {
 absl::StatusOr<LocalSuite> LoadFolder(const fs::path& folder, const SuiteOptions& options) {
   const fs::path manifest = (folder / kManifestName).lexically_normal();
   if (!IsFile(manifest)) {
-    return BadInput("{} has no {}; `warpwatch init` writes one, or name a single .cu file",
+    return BadInput("{} has no {}; `warpwatch init` writes one, or name a single .cu or .py file",
                     folder.string(), kManifestName);
   }
   if (!options.libraries.empty() || !options.arguments.empty()) {
-    return BadInput("--library and program arguments are for a single .cu file; put them in {}",
+    return BadInput("--library and program arguments are for a single file; put them in {}",
                     manifest.string());
   }
   LocalSuite local;
@@ -69,13 +69,15 @@ absl::StatusOr<LocalSuite> LoadSuite(const fs::path& path, const SuiteOptions& o
   const bool is_folder = IsFolder(path);
   if (!is_folder && !IsFile(path)) return BadInput("{} does not exist", path.string());
   const bool is_single_file = !is_folder && path.filename() != kManifestName;
-  if (is_single_file && path.extension() != ".cu" && path.extension() != ".ptx") {
-    return BadInput("{} is neither a .cu or .ptx file nor a folder with a {}", path.string(),
+  const bool is_script = path.extension() == ".py";
+  if (is_single_file && path.extension() != ".cu" && path.extension() != ".ptx" && !is_script) {
+    return BadInput("{} is neither a .cu, .ptx or .py file nor a folder with a {}", path.string(),
                     kManifestName);
   }
   fs::path folder = is_folder ? path : path.parent_path();
   if (folder.empty()) folder = ".";
-  auto local = is_single_file ? LoadLoneFile(path, options) : LoadFolder(folder, options);
+  const auto load_file = is_script ? LoadLoneScript : LoadLoneFile;
+  auto local = is_single_file ? load_file(path, options) : LoadFolder(folder, options);
   // An unreadable file is for the user to fix, so it is not reported as a failure of the farm.
   if (!local.ok()) return absl::InvalidArgumentError(local.status().message());
   for (const Strings& flags : local->flag_sets) local->outside_paths.merge(OutsidePaths(flags));

@@ -1,6 +1,7 @@
-// A suite on the user's disk: a folder with a manifest, or a single .cu file.
+// A suite on the user's disk: a folder with a manifest, or a single file.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -21,16 +22,27 @@ struct LocalSuite {
   std::vector<Strings> flag_sets;
   // The folder that data paths are relative to; empty for a single file.
   fs::path folder;
-  // Absolute paths that the builds read, which a snapshot cannot include.
+  // The single file's path in the snapshot; empty for a folder.
+  fs::path lone_file;
+  // Absolute paths that the builds or a script read, which a snapshot cannot include.
   std::set<std::string> outside_paths;
+};
+
+// The Python that runs a single .py file.
+struct Interpreter {
+  std::string program = "python3";
+  std::map<std::string, std::string> variables;
+  // The folders of PYTHONPATH.
+  Strings module_folders;
 };
 
 // The command-line options that affect how a suite is loaded.
 struct SuiteOptions {
   std::vector<Strings> flag_sets;
-  // Libraries and arguments apply only to a single .cu file; a manifest gives its own.
+  // Libraries and arguments apply only to a single file; a manifest gives its own.
   Strings libraries;
   Strings arguments;
+  Interpreter python;
 };
 
 // The files in the folder that git does not ignore, or would not if it were in a repository.

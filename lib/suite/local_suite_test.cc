@@ -56,6 +56,33 @@ TEST(LocalSuite, AFileNamedInTheArgumentsIsPartOfTheSnapshot) {
   EXPECT_THAT(PathsOf(suite), Contains("inputs/1/mesh 1.bin"));
 }
 
+TEST(LocalSuite, AScriptBringsWhatItImportsHoweverThatIsWritten) {
+  const ScratchFolder folder = FolderWith(
+      {{"-t.py",
+        "\xEF\xBB\xBFimport os.path, a as x, \\\r\n  b\r\nimport torch; import c  # , unused\r\n"
+        "try: from pkg.sub import (y,\n z)\ndef f():\n\timport fast, data, größe\n"},
+       {"a.py", "import a, d\n# caf\xE9"},
+       {"a.old.py", ""},
+       {"b.py", ""},
+       {"c.py", ""},
+       {"d.py", ""},
+       {"e.py", ""},
+       {"größe.py", ""},
+       {"unused.py", ""},
+       {"fast.cpython-312-x86_64-linux-gnu.so", ""},
+       {"data/huge.bin", ""},
+       {"pkg/sub.py", "from . import unused\nfrom .unused import u\nfrom e import *"},
+       {"pkg/kernel.cu", ""},
+       {"pkg/__pycache__/sub.cpython-312.pyc", ""}});
+  const LocalSuite suite = Must(LoadSuite(
+      folder.path() / "-t.py", {.arguments = {"$x"}, .python = {.program = "/my env/bin/python"}}));
+  EXPECT_THAT(PathsOf(suite), ElementsAre("-t.py", "a.py", "b.py", "c.py", "d.py", "e.py",
+                                          "fast.cpython-312-x86_64-linux-gnu.so", "größe.py",
+                                          "pkg/kernel.cu", "pkg/sub.py"));
+  EXPECT_EQ(suite.suite.benchmarks(0).command(),
+            R"(PATH='/my env/bin':"$PATH" '/my env/bin/python' ./-t.py '$x')");
+}
+
 TEST(LocalSuite, AProgramDoesNotTakeTheNameOfAFolder) {
   const ScratchFolder folder = FolderWith({{"gemm.cu", "#include \"gemm/a.h\""}, {"gemm/a.h", ""}});
   EXPECT_EQ(Must(LoadSuite(folder.path() / "gemm.cu", {})).suite.benchmarks(0).command(),

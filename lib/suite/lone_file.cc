@@ -6,6 +6,7 @@
 #include <set>
 #include <vector>
 
+#include "lib/suite/python_imports.h"
 #include "lib/toolkit/libraries.h"
 #include "lib/toolkit/options.h"
 
@@ -132,6 +133,14 @@ std::string AddArgumentFile(const std::string& argument, std::size_t position, F
   return argument.substr(0, start) + name;
 }
 
+// The arguments as the program gets them. The files that they name are added to `files`.
+Strings AddArguments(const Strings& arguments, FileMap& files) {
+  Strings words;
+  for (const std::string& argument : arguments)
+    words.push_back(AddArgumentFile(argument, words.size() + 1, files));
+  return words;
+}
+
 }  // namespace
 
 absl::StatusOr<LocalSuite> LoadLoneFile(const fs::path& path, const SuiteOptions& options) {
@@ -149,23 +158,48 @@ absl::StatusOr<LocalSuite> LoadLoneFile(const fs::path& path, const SuiteOptions
   const std::string name = ValidText(path.stem().string());
   local.suite.set_name(name);
   v1::Build& build = *local.suite.add_builds();
-  build.add_sources(Absolute(path).lexically_relative(root));
+  local.lone_file = Absolute(path).lexically_relative(root);
+  build.add_sources(local.lone_file);
   for (const std::string& named : options.libraries) {
     ASSIGN_OR_RETURN(const CudaLibrary* library, FindCudaLibrary(named));
     build.add_libraries(library->name);
     includes.libraries.erase(library->name);
   }
   build.mutable_optional_libraries()->Add(includes.libraries.begin(), includes.libraries.end());
-  Strings command;
-  for (const std::string& argument : options.arguments) {
-    command.push_back(AddArgumentFile(argument, command.size() + 1, local.files));
-  }
+  Strings command = AddArguments(options.arguments, local.files);
   build.set_name(HasFolder(local.files, name) ? name + ".out" : name);
   command.insert(command.begin(), "./" + build.name());
   v1::Benchmark& benchmark = *local.suite.add_benchmarks();
   benchmark.set_name(name);
   benchmark.set_build(build.name());
   benchmark.set_command(ShellJoin(command));
+  return local;
+}
+
+absl::StatusOr<LocalSuite> LoadLoneScript(const fs::path& path, const SuiteOptions& options) {
+  if (!options.libraries.empty()) return BadInput("--library is for a .cu file, not a script");
+  LocalSuite local;
+  ASSIGN_OR_RETURN(local.files, ScriptWithImports(Absolute(path)));
+  local.lone_file = path.filename();
+  local.flag_sets = options.flag_sets;
+  local.suite.set_name(ValidText(path.stem().string()));
+  local.suite.add_builds();
+
+  const Interpreter& python = options.python;
+  v1::Benchmark& benchmark = *local.suite.add_benchmarks();
+  benchmark.set_name(local.suite.name());
+  benchmark.mutable_environment()->insert(python.variables.begin(), python.variables.end());
+  (*benchmark.mutable_environment())["PYTHONDONTWRITEBYTECODE"] = "1";
+  Strings command = AddArguments(options.arguments, local.files);
+  command.insert(command.begin(), {python.program, "./" + local.lone_file.string()});
+  benchmark.set_command(ShellJoin(command));
+  const fs::path programs = fs::path(python.program).parent_path();
+  if (programs.empty()) return local;
+  // A framework may run its environment's other programs, such as ninja.
+  benchmark.set_command(
+      fmt::format(R"(PATH={}:"$PATH" {})", ShellJoin({programs}), benchmark.command()));
+  local.outside_paths = {python.module_folders.begin(), python.module_folders.end()};
+  local.outside_paths.insert(python.program);
   return local;
 }
 

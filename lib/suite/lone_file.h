@@ -9,4 +9,8 @@ namespace warpwatch {
 // The CUDA libraries to link are inferred from the included headers.
 absl::StatusOr<LocalSuite> LoadLoneFile(const fs::path& path, const SuiteOptions& options);
 
+// Makes a suite with no build from a single .py file. The snapshot holds the file, the modules that
+// it imports from its own folder, and the files that its arguments name.
+absl::StatusOr<LocalSuite> LoadLoneScript(const fs::path& path, const SuiteOptions& options);
+
 }  // namespace warpwatch

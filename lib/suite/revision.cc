@@ -14,14 +14,14 @@ absl::StatusOr<LocalSuite> SingleFileAtRevision(const fs::path& path, const fs::
                                                 const LocalSuite& current,
                                                 const fs::path& scratch) {
   LocalSuite local = current;
-  const fs::path source = current.suite.builds(0).sources(0);
   const fs::path folder = RealPath(fs::absolute(path).parent_path());
   const auto is_exported = [&](const fs::path& file) {
     return file.string().starts_with(scratch.string());
   };
   const auto add = [&](const fs::path& old_file) {
     const fs::path name =
-        (source.parent_path() / old_file.lexically_relative(old_folder)).lexically_normal();
+        (current.lone_file.parent_path() / old_file.lexically_relative(old_folder))
+            .lexically_normal();
     if (IsTreePath(name.string())) local.files[name] = old_file;
   };
   for (const auto& [name, file] : current.files) {

@@ -1,0 +1,99 @@
+// Scripts and prebuilt programs, which have no build.
+
+#include "tests/support/test_farm.h"
+
+namespace warpwatch {
+namespace {
+
+class NoBuild : public FarmTest {
+ protected:
+  // A virtual environment that has the module "installed" becomes the user's.
+  void ActivateEnvironment() {
+    const Printed made = Shell(
+        "/usr/bin/python3 -m venv --without-pip 'my env' && cd 'my env'/lib/*/site-packages && "
+        "echo 'TOOLKIT = 12.6' > installed.py");
+    ASSERT_EQ(made.status, 0) << made.err;
+    environment_["PATH"] = (folder_.path() / "my env/bin").string() + ":" + environment_["PATH"];
+  }
+
+  void AddGpuWorkerWithEnvironment() {
+    ActivateEnvironment();
+    AddGpuWorker("gpu", {}, {"--share", folder_.path() / "my env"});
+  }
+};
+
+TEST_F(NoBuild, AScriptRunsInTheUsersEnvironmentAndIsComparedBetweenRevisions) {
+  AddGpuWorkerWithEnvironment();
+  Write("app/train.py",
+        "import installed, sys\nfrom model import SPEED\n"
+        "print(open(sys.argv[1]).read(), f'{installed.TOOLKIT}-{SPEED}')\n");
+  Write("app/model.py", "SPEED = 'plain'");
+  Write("word.txt", "recording");
+  ASSERT_EQ(Shell("cd app && git init -q && git add . && "
+                  "git -c user.name=a -c user.email=a@b commit -qm first")
+                .status,
+            0);
+  Write("app/model.py", "SPEED = 'slow'");
+  const Printed submitted =
+      Warpwatch({"submit", "app/train.py", "--rev", "HEAD", "--", "word.txt"});
+  EXPECT_EQ(submitted.status, 1) << submitted.out << submitted.err;
+  EXPECT_THAT(submitted.err, HasSubstr("my env/bin/python"));
+  const Submitted job{Show("1")};
+  EXPECT_EQ(job.Kernel("working tree", "walk").verdict(), v1::VERDICT_SLOWER);
+  EXPECT_EQ(job.Kernel("working tree", "scale").verdict(), v1::VERDICT_SAME);
+  ASSERT_EQ(job.report.comparisons(0).not_replayed_size(), 1);
+  EXPECT_EQ(job.report.comparisons(0).not_replayed(0).reason(), "library");
+  EXPECT_EQ(Shell("find . -name __pycache__ | grep .").status, 1);
+
+  const auto found =
+      Warpwatch({"explain", "1", "--format", "json"}).As<v1::GetInvestigationResponse>();
+  ASSERT_EQ(found.kernels_size(), 1);
+  EXPECT_EQ(found.kernels(0).axis(), "source");
+  EXPECT_EQ(found.kernels(0).workarounds_size(), 1);
+}
+
+TEST_F(NoBuild, AMissingModuleShowsPythonsOwnWordsAndAMissingPythonIsNamed) {
+  AddGpuWorkerWithEnvironment();
+  Write("a.py", "import torch_of_nobody");
+  const Printed failed = Warpwatch({"submit", "a.py"});
+  EXPECT_EQ(failed.status, 2);
+  EXPECT_THAT(failed.out, HasSubstr("No module named 'torch_of_nobody'"));
+  EXPECT_THAT(failed.err, HasSubstr("my env/bin/python"));
+  const Printed missing = Shell("w=$(command -v warpwatch); PATH=/nowhere $w submit a.py");
+  EXPECT_EQ(missing.status, 2);
+  EXPECT_THAT(missing.err, HasSubstr("neither python nor python3 is on PATH"));
+}
+
+TEST_F(NoBuild, ItIsNeverGreenUnderToolkitsOrWithoutAGpu) {
+  Write("s/warpwatch.toml", "[[benchmark]]\nname = 'b'\ncommand = 'echo recording 12.6-plain'");
+  const Submitted unrun = Submit({"s"});
+  EXPECT_EQ(unrun.status, 3);
+  EXPECT_THAT(unrun.report.comparisons(0).base().reason(), HasSubstr("until it runs on a GPU"));
+  AddGpuWorker("gpu");
+  const Printed timed = Warpwatch({"submit", "s"});
+  EXPECT_EQ(timed.status, 0);
+  EXPECT_THAT(timed.out, AllOf(HasSubstr("GPU TIME"), Not(HasSubstr("COMPILE TIME"))));
+  const Submitted unreached = Submit({"s", "--toolkit", "12.4,12.6"});
+  EXPECT_EQ(unreached.status, 3);
+  EXPECT_THAT(unreached.Of("b", "12.6").candidate().reason(), HasSubstr("it has no build"));
+}
+
+TEST_F(NoBuild, ItIsComparedBetweenDrivers) {
+  Write("s/warpwatch.toml",
+        "[[benchmark]]\nname = 'b'\ncommand = 'case $LD_LIBRARY_PATH in *other*) "
+        "echo recording 12.6-slow;; *) echo recording 12.6-plain; esac'");
+  // This driver is too old for every toolkit of the farm, which does not matter.
+  AddGpuWorker("gpu", {{"REPLAY_CUDA", "11.8"}});
+  AddGpuWorker("second", {{"REPLAY_DRIVER", "610.1"}, {"LD_LIBRARY_PATH", "/other"}});
+  const Submitted job = Submit({"s", "--driver", "580,610"});
+  EXPECT_EQ(job.Kernel("driver 610", "walk").verdict(), v1::VERDICT_SLOWER);
+  const auto found =
+      Warpwatch({"explain", "1", "--format", "json"}).As<v1::GetInvestigationResponse>();
+  ASSERT_EQ(found.kernels_size(), 1);
+  EXPECT_THAT(found.kernels(0).summary(), HasSubstr("the driver is responsible"));
+  const Printed bundled = Warpwatch({"bundle", "1", "-o", "b.tar.gz"});
+  EXPECT_EQ(bundled.status, 0) << bundled.err;
+}
+
+}  // namespace
+}  // namespace warpwatch
