@@ -79,6 +79,24 @@ class Sweep : public RigTest {
   std::int64_t nights_ = 0;
 };
 
+TEST_F(Sweep, ABenchmarkWithNoBuildHasOneToolkitLaneAndANewDriverIsCaught) {
+  Write("s/warpwatch.toml",
+        "name = 's'\n[[benchmark]]\nname = 'script'\ncommand = 'echo recording 12.6-plain'");
+  AddToolkit("12.6");
+  Await("12.6", [&] { return Warpwatch({"workers"}).out.find("12.6.85") != std::string::npos; });
+  AddGpu("h200");
+  AddSweep({"s", "--toolkit", "12.4,12.6"});
+  const v1::Night first = NextNight();
+  EXPECT_EQ(first.covered(), 1U);
+  EXPECT_THAT(first.not_covered(), ElementsAre(HasSubstr("it has no build")));
+  for (int i = 0; i < 5; ++i) NextNight();
+  AddGpu("h200", {{"REPLAY_DRIVER", "595.45"}});
+  SetSlow("h200", true);
+  for (int i = 0; i < 3; ++i) NextNight();
+  ASSERT_EQ(Regressions().regressions_size(), 1);
+  EXPECT_THAT(Warpwatch({"regressions", "1"}).out, AllOf(HasSubstr("walk"), HasSubstr("595.45")));
+}
+
 TEST_F(Sweep, ThirtyNightsGiveExactlyTheRightRegressionsAndWebhooks) {
   std::mutex mutex;
   std::vector<HttpRequest> received;
