@@ -52,7 +52,7 @@ class SweepAdd {
   void Declare(Options& options) {
     options.Add(
         "[PATH]", "", path_,
-        "A suite or .cu file; with --git, its path in the repository (default: the corpus)");
+        "A suite or single file; with --git, its path in the repository (default: the corpus)");
     options.Add("--git", "URL", git_, "Fetch the suite from this repository each night");
     options.Add("--branch", "NAME", branch_,
                 "The branch to fetch (default: the repository's default)");

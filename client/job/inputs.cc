@@ -35,9 +35,11 @@ absl::StatusOr<JobInputs::DataSets> JobInputs::ListData(const LocalSuite& suite)
   return data;
 }
 
-absl::StatusOr<JobInputs> JobInputs::Gather(const fs::path& path, SuiteOptions options,
+absl::StatusOr<JobInputs> JobInputs::Gather(fs::path path, SuiteOptions options,
                                             Strings revisions) {
   if (path.extension() == ".py" && IsFile(path)) {
+    // Python looks for modules beside a link's target.
+    if (RealPath(path).extension() == ".py") path = RealPath(path);
     ASSIGN_OR_RETURN(options.python, FindInterpreter());
   }
   JobInputs inputs;

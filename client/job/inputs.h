@@ -14,8 +14,7 @@ class JobInputs {
  public:
   // Reads everything, so that the user's mistakes show before a farm is involved. One revision
   // alone is compared with the working tree.
-  static absl::StatusOr<JobInputs> Gather(const fs::path& path, SuiteOptions options,
-                                          Strings revisions);
+  static absl::StatusOr<JobInputs> Gather(fs::path path, SuiteOptions options, Strings revisions);
 
   const LocalSuite& suite() const { return suite_; }
   // A request in which the suite, the snapshots and the data are filled in.

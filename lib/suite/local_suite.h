@@ -34,6 +34,8 @@ struct Interpreter {
   std::map<std::string, std::string> variables;
   // The folders of PYTHONPATH.
   Strings module_folders;
+  // All of sys.path, and the projects that are installed as editable.
+  Strings searched_folders;
 };
 
 // The command-line options that affect how a suite is loaded.

@@ -73,12 +73,16 @@ TEST(LocalSuite, AScriptBringsWhatItImportsHoweverThatIsWritten) {
        {"data/huge.bin", ""},
        {"pkg/sub.py", "from . import unused\nfrom .unused import u\nfrom e import *"},
        {"pkg/kernel.cu", ""},
+       {"pkg/.gitignore", "*.so\n*.log"},
+       {"pkg/_C.so", ""},
+       {"pkg/a.log", ""},
        {"pkg/__pycache__/sub.cpython-312.pyc", ""}});
   const LocalSuite suite = Must(LoadSuite(
       folder.path() / "-t.py", {.arguments = {"$x"}, .python = {.program = "/my env/bin/python"}}));
-  EXPECT_THAT(PathsOf(suite), ElementsAre("-t.py", "a.py", "b.py", "c.py", "d.py", "e.py",
-                                          "fast.cpython-312-x86_64-linux-gnu.so", "größe.py",
-                                          "pkg/kernel.cu", "pkg/sub.py"));
+  EXPECT_THAT(PathsOf(suite),
+              ElementsAre("-t.py", "a.py", "b.py", "c.py", "d.py", "e.py",
+                          "fast.cpython-312-x86_64-linux-gnu.so", "größe.py", "pkg/.gitignore",
+                          "pkg/_C.so", "pkg/kernel.cu", "pkg/sub.py"));
   EXPECT_EQ(suite.suite.benchmarks(0).command(),
             R"(PATH='/my env/bin':"$PATH" '/my env/bin/python' ./-t.py '$x')");
 }

@@ -3,7 +3,6 @@
 #include <absl/strings/str_replace.h>
 #include <re2/re2.h>
 
-#include <algorithm>
 #include <set>
 
 #include "lib/suite/local_suite.h"
@@ -43,8 +42,12 @@ absl::StatusOr<FileMap> FilesOfModule(const fs::path& folder, const std::string&
     const bool is_extension = file_name.starts_with(name + ".") && entry.extension() == ".so";
     if ((file_name == name + ".py" || is_extension) && IsFile(entry)) files[file_name] = entry;
     if (file_name != name || !IsFolder(entry)) continue;
-    ASSIGN_OR_RETURN(const FileMap package, SuiteFiles(entry));
-    if (std::ranges::none_of(package, IsModuleFile, &FileMap::value_type::second)) continue;
+    // Git often ignores the modules that a package builds in place.
+    ASSIGN_OR_RETURN(FileMap package, FilesBelow(entry));
+    std::erase_if(package, [](const auto& file) { return !IsModuleFile(file.second); });
+    if (package.empty()) continue;
+    ASSIGN_OR_RETURN(FileMap others, SuiteFiles(entry));
+    package.merge(others);
     for (const auto& [path, file] : package) {
       if (file.extension() != ".pyc") files[fs::path(name) / path] = file;
     }

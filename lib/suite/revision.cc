@@ -6,6 +6,35 @@
 namespace warpwatch {
 namespace {
 
+// Modules that come from the repository by another way than the snapshot are the same for all
+// revisions.
+absl::Status CheckImportsFollowRevision(const fs::path& folder, const Interpreter& python) {
+  const auto root_of = [](const fs::path& inside) {
+    return Git(inside, {"rev-parse", "--show-toplevel"}).value_or("");
+  };
+  for (const std::string& searched : python.searched_folders) {
+    if (!IsFolder(searched) || root_of(searched) != root_of(folder) ||
+        Git(searched, {"ls-files"}).value_or("").empty())
+      continue;
+    return BadInput(
+        "every revision would import the working tree's modules in {}, which is on PYTHONPATH or "
+        "installed as editable; use a manifest that sets environment.PYTHONPATH to a relative path",
+        searched);
+  }
+  return absl::OkStatus();
+}
+
+// Python imports whatever it finds, so a script must not see the files of later revisions. Those
+// that git ignores, such as extension modules, belong to no revision, and stay.
+absl::Status DropCurrentModules(const fs::path& folder, FileMap& files) {
+  ASSIGN_OR_RETURN(const std::string listed,
+                   Git(folder, {"ls-files", "-z", "--cached", "--others", "--exclude-standard"}));
+  for (const std::string& name : SplitAtNuls(listed)) {
+    if (files.contains(name) && files.at(name) == folder / name) files.erase(name);
+  }
+  return absl::OkStatus();
+}
+
 // `old_folder` is the exported copy of the file's folder. The snapshot keeps the current layout, so
 // that the same flags work for every revision. It has the old version of each current file that
 // existed then, plus any other files that the old source included.
@@ -15,6 +44,10 @@ absl::StatusOr<LocalSuite> SingleFileAtRevision(const fs::path& path, const fs::
                                                 const fs::path& scratch) {
   LocalSuite local = current;
   const fs::path folder = RealPath(fs::absolute(path).parent_path());
+  if (path.extension() == ".py") {
+    RETURN_IF_ERROR(CheckImportsFollowRevision(folder, options.python));
+    RETURN_IF_ERROR(DropCurrentModules(folder, local.files));
+  }
   const auto is_exported = [&](const fs::path& file) {
     return file.string().starts_with(scratch.string());
   };
