@@ -33,7 +33,9 @@ TEST_F(NoBuild, AScriptRunsInTheUsersEnvironmentAndIsComparedBetweenRevisions) {
                   "git -c user.name=a -c user.email=a@b commit -qm first")
                 .status,
             0);
-  Write("app/model.py", "SPEED = 'slow'");
+  // The module becomes a package, which the old revision must not see.
+  RemoveAll(folder_.path() / "app/model.py");
+  Write("app/model/__init__.py", "SPEED = 'slow'");
   const Printed submitted =
       Warpwatch({"submit", "app/train.py", "--rev", "HEAD", "--", "word.txt"});
   EXPECT_EQ(submitted.status, 1) << submitted.out << submitted.err;
@@ -50,6 +52,27 @@ TEST_F(NoBuild, AScriptRunsInTheUsersEnvironmentAndIsComparedBetweenRevisions) {
   ASSERT_EQ(found.kernels_size(), 1);
   EXPECT_EQ(found.kernels(0).axis(), "source");
   EXPECT_EQ(found.kernels(0).workarounds_size(), 1);
+}
+
+TEST_F(NoBuild, RevisionsAreRefusedIfPythonWouldImportTheWorkingTree) {
+  ActivateEnvironment();
+  Write("bench/t.py", "import pkg");
+  Write("src/pkg.py", "");
+  ASSERT_EQ(Shell("git init -q && git add bench src && ln -s bench/t.py link.py && "
+                  "git -c user.name=a -c user.email=a@b commit -qm first")
+                .status,
+            0);
+  const auto error_with = [&](const std::string& prefix) {
+    return Shell(prefix + " warpwatch submit link.py --rev HEAD --detach").err;
+  };
+  EXPECT_THAT(error_with(""), HasSubstr("Submitted"));
+  EXPECT_THAT(error_with("PYTHONPATH=src"), HasSubstr("every revision would import"));
+  Write("direct_url.json",
+        fmt::format(R"({{"dir_info": {{"editable": true}}, "url": "file://{}"}})",
+                    folder_.path().string()));
+  EXPECT_THAT(error_with("mkdir pkg-1.dist-info && mv direct_url.json pkg-1.dist-info && "
+                         "mv pkg-1.dist-info 'my env'/lib/*/site-packages &&"),
+              HasSubstr("every revision would import"));
 }
 
 TEST_F(NoBuild, AMissingModuleShowsPythonsOwnWordsAndAMissingPythonIsNamed) {
@@ -76,6 +99,14 @@ TEST_F(NoBuild, ItIsNeverGreenUnderToolkitsOrWithoutAGpu) {
   const Submitted unreached = Submit({"s", "--toolkit", "12.4,12.6"});
   EXPECT_EQ(unreached.status, 3);
   EXPECT_THAT(unreached.Of("b", "12.6").candidate().reason(), HasSubstr("it has no build"));
+
+  Write("s/paths.cu", Must(ReadFile(kPaths)));
+  Write("s/warpwatch.toml",
+        "[[build]]\nname = 'paths'\nsources = 'paths.cu'\n[[benchmark]]\nname = 'paths'\n"
+        "[[benchmark]]\nname = 'b'\nbuild = false\ncommand = 'exit 7'");
+  const Submitted mixed = Submit({"s", "--toolkit", "12.4,12.6"});
+  EXPECT_NE(mixed.status, 0);
+  EXPECT_THAT(mixed.Of("b", "12.6").base().reason(), HasSubstr("status 7"));
 }
 
 TEST_F(NoBuild, ItIsComparedBetweenDrivers) {

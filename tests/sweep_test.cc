@@ -89,12 +89,21 @@ TEST_F(Sweep, ABenchmarkWithNoBuildHasOneToolkitLaneAndANewDriverIsCaught) {
   const v1::Night first = NextNight();
   EXPECT_EQ(first.covered(), 1U);
   EXPECT_THAT(first.not_covered(), ElementsAre(HasSubstr("it has no build")));
+  EXPECT_EQ(rig_.Number("SELECT count(*) FROM entries"), 1);
   for (int i = 0; i < 5; ++i) NextNight();
   AddGpu("h200", {{"REPLAY_DRIVER", "595.45"}});
   SetSlow("h200", true);
   for (int i = 0; i < 3; ++i) NextNight();
   ASSERT_EQ(Regressions().regressions_size(), 1);
   EXPECT_THAT(Warpwatch({"regressions", "1"}).out, AllOf(HasSubstr("walk"), HasSubstr("595.45")));
+}
+
+TEST_F(Sweep, ABenchmarkWithNoBuildIsNotCoveredWithoutARun) {
+  Write("s/warpwatch.toml", "name = 's'\n[[benchmark]]\nname = 'script'\ncommand = 'true'");
+  AddSweep({"s", "--no-run"});
+  const v1::Night night = NextNight();
+  EXPECT_EQ(night.covered(), 0U);
+  EXPECT_THAT(night.not_covered(), Contains(HasSubstr("until it runs on a GPU")));
 }
 
 TEST_F(Sweep, ThirtyNightsGiveExactlyTheRightRegressionsAndWebhooks) {

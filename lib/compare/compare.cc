@@ -18,6 +18,7 @@
 #include "lib/compare/timing.h"
 #include "lib/compare/uncompared.h"
 #include "lib/compare/verdict.h"
+#include "lib/suite/no_build.h"
 
 namespace warpwatch {
 namespace {
@@ -226,7 +227,7 @@ class Comparer {
     if (timed() && benchmark_.has_quick())
       return "no kernel was launched in the part of the program that a quick run was to measure";
     if (timed()) return "the program ended without launching a kernel";
-    if (builds_[kBaseSide]->is_no_build()) return "it has no build, and was not run";
+    if (builds_[kBaseSide]->is_no_build()) return kWhyNoBuildNeedsGpu;
     if (comparison_.base().ptx_only())
       return "it is PTX alone, which has no figures until a driver compiles it";
     if (!comparison_.uncompared().empty()) return "none of its kernels has figures to compare";

@@ -12,6 +12,7 @@
 #include "lib/compare/timing.h"
 #include "lib/compare/verdict.h"
 #include "lib/history/series_kind.h"
+#include "lib/suite/no_build.h"
 #include "server/jobs/report.h"
 
 namespace warpwatch {
@@ -61,6 +62,7 @@ v1::Entry EntryOf(const StoredJob& job, const v1::PlannedComparison& planned,
 std::optional<std::string> WhyNoReading(const Evidence& side, const std::vector<Evidence>& sides) {
   if (side.side.state() == v1::SIDE_STATE_BROKEN) return std::nullopt;
   if (!Works(side.side)) return side.side.reason();
+  if (side.build->is_no_build() && side.run == nullptr) return kWhyNoBuildNeedsGpu;
   for (const Evidence& earlier : std::span(sides.data(), &side)) {
     const VariantEffect effect = EffectOf(earlier, side);
     if (effect.is_none) return effect.findings.front().text();

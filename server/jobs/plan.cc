@@ -112,7 +112,9 @@ void PlanRuns(const v1::Benchmark& benchmark, const Target& target, const v1::Jo
     add_need(CpuNeed(spec.platform().cpu()), shared_needs);
   }
   // If only one of several variants is supported, there is nothing to compare, so nothing is run.
-  if (std::ssize(variants) < std::min(2, plan.variants_size())) return;
+  // A benchmark with no build still runs, or a job that compares toolkits would never check it.
+  if (std::ssize(variants) < std::min(2, plan.variants_size()) && !benchmark.build().empty())
+    return;
 
   const std::size_t all = variants.size();
   while (!variants.empty()) {
@@ -153,9 +155,8 @@ bool DifferOnlyInBuild(const v1::Variant& first, const v1::Variant& second) {
 // Spares the GPU the runs of a benchmark with no build that could tell nothing. Empty if the
 // variant is to be run.
 std::string WhyPointlessWithNoBuild(const v1::JobPlan& plan, int variant, const Target& target) {
-  // Sweeps and investigations list their variants, and judge for themselves which took effect.
-  if (!plan.request().variants().empty()) return "";
-  if (!target.timed) return "it has no build, so it has no figures until it runs on a GPU";
+  // An investigation, which lists its variants, builds each before it runs any.
+  if (!target.timed && plan.request().variants().empty()) return kWhyNoBuildNeedsGpu;
   const auto earlier = std::span(plan.variants().data(), variant);
   const bool repeats = std::ranges::any_of(earlier, [&](const v1::Variant* other) {
     return DifferOnlyInBuild(*other, plan.variants(variant));

@@ -45,7 +45,7 @@ TEST(Plan, ABenchmarkWithNoBuildRunsOnlyUnderVariantsThatCanReachIt) {
   EXPECT_THAT(run_labels("toolkits: ['12.6', '12.6']"), ElementsAre("12.6", "12.6 #2"));
   EXPECT_THAT(run_labels(kBoth + " drivers: ['580', '595']"),
               ElementsAre("12.4 driver 580", "12.4 driver 595"));
-  EXPECT_THAT(run_labels(kBoth), IsEmpty());
+  EXPECT_THAT(run_labels(kBoth), ElementsAre("12.4"));
   EXPECT_THAT(plan(kBoth).builds(1).unsupported_reason(), HasSubstr("reach only what a build"));
   EXPECT_THAT(plan("no_run: true").builds(0).unsupported_reason(), HasSubstr("runs on a GPU"));
 }
