@@ -8,6 +8,7 @@
 
 #include <re2/re2.h>
 #include "lib/codegen/kernel_name.h"
+#include "lib/files/files.h"
 #include "lib/report/explanation.h"
 #include "lib/report/kernel_details.h"
 #include "lib/report/markdown.h"
