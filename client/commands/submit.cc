@@ -22,7 +22,7 @@ class Submit {
  public:
   void Declare(Options& options) {
     options.Add("[PATH]", "", path_,
-                "A .cu, .ptx or .py file, or a folder with a manifest (default: the corpus)");
+                "A .cu, .ptx or .py file, or a manifest's folder (default: the corpus)");
     variants_.DeclareForJob(options);
     options.Add("--arch", "ARCHS", archs_, ',',
                 "Architectures, such as sm_90 (default: the GPU's, else sm_90)");
