@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <memory>
 
+#include "lib/codegen/torch_name.h"
+
 namespace warpwatch {
 namespace {
 
@@ -31,8 +33,19 @@ std::string_view ParameterList(std::string_view name) {
 
 }  // namespace
 
+std::string SpecialisationName(const std::string& symbol, std::size_t number) {
+  return number == 1 ? symbol : symbol + " #" + std::to_string(number);
+}
+
+std::string SymbolOf(const std::string& name) {
+  const std::size_t digits = name.find_last_not_of("0123456789") + 1;
+  const bool is_numbered = std::string_view(name).substr(0, digits).ends_with(" #");
+  return is_numbered ? name.substr(0, digits - 2) : name;
+}
+
 std::string ReadableName(const std::string& mangled) {
-  re2::StringPiece rest(mangled);
+  const std::string symbol = SymbolOf(mangled);
+  re2::StringPiece rest(symbol);
   if (std::size_t length = 0; RE2::Consume(&rest, *kStaticPrefix, &length)) {
     rest.remove_prefix(std::min(length + 1, rest.size()));
   }
@@ -44,7 +57,7 @@ std::string ReadableName(const std::string& mangled) {
     if (demangled) name = demangled.get();
   }
   RE2::GlobalReplace(&name, *kUnstableScope, "");
-  return name;
+  return name + mangled.substr(symbol.size());
 }
 
 std::string ShortName(const std::string& readable) {
@@ -53,7 +66,7 @@ std::string ShortName(const std::string& readable) {
   const std::string_view parameters = ParameterList(readable);
   if (!parameters.empty()) name.erase(parameters.data() - readable.data(), parameters.size());
   if (name.starts_with(kReturnType)) name.erase(0, kReturnType.size());
-  return name;
+  return name.starts_with("at::native::") ? WithTorchOperationFirst(name) : name;
 }
 
 bool IsToolkitKernel(const std::string& readable) {

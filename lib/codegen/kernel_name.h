@@ -6,6 +6,12 @@
 
 namespace warpwatch {
 
+// A program may load several specialisations of a kernel under one symbol. From the second on,
+// their names end in " #2" and so on. `number` counts from 1.
+std::string SpecialisationName(const std::string& symbol, std::size_t number);
+// A mangled or readable name without that ending.
+std::string SymbolOf(const std::string& name);
+
 // The demangled name without the parts that change from build to build: the versions and archs in
 // CUB's and Thrust's namespaces, and the hashes given to static and anonymous functions.
 std::string ReadableName(const std::string& mangled);

@@ -11,6 +11,14 @@ TEST(KernelName, IsDemangled) {
   EXPECT_EQ(ReadableName("f"), "f");
 }
 
+TEST(KernelName, KeepsTheNumberOfItsSpecialisation) {
+  const std::string second = SpecialisationName("_Z1kPf", 2);
+  EXPECT_EQ(ShortName(ReadableName(second)), "k #2");
+  EXPECT_EQ(SymbolOf(second), "_Z1kPf");
+  EXPECT_EQ(SymbolOf("fusion_12"), "fusion_12");
+  EXPECT_EQ(SymbolOf("12"), "12");
+}
+
 TEST(KernelName, DoesNotChangeWithTheVersionOfCub) {
   EXPECT_EQ(ReadableName("_ZN3cub17CUB_200302_SM_90011EmptyKernelIvEEvv"),
             "void cub::EmptyKernel<void>()");

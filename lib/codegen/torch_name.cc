@@ -1,0 +1,33 @@
+#include "lib/codegen/torch_name.h"
+
+#include <re2/re2.h>
+
+namespace warpwatch {
+
+std::string WithTorchOperationFirst(const std::string& name) {
+  // Captures the template, its leading numbers, and its other arguments.
+  static const LazyRE2 kGeneric = {
+      R"(at::native::(\w*(?:elementwise|reduce|tensor_apply)\w*_kernel\w*)<((?:\d+, )*)(.*)>)"};
+  // An operation is a functor, or the function in which a lambda was written.
+  static const LazyRE2 kOperation = {
+      R"(\b(\w*(?:Functor|_functor|Ops?\b)\w*|\w+\(at::TensorIterator|\w+_cuda\w*|\w+_kernel\w*|)"
+      R"(std::(?:plus|minus|multiplies|divides)\b))"};
+  static const LazyRE2 kWrapper = {
+      R"(gpu_kernel\w*|[AB]UnaryFunctor|BinaryFunctor|ReduceOp|\w+_(null|un)ary_kernel|)"
+      R"(distribution_\w+)"};
+  static const LazyRE2 kType = {
+      R"([<( ](?:c10::)?(complex<\w+>|float|double|Half|BFloat16|(?:(?:un)?signed )?(?:int|long|short|char)|bool)[,)>])"};
+  std::string kernel, numbers, arguments;
+  if (!RE2::FullMatch(name, *kGeneric, &kernel, &numbers, &arguments)) return name;
+  re2::StringPiece rest(arguments);
+  for (std::string operation; RE2::FindAndConsume(&rest, *kOperation, &operation);) {
+    operation = operation.substr(0, operation.find('('));
+    if (RE2::FullMatch(operation, *kWrapper)) continue;
+    if (std::string type; RE2::PartialMatch(rest, *kType, &type)) operation += "<" + type + ">";
+    if (!numbers.empty()) kernel += "<" + numbers.substr(0, numbers.rfind(',')) + ">";
+    return operation.append(" in ").append(kernel);
+  }
+  return name;
+}
+
+}  // namespace warpwatch
