@@ -40,6 +40,8 @@ const std::map<ApiFunction, const char*> kFunctionNames = {
     DRIVER_FUNCTION(cuMemFree_v2),
     DRIVER_FUNCTION(cuMemcpyDtoH_v2),
     DRIVER_FUNCTION(cuMemsetD8_v2),
+    DRIVER_FUNCTION(cuModuleGetFunction),
+    DRIVER_FUNCTION(cuModuleLoadData),
     DRIVER_FUNCTION(cuProfilerStart),
     DRIVER_FUNCTION(cuProfilerStop),
     DRIVER_FUNCTION(cuStreamBeginCapture_v2),
@@ -136,6 +138,13 @@ void OnApiCall(CUpti_CallbackDomain domain, CUpti_CallbackId id, CUpti_CallbackD
   cupti.callback(cupti.callback_data, domain, id, &call);
 }
 
+void OnModule(std::string_view cubin) {
+  CUpti_ModuleResourceData module{.cubinSize = cubin.size(), .pCubin = cubin.data()};
+  const CUpti_ResourceData resource{.resourceDescriptor = &module};
+  cupti.callback(cupti.callback_data, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED,
+                 &resource);
+}
+
 CUpti_SubscriberHandle Subscriber() { return reinterpret_cast<CUpti_SubscriberHandle>(&cupti); }
 
 }  // namespace
@@ -176,6 +185,10 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, std::uint32_t id, 
 
 CUptiResult cuptiEnableCallback(std::uint32_t enable, CUpti_SubscriberHandle subscriber,
                                 CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
+    Hooks().on_module = OnModule;
+    return CUPTI_SUCCESS;
+  }
   if (subscriber != Subscriber() || !kFunctionNames.contains({domain, id})) {
     return CUPTI_ERROR_INVALID_PARAMETER;
   }

@@ -57,6 +57,7 @@ struct CuptiHooks {
   void (*on_api_call)(CUpti_CallbackDomain, CUpti_CallbackId, CUpti_CallbackData) = nullptr;
   void (*on_kernel)(const Kernel&, const Execution&) = nullptr;
   void (*on_memcpy)() = nullptr;
+  void (*on_module)(std::string_view cubin) = nullptr;
 };
 
 // There is one set of hooks in a process, however many copies of CUPTI it has loaded.

@@ -1,5 +1,5 @@
-// The fake driver's modules. An image is either the replayer's own PTX, or text with a line for
-// each kernel:
+// The fake driver's modules. An image is the replayer's own PTX, a real cubin, or text with a line
+// for each kernel:
 //
 //   NAME OPERATION VALUE NANOSECONDS
 //
@@ -15,6 +15,9 @@
 //   race     stores another value each time
 //   track    marks the ints' pages as read and written, in the page map
 //   fault, hang
+//
+// A real cubin's kernel increments the int that its first argument points to, and takes 100 ns for
+// each byte of its machine code.
 
 #include <list>
 #include <span>
@@ -22,6 +25,7 @@
 
 #include "lib/formats/page_map.h"
 #include "tests/fake_cuda/driver.h"
+#include "worker/tracer/cubin_size.h"
 
 namespace warpwatch::fake_cuda {
 namespace {
@@ -83,6 +87,29 @@ void ReadKernels(const std::string& image, Module& module) {
   }
 }
 
+void ReadRealKernels(const char* cubin, Module& module) {
+  const auto& header = *reinterpret_cast<const Elf64_Ehdr*>(cubin);
+  const std::span sections(reinterpret_cast<const Elf64_Shdr*>(cubin + header.e_shoff),
+                           header.e_shnum);
+  for (const Elf64_Shdr& section : sections) {
+    const std::string title = cubin + sections[header.e_shstrndx].sh_offset + section.sh_name;
+    if (!title.starts_with(".text.")) continue;
+    const std::string name = title.substr(std::strlen(".text."));
+    // An attribute of this form gives the register count of the symbol that sh_info names.
+    const std::uint32_t symbol = section.sh_info & 0xffffff;
+    const std::string attribute =
+        std::string("\x04\x2f\x08\0", 4) + std::string(reinterpret_cast<const char*>(&symbol), 4);
+    const std::size_t at = std::string_view(cubin, SizeOfCubin(cubin)).find(attribute);
+    module.kernels[name] = {.name = name,
+                            .registers = static_cast<std::uint8_t>(cubin[at + attribute.size()]),
+                            .duration_ns = 100 * section.sh_size,
+                            .body = [](void** arguments) {
+                              ++*ArgumentAt<int*>(arguments, 0);
+                              return 1;
+                            }};
+  }
+}
+
 // These do what the kernels in worker/replayer/helper_kernels.h do. The real hash kernel takes the
 // number of chunks from its grid, and this one from the size of its result.
 void AddHelperKernels(Module& module) {
@@ -115,14 +142,13 @@ void AddHelperKernels(Module& module) {
 Module& ModuleOf(CUmodule handle) { return *reinterpret_cast<Module*>(handle); }
 Kernel& KernelOf(CUfunction handle) { return *reinterpret_cast<Kernel*>(handle); }
 
-}  // namespace
-
-extern "C" {
-
-CUresult cuModuleLoadData(CUmodule* handle, const void* bytes) {
-  const std::string image = static_cast<const char*>(bytes);
+CUresult LoadModule(CUmodule* handle, const char* bytes) {
+  const std::string image = bytes;
   Module& module = modules.emplace_back();
-  if (image.find(".entry") != std::string::npos) {
+  if (const std::size_t size = SizeOfCubin(bytes); size > 0) {
+    ReadRealKernels(bytes, module);
+    if (Hooks().on_module != nullptr) Hooks().on_module({bytes, size});
+  } else if (image.find(".entry") != std::string::npos) {
     AddHelperKernels(module);
   } else {
     ReadKernels(image, module);
@@ -133,10 +159,24 @@ CUresult cuModuleLoadData(CUmodule* handle, const void* bytes) {
   return CUDA_SUCCESS;
 }
 
+}  // namespace
+
+extern "C" {
+
+CUresult cuModuleLoadData(CUmodule* handle, const void* bytes) {
+  const cuModuleLoadData_params parameters{handle, bytes};
+  return CallApi(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuModuleLoadData, &parameters,
+                 nullptr, [&] { return LoadModule(handle, static_cast<const char*>(bytes)); });
+}
+
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
-  if (!ModuleOf(module).kernels.contains(name)) return CUDA_ERROR_NOT_FOUND;
-  *function = HandleOf(ModuleOf(module).kernels.at(name));
-  return CUDA_SUCCESS;
+  const cuModuleGetFunction_params parameters{function, module, name};
+  return CallApi(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuModuleGetFunction,
+                 &parameters, nullptr, [&] {
+                   if (!ModuleOf(module).kernels.contains(name)) return CUDA_ERROR_NOT_FOUND;
+                   *function = HandleOf(ModuleOf(module).kernels.at(name));
+                   return CUDA_SUCCESS;
+                 });
 }
 
 CUresult cuModuleGetGlobal_v2(CUdeviceptr* address, std::size_t* bytes, CUmodule module,

@@ -24,10 +24,10 @@ bool DestroysContext(std::string_view function) {
 
 }  // namespace
 
-Replayer::Replayer(const TracerPlan& plan, int process, Recorder& recorder)
-    : plan_(plan), recorder_(recorder), random_(plan.seed) {
+Replayer::Replayer(const TracerPlan& plan, int process, Recorder& recorder, Modules& modules)
+    : plan_(plan), recorder_(recorder), modules_(modules), random_(plan.seed) {
   for (const KernelPlan& planned : plan.kernels) {
-    Kernel& kernel = kernels_[planned.name];
+    Kernel& kernel = kernels_[planned.traced_name.empty() ? planned.name : planned.traced_name];
     kernel.plan = &planned;
     kernel.skips_idle_repeats = planned.skip_idle_repeats;
     for (const LaunchPlan& launch : planned.launches) {
@@ -79,7 +79,7 @@ void Replayer::ForgetContexts() {
 void Replayer::OnLaunch(const ApiCall& call, const CapturedLaunch& launch) {
   std::unique_lock lock(mutex_);
   LastLaunch current{.call = ++writing_calls_};
-  const auto found = kernels_.find(call.symbolName != nullptr ? call.symbolName : "");
+  const auto found = kernels_.find(modules_.NameOf(call));
   // A captured launch does not run now, and waiting for the GPU would invalidate the capture.
   if (found == kernels_.end() || captures_ > 0) return;
   Kernel& kernel = found->second;

@@ -6,14 +6,14 @@
 
 #include "worker/replayer/call_gate.h"
 #include "worker/replayer/stage.h"
-#include "worker/tracer/recorder.h"
+#include "worker/tracer/modules.h"
 
 namespace warpwatch {
 
 class Replayer : public Collector {
  public:
-  // `plan` and `recorder` must outlive it.
-  Replayer(const TracerPlan& plan, int process, Recorder& recorder);
+  // All references must outlive it.
+  Replayer(const TracerPlan& plan, int process, Recorder& recorder, Modules& modules);
 
   bool Wants(bool is_driver, std::string_view /*function*/) const override { return is_driver; }
   void OnEnter(const ApiCall& call) override;
@@ -49,13 +49,15 @@ class Replayer : public Collector {
 
   const TracerPlan& plan_;
   Recorder& recorder_;
+  Modules& modules_;
   bool later_process_has_launches_ = false;
   CallGate gate_;
   Durations durations_;
 
   // It guards the rest. A replay needs no lock, since the closed gate keeps other threads away.
   std::mutex mutex_;
-  std::map<std::string, Kernel, std::less<>> kernels_;
+  // By traced name.
+  std::map<std::string, Kernel> kernels_;
   Allocations allocations_;
   std::map<CUcontext, Device> devices_;
   std::map<CUfunction, CUfunc_cache> cache_configs_;

@@ -74,6 +74,14 @@ void ParsePlannedLine(std::span<const std::string> fields, int process, Trace& t
   } else if (kind == "obstacle" && fields.size() >= 4) {
     trace.obstacles.push_back({fields[1], ParseUint32Field(fields[2]), ObstacleNamed(fields[3]),
                                /*of_referee=*/fields.size() > 4});
+  } else if (kind == "module") {
+    trace.modules.insert(fields[1]);
+  } else if (kind == "assembled" && fields.size() >= 3) {
+    trace.assembled[fields[1]] = fields[2];
+  } else if (kind == "first") {
+    trace.first_launches.push_back(fields[1]);
+  } else if (kind == "loading") {
+    trace.loading_seconds += ParseField(fields[1]) / 1e9;
   } else if (kind == "ended") {
     trace.ended = {process, static_cast<std::uint64_t>(ParseField(fields[1])),
                    /*because_quiet=*/fields.size() > 2};
@@ -127,7 +135,9 @@ Trace ParseTrace(const Strings& files) {
     const Strings lines = Split(ValidText(file), "\n");
     int process = 0;
     for (const std::string& line : lines) ParseTraceLine(Split(line, "\t"), process, trace);
-    complete &= !lines.empty() && lines.back().starts_with("end\t");
+    // A process that launched nothing, as a compiler's helper does, has nothing to lose.
+    const bool launched = std::ranges::count(lines, "launching\t") > 0;
+    complete &= !launched || lines.back().starts_with("end\t");
   }
   // When one process ends the program, its siblings are killed.
   if (!complete && !trace.ended && trace.error.empty())

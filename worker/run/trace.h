@@ -49,6 +49,12 @@ struct Trace {
   // The file names of those copies that the tracer used in place of the worker's.
   std::set<std::string> program_cuptis;
   std::uint64_t untimed_launches = 0;
+  // The hashes of the cubins that were loaded, and of the one that was made of each PTX's tag.
+  std::set<std::string> modules;
+  std::map<std::string, std::string> assembled;
+  // The names that have a tag, in the order of their first launches.
+  Strings first_launches;
+  double loading_seconds = 0;
   std::optional<EarlyEnd> ended;
   // What a replay measured, by LaunchPlan::id, and what it gave up on.
   std::map<std::uint32_t, v1::ReplayedLaunch> replayed;

@@ -33,6 +33,8 @@ class Collector {
   // CUresult and cudaError_t use the same numbers.
   virtual void OnExit(const ApiCall& /*call*/, int /*error*/) {}
   virtual void OnKernel(const KernelRecord& /*kernel*/) {}
+  // The machine code of a module that the driver has loaded, if the plan asks for it.
+  virtual void OnModule(std::string_view /*cubin*/) {}
 };
 
 // While one exists, the calls that its thread makes reach no collector.

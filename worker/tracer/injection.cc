@@ -30,6 +30,8 @@ struct Tracing {
   pid_t pid = getpid();
   std::string cupti;
   std::vector<Collector*> collectors;
+  // Whether tracing has begun, and the trace has yet to be finished.
+  std::atomic<bool> is_open = false;
 };
 
 // Nothing that the tracer allocates is destroyed, because CUPTI's threads may call back while the
@@ -83,8 +85,19 @@ void CUPTIAPI OnBufferCompleted(CUcontext context, std::uint32_t stream, std::ui
   std::free(buffer);
 }
 
-void CUPTIAPI OnApiCall(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+void OnModuleLoaded(const CUpti_ResourceData& resource) {
+  const auto& module = *static_cast<const CUpti_ModuleResourceData*>(resource.resourceDescriptor);
+  for (Collector* collector : tracing->collectors)
+    collector->OnModule({module.pCubin, module.cubinSize});
+}
+
+void CUPTIAPI OnCallback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                         const void* data) {
   if (OwnCalls::active()) return;
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+    OnModuleLoaded(*static_cast<const CUpti_ResourceData*>(data));
+    return;
+  }
   const ApiCall call{*static_cast<const CUpti_CallbackData*>(data),
                      domain == CUPTI_CB_DOMAIN_DRIVER_API, id};
   for (Collector* collector : tracing->collectors) {
@@ -97,10 +110,14 @@ void CUPTIAPI OnApiCall(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
   }
 }
 
-bool SubscribeToApiCalls() {
+bool SubscribeToCallbacks() {
   constexpr CUpti_CallbackId kCallbackIdLimit = 2048;
   CUpti_SubscriberHandle subscriber = nullptr;
-  if (!CheckResult(Cupti().subscribe(&subscriber, OnApiCall, nullptr))) return false;
+  if (!CheckResult(Cupti().subscribe(&subscriber, OnCallback, nullptr))) return false;
+  if (!PlanOfProcess().module_folder.empty()) {
+    Cupti().enable_callback(/*enable=*/1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                            CUPTI_CBID_RESOURCE_MODULE_LOADED);
+  }
   for (const auto domain : {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API}) {
     for (CUpti_CallbackId id = 1; id < kCallbackIdLimit; ++id) {
       const char* name = nullptr;
@@ -128,7 +145,8 @@ void RecordCudaVariables() {
 }
 
 void FinishTracing() {
-  if (getpid() != tracing->pid) return;  // A forked child inherits this exit handler.
+  // A forked child inherits its parent's tracing.
+  if (tracing == nullptr || getpid() != tracing->pid || !tracing->is_open.exchange(false)) return;
   // A replay needs no more records, and the GPU may have hung.
   if (PlanOfProcess().kernels.empty()) Cupti().flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   const std::string other_cupti = FindLoadedCupti(tracing->cupti);
@@ -145,12 +163,15 @@ std::FILE* CreateTraceFile(const std::string& folder, int& process) {
 }
 
 void AddCollectors(int process) {
+  auto* modules = new Modules(PlanOfProcess(), tracing->recorder);
+  tracing->collectors.push_back(modules);
   if (!PlanOfProcess().kernels.empty()) {
-    tracing->collectors.push_back(new Replayer(PlanOfProcess(), process, tracing->recorder));
+    tracing->collectors.push_back(
+        new Replayer(PlanOfProcess(), process, tracing->recorder, *modules));
     return;
   }
   Window* window = WindowOfProcess();
-  tracing->collectors.push_back(new LaunchCollector(tracing->recorder, window));
+  tracing->collectors.push_back(new LaunchCollector(tracing->recorder, *modules, window));
   if (window == nullptr) return;
   window->Attach(tracing->recorder, process);
   tracing->collectors.push_back(window);
@@ -177,9 +198,10 @@ void StartTracing() {
     return;
   }
   AddCollectors(process);
-  if (SubscribeToApiCalls() &&
+  if (SubscribeToCallbacks() &&
       CheckResult(Cupti().register_buffer_callbacks(OnBufferRequested, OnBufferCompleted)) &&
       CheckResult(Cupti().enable_activity(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))) {
+    tracing->is_open = true;
     std::atexit(FinishTracing);
   }
 }
@@ -200,6 +222,13 @@ void EndProgram() {
 }
 
 }  // namespace warpwatch
+
+// Where the tracer is also preloaded, this replaces the C library's function, which would run no
+// exit handler. The children of Python's multiprocessing leave through it.
+extern "C" [[gnu::visibility("default")]] void _exit(int status) {
+  warpwatch::FinishTracing();
+  std::_Exit(status);
+}
 
 // The driver calls this function from cuInit. A nonzero result means success.
 extern "C" [[gnu::visibility("default")]] int InitializeInjection() {

@@ -51,6 +51,8 @@ void LaunchCollector::OnExit(const ApiCall& call, int error) {
     // A launch that is captured into a graph runs any number of times, or never. From the first
     // capture on, launch calls therefore do not predict the number of records.
     if (BeginsCapture(call.functionName)) uses_stream_capture_ = true;
+    if (LaunchesKernel(call.functionName) || LaunchesGraph(call.functionName))
+      recorder_.ReportLaunching();
     if (!uses_stream_capture_ && LaunchesKernel(call.functionName)) recorder_.ExpectRecord();
   }
 }
@@ -65,9 +67,9 @@ void LaunchCollector::OnFailedCall(const ApiCall& call, int error) {
   } else if (LaunchesGraph(call.functionName)) {
     recorder_.ReportRejectedLaunch(kUnknownKernelName, error, std::nullopt);
   } else if (LaunchesKernel(call.functionName)) {
-    const bool has_name = call.symbolName != nullptr && *call.symbolName != '\0';
-    const char* name = has_name ? call.symbolName : kUnknownKernelName;
-    recorder_.ReportRejectedLaunch(name, error, ShapeOfCall(call));
+    const std::string name = modules_.NameOf(call);
+    recorder_.ReportRejectedLaunch(name.empty() ? kUnknownKernelName : name, error,
+                                   ShapeOfCall(call));
   }
 }
 
@@ -83,7 +85,8 @@ void LaunchCollector::OnKernel(const KernelRecord& kernel) {
                        static_cast<std::uint32_t>(kernel.blockY),
                        static_cast<std::uint32_t>(kernel.blockZ),
                        static_cast<std::uint32_t>(kernel.dynamicSharedMemory)};
-  recorder_.AddLaunch(kernel.name, shape, kernel.registersPerThread, kernel.staticSharedMemory,
+  recorder_.AddLaunch(modules_.NameOf(kernel), shape, kernel.registersPerThread,
+                      kernel.staticSharedMemory,
                       {.ns = kernel.end - kernel.start,
                        .in_graph = kernel.graphNodeId != 0,
                        .counts = window_ == nullptr || window_->Includes(kernel)});

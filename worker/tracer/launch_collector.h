@@ -5,6 +5,7 @@
 #pragma once
 
 #include "worker/tracer/collector.h"
+#include "worker/tracer/modules.h"
 #include "worker/tracer/recorder.h"
 #include "worker/tracer/window.h"
 
@@ -13,8 +14,8 @@ namespace warpwatch {
 class LaunchCollector : public Collector {
  public:
   // `window` is null if the whole program is traced.
-  LaunchCollector(Recorder& recorder, const Window* window)
-      : recorder_(recorder), window_(window) {}
+  LaunchCollector(Recorder& recorder, Modules& modules, const Window* window)
+      : recorder_(recorder), modules_(modules), window_(window) {}
 
   bool Wants(bool is_driver, std::string_view function) const override;
   void OnExit(const ApiCall& call, int error) override;
@@ -24,6 +25,7 @@ class LaunchCollector : public Collector {
   void OnFailedCall(const ApiCall& call, int error);
 
   Recorder& recorder_;
+  Modules& modules_;
   const Window* window_;
   std::atomic<bool> uses_stream_capture_ = false;
 };

@@ -42,6 +42,10 @@ void Recorder::AddLaunch(std::string_view name, const Shape& shape, unsigned reg
   }
 }
 
+void Recorder::ReportLaunching() {
+  if (!is_launching_.exchange(true)) WriteLine("launching", "");
+}
+
 void Recorder::AddUntimed(std::uint64_t launches) {
   const std::lock_guard lock(mutex_);
   untimed_launches_ += launches;
@@ -91,6 +95,7 @@ void Recorder::Finish() {
     }
   }
   WriteLibraries();
+  if (loading_ns_ > 0) std::fprintf(file_, "loading\t%" PRIu64 "\n", loading_ns_.load());
   // Both counts are lower bounds on the launches without a time, and they overlap.
   const std::uint64_t expected = expected_records_;
   const std::uint64_t missing = expected > timed_launches_ ? expected - timed_launches_ : 0;

@@ -42,6 +42,9 @@ class Recorder {
   void AddUntimed(std::uint64_t launches);
   // Counts a successful launch call, so that Finish can tell if its record never arrived.
   void ExpectRecord() { expected_records_.fetch_add(1, std::memory_order_relaxed); }
+  // Notes that the trace has something to lose if it is not finished.
+  void ReportLaunching();
+  void AddLoadingTime(std::uint64_t ns) { loading_ns_ += ns; }
   // Only the first rejection of each kernel is written.
   void ReportRejectedLaunch(const std::string& name, int error, const std::optional<Shape>& shape);
   // Only the first denial with each error is written.
@@ -74,6 +77,8 @@ class Recorder {
   std::set<std::string> rejected_kernels_;
   std::set<int> denials_;
   std::atomic<std::uint64_t> expected_records_ = 0;
+  std::atomic<std::uint64_t> loading_ns_ = 0;
+  std::atomic<bool> is_launching_ = false;
   std::uint64_t timed_launches_ = 0;
   std::uint64_t untimed_launches_ = 0;
   std::size_t shape_count_ = 0;

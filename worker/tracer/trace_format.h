@@ -8,6 +8,10 @@
 //   cupti     FILE                 The program has loaded its own CUPTI, and the tracer uses it.
 //   rival     FILE                 The program has loaded another CUPTI since tracing began.
 //   error     TEXT                 Tracing failed.
+//   launching                      The process has made its first launch, written at once.
+//   module    HASH                 A cubin that the driver loaded is in TracerPlan::module_folder.
+//   assembled TAG HASH             The driver made that cubin of the PTX with that tag.
+//   first     NAME                 The first launch of a kernel with a tag, written at once.
 //   rejected  CODE NAME [SHAPE]    A kernel's first rejected launch, written at once.
 //   fault     CODE                 The first sticky error that a call returned, written at once.
 //   denied    CODE                 The GPU was unavailable or out of memory, written at once.
@@ -20,11 +24,12 @@
 //                                  referee was in use. It is written at once.
 //   ended     LAUNCHES [quiet]     A quick run has ended, perhaps for lack of new kernels.
 //   library   FILE                 A loaded CUDA library, written at exit.
+//   loading   NS                   The time in calls that load modules, written at exit.
 //   end       UNTIMED              The last line, with the number of launches that have no time.
 //
-// NAME is a mangled name, and CODE a CUDA error code. SHAPE is seven fields: grid x, y, z; block x,
-// y, z; dynamic shared memory in bytes. After Recorder::kMaxShapes shapes, launches with new shapes
-// are recorded under a shape of zeros.
+// NAME is a mangled name, with a tag if modules.h says so. CODE is a CUDA error code. SHAPE is
+// seven fields: grid x, y, z; block x, y, z; dynamic shared memory in bytes. After
+// Recorder::kMaxShapes shapes, launches with new shapes are recorded under a shape of zeros.
 #pragma once
 
 namespace warpwatch {
@@ -38,6 +43,8 @@ inline constexpr char kTracerPlanVariable[] = "WARPWATCH_TRACER_PLAN";
 // The tracer creates this empty file in its output folder when it has ended a program early. The
 // rest of the command is then not wanted either.
 inline constexpr char kEndedMarker[] = "ended";
+
+inline constexpr char kTagSeparator = '@';
 
 // The NAME of a rejected launch whose kernel is not known, as in a graph.
 inline constexpr char kUnknownKernelName[] = "?";

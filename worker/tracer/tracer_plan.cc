@@ -16,9 +16,11 @@ BOOST_DESCRIBE_STRUCT(LaunchPlan, (),
                        always_referee))
 BOOST_DESCRIBE_STRUCT(CapturePlan, (), (folder, tracker))
 BOOST_DESCRIBE_STRUCT(KernelPlan, (),
-                      (name, parameters, globals, builds, launches, may_wait, skip_idle_repeats,
-                       capture))
-BOOST_DESCRIBE_STRUCT(TracerPlan, (), (bands, quick, kernels, seed, max_wait_seconds))
+                      (name, traced_name, parameters, globals, builds, launches, may_wait,
+                       skip_idle_repeats, capture))
+BOOST_DESCRIBE_STRUCT(TracerPlan, (),
+                      (bands, quick, follows_modules, module_folder, kernels, seed,
+                       max_wait_seconds))
 BOOST_DESCRIBE_STRUCT(ElementReport, (), (index, value, expected))
 BOOST_DESCRIBE_STRUCT(DifferenceReport, (),
                       (argument, global, type, elements, partial, largest_error, first))

@@ -81,6 +81,8 @@ struct CapturePlan {
 struct KernelPlan {
   // The mangled name in the host.
   std::string name;
+  // The name with its module's tag, as in modules.h. It is empty if that is just `name`.
+  std::string traced_name;
   std::vector<ParameterPlan> parameters;
   std::vector<GlobalPlan> globals;
   // The host's build comes first.
@@ -97,6 +99,10 @@ struct TracerPlan {
   // Whether to write "band" lines.
   bool bands = false;
   QuickPlan quick;
+  // Whether kernels are traced under the names that modules.h describes.
+  bool follows_modules = false;
+  // If this is set, the code of each module is saved there.
+  std::string module_folder;
   // If there are any, the process replays launches, and records no times of its own.
   std::vector<KernelPlan> kernels;
   std::uint32_t seed = 0;
