@@ -82,11 +82,16 @@ target_link_libraries(warpwatch-tracer PRIVATE warpwatch_base warpwatch_tracer_p
 target_compile_options(warpwatch-tracer PRIVATE ${optimise_fully} -fno-sanitize=all)
 target_link_options(warpwatch-tracer PRIVATE -static-libstdc++ -static-libgcc -fno-sanitize=all
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/worker/tracer/exports.map)
-set_target_properties(warpwatch-tracer PROPERTIES CXX_VISIBILITY_PRESET hidden
+# The auditor is loaded into them too, and needs no C++ library.
+add_library(warpwatch-auditor MODULE worker/auditor/auditor.cc)
+target_link_libraries(warpwatch-auditor PRIVATE warpwatch_base)
+target_compile_options(warpwatch-auditor PRIVATE -fno-exceptions -fno-sanitize=all)
+target_link_options(warpwatch-auditor PRIVATE -static-libstdc++ -static-libgcc -fno-sanitize=all)
+set_target_properties(warpwatch-tracer warpwatch-auditor PROPERTIES CXX_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/libexec/warpwatch)
-install(TARGETS warpwatch-tracer DESTINATION libexec/warpwatch)
-add_dependencies(programs warpwatch-tracer)
-warpwatch_library(warpwatch_worker worker/build worker/daemon worker/inventory worker/run
+install(TARGETS warpwatch-tracer warpwatch-auditor DESTINATION libexec/warpwatch)
+add_dependencies(programs warpwatch-tracer warpwatch-auditor)
+warpwatch_library(warpwatch_worker worker/build worker/daemon worker/inventory worker/jit worker/run
                   worker/task LINKS warpwatch_lib warpwatch_tracer_plan spdlog::spdlog)
 warpwatch_program(warpwatch-nvcc libexec/warpwatch worker/build/shim_main.cc LINKS warpwatch_worker)
 warpwatch_program(warpwatch-driver-probe libexec/warpwatch worker/inventory/driver_probe_main.cc
