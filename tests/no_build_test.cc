@@ -98,7 +98,12 @@ TEST_F(NoBuild, ItIsNeverGreenUnderToolkitsOrWithoutAGpu) {
   EXPECT_THAT(timed.out, AllOf(HasSubstr("GPU TIME"), Not(HasSubstr("COMPILE TIME"))));
   const Submitted unreached = Submit({"s", "--toolkit", "12.4,12.6"});
   EXPECT_EQ(unreached.status, 3);
-  EXPECT_THAT(unreached.Of("b", "12.6").candidate().reason(), HasSubstr("it has no build"));
+  EXPECT_THAT(unreached.Of("b", "12.6").candidate().reason(),
+              HasSubstr("no worker with the NVIDIA H200 has toolkit 12.6"));
+  AddGpuWorker("equipped", {{"WARPWATCH_TOOLKITS", environment_["WARPWATCH_TOOLKITS"]}});
+  const Submitted unproven = Submit({"s", "--toolkit", "12.4,12.6"});
+  EXPECT_EQ(unproven.status, 3);
+  EXPECT_THAT(unproven.Of("b", "12.6").candidate().reason(), HasSubstr("did not take effect"));
 
   Write("s/paths.cu", Must(ReadFile(kPaths)));
   Write("s/warpwatch.toml",

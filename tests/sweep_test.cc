@@ -79,19 +79,22 @@ class Sweep : public RigTest {
   std::int64_t nights_ = 0;
 };
 
-TEST_F(Sweep, ABenchmarkWithNoBuildHasOneToolkitLaneAndANewDriverIsCaught) {
+TEST_F(Sweep, AProgramThatNoToolkitReachesHasOneToolkitLaneAndANewDriverIsCaught) {
   Write("s/warpwatch.toml",
         "name = 's'\n[[benchmark]]\nname = 'script'\ncommand = 'echo recording 12.6-plain'");
   AddToolkit("12.6");
   Await("12.6", [&] { return Warpwatch({"workers"}).out.find("12.6.85") != std::string::npos; });
-  AddGpu("h200");
+  Environment gpu = {
+      {"WARPWATCH_TOOLKITS", TestToolkit("12.4").string() + ":" + TestToolkit("12.6").string()}};
+  AddGpu("h200", gpu);
   AddSweep({"s", "--toolkit", "12.4,12.6"});
   const v1::Night first = NextNight();
   EXPECT_EQ(first.covered(), 1U);
-  EXPECT_THAT(first.not_covered(), ElementsAre(HasSubstr("it has no build")));
+  EXPECT_THAT(first.not_covered(), ElementsAre(HasSubstr("--toolkit had no effect")));
   EXPECT_EQ(rig_.Number("SELECT count(*) FROM entries"), 1);
   for (int i = 0; i < 5; ++i) NextNight();
-  AddGpu("h200", {{"REPLAY_DRIVER", "595.45"}});
+  gpu["REPLAY_DRIVER"] = "595.45";
+  AddGpu("h200", gpu);
   SetSlow("h200", true);
   for (int i = 0; i < 3; ++i) NextNight();
   ASSERT_EQ(Regressions().regressions_size(), 1);

@@ -100,7 +100,8 @@ class Submit {
  private:
   absl::StatusOr<JobInputs> Load(const Invocation& invocation) const {
     SuiteOptions options{.libraries = Trimmed(libraries_),
-                         .arguments = invocation.program_arguments};
+                         .arguments = invocation.program_arguments,
+                         .has_environments = variants_.HasEnvironments()};
     ASSIGN_OR_RETURN(options.flag_sets, variants_.ParseFlagSets());
     return JobInputs::Gather(path_, options, variants_.Revisions());
   }
@@ -121,7 +122,7 @@ class Submit {
     request.set_rounds(rounds_);
     request.set_samples_only(samples_only_);
     RETURN_IF_ERROR(SetMethod(request));
-    variants_.AddTo(request, suite.flag_sets);
+    RETURN_IF_ERROR(variants_.AddTo(request, suite.flag_sets));
     for (const std::string& arch : Trimmed(archs_)) request.add_archs(arch);
     for (const std::string& gpu : Trimmed(gpus_)) request.add_gpus(gpu);
     ASSIGN_OR_RETURN(const auto labels, ParseLabels(labels_));

@@ -83,7 +83,7 @@ class SweepAdd {
     if (path_.find("://") != std::string::npos)
       return BadInput("name a repository with --git {}", path_);
     if (git_.empty() && !branch_.empty()) return BadInput("--branch goes with --git");
-    SuiteOptions options;
+    SuiteOptions options{.has_environments = variants_.HasEnvironments()};
     ASSIGN_OR_RETURN(options.flag_sets, variants_.ParseFlagSets());
     v1::AddSweepRequest request;
     request.set_replace(replace_);
@@ -125,7 +125,7 @@ class SweepAdd {
  private:
   absl::Status Fill(const std::vector<Strings>& flag_sets, v1::Sweep& sweep) const {
     v1::JobRequest& request = *sweep.mutable_request();
-    variants_.AddTo(request, flag_sets);
+    RETURN_IF_ERROR(variants_.AddTo(request, flag_sets));
     sweep.set_name(ValidText(name_));
     sweep.set_schedule(schedule_);
     sweep.set_time_zone(zone_);

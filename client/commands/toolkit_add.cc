@@ -31,6 +31,11 @@ absl::StatusOr<Libraries> LibrariesNeededBy(const fs::path& suite) {
     names.insert(names.end(), build.libraries().begin(), build.libraries().end());
     names.insert(names.end(), build.optional_libraries().begin(), build.optional_libraries().end());
   }
+  const auto compiles_as_it_runs = [](const v1::Benchmark& benchmark) {
+    return benchmark.build().empty() || benchmark.jit();
+  };
+  if (std::ranges::any_of(local.suite.benchmarks(), compiles_as_it_runs))
+    names.insert(names.end(), {"nvrtc", "nvJitLink"});
   return LibrariesNamed(names);
 }
 

@@ -58,7 +58,7 @@ void ProgressPrinter::ReportTask(const v1::TaskStatus& task, int task_count) {
   // On a terminal, the progress bar already accounts for tasks that went well.
   const bool went_well =
       task.state() == v1::TASK_STATE_SUCCEEDED || task.state() == v1::TASK_STATE_SKIPPED;
-  if (went_well && HasLiveLine()) return;
+  if (went_well && (HasLiveLine() || task.is_no_build())) return;
   Tell("[{}/{}] {} {}: {}", ended_tasks_.size(), task_count, task.kind(), task.title(),
        StateWords(task));
 }

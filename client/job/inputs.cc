@@ -40,7 +40,8 @@ absl::StatusOr<JobInputs> JobInputs::Gather(fs::path path, SuiteOptions options,
   if (path.extension() == ".py" && IsFile(path)) {
     // Python looks for modules beside a link's target.
     if (RealPath(path).extension() == ".py") path = RealPath(path);
-    ASSIGN_OR_RETURN(options.python, FindInterpreter());
+    ASSIGN_OR_RETURN(options.python, options.has_environments ? Interpreter{.program = "python"}
+                                                              : FindInterpreter());
   }
   JobInputs inputs;
   ASSIGN_OR_RETURN(inputs.suite_, LoadSuite(path, options));

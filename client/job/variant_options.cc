@@ -5,6 +5,25 @@
 #include "lib/variants/values.h"
 
 namespace warpwatch {
+namespace {
+
+// A name that is neither a folder nor a file is that of an environment that a worker offers.
+absl::Status RequestEnvironment(std::string name, v1::JobRequest& request) {
+  if (IsProgram(fs::path(name) / "bin/python")) {
+    name = RealPath(name);
+  } else if (IsProgram(name)) {
+    return BadInput("--environment takes the folder that holds bin/python, and not {}", name);
+  } else if (IsFile(name)) {
+    ASSIGN_OR_RETURN(const std::string text, ReadFile(name));
+    (*request.mutable_environment_files())[ValidText(name)] = ValidText(text);
+  } else if (name.find('/') != std::string::npos) {
+    return BadInput("--environment: {} is no file, and has no bin/python", name);
+  }
+  request.add_environments(ValidText(name));
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 void VariantOptions::Declare(const Axis& axis, const std::string& help, Options& options) {
   if (!TakesSeveral(axis)) {
@@ -44,7 +63,12 @@ absl::StatusOr<std::vector<Strings>> VariantOptions::ParseFlagSets() const {
   return flag_sets;
 }
 
-void VariantOptions::AddTo(v1::JobRequest& request, const std::vector<Strings>& flag_sets) const {
+bool VariantOptions::HasEnvironments() const { return !ValuesOf(AxisId::kEnvironment).empty(); }
+
+absl::Status VariantOptions::AddTo(v1::JobRequest& request,
+                                   const std::vector<Strings>& flag_sets) const {
+  for (const std::string& name : ValuesOf(AxisId::kEnvironment))
+    RETURN_IF_ERROR(RequestEnvironment(name, request));
   for (const Axis& axis : Axes()) {
     if (!axis.has_versions()) continue;
     for (const std::string& version : ValuesOf(axis.id)) RequestVersion(axis, version, request);
@@ -55,6 +79,7 @@ void VariantOptions::AddTo(v1::JobRequest& request, const std::vector<Strings>& 
     flag_set.set_label(labels[i]);
     flag_set.mutable_flags()->Add(flag_sets[i].begin(), flag_sets[i].end());
   }
+  return absl::OkStatus();
 }
 
 }  // namespace warpwatch

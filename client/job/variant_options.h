@@ -14,12 +14,13 @@ class VariantOptions {
   void DeclareForSweep(Options& options);
 
   Strings Revisions() const;
+  bool HasEnvironments() const;
   // The words of each --flags.
   absl::StatusOr<std::vector<Strings>> ParseFlagSets() const;
 
   // Adds all but the revisions, whose files must be gathered first. `flag_sets` are those of
   // ParseFlagSets, after the suite has rewritten the paths in them.
-  void AddTo(v1::JobRequest& request, const std::vector<Strings>& flag_sets) const;
+  absl::Status AddTo(v1::JobRequest& request, const std::vector<Strings>& flag_sets) const;
 
  private:
   void Declare(const Axis& axis, const std::string& help, Options& options);

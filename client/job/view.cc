@@ -16,17 +16,23 @@ std::string Heading(const v1::GetReportResponse& report) {
   int reused = 0;
   for (const v1::TaskStatus& task : report.tasks()) {
     if (task.kind() != kBuildTask || task.state() != v1::TASK_STATE_SUCCEEDED) continue;
+    if (task.is_no_build()) continue;
     if (task.reused()) {
       ++reused;
     } else {
       ++compiled;
     }
   }
+  std::string builds = fmt::format("; {} compiled, {} reused", Count(compiled, "build"), reused);
+  const auto is_real_build = [](const v1::TaskStatus& task) {
+    return task.kind() == kBuildTask && !task.is_no_build();
+  };
+  if (!report.tasks().empty() && std::ranges::none_of(report.tasks(), is_real_build))
+    builds.clear();
   const std::string commit = report.git_commit().substr(0, 10);
-  return fmt::format("Job {}: {}{}{}, submitted {}, {}; {} compiled, {} reused", job.job(),
-                     job.suite(), commit.empty() ? "" : " at ", commit,
-                     LocalTime(job.submit_time()), StateWords(job.state()),
-                     Count(compiled, "build"), reused);
+  return fmt::format("Job {}: {}{}{}, submitted {}, {}{}", job.job(), job.suite(),
+                     commit.empty() ? "" : " at ", commit, LocalTime(job.submit_time()),
+                     StateWords(job.state()), builds);
 }
 
 std::string UnfinishedTasks(const v1::GetReportResponse& report, bool coloured) {

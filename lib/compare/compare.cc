@@ -12,6 +12,7 @@
 #include "lib/compare/findings.h"
 #include "lib/compare/kernel_match.h"
 #include "lib/compare/known_fault.h"
+#include "lib/compare/origins.h"
 #include "lib/compare/outputs.h"
 #include "lib/compare/pins.h"
 #include "lib/compare/sides.h"
@@ -82,16 +83,31 @@ std::optional<bool> SameCode(const v1::CompiledKernel* base, const v1::CompiledK
   return base->code_digest() == candidate->code_digest();
 }
 
+// Whether the sides have no build, and differ at most in their compilers.
+bool DifferOnlyInCompilers(const Evidence& base, const Evidence& candidate,
+                           const v1::RunSpec& spec) {
+  const auto first = std::ranges::find(spec.variants(), base.index, &v1::RunVariant::index);
+  const auto second = std::ranges::find(spec.variants(), candidate.index, &v1::RunVariant::index);
+  return first != spec.variants().end() && second != spec.variants().end() &&
+         first->must_supply_kernels() && first->source_key() == second->source_key() &&
+         first->driver() == second->driver();
+}
+
 BenchmarkTiming CompareMatchedTimes(const Evidence& base, const Evidence& candidate,
                                     const KernelMatch& match, const v1::RunSpec& spec) {
   // Identical code can differ in speed on another driver or machine.
   const bool same_conditions =
       base.run == candidate.run && RunOf(base).driver() == RunOf(candidate).driver();
-  const auto same_code = [&](const std::string& name) {
-    return same_conditions &&
-           SameCode(match.Find(kBaseSide, name), match.Find(kCandidateSide, name)) == true;
+  const bool only_compilers = DifferOnlyInCompilers(base, candidate, spec);
+  const auto code_of = [&](const std::string& name) {
+    const std::array sides = {match.Find(kBaseSide, name), match.Find(kCandidateSide, name)};
+    const auto is_foreign = [](const v1::CompiledKernel* kernel) {
+      return kernel == nullptr || kernel->origin() == v1::CODE_ORIGIN_ELSEWHERE;
+    };
+    return KnownCode{.is_same = same_conditions && SameCode(sides[0], sides[1]) == true,
+                     .is_beyond_reach = only_compilers && std::ranges::all_of(sides, is_foreign)};
   };
-  return CompareTimes(match.Timed(kBaseSide), match.Timed(kCandidateSide), spec, same_code);
+  return CompareTimes(match.Timed(kBaseSide), match.Timed(kCandidateSide), spec, code_of);
 }
 
 // The finding on a source that nvcc failed to compile for the candidate alone; null if there is
@@ -183,10 +199,11 @@ class Comparer {
   void CountObstacles() {
     if (!timed() || comparison_.candidate().state() != v1::SIDE_STATE_TIMED) return;
     for (const auto& [name, kernel] : timing_.kernels) {
-      if (kernel.obstacle) AddToGroup(*kernel.obstacle, name, *comparison_.mutable_not_replayed());
+      if (kernel.obstacle && !IsForeign(name))
+        AddToGroup(*kernel.obstacle, name, *comparison_.mutable_not_replayed());
     }
     for (const auto& [name, output] : outputs_) {
-      if (output.obstacle)
+      if (output.obstacle && !IsForeign(name))
         AddToGroup(*output.obstacle, name, *comparison_.mutable_outputs_uncompared());
     }
   }
@@ -202,6 +219,13 @@ class Comparer {
   }
 
   bool timed() const { return comparison_.base().state() == v1::SIDE_STATE_TIMED; }
+  bool has_no_build() const { return builds_[kBaseSide]->is_no_build(); }
+
+  // Whether the loaded code proves that the variant did not supply the kernel. It is then counted
+  // as not compared, whatever its times.
+  bool IsForeign(const std::string& name) const {
+    return has_no_build() && unreached_kernels_.contains(name);
+  }
 
   // The verdict on a metric or on the total time. "Same" means nothing if the variant reached none
   // of the kernels, whereas a change is real whatever its cause.
@@ -227,7 +251,7 @@ class Comparer {
     if (timed() && benchmark_.has_quick())
       return "no kernel was launched in the part of the program that a quick run was to measure";
     if (timed()) return "the program ended without launching a kernel";
-    if (builds_[kBaseSide]->is_no_build()) return kWhyNoBuildNeedsGpu;
+    if (has_no_build()) return kWhyNoBuildNeedsGpu;
     if (comparison_.base().ptx_only())
       return "it is PTX alone, which has no figures until a driver compiles it";
     if (!comparison_.uncompared().empty()) return "none of its kernels has figures to compare";
@@ -254,6 +278,14 @@ class Comparer {
     if (const auto same = SameCode(base.compiled, candidate.compiled)) row.set_same_code(*same);
     if (base.compiled != nullptr) row.set_base_code_digest(base.compiled->code_digest());
     if (candidate.compiled != nullptr) row.set_code_digest(candidate.compiled->code_digest());
+    for (const v1::CompiledKernel* compiled : {base.compiled, candidate.compiled}) {
+      if (compiled != nullptr) row.set_origin(compiled->origin());
+    }
+    if (AreOtherSpecialisations(base.compiled, candidate.compiled)) {
+      AddFinding(row, FindingKind::kSpecialisation,
+                 "the sides ran different specialisations of it, as when an autotuner chooses "
+                 "differently");
+    }
     CompareResources(base, candidate, comparison_.environment().gpu().multiprocessors(), row);
     CopyTiming(kernel, row);
     CompareLaunches(kernel, row);
@@ -267,7 +299,12 @@ class Comparer {
     } else if (failed_call != nullptr && !row.has_candidate()) {
       OverrideVerdict(v1::VERDICT_BROKEN, row);
       AddFinding(row, FindingKind::kBroken, "it is missing, and {}", failed_call->text());
-    } else if (row.verdict() == v1::VERDICT_SAME && unreached_kernels_.contains(name)) {
+    } else if (IsForeign(name)) {
+      OverrideVerdict(v1::VERDICT_NOT_MEASURED, row);
+      row.set_origin(v1::CODE_ORIGIN_ELSEWHERE);
+      row.clear_findings();
+      AddFinding(row, FindingKind::kNoEffect, "the variant did not supply this kernel");
+    } else if (unreached_kernels_.contains(name) && row.verdict() == v1::VERDICT_SAME) {
       OverrideVerdict(v1::VERDICT_NOT_MEASURED, row);
       AddFinding(row, FindingKind::kNoEffect,
                  "neither build supplied this kernel, so its time says nothing about the variant");

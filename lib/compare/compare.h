@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "lib/compare/timing.h"
@@ -26,6 +27,8 @@ struct Evidence {
   // What the user asked for, whose effect is then checked. It is null for files, and for the
   // variants that the farm itself tries.
   const v1::Variant* variant = nullptr;
+  // If the run loaded kernels that the build lacks, this has both, and `build` points to it.
+  std::shared_ptr<const v1::BuildResult> completed_build;
 };
 
 // With no `candidate`, the result has the base's figures and no verdicts. A candidate that did not

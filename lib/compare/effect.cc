@@ -6,9 +6,9 @@
 
 #include "lib/codegen/kernel_name.h"
 #include "lib/compare/finding_kinds.h"
+#include "lib/compare/origins.h"
 #include "lib/compare/sides.h"
 #include "lib/compare/verdict.h"
-#include "lib/suite/no_build.h"
 #include "lib/variants/values.h"
 
 namespace warpwatch {
@@ -61,11 +61,14 @@ struct KernelOrigins {
 
   void Add(const Evidence& side) {
     std::set<std::string> launched = LaunchedBy(side);
-    if (launched.empty()) return;
+    if (launched.empty() || side.build->is_no_build()) return;
     uses_own_libraries |= UsesOwnLibraries(side);
     // Most kernels are found by their mangled names, which saves demangling all of the build's.
-    for (const v1::CompiledKernel& kernel : side.build->kernels())
-      any_compiled |= launched.erase(kernel.mangled_name()) > 0;
+    for (const v1::CompiledKernel& kernel : side.build->kernels()) {
+      if (launched.erase(kernel.mangled_name()) == 0) continue;
+      any_compiled |= !IsFromCompilerLibrary(kernel.origin());
+      uses_own_libraries |= IsFromCompilerLibrary(kernel.origin());
+    }
     if (launched.empty()) return;
     std::set<std::string> compiled;
     for (const v1::CompiledKernel& kernel : side.build->kernels())
@@ -91,6 +94,15 @@ struct KernelOrigins {
   bool uses_own_libraries = false;
 };
 
+// The readable names of the side's loaded kernels that a change along the axis can have changed.
+std::set<std::string> LoadedKernelsReached(AxisId axis, const Evidence& side) {
+  std::set<std::string> names;
+  for (const v1::CompiledKernel& kernel : RunOf(side).loaded_kernels()) {
+    if (Reaches(axis, kernel.origin())) names.insert(ReadableName(kernel.mangled_name()));
+  }
+  return names;
+}
+
 // The words of the side's flags that the other side lacks.
 Strings FlagsOnlyOf(const Evidence& side, const Evidence& other) {
   Strings flags(side.spec->flags().begin(), side.spec->flags().end());
@@ -114,6 +126,7 @@ class EffectCheck {
     bool any_differs = false;
     bool any_has_effect = false;
     bool builds_differ = false;
+    std::vector<AxisId> differing;
     const std::string& label = candidate_.side.label();
     for (const Axis& axis : Axes()) {
       const bool differs = Differs(axis);
@@ -129,12 +142,17 @@ class EffectCheck {
       if (!differs) continue;
       any_differs = true;
       any_has_effect |= why.empty();
-      builds_differ |= axis.id != AxisId::kSource && axis.reach != Reach::kRun;
+      builds_differ |= axis.decides_compilers();
+      differing.push_back(axis.id);
     }
     effect.is_none = any_differs && !any_has_effect;
-    if (builds_differ && !origins_.uses_own_libraries)
+    if (has_no_build()) {
+      effect.unreached_kernels = UnreachedWithNoBuild(differing);
+    } else if (builds_differ && !origins_.uses_own_libraries) {
       effect.unreached_kernels = origins_.not_compiled;
-    if (builds_differ && !origins_.any_launched() && HasMetrics()) {
+    }
+    const bool any_launched = !LaunchedBy(base_).empty() || !LaunchedBy(candidate_).empty();
+    if (builds_differ && !any_launched && HasMetrics() && !effect.is_none) {
       effect.findings.push_back(MakeFinding(
           FindingKind::kUnprovenEffect,
           fmt::format("no launch was traced, so nothing proves that the metrics of {} came from "
@@ -146,6 +164,36 @@ class EffectCheck {
 
  private:
   bool timed() const { return candidate_.side.state() == v1::SIDE_STATE_TIMED; }
+
+  bool has_no_build() const { return candidate_.build->is_no_build(); }
+
+  // Another source, environment or driver can change any kernel.
+  std::set<std::string> UnreachedWithNoBuild(const std::vector<AxisId>& differing) const {
+    const auto decides_compilers = [](AxisId axis) { return AxisOf(axis).decides_compilers(); };
+    if (differing.empty() || !std::ranges::all_of(differing, decides_compilers)) return {};
+    std::set<std::string> unreached;
+    for (const Evidence* side : {&base_, &candidate_}) {
+      std::set<std::string> reached;
+      for (const AxisId axis : differing) reached.merge(LoadedKernelsReached(axis, *side));
+      for (const std::string& mangled : LaunchedBy(*side)) {
+        if (!reached.contains(ReadableName(mangled))) unreached.insert(ReadableName(mangled));
+      }
+    }
+    return unreached;
+  }
+
+  std::string WhyNoEffectWithNoBuild(AxisId axis) const {
+    if (!timed()) return "nothing was run";
+    for (const Evidence* side : {&candidate_, &base_}) {
+      const v1::VariantRun& run = RunOf(*side);
+      // Without a trace, a call of the variant's compilers is all the evidence that there can be.
+      if (LaunchedBy(*side).empty() && run.has_compile_seconds()) continue;
+      if (!LoadedKernelsReached(axis, *side).empty()) continue;
+      if (LoadedKernelsReached(AxisId::kToolkit, *side).empty()) return WhyNothingWasSupplied(run);
+      return "it does not apply to the compilers that made the program's kernels";
+    }
+    return "";
+  }
 
   bool HasMetrics() const {
     const auto has_metrics = [](const v1::ProcessRecord& process) {
@@ -165,9 +213,7 @@ class EffectCheck {
 
   // This and the functions below return "" if the setting took effect, or if that is unknown.
   std::string WhyNoEffect(AxisId axis) const {
-    if (axis != AxisId::kSource && AxisOf(axis).reach != Reach::kRun &&
-        candidate_.build->is_no_build())
-      return kWhyNoBuildIsReached;
+    if (has_no_build() && AxisOf(axis).decides_compilers()) return WhyNoEffectWithNoBuild(axis);
     switch (axis) {
       case AxisId::kSource:
         // A run gets its own revision's scripts, whatever was built.
@@ -181,6 +227,8 @@ class EffectCheck {
         return WhyPtxasHadNoEffect();
       case AxisId::kLibraries:
         return WhyLibrariesHadNoEffect();
+      case AxisId::kEnvironment:
+        return timed() ? "" : "nothing was run";
       case AxisId::kDriver:
         return WhyDriverHadNoEffect();
     }

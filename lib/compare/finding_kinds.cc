@@ -20,6 +20,7 @@ constexpr FindingKindInfo kFindingKinds[] = {
     {FindingKind::kCodeSize, "code_size"},
     {FindingKind::kCompileTime, "compile_time"},
     {FindingKind::kSignature, "signature"},
+    {FindingKind::kSpecialisation, "specialisation"},
     {FindingKind::kLaunchCount, "launch_count"},
     {FindingKind::kLaunchShape, "launch_shape"},
     {FindingKind::kSlowerShape, "slower_shape"},

@@ -33,6 +33,7 @@ enum class FindingKind {
   kCodeSize,
   kCompileTime,
   kSignature,
+  kSpecialisation,
   // A kernel's launches and times.
   kLaunchCount,
   kLaunchShape,

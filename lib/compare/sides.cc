@@ -2,6 +2,7 @@
 
 #include <absl/time/time.h>
 #include <fmt/ranges.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <cmath>
@@ -12,6 +13,7 @@
 #include "lib/compare/code_findings.h"
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/findings.h"
+#include "lib/compare/origins.h"
 #include "lib/stats/decision.h"
 #include "lib/stats/interval.h"
 #include "lib/text/text.h"
@@ -73,7 +75,11 @@ v1::Side DescribeSide(const Evidence& evidence, v1::Comparison& comparison) {
   *side.mutable_calls() = evidence.build->calls();
   *side.mutable_stages() = evidence.build->stages();
   side.set_ptx_only(evidence.spec->ptx_only());
-  side.set_driver(RunOf(evidence).driver());
+  const v1::VariantRun& run = RunOf(evidence);
+  side.set_driver(run.driver());
+  side.set_environment(run.environment());
+  if (run.has_compile_seconds()) side.set_jit_seconds(run.compile_seconds());
+  if (run.has_load_seconds()) side.set_load_seconds(run.load_seconds());
   if (evidence.build->outcome() == v1::BUILD_OUTCOME_BUILT) {
     if (!evidence.build->is_no_build()) side.set_compile_seconds(evidence.build->seconds());
   }
@@ -165,6 +171,27 @@ std::string LoadedOnlyBy(const Evidence& side, const Evidence& other) {
   return libraries.empty() ? "none" : fmt::to_string(fmt::join(libraries, " "));
 }
 
+// The packages that `side` has and `other` lacks, or has in another version.
+std::string PackagesOnlyOf(const Evidence& side, const Evidence& other) {
+  constexpr std::size_t kMaxListed = 12;
+  const auto& others = RunOf(other).packages();
+  Strings packages;
+  for (const auto& [name, version] : RunOf(side).packages()) {
+    if (!others.contains(name) || others.at(name) != version)
+      packages.push_back(name + " " + version);
+  }
+  // Those that hold or compile kernels come first.
+  std::ranges::sort(packages, {}, [](const std::string& package) {
+    return std::pair(!RE2::PartialMatch(package, "^(lib)?(nv|cu|nccl|(py)?torch|triton|jax|numba)"),
+                     package);
+  });
+  if (packages.size() > kMaxListed) {
+    packages[kMaxListed - 1] = fmt::format("and {} more", packages.size() - kMaxListed + 1);
+    packages.resize(kMaxListed);
+  }
+  return packages.empty() ? "none" : fmt::to_string(fmt::join(packages, ", "));
+}
+
 }  // namespace
 
 const v1::VariantRun& RunOf(const Evidence& evidence) {
@@ -193,6 +220,14 @@ std::set<std::string> LaunchedBy(const Evidence& evidence) {
   return names;
 }
 
+void CompleteBuild(Evidence& evidence) {
+  if (!evidence.build->is_no_build() && RunOf(evidence).loaded_kernels().empty()) return;
+  auto completed = std::make_shared<v1::BuildResult>(*evidence.build);
+  AddLoadedKernels(RunOf(evidence), *completed);
+  evidence.build = completed.get();
+  evidence.completed_build = std::move(completed);
+}
+
 void DescribeSides(const Evidence& base, const Evidence* candidate, v1::Comparison& comparison) {
   *comparison.mutable_base() = DescribeSide(base, comparison);
   if (candidate == nullptr) return;
@@ -204,6 +239,10 @@ void DescribeSides(const Evidence& base, const Evidence* candidate, v1::Comparis
   Differences differences;
   AddAxisDifferences(base, *candidate, comparison, differences);
   AddIncidentalDifferences(base, *candidate, differences);
+  if (!RunOf(base).packages().empty() && !RunOf(*candidate).packages().empty()) {
+    AddDifference(kPackagesDifference, PackagesOnlyOf(base, *candidate),
+                  PackagesOnlyOf(*candidate, base), differences);
+  }
   if (comparison.base().processes() > 0 && comparison.candidate().processes() > 0) {
     AddDifference(kLoadedLibrariesDifference, LoadedOnlyBy(base, *candidate),
                   LoadedOnlyBy(*candidate, base), differences);

@@ -17,6 +17,9 @@ inline constexpr char kUnnamedLaunch[] = "?";
 // The mangled names of the kernels that any process of the variant launched or tried to launch.
 std::set<std::string> LaunchedBy(const Evidence& evidence);
 
+// Adds the kernels that the side's whole runs loaded to its build.
+void CompleteBuild(Evidence& evidence);
+
 // Fills in the sides, all that differs between them, and findings about their runs.
 void DescribeSides(const Evidence& base, const Evidence* candidate, v1::Comparison& comparison);
 

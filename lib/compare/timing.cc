@@ -112,9 +112,9 @@ class TimeComparer {
     if (HandOverNoisyKernels()) DecideQuestions();
   }
 
-  BenchmarkTiming Run(const std::function<bool(const std::string&)>& same_code) && {
+  BenchmarkTiming Run(const CodeLookup& code_of) && {
     std::size_t i = 0;
-    for (const auto& [name, series] : kernels_) JudgeKernel(name, series, same_code, i++);
+    for (const auto& [name, series] : kernels_) JudgeKernel(name, series, code_of(name), i++);
     for (const auto& [name, metric] : metrics_) {
       result_.metrics.push_back(
           MetricRow(name, metric, TimingOf(metric.series, questions_[i], decisions_[i])));
@@ -230,8 +230,8 @@ class TimeComparer {
     if (doubt != Doubt::kNone) result_.doubts.replays.insert(replay.kernel);
   }
 
-  void JudgeKernel(const std::string& name, const KernelSeries& series,
-                   const std::function<bool(const std::string&)>& same_code, std::size_t i) {
+  void JudgeKernel(const std::string& name, const KernelSeries& series, const KnownCode& code,
+                   std::size_t i) {
     KernelTiming& kernel = result_.kernels[name];
     kernel.base_sample = series.longest[kBaseSide];
     kernel.candidate_sample = series.longest[kCandidateSide];
@@ -246,20 +246,20 @@ class TimeComparer {
     const std::optional<Estimate>& estimate = questions_[i].estimate;
     const bool is_striking = estimate && std::abs(estimate->change) > kStrikingChange;
     const double share = std::max(ShareOf(series, kBaseSide), ShareOf(series, kCandidateSide));
-    if (replay == nullptr &&
+    if (replay == nullptr && !code.is_beyond_reach &&
         (share >= kNoticeableShare || is_striking || spec_.effort().thorough()))
       result_.doubts.needs_whole_runs = true;
     // Without an interval, the times cannot lean towards a change, but they can be striking.
     const bool suggests_change = decisions_[i].leaning || (is_striking && estimate->freedom == 0);
     kernel.same_by_code = kernel.timing.verdict() == v1::VERDICT_INCONCLUSIVE && !suggests_change &&
-                          series.shapes_match && !spec_.effort().samples_only() && same_code(name);
+                          series.shapes_match && !spec_.effort().samples_only() && code.is_same;
     if (kernel.same_by_code) {
       kernel.timing.set_verdict(v1::VERDICT_SAME);
     } else if (ended_early_ && !series.shapes_match && kernel.timing.has_ratio()) {
       // Its total time depends on where each side was ended.
       kernel.timing.set_verdict(v1::VERDICT_INCONCLUSIVE);
     } else if (replay == nullptr) {
-      RecordWholeRunDoubt(i);
+      if (!code.is_beyond_reach) RecordWholeRunDoubt(i);
     } else {
       RecordReplayDoubt(*replay, kernel, static_cast<int>(series.compared.values[kBaseSide].size()),
                         i);
@@ -354,9 +354,8 @@ void CopyVerdict(const v1::Timing& timing, v1::KernelComparison& row) {
 }
 
 BenchmarkTiming CompareTimes(const TimedVariant& base, const TimedVariant& candidate,
-                             const v1::RunSpec& spec,
-                             const std::function<bool(const std::string&)>& same_code) {
-  return TimeComparer(base, candidate, spec).Run(same_code);
+                             const v1::RunSpec& spec, const CodeLookup& code_of) {
+  return TimeComparer(base, candidate, spec).Run(code_of);
 }
 
 }  // namespace warpwatch

@@ -55,10 +55,18 @@ struct BenchmarkTiming {
   double effort_needed = 0;
 };
 
-// `same_code` says whether a kernel's machine code is identical on both sides.
+// What is known of a kernel besides its times.
+struct KnownCode {
+  // Whether its machine code is identical on both sides.
+  bool is_same = false;
+  // Whether nothing that differs between the sides can change it, so that it is not worth
+  // measuring.
+  bool is_beyond_reach = false;
+};
+using CodeLookup = std::function<KnownCode(const std::string& name)>;
+
 BenchmarkTiming CompareTimes(const TimedVariant& base, const TimedVariant& candidate,
-                             const v1::RunSpec& spec,
-                             const std::function<bool(const std::string&)>& same_code);
+                             const v1::RunSpec& spec, const CodeLookup& code_of);
 
 // Copies the verdict, the ratio and its interval.
 void CopyVerdict(const v1::Timing& timing, v1::KernelComparison& row);

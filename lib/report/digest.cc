@@ -67,6 +67,10 @@ Strings LocalMemoryOfAdded(const v1::KernelComparison& row) {
   return notes;
 }
 
+bool IsForeign(const v1::KernelComparison& row) {
+  return row.origin() == v1::CODE_ORIGIN_ELSEWHERE && HasFinding(row, FindingKind::kNoEffect);
+}
+
 bool IsNotable(const v1::KernelComparison& row) {
   return IsRegression(row.verdict()) || row.verdict() == v1::VERDICT_FASTER ||
          HasFinding(row, FindingKind::kOverBudget) || HasFinding(row, FindingKind::kWrongOutput) ||

@@ -34,4 +34,8 @@ bool IsNotable(const v1::KernelComparison& row);
 // A kernel's time per launch, or a metric's value, on both sides.
 std::string ValueCell(const v1::KernelComparison& row);
 
+// Whether the kernel is a library's that the variant did not supply. A framework launches dozens,
+// so they are counted and not listed.
+bool IsForeign(const v1::KernelComparison& row);
+
 }  // namespace warpwatch

@@ -128,7 +128,8 @@ std::string StageWords(v1::Stage stage) {
       {v1::STAGE_LIBRARY, "the libraries"},
       {v1::STAGE_FLAGS, "the flags"},
       {v1::STAGE_SOURCE, "the source"},
-      {v1::STAGE_HOST_COMPILER, "the host compiler"}};
+      {v1::STAGE_HOST_COMPILER, "the host compiler"},
+      {v1::STAGE_ENVIRONMENT, "the environment"}};
   return kWords.contains(stage) ? kWords.at(stage) : "an unknown stage";
 }
 

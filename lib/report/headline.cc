@@ -146,7 +146,7 @@ Strings DescribeUncompared(const v1::Comparison& comparison, UncomparedGroups wh
                            int max_names) {
   std::set<std::string_view> rows;
   for (const v1::KernelComparison& row : comparison.kernels()) {
-    if (WhyNotCompared(comparison, row)) rows.insert(row.name());
+    if (WhyNotCompared(comparison, row) && !IsForeign(row)) rows.insert(row.name());
   }
   const auto has_row = [&](const std::string& name) { return rows.contains(name); };
   Strings lines;

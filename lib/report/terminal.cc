@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 #include <map>
 #include <set>
@@ -128,7 +129,7 @@ std::vector<Row> RowsOf(const Section& section, bool all, bool metrics) {
       const bool untraced = !metrics && comparison->base().state() == v1::SIDE_STATE_TIMED &&
                             !comparison->has_gpu_time();
       const bool has_content = (!failed && !untraced) || !NotesOf(kernel).empty();
-      if (kernel.has_metric() == metrics && (all || has_content))
+      if (kernel.has_metric() == metrics && (all || (has_content && !IsForeign(kernel))))
         rows.push_back({comparison, &kernel});
     }
   }
@@ -226,6 +227,18 @@ std::string ProcessesCell(const v1::Comparison& comparison) {
   return fmt::format("{} + {}", whole, Count(comparison.replays(), "replay"));
 }
 
+void AddRunTimeRows(const v1::Comparison& comparison, Table& table) {
+  const auto add = [&](const char* activity, auto has, auto seconds) {
+    Pair pair{.has_two_sides = comparison.has_candidate()};
+    if (std::invoke(has, comparison.base())) pair.base = std::invoke(seconds, comparison.base());
+    if (std::invoke(has, comparison.candidate()))
+      pair.candidate = std::invoke(seconds, comparison.candidate());
+    if (pair.base || pair.candidate) table.Add({"", activity, "", "", "", SecondsCell(pair)});
+  };
+  add("  compiling at run time", &v1::Side::has_jit_seconds, &v1::Side::jit_seconds);
+  add("  loading modules", &v1::Side::has_load_seconds, &v1::Side::load_seconds);
+}
+
 std::string BenchmarkTable(const Section& section, bool coloured) {
   Table table({"TOTAL", "BENCHMARK", ">GPU TIME", ">CHANGE", ">PROCESSES", ">COMPILE TIME"});
   for (const v1::Comparison* comparison : section) {
@@ -243,6 +256,7 @@ std::string BenchmarkTable(const Section& section, bool coloured) {
     table.Add({VerdictWords(total.verdict()), comparison->benchmark(), SecondsCell(gpu),
                ChangeCell(total), ProcessesCell(*comparison), SecondsCell(compile)},
               {}, ColourOf(total.verdict()));
+    AddRunTimeRows(*comparison, table);
   }
   return table.Render(coloured);
 }

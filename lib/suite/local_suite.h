@@ -44,6 +44,8 @@ struct SuiteOptions {
   // Libraries and arguments apply only to a single file; a manifest gives its own.
   Strings libraries;
   Strings arguments;
+  // Whether the job's variants choose the Python environment, which then supplies the interpreter.
+  bool has_environments = false;
   Interpreter python;
 };
 

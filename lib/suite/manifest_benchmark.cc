@@ -103,6 +103,7 @@ void ReadMeasures(const ManifestTable& table, v1::Benchmark& benchmark) {
   benchmark.set_ignore_outputs(!kernels.Boolean("compare_outputs").value_or(true));
   for (const std::string& part : kernels.List("include")) benchmark.add_include_kernels(part);
   for (const std::string& part : kernels.List("exclude")) benchmark.add_exclude_kernels(part);
+  benchmark.set_jit(table.Boolean("jit").value_or(false));
   benchmark.set_untraced(!table.Boolean("trace").value_or(true));
   if (const auto threshold = ReadThreshold(table)) benchmark.set_threshold(*threshold);
 }
@@ -136,7 +137,7 @@ void ReadBuildAndCommand(const ManifestTable& table, const v1::Suite& suite,
 
 v1::Benchmark ReadBenchmark(const ManifestTable& table, const v1::Suite& suite) {
   table.AllowKeys({"name", "build", "command", "parameters", "environment", "data", "timeout",
-                   "threshold", "check", "metrics", "results", "kernels", "trace", "quick"});
+                   "threshold", "check", "metrics", "results", "kernels", "trace", "quick", "jit"});
   v1::Benchmark benchmark;
   benchmark.set_name(table.Text("name").value_or(""));
   if (benchmark.name().empty()) table.Fail("name", "a benchmark needs a name");

@@ -15,7 +15,16 @@
 
 namespace warpwatch {
 
-enum class AxisId { kSource, kToolkit, kPtxas, kLibraries, kFlags, kHostCompiler, kDriver };
+enum class AxisId {
+  kSource,
+  kToolkit,
+  kPtxas,
+  kLibraries,
+  kFlags,
+  kHostCompiler,
+  kEnvironment,
+  kDriver
+};
 
 // The versions that the fleet offers for an axis. They have an order, so they can be bisected.
 enum class Catalog { kNone, kToolkits, kHostCompilers, kDrivers };
@@ -64,6 +73,7 @@ struct Axis {
   std::string example_path;
 
   bool has_versions() const { return catalog != Catalog::kNone; }
+  bool decides_compilers() const { return id != AxisId::kSource && reach != Reach::kRun; }
   bool can_be_swept() const { return !sweep_help.empty(); }
 };
 

@@ -11,6 +11,18 @@ const google::protobuf::FieldDescriptor* FieldOf(int number) {
   return Message::descriptor()->FindFieldByNumber(number);
 }
 
+// The fewest last parts of a path that no other path ends with: "new/.venv".
+std::string DistinctEnding(const std::string& path, const Strings& paths) {
+  std::size_t slash = path.size();
+  while (slash > 0 && (slash = path.rfind('/', slash - 1)) != std::string::npos) {
+    const auto ends_alike = [&](const std::string& other) {
+      return other != path && ("/" + other).ends_with(path.substr(slash));
+    };
+    if (std::ranges::none_of(paths, ends_alike)) return path.substr(slash + 1);
+  }
+  return path;
+}
+
 }  // namespace
 
 std::string SettingOf(const Axis& axis, const v1::Variant& variant) {
@@ -61,6 +73,10 @@ std::vector<AxisValue> RequestedValues(const Axis& axis, const v1::JobRequest& r
       values.push_back({.label = flag_set.label()});
       *values.back().setting.mutable_flags() = flag_set.flags();
     }
+  } else if (axis.id == AxisId::kEnvironment) {
+    const Strings names = RequestedVersions(axis, request);
+    for (const std::string& name : names)
+      values.push_back(VersionValue(axis, DistinctEnding(name, names), name));
   } else {
     for (const std::string& version : RequestedVersions(axis, request))
       values.push_back(VersionValue(axis, version, version));
@@ -86,6 +102,12 @@ void RequestVersion(const Axis& axis, const std::string& version, v1::JobRequest
   } else {
     v1::JobRequest::GetReflection()->SetString(&request, field, version);
   }
+}
+
+bool NamesCompilers(const v1::JobRequest& request) {
+  return std::ranges::any_of(Axes(), [&](const Axis& axis) {
+    return axis.decides_compilers() && !RequestedValues(axis, request).empty();
+  });
 }
 
 bool TakesSeveral(const Axis& axis) {

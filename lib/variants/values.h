@@ -47,4 +47,7 @@ std::string RecordedValue(const Axis& axis, const v1::Entry& entry);
 // The version in that value, for an axis that has versions.
 std::string RecordedVersion(const Axis& axis, const v1::Entry& entry);
 
+// Whether the request has a value along any axis that decides the compilers.
+bool NamesCompilers(const v1::JobRequest& request);
+
 }  // namespace warpwatch

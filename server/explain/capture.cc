@@ -1,6 +1,8 @@
 #include "server/explain/capture.h"
 
 #include "lib/bundle/bundle.h"
+#include "lib/compare/finding_kinds.h"
+#include "lib/compare/origins.h"
 #include "lib/compare/verdict.h"
 #include "server/explain/setting_builds.h"
 #include "server/explain/symptom.h"
@@ -16,7 +18,13 @@ std::string WhyNoCapture(const Symptom& symptom) {
   if (!inquiry.has_settings() || !inquiry.has_guide())
     return "the job's builds or its GPU's workers are not able to; submit it again on current "
            "workers";
-  if (symptom.row().code_digest().empty()) return "the job did not compile it";
+  const v1::KernelComparison& row = symptom.row();
+  if (row.code_digest().empty() || row.origin() == v1::CODE_ORIGIN_ELSEWHERE)
+    return "the job did not compile it";
+  if (row.origin() != v1::CODE_ORIGIN_UNSPECIFIED && !IsAssembledAtRunTime(row.origin()))
+    return "NVRTC, nvJitLink or nvcc compiled it at run time";
+  if (HasFinding(row, FindingKind::kSpecialisation))
+    return "the sides ran different specialisations of it";
   if (!CanBeReassembled(inquiry.comparison().base()) ||
       !CanBeReassembled(inquiry.comparison().candidate()))
     return "with -rdc, -dlto or -G, ptxas alone does not give its machine code";
@@ -24,10 +32,11 @@ std::string WhyNoCapture(const Symptom& symptom) {
   return "";
 }
 
-v1::Variant KernelAlone(const v1::InquirySide& side, const std::string& kernel) {
+v1::Variant KernelAlone(const v1::InquirySide& side, const v1::KernelComparison& row) {
   v1::Variant variant = side.variant();
-  variant.add_settings()->set_kernel(kernel);
+  variant.add_settings()->set_kernel(row.name());
   variant.mutable_reassembly()->set_artifact(side.artifact());
+  if (IsAssembledAtRunTime(row.origin())) *variant.mutable_reassembly() = side.loaded();
   variant.mutable_reassembly()->set_for_capture(true);
   return variant;
 }
@@ -36,8 +45,8 @@ void CaptureKernel(const Symptom& symptom, v1::Explanation& explanation) {
   explanation.set_capture_error(WhyNoCapture(symptom));
   if (!explanation.capture_error().empty()) return;
   Lab& lab = symptom.lab();
-  const std::array variants = {KernelAlone(lab.inquiry().base(), explanation.name()),
-                               KernelAlone(lab.inquiry().candidate(), explanation.name())};
+  const std::array variants = {KernelAlone(lab.inquiry().base(), symptom.row()),
+                               KernelAlone(lab.inquiry().candidate(), symptom.row())};
   const Result* result = nullptr;
   for (const v1::Variant& variant : variants) {
     result = lab.Try(variant, v1::CARE_CAPTURE, "minimal bundle", {symptom.Focus()});

@@ -71,6 +71,14 @@ void DescribeSide(const StoredJob& job, const v1::PlannedComparison& planned, co
   *described.mutable_spec() = build.spec();
   if (build.task() != 0)
     described.set_artifact(job.tasks.at(build.task()).result.build().artifact());
+  for (const v1::PlannedRun& run : planned.runs()) {
+    const v1::RunResult& result = job.tasks.at(run.task()).result.run();
+    if (result.artifact().empty() ||
+        std::ranges::count(result.variants(), build.variant(), &v1::VariantRun::index) == 0)
+      continue;
+    described.mutable_loaded()->set_artifact(result.artifact());
+    described.mutable_loaded()->set_folder(fmt::format("{}/loaded", build.variant()));
+  }
 }
 
 // Whether an online worker's toolkit of that version accepts that version of GCC.

@@ -128,7 +128,8 @@ class SettingChooser {
 std::string WhyNoSettings(const v1::KernelComparison& row) {
   if (row.has_metric()) return "is a metric";
   if (row.name().ends_with(']')) return "shares its name with another kernel";
-  if (row.code_digest().empty()) return "comes from a library, or is compiled at run time";
+  if (row.code_digest().empty() || row.origin() != v1::CODE_ORIGIN_UNSPECIFIED)
+    return "comes from a library, or is compiled at run time";
   return IsToolkitKernel(row.name()) ? "is defined in the toolkit's headers" : "";
 }
 

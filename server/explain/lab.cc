@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "lib/patch/setting.h"
+#include "lib/suite/no_build.h"
 #include "lib/text/version.h"
 #include "lib/variants/values.h"
 #include "server/jobs/report.h"
@@ -21,6 +22,8 @@ constexpr int kWholeRounds = 8;
 // Equal for variants that would give the same result in a step of that kind.
 std::string KeyOf(v1::Variant variant, v1::Care care) {
   variant.clear_label();
+  // RequestFor adds this kind.
+  if (variant.settings().empty()) variant.clear_reassembly();
   for (const Axis& axis : Axes()) {
     const bool is_default = axis.follows_toolkit && SettingOf(axis, variant) == variant.toolkit();
     const bool is_unused = axis.reach == Reach::kRun && care == v1::CARE_BUILD;
@@ -61,6 +64,22 @@ Strings KernelsAnswered(const v1::Focus& focus, std::uint32_t variant) {
     if (std::ranges::count(kernel.variants(), variant) > 0) names.push_back(kernel.name());
   }
   return names;
+}
+
+// With no build, a variant's machine code is found by assembling the PTX that one of the job's
+// sides loaded. Null if neither can have the variant's PTX.
+const v1::InquirySide* DonorOfPtx(const v1::Inquiry& inquiry, const v1::Variant& variant) {
+  const v1::InquirySide* donor = nullptr;
+  for (const v1::InquirySide* side : {&inquiry.base(), &inquiry.candidate()}) {
+    const v1::Variant& own = side->variant();
+    const bool has_its_ptx = IsNoBuild(side->spec().build()) && side->has_loaded() &&
+                             own.revision().snapshot() == variant.revision().snapshot() &&
+                             own.environment() == variant.environment();
+    // A replay needs the base's PTX, but a listing must show the side's own.
+    const bool is_listed = !variant.listed_kernels().empty() && own.toolkit() == variant.toolkit();
+    if (has_its_ptx && (donor == nullptr || is_listed)) donor = side;
+  }
+  return donor;
 }
 
 std::string SettingWords(const v1::Variant& variant) {
@@ -180,6 +199,7 @@ v1::JobRequest Lab::RequestFor(v1::Care care, const PendingStep& step) const {
   request.add_archs(inquiry_.comparison().arch());
   request.set_git_commit(job.git_commit());
   request.set_salt(job.salt());
+  *request.mutable_environment_files() = job.environment_files();
   request.set_no_run(care == v1::CARE_BUILD);
   if (inquiry_.has_benchmark()) *suite.add_benchmarks() = inquiry_.benchmark();
   if (care != v1::CARE_BUILD) {
@@ -189,7 +209,11 @@ v1::JobRequest Lab::RequestFor(v1::Care care, const PendingStep& step) const {
   }
   std::vector<v1::Variant> sides = {care == v1::CARE_WHOLE ? candidate() : base()};
   sides.insert(sides.end(), step.variants.begin(), step.variants.end());
-  for (v1::Variant& side : sides) side.set_label(LabelOf(side));
+  for (v1::Variant& side : sides) {
+    side.set_label(LabelOf(side));
+    const v1::InquirySide* donor = DonorOfPtx(inquiry_, side);
+    if (donor != nullptr && side.settings().empty()) *side.mutable_reassembly() = donor->loaded();
+  }
   NumberEqualLabels(sides);
   request.mutable_variants()->Assign(sides.begin(), sides.end());
   return request;
@@ -230,6 +254,7 @@ std::string Lab::WordsAlong(const Axis& axis, const v1::Variant& variant) const 
     case AxisId::kSource:
       return base().revision().snapshot() == candidate().revision().snapshot() ? "" : value;
     case AxisId::kToolkit: {
+      if (!UsesToolkit(inquiry_.base().spec())) return "";
       const std::string ptxas = EffectiveValue(AxisOf(AxisId::kPtxas), variant);
       return ptxas == value ? ShortName(value) : MixedName(value, ptxas);
     }
@@ -245,6 +270,8 @@ std::string Lab::WordsAlong(const Axis& axis, const v1::Variant& variant) const 
       });
       return ShellJoin(flags);
     }
+    case AxisId::kEnvironment:
+      return base().environment() == candidate().environment() ? "" : "in " + value;
     default:
       if (value == EffectiveValue(axis, base()) && value == EffectiveValue(axis, candidate()))
         return "";
@@ -257,6 +284,7 @@ std::string Lab::LabelOf(const v1::Variant& variant) const {
   for (const Axis& axis : Axes()) parts.push_back(WordsAlong(axis, variant));
   parts.push_back(SettingWords(variant));
   std::erase(parts, "");
+  if (parts.empty()) return "its environment";
   return fmt::to_string(fmt::join(parts, " "));
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "lib/codegen/arch.h"
+#include "lib/compare/origins.h"
 #include "lib/compare/verdict.h"
 #include "lib/patch/setting.h"
 #include "lib/suite/no_build.h"
@@ -38,8 +40,15 @@ class Proposer {
     if (axis_.id == AxisId::kFlags) AddSingleFlags();
     // Another driver runs the same machine code, unless it compiles the PTX itself.
     const bool flags_may_help = axis_.reach != Reach::kRun || lab_.candidate().ptx_only();
-    if (flags_may_help && !IsNoBuild(lab_.inquiry().candidate().spec().build())) AddUsualFlags();
-    if (axis_.id == AxisId::kToolkit && !lab_.candidate().ptx_only()) AddMixedToolchains();
+    const v1::CodeOrigin origin = symptom_.row().origin();
+    const bool has_build = !IsNoBuild(lab_.inquiry().candidate().spec().build());
+    const bool nvcc_compiles_it =
+        origin == v1::CODE_ORIGIN_NVCC || (has_build && origin == v1::CODE_ORIGIN_UNSPECIFIED);
+    if (flags_may_help && nvcc_compiles_it) AddUsualFlags();
+    if (flags_may_help && IsAssembledAtRunTime(origin)) AddVariables(origin);
+    if (axis_.id == AxisId::kToolkit && !lab_.candidate().ptx_only() && nvcc_compiles_it)
+      AddMixedToolchains();
+    if (axis_.id == AxisId::kToolkit && cause_.libraries_are_to_blame) AddOldLibraries();
     Add(v1::WORKAROUND_KIND_REVERT, "going back to " + NameAlongAxis(cause_.good), cause_.good);
     return std::move(proposals_);
   }
@@ -124,6 +133,35 @@ class Proposer {
     }
   }
 
+  // Each is tried through the variant's options, which give ptxas what the variable would.
+  void AddVariables(v1::CodeOrigin origin) {
+    const auto add_option = [&](const std::string& label, const std::string& option) {
+      v1::Variant variant = lab_.candidate();
+      variant.add_flags("-Xptxas=" + option);
+      Add(v1::WORKAROUND_KIND_VARIABLE, label, variant);
+    };
+    const Axis& ptxas = AxisOf(AxisId::kPtxas);
+    const std::string good = EffectiveValue(ptxas, cause_.good);
+    const std::string root = ptxas.example_path + lab_.ShortName(good);
+    const v1::Variant with_good_ptxas = WithVersion(lab_.candidate(), ptxas, good);
+    const bool is_broken = symptom_.row().verdict() == v1::VERDICT_BROKEN;
+    if (origin == v1::CODE_ORIGIN_XLA) {
+      Add(v1::WORKAROUND_KIND_VARIABLE,
+          fmt::format("CUDA_ROOT={} XLA_FLAGS='{}'", root, kXlaPtxasFlags), with_good_ptxas);
+      if (is_broken) add_option("XLA_FLAGS=--xla_gpu_disable_gpuasm_optimizations=true", "-O0");
+    }
+    if (origin != v1::CODE_ORIGIN_TRITON) return;
+    constexpr int kBlackwell = 10;
+    const bool is_blackwell =
+        Arch::Parse(lab_.inquiry().comparison().arch()).value_or(Arch()).major >= kBlackwell;
+    Add(v1::WORKAROUND_KIND_VARIABLE,
+        fmt::format("TRITON_PTXAS{}_PATH={}/bin/ptxas", is_blackwell ? "_BLACKWELL" : "", root),
+        with_good_ptxas);
+    Strings options = {"--register-usage-level=0", "--register-usage-level=10", "-O2", "-O1"};
+    if (is_broken) options.emplace_back("-O0");
+    for (const std::string& option : options) add_option("PTXAS_OPTIONS=" + option, option);
+  }
+
   void AddMixedToolchains() {
     const std::string& good = cause_.good.toolkit();
     const std::string& bad = lab_.candidate().toolkit();
@@ -132,7 +170,11 @@ class Proposer {
       variant.set_ptxas_toolkit(ptxas);
       Add(v1::WORKAROUND_KIND_MIXED_TOOLCHAIN, lab_.MixedName(front_end, ptxas), variant);
     }
-    if (!cause_.libraries_are_to_blame) return;
+  }
+
+  void AddOldLibraries() {
+    const std::string& good = cause_.good.toolkit();
+    const std::string& bad = lab_.candidate().toolkit();
     Add(v1::WORKAROUND_KIND_MIXED_TOOLCHAIN,
         fmt::format("{} with {}'s libraries", lab_.ShortName(bad), lab_.ShortName(good)),
         WithVersion(lab_.candidate(), AxisOf(AxisId::kLibraries), good));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lib/compare/origins.h"
 #include "lib/variants/differences.h"
 #include "lib/variants/values.h"
 
@@ -12,6 +13,7 @@ bool MayBeALibrary(const Symptom& symptom) {
   const v1::Inquiry& inquiry = symptom.lab().inquiry();
   const v1::BuildSpec& spec = inquiry.candidate().spec();
   const v1::KernelComparison& row = symptom.row();
+  if (IsFromCompilerLibrary(row.origin())) return true;
   const auto is_library = [&](const v1::Difference& difference) {
     return difference.what() == kLoadedLibrariesDifference ||
            std::ranges::count(spec.libraries(), difference.what(), &v1::Library::name) > 0;

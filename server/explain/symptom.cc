@@ -10,9 +10,11 @@
 #include "lib/blobs/digest.h"
 #include "lib/codegen/kernel_name.h"
 #include "lib/compare/finding_kinds.h"
+#include "lib/compare/origins.h"
 #include "lib/compare/timing.h"
 #include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
+#include "lib/suite/no_build.h"
 #include "lib/variants/values.h"
 
 namespace warpwatch {
@@ -74,12 +76,20 @@ Symptom::Symptom(Lab& lab, int subject)
   can_screen_ = CanScreen();
 }
 
+bool Symptom::IsKnownBeforeRunning() const {
+  if (!IsNoBuild(lab_.inquiry().base().spec().build()))
+    return row_.origin() == v1::CODE_ORIGIN_UNSPECIFIED;
+  return IsAssembledAtRunTime(row_.origin()) && !HasFinding(row_, FindingKind::kSpecialisation);
+}
+
 bool Symptom::CanScreen() const {
   const v1::Inquiry& inquiry = lab_.inquiry();
   const bool own_code_differs = row_.has_same_code() && !row_.same_code();
   if (!inquiry.launches().contains(subject_) || !needs_run() || !own_code_differs ||
       !row_.base_name().empty() || lab_.investigation().request().method() == v1::METHOD_PROCESS ||
       lab_.base().revision().snapshot() != lab_.candidate().revision().snapshot())
+    return false;
+  if (!IsKnownBeforeRunning() || lab_.base().environment() != lab_.candidate().environment())
     return false;
   if (HasWrongOutput(row_)) return true;
   const auto lists_it = [&](const v1::Uncompared& group) {
@@ -248,6 +258,7 @@ v1::Trial Symptom::Judge(const v1::Comparison& comparison) const {
 }
 
 std::string Symptom::CodeOf(const Result& built) const {
+  if (!IsKnownBeforeRunning()) return "";
   if (is_unplaced_failure() || row_.code_digest().empty()) return ProgramCodeOf(built);
   const v1::KernelComparison* row = FindRow(built.comparison, row_);
   return row == nullptr ? "" : row->code_digest();

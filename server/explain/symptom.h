@@ -48,6 +48,9 @@ class Symptom {
  private:
   // Equal for variants that must behave alike, provided that the cause is in the machine code.
   std::string BehaviourKey(const v1::Variant& variant, const Result& built) const;
+  // Whether a variant's build shows the subject's machine code, which a JIT compiler may not have
+  // made yet.
+  bool IsKnownBeforeRunning() const;
   bool CanScreen() const;
   bool Tells(const Result& screened) const;
   // No value if the comparison does not tell whether the kernel's output is right.

@@ -118,7 +118,7 @@ class WorkaroundSearch {
     const v1::Variant& variant = proposal.variant;
     const v1::Variant& candidate = lab_.candidate();
     for (const Axis& axis : Axes()) {
-      if (axis.has_versions() && axis.reach != Reach::kDeviceCode &&
+      if ((axis.has_versions() || axis.reach == Reach::kRun) && axis.reach != Reach::kDeviceCode &&
           SettingOf(axis, variant) != SettingOf(axis, candidate))
         return true;
     }
@@ -209,6 +209,7 @@ class WorkaroundSearch {
     // Other kinds may be meant to change the arithmetic, and are left to the benchmark's checks.
     const bool keeps_arithmetic = proposal.kind == v1::WORKAROUND_KIND_PATCH ||
                                   proposal.kind == v1::WORKAROUND_KIND_FLAGS ||
+                                  proposal.kind == v1::WORKAROUND_KIND_VARIABLE ||
                                   proposal.kind == v1::WORKAROUND_KIND_MIXED_TOOLCHAIN;
     const v1::KernelComparison* own = FindRow(fixed, symptom_.row());
     if (keeps_arithmetic && own != nullptr && own->output().state() == v1::OUTPUT_STATE_DIFFERENT &&

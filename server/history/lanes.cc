@@ -5,6 +5,7 @@
 
 #include "lib/schedule/cron.h"
 #include "lib/schedule/dates.h"
+#include "lib/suite/no_build.h"
 #include "lib/variants/values.h"
 #include "server/jobs/catalog.h"
 
@@ -17,6 +18,12 @@ constexpr char kAll[] = "all";
 
 // The lanes of a sweep are the product of its values along each axis.
 using LaneValues = std::map<AxisId, std::vector<AxisValue>>;
+
+// A sweep of scripts over environments leaves them their own compilers, unless it names others.
+bool KeepsOwnCompilers(const v1::JobRequest& request) {
+  return !request.environments().empty() && !NamesCompilers(request) &&
+         std::ranges::all_of(request.suite().builds(), IsNoBuild);
+}
 
 // Expands "all" and "newest:3" into releases such as "12.6". The base comes first.
 Strings ToolkitNames(const v1::Sweep& sweep, const Versions& known) {
@@ -44,6 +51,9 @@ std::vector<AxisValue> ToolkitValues(const v1::Sweep& sweep, const Fleet& fleet,
                                      Strings& not_covered) {
   const Versions known = KnownVersions(fleet, Catalog::kToolkits);
   const Versions online = OnlineVersions(fleet, Catalog::kToolkits);
+  // Every variant has a toolkit, even one that makes no use of it.
+  if (KeepsOwnCompilers(sweep.request()) && !online.empty())
+    return {{.setting = WithVersion({}, AxisOf(AxisId::kToolkit), *online.rbegin())}};
   std::vector<AxisValue> values;
   for (const std::string& name : ToolkitNames(sweep, known)) {
     const std::string version =
@@ -72,13 +82,32 @@ Versions SelectedNames(const Axis& axis, const v1::JobRequest& request, const Ve
   return names;
 }
 
-// The values along an axis that decides the build. No value: the sweep names some and has none.
+void DropUnofferedEnvironments(const v1::JobRequest& request, const Fleet& fleet,
+                               std::vector<AxisValue>& values, Strings& not_covered) {
+  std::erase_if(values, [&](const AxisValue& value) {
+    const std::string& name = value.setting.environment();
+    const auto offers_it = [&](const v1::Worker& worker) {
+      return worker.online() && worker.inventory().environments().contains(name);
+    };
+    if (!IsOfferedEnvironment(name, request) || std::ranges::any_of(fleet, offers_it)) return false;
+    not_covered.push_back(fmt::format("environment {}: no online worker offers it", name));
+    return true;
+  });
+}
+
+// The values along an axis that is the same for every GPU. No value: the sweep names some and has
+// none.
 std::optional<std::vector<AxisValue>> BuildValues(const Axis& axis, const v1::Sweep& sweep,
                                                   const Fleet& fleet, Strings& not_covered) {
   std::vector<AxisValue> values;
   if (!axis.has_versions()) {
     values = RequestedValues(axis, sweep.request());
-    if (values.size() == 1) values[0].label.clear();
+    if (axis.id != AxisId::kEnvironment || values.empty()) {
+      if (values.size() == 1) values[0].label.clear();
+      return values;
+    }
+    DropUnofferedEnvironments(sweep.request(), fleet, values, not_covered);
+    if (values.empty()) return std::nullopt;
     return values;
   }
   if (axis.id == AxisId::kToolkit) {
@@ -177,6 +206,7 @@ v1::JobRequest NightRequest(const v1::Sweep& sweep, const LaneValues& lanes) {
   v1::JobRequest request = sweep.request();
   std::vector<v1::Variant> variants(1);
   variants[0].mutable_revision()->set_snapshot(request.snapshot());
+  variants[0].set_keeps_own_compilers(KeepsOwnCompilers(request));
   for (const auto& [axis, values] : lanes) Multiply(AxisOf(axis), values, variants);
   std::ranges::stable_sort(variants, OlderVersion(), &v1::Variant::driver);
   request.mutable_variants()->Assign(variants.begin(), variants.end());
@@ -207,7 +237,9 @@ absl::Status ValidateSweep(const v1::Sweep& sweep) {
   if (sweep.name().size() > 100 || !RE2::FullMatch(sweep.name(), R"(\PC+)"))
     return BadInput("a sweep needs a name of up to 100 characters");
   RETURN_IF_ERROR(Schedule::Parse(sweep.schedule(), sweep.time_zone()));
-  if (VersionNumbers(sweep.base()).empty())
+  // A suite that is fetched each night may turn out to have builds.
+  const bool needs_base = sweep.has_git() || !KeepsOwnCompilers(sweep.request());
+  if (needs_base && VersionNumbers(sweep.base()).empty())
     return BadInput("a sweep needs a base toolkit, as in --base 12.4");
   for (const Axis& axis : Axes()) {
     if (!axis.can_be_swept() || !axis.has_versions()) continue;
@@ -232,7 +264,7 @@ NightPlan PlanNight(const v1::Sweep& sweep, const Fleet& fleet) {
   NightPlan plan;
   LaneValues lanes;
   for (const Axis& axis : Axes()) {
-    if (!axis.can_be_swept() || axis.reach == Reach::kRun) continue;
+    if (!axis.can_be_swept() || axis.id == AxisId::kDriver) continue;
     const auto values = BuildValues(axis, sweep, fleet, plan.not_covered);
     if (!values) return plan;
     lanes[axis.id] = *values;

@@ -37,12 +37,13 @@ v1::Entry EntryOf(const StoredJob& job, const v1::PlannedComparison& planned,
   *entry.mutable_time() = night.start_time();
   entry.set_job(job.summary.job());
   entry.set_variant(side.index);
-  entry.set_toolkit(side.spec->toolkit());
+  if (UsesToolkit(*side.spec)) entry.set_toolkit(side.spec->toolkit());
   entry.set_driver(job.plan.variants(static_cast<int>(side.index)).driver());
   entry.set_source((request.git_commit().empty() ? request.snapshot() : request.git_commit())
                        .substr(0, kShortDigestLength));
   entry.set_flags(ShellJoin({side.spec->flags().begin(), side.spec->flags().end()}));
   entry.set_host_compiler(side.spec->host_compiler());
+  entry.set_environment(job.plan.variants(static_cast<int>(side.index)).environment());
   if (side.run != nullptr) entry.set_gpu_uuid(side.run->environment().gpu().uuid());
   if (!planned.gpu().empty()) entry.set_workload(WorkloadOf(spec.benchmark()));
   if (side.side.state() == v1::SIDE_STATE_BROKEN) entry.set_broken(side.side.reason());

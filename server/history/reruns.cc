@@ -68,6 +68,7 @@ v1::JobRequest BuildRequest(const v1::Rerun& rerun, const v1::JobPlan& good,
   request.add_archs(track.arch());
   request.set_git_commit(bad.request().git_commit());
   request.set_salt(bad_build.salt());
+  *request.mutable_environment_files() = bad.request().environment_files();
   request.set_user(bad.request().user());
   request.set_background(true);
   request.set_purpose(

@@ -95,7 +95,7 @@ std::string WhyUnsupported(const Installation& installation, const v1::Variant& 
       return fmt::format("no worker has both toolkit {} and {}", toolkit.version(), other);
   }
   for (const v1::Toolkit* compiler : {&toolkit, installation.Sibling(spec.ptxas_toolkit())}) {
-    if (IsNoBuild(spec.build()) || std::ranges::count(compiler->archs(), spec.arch()) > 0) continue;
+    if (!UsesToolkit(spec) || std::ranges::count(compiler->archs(), spec.arch()) > 0) continue;
     return fmt::format("toolkit {} cannot build for {}; it has {}", compiler->version(),
                        spec.arch(), fmt::join(compiler->archs(), ", "));
   }
@@ -130,6 +130,7 @@ v1::BuildSpec SpecOfVariant(const v1::Build& build, const v1::Variant& variant,
   spec.set_pins_host_compiler(!variant.host_compiler().empty() &&
                               !variant.host_compiler_for_nvcc_only());
   spec.set_ptx_only(variant.ptx_only());
+  spec.set_keeps_own_compilers(variant.keeps_own_compilers() && IsNoBuild(spec.build()));
   *spec.mutable_listed_kernels() = variant.listed_kernels();
   *spec.mutable_settings() = variant.settings();
   if (variant.has_reassembly()) *spec.mutable_reassembly() = variant.reassembly();

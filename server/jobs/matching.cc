@@ -100,6 +100,23 @@ Strings BuildNeeds(const v1::BuildSpec& spec) {
   return needs;
 }
 
+Strings CompilerNeeds(const v1::BuildSpec& spec) {
+  Strings needs;
+  for (const std::string& version :
+       {spec.toolkit(), spec.ptxas_toolkit(), spec.library_toolkit()}) {
+    if (!version.empty()) needs.push_back(ToolkitNeed(version));
+  }
+  if (spec.pins_host_compiler())
+    needs.push_back(PartNeed(spec.toolkit(), spec.host_compiler(), /*version=*/""));
+  return needs;
+}
+
+bool IsOfferedEnvironment(const std::string& name, const v1::JobRequest& request) {
+  return !name.starts_with('/') && !request.environment_files().contains(name);
+}
+
+std::string EnvironmentNeed(const std::string& name) { return "environment " + name; }
+
 Strings DriversOf(const v1::Inventory& inventory) {
   Strings versions = {inventory.driver().version()};
   for (const v1::Driver& driver : inventory.other_drivers()) versions.push_back(driver.version());
@@ -118,6 +135,12 @@ Strings RunOffers(const v1::Inventory& inventory, const v1::Gpu& gpu) {
   for (const std::string& arch : CompatibleArchs(gpu.arch())) offers.push_back(ArchNeed(arch));
   for (const std::string& feature : inventory.features()) offers.push_back(FeatureNeed(feature));
   for (const auto& [key, value] : inventory.labels()) offers.push_back(LabelNeed(key, value));
+  for (const auto& [name, root] : inventory.environments()) offers.push_back(EnvironmentNeed(name));
+  for (const v1::Toolkit& toolkit : inventory.toolkits()) {
+    if (!toolkit.host_compilers().empty()) offers.push_back(ToolkitNeed(toolkit.version()));
+    for (const v1::HostCompiler& compiler : toolkit.host_compilers())
+      offers.push_back(PartNeed(toolkit.version(), compiler.name(), /*version=*/""));
+  }
   // Driver 580.65.06 satisfies a need for "580", "580.65" or "580.65.06".
   for (const std::string& driver : DriversOf(inventory)) {
     std::string prefix;

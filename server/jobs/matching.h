@@ -27,6 +27,14 @@ inline constexpr char kProfilerFeature[] = "profiler";
 inline constexpr std::uint32_t kRecipeWithSettings = 4;
 // The first that takes a benchmark with no build.
 inline constexpr std::uint32_t kRecipeWithNoBuild = 4;
+// The worker applies RunVariant.jit and RunVariant.environment.
+inline constexpr char kJitFeature[] = "jit-1";
+
+// What a run needs to give its program the compilers of that specification.
+Strings CompilerNeeds(const v1::BuildSpec& spec);
+// Whether the name is neither a path nor that of a file in the request.
+bool IsOfferedEnvironment(const std::string& name, const v1::JobRequest& request);
+std::string EnvironmentNeed(const std::string& name);
 
 // The feature of a worker that can follow a BuildSpec.recipe.
 std::string RecipeFeature(std::uint32_t recipe);

@@ -13,6 +13,7 @@
 #include "lib/toolkit/options.h"
 #include "lib/variants/values.h"
 #include "server/jobs/builds.h"
+#include "server/jobs/run_time.h"
 #include "server/jobs/targets.h"
 #include "server/jobs/validate.h"
 #include "server/jobs/variants.h"
@@ -49,6 +50,7 @@ bool ChangesSource(const NvccOption& option) {
 void SetPairingKeys(const v1::BuildSpec& spec, v1::RunVariant& variant) {
   const Strings flags(spec.flags().begin(), spec.flags().end());
   Strings source = {spec.snapshot(), spec.build().SerializeAsString()};
+  if (variant.has_environment()) source.push_back(variant.environment().name());
   for (const NvccOption& option : GroupNvccOptions(flags)) {
     if (ChangesSource(option)) source.push_back(option.Text());
   }
@@ -103,18 +105,18 @@ void PlanRuns(const v1::Benchmark& benchmark, const Target& target, const v1::Jo
     variant.set_label(plan.variants(static_cast<int>(build.variant())).label());
     variant.set_driver(plan.variants(static_cast<int>(build.variant())).driver());
     // The driver must be new enough for this toolkit.
-    if (!IsNoBuild(spec.build())) {
+    if (UsesToolkit(spec)) {
       variant.set_toolkit(
           std::max({spec.toolkit(), spec.ptxas_toolkit(), spec.library_toolkit()}, OlderVersion()));
     }
     variant.set_snapshot(spec.snapshot());
+    for (const std::string& need : PlanRunTime(plan, benchmark, build, variant))
+      add_need(need, shared_needs);
     SetPairingKeys(spec, variant);
     add_need(CpuNeed(spec.platform().cpu()), shared_needs);
   }
   // If only one of several variants is supported, there is nothing to compare, so nothing is run.
-  // A benchmark with no build still runs, or a job that compares toolkits would never check it.
-  if (std::ssize(variants) < std::min(2, plan.variants_size()) && !benchmark.build().empty())
-    return;
+  if (std::ssize(variants) < std::min(2, plan.variants_size())) return;
 
   const std::size_t all = variants.size();
   while (!variants.empty()) {
@@ -141,29 +143,6 @@ void PlanRuns(const v1::Benchmark& benchmark, const Target& target, const v1::Jo
   }
 }
 
-// Whether the variants differ, but only in how they would build.
-bool DifferOnlyInBuild(const v1::Variant& first, const v1::Variant& second) {
-  bool differ = false;
-  for (const Axis& axis : Axes()) {
-    if (EffectiveValue(axis, first) == EffectiveValue(axis, second)) continue;
-    if (axis.id == AxisId::kSource || axis.reach == Reach::kRun) return false;
-    differ = true;
-  }
-  return differ;
-}
-
-// Spares the GPU the runs of a benchmark with no build that could tell nothing. Empty if the
-// variant is to be run.
-std::string WhyPointlessWithNoBuild(const v1::JobPlan& plan, int variant, const Target& target) {
-  // An investigation, which lists its variants, builds each before it runs any.
-  if (!target.timed && plan.request().variants().empty()) return kWhyNoBuildNeedsGpu;
-  const auto earlier = std::span(plan.variants().data(), variant);
-  const bool repeats = std::ranges::any_of(earlier, [&](const v1::Variant* other) {
-    return DifferOnlyInBuild(*other, plan.variants(variant));
-  });
-  return repeats ? kWhyNoBuildIsReached : "";
-}
-
 void PlanBuild(const v1::Build& build, const Target& target, const Fleet& fleet,
                v1::JobPlan& plan) {
   v1::PlannedComparison compile_only;
@@ -179,11 +158,8 @@ void PlanBuild(const v1::Build& build, const Target& target, const Fleet& fleet,
       planned.mutable_needs()->Assign(needs.begin(), needs.end());
       planned.clear_unsupported_reason();
     }
-    const std::string pointless =
-        IsNoBuild(build)
-            ? WhyPointlessWithNoBuild(plan, static_cast<int>(planned.variant()), target)
-            : "";
-    if (!pointless.empty()) planned.set_unsupported_reason(pointless);
+    if (IsNoBuild(build) && planned.unsupported_reason().empty())
+      planned.set_unsupported_reason(WhyNoBuildCannotRun(plan, planned, target));
     compile_only.add_builds(plan.builds_size());
     *plan.add_builds() = std::move(planned);
   }

@@ -26,7 +26,7 @@ TEST(Plan, AnUnknownToolkitListsThoseOnOffer) {
             "`warpwatch toolkit add 12.3`");
 }
 
-TEST(Plan, ABenchmarkWithNoBuildRunsOnlyUnderVariantsThatCanReachIt) {
+TEST(Plan, ABenchmarkWithNoBuildGetsAToolkitOnlyIfTheJobAsksForOne) {
   const auto plan = [](const std::string& options) {
     v1::JobRequest request = TestRequest(options);
     request.mutable_suite()->mutable_builds(0)->Clear();
@@ -43,10 +43,12 @@ TEST(Plan, ABenchmarkWithNoBuildRunsOnlyUnderVariantsThatCanReachIt) {
   };
   EXPECT_THAT(run_labels(""), ElementsAre("its environment"));
   EXPECT_THAT(run_labels("toolkits: ['12.6', '12.6']"), ElementsAre("12.6", "12.6 #2"));
-  EXPECT_THAT(run_labels(kBoth + " drivers: ['580', '595']"),
-              ElementsAre("12.4 driver 580", "12.4 driver 595"));
-  EXPECT_THAT(run_labels(kBoth), ElementsAre("12.4"));
-  EXPECT_THAT(plan(kBoth).builds(1).unsupported_reason(), HasSubstr("reach only what a build"));
+  const v1::PlannedRun own = plan("drivers: ['580', '580']").comparisons(0).runs(0);
+  EXPECT_TRUE(own.spec().variants(1).jit().keeps_own_compilers());
+  EXPECT_THAT(own.needs(), Not(Contains(HasSubstr("toolkit"))));
+  const v1::PlannedRun varied = plan(kBoth).comparisons(0).runs(0);
+  EXPECT_TRUE(varied.spec().variants(1).must_supply_kernels());
+  EXPECT_THAT(varied.needs(), Contains("toolkit " + varied.spec().variants(1).jit().toolkit()));
   EXPECT_THAT(plan("no_run: true").builds(0).unsupported_reason(), HasSubstr("runs on a GPU"));
 }
 

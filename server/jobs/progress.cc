@@ -49,9 +49,10 @@ v1::GetJobResponse DescribeProgress(const StoredJob& job, const Fleet& fleet) {
     v1::TaskStatus& status = statuses[build.task()];
     status = job.tasks.at(build.task()).status;
     const v1::Build& built = build.spec().build();
-    status.set_title(fmt::format("{} with {} for {}", IsNoBuild(built) ? "nothing" : built.name(),
-                                 job.plan.variants(static_cast<int>(build.variant())).label(),
-                                 build.spec().arch()));
+    status.set_is_no_build(IsNoBuild(built) && !build.spec().has_reassembly());
+    status.set_title(fmt::format(
+        "{} with {} for {}", IsNoBuild(built) ? "run-time code" : built.name(),
+        job.plan.variants(static_cast<int>(build.variant())).label(), build.spec().arch()));
     ExplainWait(why_stuck(status, /*is_run=*/false, {build.needs().begin(), build.needs().end()}),
                 "waiting for a free worker", status);
   }

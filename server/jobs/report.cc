@@ -78,6 +78,7 @@ void AddRun(const StoredTask& task, v1::Pass pass, Evidence& evidence) {
     SetStateOfTask(evidence.side, task.status);
   } else {
     evidence.run = &task.result.run();
+    CompleteBuild(evidence);
     const v1::VariantRun& run = RunOf(evidence);
     SetState(evidence.side, StateAfter(run.outcome()), run.reason(), run.output());
   }

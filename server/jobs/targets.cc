@@ -23,6 +23,7 @@ struct Model {
   int online_gpus = 0;
   int gpus = 0;
   std::vector<Strings> driver_sets;
+  std::set<Strings> all_offers;
   // The request's drivers that a worker with this model has.
   std::set<std::string> drivers;
 };
@@ -51,6 +52,7 @@ std::vector<Model> ModelsOf(const v1::JobRequest& request, const Fleet& fleet) {
       Model& model = by_name[gpu.model()];
       std::ranges::copy_if(request.drivers(), std::inserter(model.drivers, model.drivers.end()),
                            has);
+      model.all_offers.insert(offers);
       AddDriverSet(DriversOf(inventory), worker.online(), model.driver_sets);
       const int cuda = MajorVersion(inventory.driver().cuda_version());
       if (std::pair(worker.online(), cuda) >
@@ -70,6 +72,7 @@ std::vector<Model> ModelsOf(const v1::JobRequest& request, const Fleet& fleet) {
   std::vector<Model> models;
   for (auto& [name, model] : by_name) {
     model.target.driver_sets = model.driver_sets;
+    model.target.offers = model.all_offers;
     if (model.target.timed) models.push_back(std::move(model));
   }
   std::ranges::stable_sort(models, std::greater(), [](const Model& model) {

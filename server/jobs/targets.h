@@ -1,6 +1,7 @@
 // Chooses the archs to build for and the GPU models to run on.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,8 @@ struct Target {
   int newest_cuda_major = 0;
   // The distinct sets of drivers that those workers have. The sets of online workers come first.
   std::vector<Strings> driver_sets;
+  // What each of their GPUs offers.
+  std::set<Strings> offers;
 };
 
 // Choices made on the user's behalf are described in `notes`.

@@ -34,6 +34,19 @@ absl::Status CheckHostCompiler(const std::string& wanted, const Fleet& fleet) {
       wanted, ListVersions(known), MajorVersion(wanted));
 }
 
+absl::Status CheckEnvironment(const std::string& name, const v1::JobRequest& request,
+                              const Fleet& fleet) {
+  std::set<std::string> offered;
+  for (const v1::Worker& worker : fleet) {
+    for (const auto& [each, root] : worker.inventory().environments()) offered.insert(each);
+  }
+  if (offered.contains(name) || !IsOfferedEnvironment(name, request)) return absl::OkStatus();
+  return BadInput(
+      "\"{}\" is not a folder or file here, and no worker offers an environment of that name (have "
+      "{})",
+      name, offered.empty() ? "none" : fmt::to_string(fmt::join(offered, ", ")));
+}
+
 // A toolkit becomes one exact version. A host compiler or a driver stays as it was written, since
 // which one matches depends on the worker.
 absl::StatusOr<std::vector<AxisValue>> ResolveValues(const Axis& axis,
@@ -43,6 +56,7 @@ absl::StatusOr<std::vector<AxisValue>> ResolveValues(const Axis& axis,
   for (AxisValue& value : values) {
     const std::string wanted = SettingOf(axis, value.setting);
     if (axis.catalog == Catalog::kHostCompilers) RETURN_IF_ERROR(CheckHostCompiler(wanted, fleet));
+    if (axis.id == AxisId::kEnvironment) RETURN_IF_ERROR(CheckEnvironment(wanted, request, fleet));
     if (axis.catalog != Catalog::kToolkits) continue;
     ASSIGN_OR_RETURN(const std::string exact, ResolveToolkit(wanted, fleet));
     value = VersionValue(axis, wanted, exact);
@@ -83,6 +97,8 @@ absl::StatusOr<std::vector<v1::Variant>> ChooseVariants(const v1::JobRequest& re
   std::vector<v1::Variant> variants(1);
   variants[0].mutable_revision()->set_snapshot(request.snapshot());
   variants[0].set_ptx_only(request.ptx_only());
+  const bool names_compilers = NamesCompilers(request);
+  variants[0].set_keeps_own_compilers(!names_compilers && completed.toolkits_size() == 1);
   for (const Axis& axis : Axes()) {
     ASSIGN_OR_RETURN(std::vector<AxisValue> values, ResolveValues(axis, completed, fleet));
     // A label names only what varies.
@@ -91,10 +107,11 @@ absl::StatusOr<std::vector<v1::Variant>> ChooseVariants(const v1::JobRequest& re
   }
   if (variants.size() == 1) {
     const bool builds_nothing = BuildsNothing(request);
-    variants[0].set_label(builds_nothing ? "its environment" : completed.toolkits(0));
+    const bool uses_toolkit = !builds_nothing || names_compilers;
+    variants[0].set_label(uses_toolkit ? completed.toolkits(0) : "its environment");
     notes.push_back(
         fmt::format("There is one variant, so nothing is compared; name more with {} or --rev.",
-                    builds_nothing ? "--driver" : "--toolkit, --flags"));
+                    builds_nothing ? "--toolkit, --environment" : "--toolkit, --flags"));
   }
   for (v1::Variant& variant : variants) {
     if (variant.label().empty()) variant.set_label("no flags");

@@ -34,11 +34,13 @@ void MarkLatest(Transaction& transaction, std::int64_t track, const std::string&
 std::int64_t InsertEntry(Transaction& transaction, std::int64_t track, const v1::Entry& entry) {
   const Row inserted = transaction.QueryRow(
       R"(
-      INSERT INTO entries VALUES (DEFAULT, $1, $2, nullif($3::bigint, 0), $4, $5, $6, $7, $8, $9, $10, $11, $12)
+      INSERT INTO entries (track_id, at, job_id, variant, toolkit, driver, source, flags, host_compiler, workload,
+                           gpu_uuid, broken, environment)
+      VALUES ($1, $2, nullif($3::bigint, 0), $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
       RETURNING id)",
       {track, ToTime(entry.time()), entry.job(), entry.variant(), entry.toolkit(), entry.driver(),
        entry.source(), entry.flags(), entry.host_compiler(), entry.workload(), entry.gpu_uuid(),
-       entry.broken()});
+       entry.broken(), entry.environment()});
   MarkLatest(transaction, track, entry.toolkit(), entry.driver());
   return inserted.Integer("id");
 }

@@ -17,7 +17,7 @@ std::vector<v1::Entry> SelectEntries(Transaction& transaction, const char* subqu
   std::vector<v1::Entry> entries;
   const std::string sql = fmt::format(R"(
       SELECT chosen.id AS entry_id, extract(epoch FROM at) AS at, job_id, variant, toolkit, driver, source, flags,
-             host_compiler, workload, gpu_uuid, broken,
+             host_compiler, environment, workload, gpu_uuid, broken,
              track_id, suite, sweep, benchmark, gpu, arch, lane, threshold
       FROM ({}) AS chosen JOIN tracks ON tracks.id = track_id)",
                                       subquery);
@@ -32,6 +32,7 @@ std::vector<v1::Entry> SelectEntries(Transaction& transaction, const char* subqu
     entry.set_source(row.Text("source"));
     entry.set_flags(row.Text("flags"));
     entry.set_host_compiler(row.Text("host_compiler"));
+    entry.set_environment(row.Text("environment"));
     entry.set_workload(row.Text("workload"));
     entry.set_gpu_uuid(row.Text("gpu_uuid"));
     entry.set_broken(row.Text("broken"));

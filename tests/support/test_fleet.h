@@ -24,7 +24,8 @@ inline v1::Worker TestWorker(const std::string& name, const Strings& toolkits,
       "replay-1",
       "build-3",
       "build-4",
-      "focus-1"
+      "focus-1",
+      "jit-1"
     ])pb");
   inventory.MergeFrom(Proto<v1::Inventory>(more));
   for (const std::string& version : toolkits) {

@@ -12,6 +12,7 @@
 #include "worker/build/kernel_selection.h"
 #include "worker/build/leftovers.h"
 #include "worker/build/listings.h"
+#include "worker/build/loaded_reassembly.h"
 #include "worker/build/outputs.h"
 #include "worker/build/prepare.h"
 #include "worker/build/ptx_files.h"
@@ -44,11 +45,6 @@ class Builder {
         source_(place.folder / "source") {}
 
   absl::StatusOr<v1::BuildResult> Run() {
-    if (IsNoBuild(build_)) {
-      result_.set_is_no_build(true);
-      result_.set_runnable(true);
-      return toolchain_.Finish({}, std::move(result_));
-    }
     const auto compile =
         build_.command().empty() ? &Builder::CompileAndLink : &Builder::RunOwnBuild;
     for (const auto step : {&Builder::UnpackSource, compile, &Builder::CollectResults}) {
@@ -258,23 +254,19 @@ absl::StatusOr<v1::BuildResult> Build(const v1::BuildSpec& spec, const TaskConte
     InterruptibleSleep(place.attempt.stop_token());
   }
   const ScopedIncrement building(place.load.builds);
-  const auto& toolkits = place.inventory.toolkits();
-  const auto find = [&](const std::string& version) {
-    return std::ranges::find(toolkits, version.empty() ? spec.toolkit() : version,
-                             &v1::Toolkit::version);
-  };
-  const auto own = find(spec.toolkit());
-  const auto ptxas = find(spec.ptxas_toolkit());
-  const auto libraries = find(spec.library_toolkit());
-  if (own == toolkits.end() || ptxas == toolkits.end() || libraries == toolkits.end())
-    return Failure("a toolkit that the build needs is no longer on this worker");
-  for (const v1::HostCompiler& compiler : own->host_compilers()) {
+  const std::optional<Toolkits> toolkits = FindToolkitsOf(spec, place.inventory);
+  if (!toolkits) return Failure("a toolkit that the build needs is no longer on this worker");
+  for (const v1::HostCompiler& compiler : toolkits->own.host_compilers()) {
     if (compiler.name() != spec.host_compiler()) continue;
-    const Toolkits chosen{*own, *ptxas, *libraries};
-    Toolchain toolchain(spec, chosen, compiler.path(), place);
+    Toolchain toolchain(spec, *toolkits, compiler.path(), place);
+    if (IsNoBuild(spec.build()) && !spec.has_reassembly())
+      return toolchain.Finish({}, ResultWithNoBuild());
+    place.attempt.Log(fmt::format("nvcc {} at {}, with {}\n", spec.toolkit(), toolkits->own.root(),
+                                  spec.host_compiler()));
     RETURN_IF_ERROR(toolchain.SetUp());
-    if (spec.has_reassembly()) return Reassemble(spec, toolchain, place);
-    return Builder(spec, chosen, toolchain, place).Run();
+    if (!spec.has_reassembly()) return Builder(spec, *toolkits, toolchain, place).Run();
+    if (spec.settings().empty()) return ReassembleLoaded(spec, toolchain, place);
+    return Reassemble(spec, toolchain, place);
   }
   return Failure("toolkit {} with {} is no longer on this worker", spec.toolkit(),
                  spec.host_compiler());

@@ -9,6 +9,7 @@
 #include "lib/toolkit/disassembler.h"
 #include "lib/toolkit/options.h"
 #include "worker/build/kernels.h"
+#include "worker/build/loaded_modules.h"
 #include "worker/build/replay_catalog.h"
 
 namespace warpwatch {
@@ -37,11 +38,7 @@ class Reassembler {
 
   absl::StatusOr<v1::BuildResult> Run() {
     RETURN_IF_ERROR(MakeFolder(source_));
-    ASSIGN_OR_RETURN(earlier_, place_.blobs.FetchTree(spec_.reassembly().artifact(), stop()));
-    for (const v1::TreeFile& file : earlier_.files()) {
-      if (file.path().starts_with("calls/") && file.path().ends_with(".ptx"))
-        RETURN_IF_ERROR(ExtractKernelsFrom(file.path()));
-    }
+    RETURN_IF_ERROR(spec_.reassembly().folder().empty() ? ExtractFromBuild() : ExtractFromRun());
     if (kernels_.empty()) {
       toolchain_.Fail(v1::BUILD_OUTCOME_UNSUPPORTED, "the build left no PTX of the kernel");
       return *toolchain_.failure();
@@ -84,23 +81,49 @@ class Reassembler {
   }
 
   // Of a kernel that is in several modules, the first copy is taken.
-  absl::Status ExtractKernelsFrom(const std::string& path) {
-    if (std::ssize(kernels_) == spec_.settings_size()) return absl::OkStatus();
-    ASSIGN_OR_RETURN(const std::string text, ReadEarlier(path));
-    const std::map<std::string, std::string> entries = EntriesOf(text);
+  absl::Status ExtractFromBuild() {
+    ASSIGN_OR_RETURN(earlier_, place_.blobs.FetchTree(spec_.reassembly().artifact(), stop()));
+    for (const v1::TreeFile& file : earlier_.files()) {
+      if (std::ssize(kernels_) == spec_.settings_size()) break;
+      if (!file.path().starts_with("calls/") || !file.path().ends_with(".ptx")) continue;
+      ASSIGN_OR_RETURN(const std::string text, ReadEarlier(file.path()));
+      ASSIGN_OR_RETURN(const Strings options, OptionsOfCallThatMade(file.path()));
+      ExtractKernels(text, EntriesOf(text), options);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ExtractFromRun() {
+    ASSIGN_OR_RETURN(const auto modules, FetchLoadedModules(spec_.reassembly(), place_));
+    for (const LoadedModule& module : modules) {
+      if (module.call.arguments().empty()) continue;
+      ASSIGN_OR_RETURN(const std::string text, ReadFile(module.ptx));
+      std::map<std::string, std::string> entries;
+      for (const v1::CompiledKernel& kernel : module.launched.kernels())
+        entries[ReadableName(kernel.mangled_name())] = kernel.mangled_name();
+      Strings options(module.call.arguments().begin(), module.call.arguments().end());
+      options.insert(options.end(), spec_.flags().begin(), spec_.flags().end());
+      ExtractKernels(text, entries, options);
+    }
+    return absl::OkStatus();
+  }
+
+  // `entries` is as EntriesOf gives it.
+  void ExtractKernels(const std::string& text, const std::map<std::string, std::string>& entries,
+                      const Strings& options) {
     std::optional<PtxModule> module;
     for (int i = 0; i < spec_.settings_size(); ++i) {
       const auto entry = entries.find(spec_.settings(i).kernel());
       if (entry == entries.end() || kernels_.contains(i)) continue;
       if (!module) module = ParsePtx(text);
-      if (!module->functions.contains(entry->second)) continue;
+      const std::string symbol = SymbolOf(entry->second);
+      if (!module->functions.contains(symbol)) continue;
       // A capture is for others to read, so it must hold nothing of the other kernels.
       const UnusedVariables unused =
           spec_.reassembly().for_capture() ? UnusedVariables::kDropped : UnusedVariables::kKept;
-      kernels_[i].ptx = ExtractKernel(text, *module, entry->second, spec_.settings(i), unused);
-      ASSIGN_OR_RETURN(kernels_[i].options, OptionsOfCallThatMade(path));
+      kernels_[i] = {ExtractKernel(text, *module, symbol, spec_.settings(i), unused), options};
+      names_[symbol] = entry->second;
     }
-    return absl::OkStatus();
   }
 
   // Makes NAME.ptx and NAME.cubin in source/. Returns whether ptxas accepted the kernel.
@@ -118,10 +141,16 @@ class Reassembler {
     std::erase_if(calls, [](const RecordedCall& call) { return IsFile(call.folder / "failed"); });
     AddCalls(calls, result_, artifact_);
     ASSIGN_OR_RETURN(std::vector<BuiltKernel> kernels, ReadKernels(calls, spec_.arch()));
-    for (BuiltKernel& kernel : kernels) *result_.add_kernels() = std::move(kernel.compiled);
+    const auto name_of = [&](const fs::path& /*cubin*/, const std::string& symbol) {
+      return names_.contains(symbol) ? names_.at(symbol) : symbol;
+    };
+    for (BuiltKernel& kernel : kernels) {
+      kernel.compiled.set_mangled_name(name_of({}, kernel.compiled.mangled_name()));
+      *result_.add_kernels() = std::move(kernel.compiled);
+    }
     result_.set_reassembled(true);
     const auto without_referees = [](const std::string&) { return absl::OkStatus(); };
-    return AddReplayCatalog(calls, place_.folder, without_referees, artifact_);
+    return AddReplayCatalog(calls, place_.folder, without_referees, artifact_, name_of);
   }
 
   absl::Status AddCaptureFiles(const LoneKernel& kernel) {
@@ -153,6 +182,8 @@ class Reassembler {
   v1::Tree earlier_;
   // By position in the specification's settings.
   std::map<int, LoneKernel> kernels_;
+  // The name of each symbol's specialisation.
+  std::map<std::string, std::string> names_;
   FileMap artifact_;
   v1::BuildResult result_;
 };

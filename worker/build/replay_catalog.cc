@@ -9,6 +9,7 @@
 
 #include "lib/codegen/bytes.h"
 #include "lib/codegen/cubin.h"
+#include "lib/codegen/kernel_name.h"
 #include "lib/codegen/ptx_disturbance.h"
 #include "lib/compare/outputs.h"
 #include "worker/build/kernel_traits.h"
@@ -54,8 +55,8 @@ bool OptimisesAtLinkTime(const RecordedCall& call) {
 
 class CatalogMaker {
  public:
-  CatalogMaker(const RecordedCalls& calls, fs::path task_folder)
-      : task_folder_(std::move(task_folder)) {
+  CatalogMaker(const RecordedCalls& calls, fs::path task_folder, const CatalogNamer& name_of)
+      : task_folder_(std::move(task_folder)), name_of_(name_of) {
     for (const RecordedCall& call : calls) {
       for (const fs::path& file : ListFolder(call.folder)) {
         if (file.extension() != ".module_id") continue;
@@ -88,7 +89,10 @@ class CatalogMaker {
       kernel.set_mangled_name(compiled.mangled_name());
       kernel.set_code_digest(compiled.code_digest());
       kernel.set_registers(compiled.resources().registers());
-      if (ptx.Describe(kernel)) *module.add_kernels() = std::move(kernel);
+      const std::string listed = name_of_ ? name_of_(cubin, name) : kernel.mangled_name();
+      if (listed.empty() || !ptx.Describe(kernel)) continue;
+      kernel.set_mangled_name(listed);
+      *module.add_kernels() = std::move(kernel);
     }
     // Link-time optimisation compiles the code again, so this PTX is not what ptxas was given.
     if (!OptimisesAtLinkTime(call)) PlanReferee(sources, kernels->begin()->second.arch(), module);
@@ -137,7 +141,7 @@ class CatalogMaker {
                    v1::CatalogModule& module) {
     Strings entries;
     for (const v1::CatalogKernel& kernel : module.kernels()) {
-      if (CanBeRefereed(kernel)) entries.push_back(kernel.mangled_name());
+      if (CanBeRefereed(kernel)) entries.push_back(SymbolOf(kernel.mangled_name()));
     }
     if (entries.empty() || (!sources.linked && sources.files.size() != 1)) return;
     module.set_referee(fmt::format("referees/{}.cubin", catalog_.modules_size()));
@@ -169,6 +173,7 @@ class CatalogMaker {
   }
 
   const fs::path task_folder_;
+  const CatalogNamer& name_of_;
   std::map<std::string, std::vector<fs::path>> ptx_by_module_id_;
   // The PTX files that referees need, and the path in the task's folder for the copy of each.
   std::map<fs::path, std::string> copies_;
@@ -179,8 +184,9 @@ class CatalogMaker {
 }  // namespace
 
 absl::Status AddReplayCatalog(const RecordedCalls& calls, const fs::path& task_folder,
-                              const ScriptRunner& run_script, FileMap& artifact) {
-  CatalogMaker maker(calls, task_folder);
+                              const ScriptRunner& run_script, FileMap& artifact,
+                              const CatalogNamer& name_of) {
+  CatalogMaker maker(calls, task_folder, name_of);
   for (const RecordedCall& call : calls) {
     for (const fs::path& file : call.DeviceCodeFiles()) {
       if (file.extension() == ".cubin") RETURN_IF_ERROR(maker.AddCubin(file, call));

@@ -32,9 +32,13 @@ Toolchain::Toolchain(const v1::BuildSpec& spec, const Toolkits& toolkits, std::s
 
 absl::Status Toolchain::SetUp() {
   ASSIGN_OR_RETURN(environment_, MakeToolkitView(place_, spec_, toolkit_, host_compiler_));
-  place_.attempt.Log(fmt::format("nvcc {} at {}, with {}\n", toolkit_.version(), toolkit_.root(),
-                                 spec_.host_compiler()));
   return SetUpOtherToolkits();
+}
+
+std::map<std::string, fs::path> Toolchain::Mounts() const {
+  std::map<std::string, fs::path> mounts = other_toolkits_;
+  mounts["toolkit"] = toolkit_.root();
+  return mounts;
 }
 
 // Sets up the ptxas and the libraries that the variant takes from other toolkits.
@@ -53,8 +57,7 @@ absl::Status Toolchain::SetUpOtherToolkits() {
   const Command mix{
       .arguments = {SharedDataPath("mix-toolkits"), "toolkit", "ptxas-toolkit", "mixed"},
       .environment = CleanEnvironment()};
-  return OutputOf(
-             sandbox.Confine(mix, {.toolkit = toolkit_.root(), .other_toolkits = other_toolkits_}))
+  return OutputOf(sandbox.Confine(mix, {.toolkit = toolkit_.root(), .mounts = other_toolkits_}))
       .status();
 }
 
@@ -75,7 +78,7 @@ absl::Status Toolchain::AssembleReferees(const std::string& script) {
                         .environment = CleanEnvironment(),
                         .time_limit = std::max(elapsed_, kMinRefereeTime),
                         .on_output = [&](std::string_view bytes) { place_.attempt.Log(bytes); }};
-  const Confinement confinement{.toolkit = toolkit_.root(), .other_toolkits = other_toolkits_};
+  const Confinement confinement{.toolkit = toolkit_.root(), .mounts = other_toolkits_};
   RETURN_IF_ERROR(
       warpwatch::Run(place_.sandbox.Confine(command, confinement), place_.attempt.stop_token()));
   place_.sandbox.RemoveUnsafeFiles();

@@ -18,6 +18,8 @@ class Toolchain {
   // Lays out the task's folder as worker/build/shim.h describes, except for source/.
   absl::Status SetUp();
   const Environment& environment() const { return environment_; }
+  // What a command that is not run by this class must mount to use the toolkits.
+  std::map<std::string, fs::path> Mounts() const;
 
   // Both run in source/.
   absl::Status Execute(Strings arguments, const Environment& environment, bool network);

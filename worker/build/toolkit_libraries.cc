@@ -35,6 +35,20 @@ absl::StatusOr<Strings> NeededBy(const fs::path& library) {
 
 }  // namespace
 
+std::optional<Toolkits> FindToolkitsOf(const v1::BuildSpec& spec, const v1::Inventory& inventory) {
+  const auto& toolkits = inventory.toolkits();
+  const auto find = [&](const std::string& version) {
+    return std::ranges::find(toolkits, version.empty() ? spec.toolkit() : version,
+                             &v1::Toolkit::version);
+  };
+  const auto own = find(spec.toolkit());
+  const auto ptxas = find(spec.ptxas_toolkit());
+  const auto libraries = find(spec.library_toolkit());
+  if (own == toolkits.end() || ptxas == toolkits.end() || libraries == toolkits.end())
+    return std::nullopt;
+  return Toolkits{*own, *ptxas, *libraries};
+}
+
 absl::Status AddToolkitLibraries(const Strings& needed, const Toolkits& toolkits,
                                  FileMap& artifact) {
   for (const std::string& name : needed) {

@@ -57,12 +57,26 @@ struct RawOptions {
   std::int64_t build_slots = DefaultBuildSlots();
   Strings labels;
   Strings shared;
+  Strings environments;
   Strings hours;
   std::string memory;
   std::string disk = "200G";
   std::string idle_exit;
   bool check = false;
 };
+
+absl::Status AddEnvironments(const Strings& words, WorkerSettings& settings) {
+  ASSIGN_OR_RETURN(settings.environments, ParseLabels(words));
+  for (auto& [name, root] : settings.environments) {
+    const fs::path python = fs::path(root) / "bin/python";
+    if (!IsProgram(python)) return BadInput("--environment: there is no {}", python.string());
+    root = RealPath(root);
+    settings.shared.emplace_back(root);
+    // A virtual environment's interpreter is a link into another installation.
+    settings.shared.push_back(RealPath(python).parent_path().parent_path());
+  }
+  return absl::OkStatus();
+}
 
 absl::Status StartWorker(WorkerSettings settings, const RawOptions& raw, Gpus& gpus) {
   if (settings.name.empty()) return BadInput("--name must not be empty");
@@ -87,6 +101,7 @@ absl::Status StartWorker(WorkerSettings settings, const RawOptions& raw, Gpus& g
     if (!IsFolder(path) && !IsFile(path)) return BadInput("--share: {} does not exist", path);
     settings.shared.push_back(fs::absolute(path));
   }
+  RETURN_IF_ERROR(AddEnvironments(raw.environments, settings));
   if (std::ranges::any_of(settings.gpus,
                           [](const std::string& gpu) { return gpu.starts_with("MIG-"); }))
     return BadInput("--gpus: MIG instances are not supported");
@@ -138,7 +153,10 @@ int WorkerMain(const Strings& arguments, Gpus& gpus) {
   options.Add("--max-processes", "N", settings.quota.processes,
               "Process limit for one task (default 2048)");
   options.Add("--share", "PATH", raw.shared, /*separator=*/0, "Let tasks read this path");
-  options.Add("--allow-network", settings.allow_network, "Let prepare steps use the network");
+  options.Add("--environment", "NAME=PATH", raw.environments, /*separator=*/0,
+              "Offer this virtual or conda environment to jobs");
+  options.Add("--allow-network", settings.allow_network,
+              "Let prepare steps, and the making of environments, use the network");
   options.Add("--allow-unsandboxed", settings.allow_unsandboxed,
               "Start even if the sandbox does not work");
   options.Add("--check", raw.check, "Print the checks of `warpwatch doctor` as JSON, and exit");

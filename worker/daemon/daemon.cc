@@ -60,7 +60,8 @@ class Daemon {
       return 4 * kTick;
     });
     AddPeriodicJob([this] {
-      for (const char* kind : {"blobs", "prepared"}) PruneCache(settings_.home / "cache" / kind);
+      for (const char* kind : {"blobs", "environments", "prepared"})
+        PruneCache(settings_.home / "cache" / kind);
       return absl::Hours(24);
     });
     {

@@ -38,6 +38,8 @@ v1::Inventory ScanMachine(const WorkerSettings& settings, Gpus& gpus) {
       google::protobuf::util::TimeUtil::NanosecondsToTimestamp(absl::GetCurrentTimeNanos());
   *inventory.mutable_platform() = ThisPlatform();
   inventory.mutable_labels()->insert(settings.labels.begin(), settings.labels.end());
+  inventory.mutable_environments()->insert(settings.environments.begin(),
+                                           settings.environments.end());
   inventory.set_build_slots(settings.build_slots);
   // Older servers, and the tasks that they queued, ask for recipe 1.
   inventory.add_features("build-1");
@@ -46,6 +48,7 @@ v1::Inventory ScanMachine(const WorkerSettings& settings, Gpus& gpus) {
   inventory.add_features("build-4");
   inventory.add_features("focus-1");
   inventory.add_features("host-compiler-1");
+  inventory.add_features("jit-1");
   inventory.add_features("replay-1");
   inventory.add_features("run-1");
   if (settings.allow_network) inventory.add_features("network");

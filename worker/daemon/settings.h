@@ -19,6 +19,8 @@ struct WorkerSettings {
   bool allow_unsandboxed = false;
   // The paths that tasks may read besides the system and the toolkits.
   std::vector<fs::path> shared;
+  // The folder of each Python environment that it offers, by name.
+  std::map<std::string, std::string> environments;
   Quota quota;
   // Indices among the visible GPUs, or prefixes of UUIDs. An empty list selects all GPUs.
   Strings gpus;

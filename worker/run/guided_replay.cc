@@ -42,7 +42,7 @@ GuidedReplay::GuidedReplay(RunState& run) : run_(run) {
   if (contestants_.empty() || !contestants_.front().has_run || !HasUsableGuide(focus)) return;
   contestants_.front().trace = TraceOfGuide(focus.guide());
   result.set_method(v1::METHOD_LAUNCH);
-  result.set_guide(0);
+  result.set_guide(result.processes_size());
   *result.mutable_kernel_names() = focus.guide().kernel_names();
   v1::ProcessRecord& guide = *result.add_processes() = focus.guide().processes(0);
   guide.set_variant(0);

@@ -11,6 +11,7 @@
 #include "lib/compare/timing.h"
 #include "worker/inventory/toolkits.h"
 #include "worker/run/capture_run.h"
+#include "worker/run/jit_runs.h"
 #include "worker/run/outcome.h"
 #include "worker/run/output_checker.h"
 #include "worker/run/profile_run.h"
@@ -24,15 +25,6 @@ namespace {
 // The approximate host overhead of tracing one launch. docs/performance.md has the measurement.
 constexpr double kTracingSecondsPerLaunch = 2e-6;
 
-bool ReportsMetrics(const v1::Benchmark& benchmark) {
-  return !benchmark.metrics().empty() || !benchmark.result_file().empty();
-}
-
-// Whether any of the benchmark's results are timed on the host, where CPU load can affect them.
-bool IsHostTimed(const v1::Benchmark& benchmark) {
-  return ReportsMetrics(benchmark) || benchmark.untraced();
-}
-
 class Measurement {
  public:
   explicit Measurement(RunState& run)
@@ -43,6 +35,7 @@ class Measurement {
         output_checker_(benchmark_, run.folder, context_.inputs),
         quick_run_(run.spec),
         replays_(run),
+        jit_(run),
         tracing_(!benchmark_.untraced()) {}
 
   absl::Status Run() {
@@ -50,13 +43,16 @@ class Measurement {
          WantsAnotherRound(run_.spec, result_, run_.builds, round, run_.runner.spent_seconds());
          ++round) {
       if (tracing_) RETURN_IF_ERROR(RunRound(round, /*traced=*/true));
-      if (round == 0) RETURN_IF_ERROR(replays_.Start());
+      if (round == 0) {
+        if (tracing_) jit_.DropVariantsThatSuppliedNothing();
+        RETURN_IF_ERROR(replays_.Start());
+      }
       if (NeedsUntracedRound(round)) RETURN_IF_ERROR(RunRound(round, /*traced=*/false));
       RETURN_IF_ERROR(replays_.ContinueWhileInDoubt());
     }
     DropUnneededBands();
     result_.mutable_environment()->set_cupti(fmt::to_string(fmt::join(cuptis_used_, ", ")));
-    return absl::OkStatus();
+    return jit_.StoreLoadedCode();
   }
 
  private:
@@ -107,7 +103,13 @@ class Measurement {
     process.set_untraced(!traced);
     ASSIGN_OR_RETURN(const Exit exit,
                      run_.runner.Run(command, label, fmt::format("round {}", round + 1), process));
-    ASSIGN_OR_RETURN(const Trace trace, run_.folder.ReadTrace());
+    ASSIGN_OR_RETURN(Trace trace, run_.folder.ReadTrace());
+    ASSIGN_OR_RETURN(const std::string why_repeated, jit_.Examine(position, exit, trace));
+    if (!why_repeated.empty()) {
+      process.set_discard_reason(why_repeated);
+      context_.attempt.Log(fmt::format("[{}] {}\n", label, why_repeated));
+      return absl::OkStatus();
+    }
 
     ASSIGN_OR_RETURN(const v1::VariantRun outcome, Judge(position, exit, trace, process));
     bool excused = false;
@@ -126,11 +128,34 @@ class Measurement {
     return absl::OkStatus();
   }
 
+  // Many programs load CUPTI and never use it. One that fails without the tracer too is simply
+  // broken, which is no reason to stop tracing the other variants.
+  absl::StatusOr<v1::VariantRun> Classify(int position, const Exit& exit, const Trace& trace) {
+    v1::VariantRun classified = ClassifyRun(benchmark_, exit, trace);
+    Trace without_cupti = trace;
+    without_cupti.uses_cupti = false;
+    v1::VariantRun otherwise = ClassifyRun(benchmark_, exit, without_cupti);
+    if (classified.outcome() != v1::RUN_OUTCOME_UNTRACED ||
+        otherwise.outcome() != v1::RUN_OUTCOME_BROKEN)
+      return classified;
+    ASSIGN_OR_RETURN(const Command command,
+                     run_.folder.Prepare(run_.programs[position], /*plan=*/nullptr));
+    v1::ProcessRecord process;
+    process.set_variant(result_.variants(position).index());
+    process.set_untraced(true);
+    ASSIGN_OR_RETURN(const Exit untraced,
+                     run_.runner.Run(command, run_.labels[position], "second try", process));
+    const bool fails_anyway =
+        ClassifyRun(benchmark_, untraced, Trace()).outcome() == v1::RUN_OUTCOME_BROKEN;
+    return fails_anyway ? otherwise : classified;
+  }
+
   // Returns what the variant's outcome becomes if this process counts. Adds the process's metrics.
   absl::StatusOr<v1::VariantRun> Judge(int position, const Exit& exit, const Trace& trace,
                                        v1::ProcessRecord& process) {
     v1::VariantRun run = result_.variants(position);
-    v1::VariantRun classified = ClassifyRun(benchmark_, exit, trace);
+    ASSIGN_OR_RETURN(v1::VariantRun classified, Classify(position, exit, trace));
+    jit_.ExcuseMismatch(position, exit, trace, classified);
     if (!run_.programs[position].driver_folder.empty())
       CheckLoadedDriver(trace, run.driver(), classified);
     MergeOutcome(std::move(classified), run);
@@ -215,6 +240,7 @@ class Measurement {
   OutputChecker output_checker_;
   QuickRun quick_run_;
   Replays replays_;
+  JitRuns jit_;
   bool tracing_;
   bool ended_early_ = false;
   // Whether the tracer's overhead is large enough to affect times that are measured on the host.
@@ -225,7 +251,18 @@ class Measurement {
   std::map<std::string, int> kernel_positions_;
 };
 
+// Counters are read in every variant's program, and launches are replayed only in the base's.
+absl::Status WarmUp(v1::Pass pass, RunState& run) {
+  JitRuns jit(run);
+  for (int position = 0; position < run.result.variants_size(); ++position) {
+    if (pass == v1::PASS_PROFILE || run.result.variants(position).index() == 0)
+      RETURN_IF_ERROR(jit.WarmUp(position));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Perform(v1::Pass pass, RunState& run) {
+  if (pass != v1::PASS_UNSPECIFIED) RETURN_IF_ERROR(WarmUp(pass, run));
   switch (pass) {
     case v1::PASS_UNSPECIFIED:
       return Measurement(run).Run();

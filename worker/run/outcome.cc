@@ -71,6 +71,14 @@ bool ConflictsWithTracer(const Exit& exit, const Trace& trace, bool failed) {
 
 }  // namespace
 
+bool ReportsMetrics(const v1::Benchmark& benchmark) {
+  return !benchmark.metrics().empty() || !benchmark.result_file().empty();
+}
+
+bool IsHostTimed(const v1::Benchmark& benchmark) {
+  return ReportsMetrics(benchmark) || benchmark.untraced();
+}
+
 absl::Duration TimeLimitOf(const v1::Benchmark& benchmark) {
   return benchmark.has_timeout_seconds() ? absl::Seconds(benchmark.timeout_seconds())
                                          : kDefaultRunTimeLimit;

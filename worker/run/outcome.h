@@ -7,6 +7,11 @@
 
 namespace warpwatch {
 
+bool ReportsMetrics(const v1::Benchmark& benchmark);
+
+// Whether any of the benchmark's results are timed on the host, where CPU load can affect them.
+bool IsHostTimed(const v1::Benchmark& benchmark);
+
 absl::Duration TimeLimitOf(const v1::Benchmark& benchmark);
 
 // Returns the outcome. Unless that is MEASURED, the result also has the reason and the last lines

@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "lib/codegen/kernel_name.h"
+#include "lib/compare/origins.h"
 #include "lib/compare/outputs.h"
 
 namespace warpwatch {
@@ -104,14 +105,21 @@ class ContestantIndex {
     return by_readable_name_.contains(readable) ? by_readable_name_.at(readable) : Strings();
   }
 
+  // Null if the kernel is unknown.
+  const v1::CompiledKernel* Compiled(const std::string& name) const {
+    const auto& kernels = contestant_.build->kernels();
+    const auto found = std::ranges::find(kernels, name, &v1::CompiledKernel::mangled_name);
+    return found == kernels.end() ? nullptr : &*found;
+  }
+
   // The code that a launched kernel ran.
   std::variant<CatalogEntry, Obstacle> Find(const std::string& name) const {
-    if (contestant_.build->is_no_build()) return Obstacle::kLibrary;
     if (DriverCompiledPtx()) return Obstacle::kNoPtx;
     if (!entries_.contains(name)) {
-      const auto& compiled = contestant_.build->kernels();
-      const bool is_own = compiled.empty() ||
-                          std::ranges::count(compiled, name, &v1::CompiledKernel::mangled_name) > 0;
+      const v1::BuildResult& build = *contestant_.build;
+      if (build.kernels().empty() && !build.is_no_build()) return Obstacle::kNoPtx;
+      const v1::CompiledKernel* compiled = Compiled(name);
+      const bool is_own = compiled != nullptr && compiled->origin() != v1::CODE_ORIGIN_ELSEWHERE;
       return is_own ? Obstacle::kNoPtx : Obstacle::kLibrary;
     }
     const std::vector<CatalogEntry>& copies = entries_.at(name);
@@ -204,6 +212,8 @@ class KernelPairing {
     }
     const auto found = other.Find(name);
     if (std::holds_alternative<Obstacle>(found)) return std::get<Obstacle>(found);
+    if (AreOtherSpecialisations(host_.Compiled(paired_.plan.name), other.Compiled(name)))
+      return Obstacle::kOtherSpecialisation;
     const ShapeCounts& host_launches = host_.launches().at(paired_.plan.name);
     const ShapeCounts& own_launches = other.launches().at(name);
     for (const auto& [shape, count] : own_launches) {
@@ -220,7 +230,8 @@ class KernelPairing {
     if (!std::ranges::equal(kernel.parameter_offsets(), entry_.kernel->parameter_offsets()) ||
         !std::ranges::equal(kernel.parameter_bytes(), entry_.kernel->parameter_bytes()))
       return false;
-    BuildPlan build{contestant.variant->index(), kernel.mangled_name(), entry.module->cubin()};
+    BuildPlan build{contestant.variant->index(), SymbolOf(kernel.mangled_name()),
+                    entry.module->cubin()};
     for (const std::uint32_t position : kernel.globals()) {
       if (std::cmp_greater_equal(position, entry.module->globals_size())) return false;
       const v1::ModuleGlobal& own = entry.module->globals(static_cast<int>(position));

@@ -28,6 +28,9 @@ class KernelProfiler {
         std::ranges::count(guide_.processes(0).samples(), sample_.kernel(), &v1::Sample::kernel);
     if (shapes > kMaxProfiledShapes)
       return BadInput("it is launched in more than {} shapes", kMaxProfiledShapes);
+    if (run_.programs[position_].traced_names.contains(
+            SpecialisationName(SymbolOf(MangledName()), 2)))
+      return BadInput("Nsight Compute cannot tell its specialisations apart");
     Strings ncu = NcuCommand(run_.context.inventory.profiler(), report_);
     ncu.insert(ncu.end(), {"--kernel-name-base", "mangled", "--kernel-name", MangledName(),
                            "--launch-skip", std::to_string(kernel_.launch().ordinal()),

@@ -74,6 +74,9 @@ void Replays::Offer(int position, const Exit& exit, const Trace& trace) {
 
 // The host is the first variant that works, or else the first that can be replayed.
 absl::Status Replays::Start() {
+  std::erase_if(contestants_, [&](const auto& entry) {
+    return result_.variants(entry.first).outcome() == v1::RUN_OUTCOME_UNSUPPORTED;
+  });
   std::vector<const Contestant*> others;
   others.reserve(contestants_.size());
   for (const auto& [position, contestant] : contestants_) others.push_back(&contestant);

@@ -16,7 +16,7 @@ namespace warpwatch {
 
 absl::StatusOr<Program> RunFolder::Fetch(const v1::RunVariant& variant) {
   const std::stop_token stop = context_.attempt.stop_token();
-  Program program{.artifact_digest = variant.artifact()};
+  Program program{.artifact_digest = variant.artifact(), .variant = &variant};
   ASSIGN_OR_RETURN(program.snapshot, context_.blobs.FetchTree(variant.snapshot(), stop));
   ASSIGN_OR_RETURN(program.artifact, context_.blobs.FetchTree(variant.artifact(), stop));
   if (!benchmark_.data().empty()) {
@@ -42,6 +42,7 @@ absl::StatusOr<Program> RunFolder::Fetch(const v1::RunVariant& variant) {
 
 absl::StatusOr<std::string> RunFolder::Share(const Program& program,
                                              const std::string& path) const {
+  if (path.starts_with('/')) return path;
   const fs::path input = context_.inputs / program.artifact_digest / ".artifact" / path;
   const auto file = std::ranges::find(program.artifact.files(), path, &v1::TreeFile::path);
   if (file == program.artifact.files().end()) return Failure("a build artifact lacks {}", path);
@@ -51,7 +52,7 @@ absl::StatusOr<std::string> RunFolder::Share(const Program& program,
 }
 
 absl::StatusOr<Command> RunFolder::Prepare(const Program& program, const TracerPlan* plan,
-                                           Strings wrapper) const {
+                                           Strings wrapper) {
   const std::stop_token stop = context_.attempt.stop_token();
   for (const char* name : {"source", "lib", "trace", "home", "tmp"}) {
     RemoveAll(context_.folder / name);
@@ -68,18 +69,39 @@ absl::StatusOr<Command> RunFolder::Prepare(const Program& program, const TracerP
   for (const v1::OutputCheck& check : benchmark_.check().outputs()) {
     if (!check.file().empty()) RemoveAll(PathOf(check.file()));
   }
-  if (plan != nullptr) RETURN_IF_ERROR(WriteFile(PlanPath(), PlanToJson(*plan)));
+  if (plan != nullptr) RETURN_IF_ERROR(WritePlan(program, *plan));
+  Environment environment = EnvironmentOf(program, plan);
+  Confinement confinement{.gpu = &gpu_};
+  if (program.environment)
+    RETURN_IF_ERROR(program.environment->Activate(context_, environment, confinement));
+  if (program.variant->has_jit()) {
+    RETURN_IF_ERROR(jit_.Enter(*program.variant));
+    jit_.AddVariables(environment);
+    confinement.mounts.merge(jit_.Mounts());
+    for (const v1::TreeFile& file : program.snapshot.files())
+      FixModificationTime(PathOf(file.path()));
+  }
   wrapper.insert(wrapper.end(), {"/bin/sh", "-c", benchmark_.command()});
   Command command = sandbox_.Confine({.arguments = std::move(wrapper),
                                       .folder = "source",
-                                      .environment = EnvironmentOf(program, plan),
+                                      .environment = std::move(environment),
                                       .time_limit = TimeLimitOf(benchmark_)},
-                                     {.gpu = &gpu_});
+                                     confinement);
   command.watch = [this, watch_quota = command.watch](pid_t root) -> std::string {
     if (WasEnded()) return "was ended by the tracer";
     return watch_quota ? watch_quota(root) : "";
   };
   return command;
+}
+
+absl::Status RunFolder::WritePlan(const Program& program, TracerPlan plan) const {
+  plan.follows_modules = program.variant->has_jit();
+  if (plan.follows_modules && plan.kernels.empty()) plan.module_folder = sandbox_.Inside("modules");
+  for (KernelPlan& kernel : plan.kernels) {
+    if (program.traced_names.contains(kernel.name))
+      kernel.traced_name = program.traced_names.at(kernel.name);
+  }
+  return WriteFile(PlanPath(), PlanToJson(plan));
 }
 
 Command RunFolder::Tool(const Program& program, Strings arguments) const {

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "warpwatch/v1/task.pb.h"
+#include "worker/jit/jit_folder.h"
+#include "worker/jit/python_environment.h"
 #include "worker/run/trace.h"
 #include "worker/task/sandbox.h"
 #include "worker/task/task_context.h"
@@ -23,12 +25,21 @@ struct Program {
   v1::ReplayCatalog catalog;
   // The folder of a forward-compatibility package, or empty for the installed driver.
   std::string driver_folder;
+  // Null if the variant cannot run.
+  const v1::RunVariant* variant = nullptr;
+  std::optional<PythonEnvironment> environment;
+  // For each kernel whose trace has another name, that name.
+  std::map<std::string, std::string> traced_names;
 };
 
 class RunFolder {
  public:
   RunFolder(const v1::Benchmark& benchmark, const v1::Gpu& gpu, const TaskContext& context)
-      : benchmark_(benchmark), gpu_(gpu), context_(context), sandbox_(context.sandbox) {}
+      : benchmark_(benchmark),
+        gpu_(gpu),
+        context_(context),
+        sandbox_(context.sandbox),
+        jit_(context) {}
 
   // Downloads the variant's files and the benchmark's data into the blob cache.
   absl::StatusOr<Program> Fetch(const v1::RunVariant& variant);
@@ -37,12 +48,13 @@ class RunFolder {
   // The process is not traced if `plan` is null. `wrapper` is a command that starts the
   // benchmark's.
   absl::StatusOr<Command> Prepare(const Program& program, const TracerPlan* plan,
-                                  Strings wrapper = {}) const;
+                                  Strings wrapper = {});
 
   // A sandboxed command that runs in the task's folder as it is, and can use the GPU.
   Command Tool(const Program& program, Strings arguments) const;
 
-  // Makes a file of the program's artifact readable to its processes, and returns its path.
+  // Makes a file of the program's artifact readable to its processes, and returns its path. An
+  // absolute path is that of a file that the run has made.
   absl::StatusOr<std::string> Share(const Program& program, const std::string& path) const;
 
   // The path of a file in the process's working directory.
@@ -54,7 +66,11 @@ class RunFolder {
   // Reads the trace of the last process.
   absl::StatusOr<Trace> ReadTrace() const;
 
+  // It is laid out for the last process, if that had `jit`.
+  JitFolder& jit() { return jit_; }
+
  private:
+  absl::Status WritePlan(const Program& program, TracerPlan plan) const;
   std::string LibraryPathOf(const Program& program, const std::string& benchmark_path) const;
   Environment EnvironmentOf(const Program& program, const TracerPlan* plan) const;
   fs::path PlanPath() const { return context_.inputs / "tracer-plan.json"; }
@@ -63,6 +79,7 @@ class RunFolder {
   const v1::Gpu& gpu_;
   const TaskContext& context_;
   const Sandbox& sandbox_;
+  JitFolder jit_;
   v1::Tree data_;
 };
 

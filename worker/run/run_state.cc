@@ -9,6 +9,22 @@ namespace {
 // The part of the time budget that may be spent waiting for other programs and builds to end.
 constexpr double kWaitFractionOfBudget = 0.25;
 
+absl::Status AddEnvironment(const TaskContext& context, Program& program, v1::VariantRun& outcome) {
+  if (!program.variant->has_environment()) return absl::OkStatus();
+  outcome.set_environment(program.variant->environment().name());
+  auto opened = OpenEnvironment(program.variant->environment(), context);
+  if (absl::IsInvalidArgument(opened.status())) {
+    outcome.set_outcome(v1::RUN_OUTCOME_UNSUPPORTED);
+    outcome.set_reason("its environment cannot be used on this worker");
+    outcome.set_output(Message(opened.status()));
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(program.environment, std::move(opened));
+  outcome.mutable_packages()->insert(program.environment->packages.begin(),
+                                     program.environment->packages.end());
+  return absl::OkStatus();
+}
+
 absl::Status AddVariant(const v1::RunVariant& variant, RunState& run) {
   run.labels.push_back(variant.label());
   Program& program = run.programs.emplace_back();
@@ -25,6 +41,7 @@ absl::Status AddVariant(const v1::RunVariant& variant, RunState& run) {
     outcome.set_outcome(v1::RUN_OUTCOME_MEASURED);
     ASSIGN_OR_RETURN(program, run.folder.Fetch(variant));
     program.driver_folder = driver->folder();
+    RETURN_IF_ERROR(AddEnvironment(run.context, program, outcome));
   }
   run.builds.push_back(std::move(program.build));
   return absl::OkStatus();

@@ -113,11 +113,10 @@ class BwrapArguments {
     }
     if (view != nullptr) HideInUsrLocal(*view);
     Add({"--bind", folder, kSandboxPath});
+    for (const auto& [name, root] : confinement.mounts)
+      Add({"--ro-bind", root, fs::path(kSandboxPath) / name});
     if (!is_build) return;
     Add({"--ro-bind", confinement.toolkit, fs::path(kSandboxPath) / "toolkit"});
-    for (const auto& [name, root] : confinement.other_toolkits) {
-      Add({"--ro-bind", root, fs::path(kSandboxPath) / name});
-    }
     const bool has_opt_cuda = IsFolder("/opt/cuda") && RealPath("/opt/cuda") == "/opt/cuda";
     if (has_opt_cuda && (view == nullptr || view->IsVisible("/opt/cuda"))) {
       cuda_paths.insert("/opt/cuda");

@@ -17,8 +17,8 @@ struct Confinement {
   // The root of a build's toolkit, which is mounted at "toolkit" in the task's folder. The task's
   // "cuda" folder is then mounted over /usr/local/cuda* and /opt/cuda.
   fs::path toolkit;
-  // The roots of further toolkits, by the name of their mount point in the task's folder.
-  std::map<std::string, fs::path> other_toolkits;
+  // Further folders to mount read-only, by the name of their mount point in the task's folder.
+  std::map<std::string, fs::path> mounts;
   // The GPU of a run. No other GPU's device file is visible.
   const v1::Gpu* gpu = nullptr;
 };
