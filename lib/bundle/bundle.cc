@@ -108,6 +108,9 @@ class FileGatherer {
   // Adds the whole PTX module that holds the kernel, from the job's own build.
   absl::Status AddCompiled(BundleSide& side, bool with_source) {
     if (side.inputs->artifact().empty()) return absl::OkStatus();
+    const v1::KernelComparison* row =
+        FindRow(subject_.inquiry.comparison(), subject_.explanation.name());
+    if (row != nullptr && row->origin() != v1::CODE_ORIGIN_UNSPECIFIED) return AddLoaded(side);
     Strings modules;
     RETURN_IF_ERROR(
         ScanTree(SourceOfBlob(read_, side.inputs->artifact()), [&](const v1::TreeFile& file) {
@@ -125,6 +128,31 @@ class FileGatherer {
       ASSIGN_OR_RETURN(std::string ptx, CollectBytes(SourceOfBlob(read_, digest)));
       module = {WithoutCommentLines(std::move(ptx))};
       break;
+    }
+    return absl::OkStatus();
+  }
+
+  // Adds the PTX of a kernel that was compiled at run time, if the run saw it.
+  absl::Status AddLoaded(BundleSide& side) {
+    const v1::Reassembly& loaded = side.inputs->loaded();
+    if (loaded.artifact().empty()) return absl::OkStatus();
+    std::map<fs::path, std::string> digests;
+    RETURN_IF_ERROR(ScanTree(SourceOfBlob(read_, loaded.artifact()), [&](const v1::TreeFile& file) {
+      if (file.path().starts_with(loaded.folder() + "/")) digests[file.path()] = file.digest();
+      return absl::OkStatus();
+    }));
+    for (const auto& [path, digest] : digests) {
+      if (path.filename() != "kernels") continue;
+      ASSIGN_OR_RETURN(const std::string bytes, CollectBytes(SourceOfBlob(read_, digest)));
+      v1::BuildResult launched;
+      if (!launched.ParseFromString(bytes)) return Failure("a run's artifact has a corrupt module");
+      for (const v1::CompiledKernel& kernel : launched.kernels()) {
+        if (ReadableName(kernel.mangled_name()) != KernelNameIn(side)) continue;
+        side.mangled_name = SymbolOf(kernel.mangled_name());
+        const auto ptx = digests.find(path.parent_path() / "module.ptx");
+        side.has_module = ptx != digests.end();
+        if (side.has_module) files_[side.name + "/module.ptx"] = {.digest = ptx->second};
+      }
     }
     return absl::OkStatus();
   }

@@ -15,6 +15,7 @@
 #include "lib/suite/no_build.h"
 #include "lib/toolkit/libraries.h"
 #include "lib/toolkit/options.h"
+#include "lib/variants/differences.h"
 #include "lib/variants/values.h"
 
 namespace warpwatch {
@@ -34,6 +35,7 @@ std::string VersionToSupply(const Axis& axis, const BundleSubject& subject,
   const v1::Comparison& comparison = subject.inquiry.comparison();
   std::string version = SettingOf(axis, variant);
   if (axis.follows_toolkit && version == variant.toolkit()) return "";
+  if (axis.id == AxisId::kEnvironment) return fs::path(version).stem();
   if (axis.id != AxisId::kDriver) return version;
   const bool machines_own = comparison.unpaired() ||
                             side.outcome->driver() == comparison.environment().driver().version();
@@ -70,7 +72,7 @@ std::map<std::string, std::string> ArchFlags(const BundleSide& side) {
 std::string BuildScript(const BundleSide& side) {
   const v1::BuildSpec& spec = side.inputs->spec();
   const v1::Build& build = spec.build();
-  if (IsNoBuild(build)) return "true";
+  if (IsNoBuild(build) && (!side.source.empty() || !side.has_module)) return "true";
   if (side.source.empty()) {
     return side.has_module
                ? fmt::format(R"(nvcc -cubin "$0"/{}/module.ptx {})", side.name, Line(build.flags()))
@@ -100,6 +102,20 @@ std::string BuildScript(const BundleSide& side) {
   return fmt::to_string(fmt::join(lines, "\n"));
 }
 
+bool CompilesAsItRuns(const BundleSubject& subject) {
+  return IsNoBuild(subject.inquiry.base().spec().build()) || subject.inquiry.benchmark().jit();
+}
+
+// The options among nvcc's flags that are for ptxas, as Triton's PTXAS_OPTIONS takes them.
+std::string PtxasOptionsOf(const v1::BuildSpec& spec) {
+  Strings words;
+  for (const NvccOption& option : GroupNvccOptions({spec.flags().begin(), spec.flags().end()})) {
+    if (option.Is({"-Xptxas", "--ptxas-options"}))
+      std::ranges::copy(option.Values(), std::back_inserter(words));
+  }
+  return fmt::to_string(fmt::join(words, " "));
+}
+
 std::string HowToReproduce(const BundleSubject& subject) {
   std::string variables;
   for (const BundleSide& side : subject.sides) {
@@ -120,6 +136,10 @@ std::string HowToReproduce(const BundleSubject& subject) {
            "reports. It times nothing.\n";
   if (subject.inquiry.comparison().unpaired())
     text += "\nThe sides ran on different machines; run this on one with each driver.\n";
+  if (CompilesAsItRuns(subject))
+    text +=
+        "\nThe program compiles as it runs. Its command is `run` in settings.sh, where the "
+        "path of its interpreter may need changing.\n";
   return text +
          "\nIt needs bash, g++ and the two toolkits, with CUPTI to time the kernel. The build must "
          "take its nvcc from `PATH` or `$CUDACXX`.\n";
@@ -145,6 +165,7 @@ std::string EnvironmentTable(const BundleSubject& subject) {
   };
   for (const Axis& axis : Axes()) {
     add(axis.name, [&](const BundleSide& side) -> std::string {
+      if (axis.decides_compilers() && !UsesToolkit(side.inputs->spec())) return "";
       if (axis.id == AxisId::kPtxas && side.inputs->spec().ptx_only())
         return "none: the driver compiles";
       return axis.used(side.inputs->spec(), *side.outcome);
@@ -156,6 +177,10 @@ std::string EnvironmentTable(const BundleSubject& subject) {
       libraries.push_back(library.name() + " " + library.version());
     return fmt::to_string(fmt::join(libraries, ", "));
   });
+  for (const v1::Difference& difference : subject.inquiry.comparison().differences()) {
+    if (difference.what() == kPackagesDifference)
+      rows.push_back({"packages that differ", difference.from(), difference.to()});
+  }
   add("arch", [](const BundleSide& side) { return side.inputs->spec().arch(); });
   add("built on", [](const BundleSide& side) {
     return side.inputs->spec().platform().os() + ", " + side.inputs->spec().platform().cpu();
@@ -234,6 +259,8 @@ std::string BundleSettings(const BundleSubject& subject) {
   set("arch", subject.inquiry.comparison().arch());
   set("run",
       subject.has_source() && subject.inquiry.has_benchmark() ? run + benchmark.command() : "");
+  set("jit", CompilesAsItRuns(subject) ? "yes" : "");
+  set("own_compilers", UsesToolkit(subject.inquiry.base().spec()) ? "" : "yes");
   set("check", benchmark.check().output_matches());
   Strings outputs;
   for (const v1::OutputCheck& check : benchmark.check().outputs()) outputs.push_back(check.file());
@@ -252,6 +279,7 @@ std::string BundleSettings(const BundleSubject& subject) {
     set_own("sets_cxx", spec.pins_host_compiler() ? "yes" : "");
     set_own("kernel", PatternOf(side.mangled_name));
     set_own("flags", Line(spec.flags()));
+    set_own("ptxas_options", PtxasOptionsOf(spec));
     for (const auto& [file, flags] : ArchFlags(side))
       set(fmt::format("arch_flags[{}]", ShellJoin({side.name + "/" + file})), flags);
     set_own("source", side.source);

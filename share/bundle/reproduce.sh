@@ -7,10 +7,10 @@
 set -euo pipefail
 [[ $# == 2 && -x $1/bin/nvcc && -x $2/bin/nvcc ]] || { sed -n '2,6s/^# \?//p' "$0" >&2 && exit 2; }
 declare -A root=([base]=$(cd "$1" && pwd) [candidate]=$(cd "$2" && pwd))
-declare -A toolkit ptxas libraries host_compiler sets_cxx driver kernel flags source build
+declare -A toolkit ptxas libraries host_compiler sets_cxx environment driver kernel flags ptxas_options source build
 # The key is SIDE/FILE for a call that compiles FILE, and SIDE/ for any other call.
 declare -A arch_flags=()
-declare name arch run check
+declare name arch run jit own_compilers check
 declare -a outputs
 here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=/dev/null
@@ -55,6 +55,25 @@ replace_archs() {
   arguments+=("${words[@]}")
 }
 
+use_own_caches() {
+  export TRITON_CACHE_DIR=$1/triton TORCHINDUCTOR_CACHE_DIR=$1/inductor TORCH_EXTENSIONS_DIR=$1/extensions
+  export CUPY_CACHE_DIR=$1/cupy JAX_COMPILATION_CACHE_DIR=$1/jax JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0
+  export TRITON_CACHE_AUTOTUNING=1
+}
+
+# use_jit_compilers SIDE LIBRARY_TOOLKIT: gives the side's ptxas and NVRTC to the frameworks.
+use_jit_compilers() {
+  local nvrtc
+  CUDA_ROOT=${root[$1]}
+  [[ -z ${ptxas[$1]} ]] || CUDA_ROOT=$(given "$1" PTXAS "toolkit ${ptxas[$1]}")
+  export CUDA_ROOT TRITON_PTXAS_PATH=$CUDA_ROOT/bin/ptxas TRITON_PTXAS_BLACKWELL_PATH=$CUDA_ROOT/bin/ptxas
+  export XLA_FLAGS='--xla_gpu_enable_libnvptxcompiler=false --xla_gpu_enable_libnvjitlink=false'
+  export PYTORCH_NVCC=$CUDACXX
+  [[ -z ${ptxas_options[$1]} ]] || export PTXAS_OPTIONS=${ptxas_options[$1]}
+  nvrtc=$(find -L "$2" -maxdepth 4 -name 'libnvrtc.so.??' -print -quit 2>/dev/null) || true
+  [[ -z $nvrtc ]] || export LD_PRELOAD=$nvrtc
+}
+
 # Puts an nvcc on PATH that has the side's arch and flags in place of the project's archs.
 enter() {
   local side=$1 compiler=${root[$1]} library_toolkit=${root[$1]} extra=${flags[$1]} cxx link
@@ -83,9 +102,18 @@ replace_archs $side "\$@"
 exec $(printf %q "$compiler/bin/nvcc") "\${arguments[@]}" $extra -Xptxas=-v 2> >(tee -a $(printf %q "$work/$side/ptxas.log") >&2)
 EOF
   chmod +x "$work/$side/bin/nvcc"
-  export PATH=$work/$side/bin:$compiler/mixed:$compiler/bin:$PATH CUDACXX=$work/$side/bin/nvcc CUDAARCHS=${arch#sm_}
-  export CUDA_HOME=${root[$side]} CUDA_PATH=${root[$side]} CUDAToolkit_ROOT=${root[$side]}
-  LD_LIBRARY_PATH=$(libraries_of "$library_toolkit")${LD_LIBRARY_PATH:-}
+  [[ -z ${environment[$side]} ]] || PATH=$(given "$side" ENVIRONMENT "environment ${environment[$side]}")/bin:$PATH
+  [[ -z $jit ]] || use_own_caches "$work/$side/cache"
+  if [[ -z $own_compilers || -z $run ]]; then
+    export PATH=$work/$side/bin:$compiler/mixed:$compiler/bin:$PATH CUDACXX=$work/$side/bin/nvcc CUDAARCHS=${arch#sm_}
+    export CUDA_HOME=${root[$side]} CUDA_PATH=${root[$side]} CUDAToolkit_ROOT=${root[$side]}
+    if [[ -n $jit ]]; then
+      use_jit_compilers "$side" "$library_toolkit"
+    else
+      LD_LIBRARY_PATH=$(libraries_of "$library_toolkit")${LD_LIBRARY_PATH:-}
+    fi
+  fi
+  LD_LIBRARY_PATH=${LD_LIBRARY_PATH:-}
   [[ -z ${driver[$side]} ]] || LD_LIBRARY_PATH=$(given "$side" DRIVER "driver ${driver[$side]}'s libcuda"):$LD_LIBRARY_PATH
   export LD_LIBRARY_PATH
   cd "$work/$side/source"
@@ -150,6 +178,11 @@ median() { sort -n "$work/$1/times" | awk '{ all[NR] = $1 } END { print (all[int
 (build_side candidate)
 [[ -n $run && -e $work/base/built && -e $work/candidate/built ]] || exit 0
 build_timer
+# The first process compiles, and may launch an autotuner's trials.
+for side in ${jit:+base candidate}; do
+  (run_side "$side")
+  rm -f "$work/$side/times"
+done
 for ((round = 0; round < ${ROUNDS:-6}; ++round)); do
   for side in $( ((round % 2 == 0)) && echo base candidate || echo candidate base); do
     [[ ! -e $work/$side/built ]] || (run_side "$side")
