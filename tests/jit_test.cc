@@ -1,0 +1,269 @@
+// Programs that compile as they run, with the real Triton and NVRTC. Their cubins run on the fake
+// driver, where a kernel's time is proportional to the size of its code.
+
+#include "lib/compare/finding_kinds.h"
+#include "tests/fake_cuda/locations.h"
+#include "tests/fake_cuda/machine.h"
+#include "tests/support/test_farm.h"
+#include "warpwatch/v1/investigation_service.pb.h"
+
+namespace warpwatch {
+namespace {
+
+class Jit : public FarmTest {
+ protected:
+  Jit() {
+    environment_["CUDA_VISIBLE_DEVICES"] = fake_cuda::kDevices[0].uuid;
+    environment_["LD_LIBRARY_PATH"] =
+        fmt::format("{}:{}:{}", fake_cuda::DriverLibrary().parent_path().string(),
+                    fake_cuda::CuptiLibrary().parent_path().string(),
+                    fake_cuda::NvmlLibrary().parent_path().string());
+    environment_["PATH"] = "/usr/bin:" + environment_["PATH"];
+    fs::copy(SourceFile("tests/fixtures/jit"), folder_.path());
+  }
+
+  // Its environment has a toolkit of its own, so only the local worker's tasks may find it.
+  void UseTriton() {
+    ASSERT_EQ(Warpwatch({"up"}).status, 0);
+    const fs::path root = TestToolkit("12.4").parent_path().parent_path() / "triton";
+    environment_["PATH"] = (root / "bin").string() + ":" + environment_["PATH"];
+  }
+
+  static std::string LibrariesOf(const std::string& toolkit) {
+    return TestToolkit(toolkit) / "lib";
+  }
+
+  v1::Explanation ExplainOne(const std::string& job, const std::string& kernel) const {
+    const auto found = Warpwatch({"explain", job, "--kernel", kernel, "--format", "json"})
+                           .As<v1::GetInvestigationResponse>();
+    if (found.kernels_size() != 1) throw std::runtime_error(found.DebugString());
+    return found.kernels(0);
+  }
+};
+
+TEST_F(Jit, TritonGetsTheVariantsPtxasAndItsSpecialisationsAreToldApart) {
+  UseTriton();
+  const Submitted job = Submit({"with_triton.py", "--toolkit", "12.4,12.6"});
+  EXPECT_EQ(job.status, 0) << job.report.DebugString();
+  const v1::KernelComparison& large = job.Kernel("12.6", "softmax");
+  const v1::KernelComparison& small = job.Kernel("12.6", "softmax #2");
+  for (const v1::KernelComparison* kernel : {&large, &small}) {
+    EXPECT_EQ(kernel->origin(), v1::CODE_ORIGIN_TRITON);
+    EXPECT_EQ(kernel->method(), v1::METHOD_LAUNCH);
+    EXPECT_EQ(kernel->output().state(), v1::OUTPUT_STATE_IDENTICAL);
+    EXPECT_TRUE(kernel->candidate().has_spill_store_bytes());
+    EXPECT_EQ(kernel->base_launches(), 8);
+  }
+  EXPECT_GT(large.base().registers(), small.base().registers());
+  EXPECT_GT(job.Of("with_triton", "12.6").candidate().jit_seconds(), 0);
+  EXPECT_THAT(Warpwatch({"show", "1"}).out,
+              AllOf(HasSubstr("compiling at run time"), Not(HasSubstr("builds compiled"))));
+}
+
+TEST_F(Jit, ATritonKernelIsExplainedInTritonsTermsAndBundled) {
+  UseTriton();
+  const Submitted job =
+      Submit({"with_triton.py", "--toolkit", "12.6", "--flags", "", "--flags", "-Xptxas=-O0"});
+  EXPECT_EQ(job.Kernel("-Xptxas=-O0", "softmax #2").verdict(), v1::VERDICT_SLOWER);
+  const v1::Explanation found = ExplainOne("1", "#2");
+  EXPECT_EQ(found.axis(), "flags");
+  EXPECT_EQ(found.code_size(), 2);
+  const auto variable =
+      std::ranges::find(found.workarounds(), "PTXAS_OPTIONS=-O2", &v1::Workaround::label);
+  ASSERT_NE(variable, found.workarounds().end());
+  EXPECT_GT(variable->recovered(), 0.9);
+  const Printed bundled = Shell(
+      "warpwatch bundle 1 --kernel '#2' -o b.tar.gz && tar xf b.tar.gz && "
+      "cat */settings.sh */candidate/module.ptx");
+  EXPECT_THAT(bundled.out,
+              AllOf(HasSubstr("ptxas_options[candidate]=-O0"), HasSubstr(".entry softmax")))
+      << bundled.err;
+}
+
+TEST_F(Jit, AnAutotunersTrialsAreNotTheWorkloadAndAnotherChoiceIsSaid) {
+  UseTriton();
+  Write("tuned.py", R"(import os, pathlib, fake_gpu
+from with_triton import compile_for, triton
+choice = pathlib.Path(os.environ["TRITON_CACHE_DIR"], "softmax.autotune.json")
+if not choice.exists():
+    fake_gpu.launch(compile_for(128), "softmax", threads=2048)
+    fake_gpu.launch(compile_for(256), "softmax", times=100)
+    choice.write_text("512" if triton.knobs.nvidia.ptxas.version == "12.4" else "1024")
+fake_gpu.launch(compile_for(int(choice.read_text())), "softmax")
+)");
+  const Submitted job = Submit({"tuned.py", "--toolkit", "12.4,12.6", "--rounds", "2"});
+  ASSERT_EQ(job.Of("tuned", "12.6").kernels_size(), 1) << job.report.DebugString();
+  const v1::KernelComparison& kernel = job.Kernel("12.6", "softmax");
+  EXPECT_EQ(kernel.base_launches(), 8);
+  EXPECT_TRUE(HasFinding(kernel, FindingKind::kSpecialisation));
+}
+
+TEST_F(Jit, NvrtcIsReplacedEvenWhereItIsLoadedByItsPath) {
+  const Submitted job =
+      Submit({"with_nvrtc.py", "--toolkit", "12.4,12.6", "--", LibrariesOf("12.6")});
+  const v1::KernelComparison& kernel = job.Kernel("12.6", "scale");
+  EXPECT_EQ(kernel.origin(), v1::CODE_ORIGIN_NVRTC);
+  EXPECT_EQ(kernel.verdict(), v1::VERDICT_SLOWER);
+  EXPECT_EQ(kernel.method(), v1::METHOD_LAUNCH);
+  EXPECT_THAT(ExplainOne("1", "scale").stages(), ElementsAre(v1::STAGE_LIBRARY));
+
+  const Submitted unreached = Submit(
+      {"with_nvrtc.py", "--toolkit", "12.6", "--ptxas", "12.4,12.6", "--", LibrariesOf("12.6")});
+  EXPECT_EQ(unreached.status, 3);
+}
+
+TEST_F(Jit, ACppProgramsNvrtcKernelsAreKnownAsWellAsItsOwn) {
+  const Submitted job = Submit({"with_nvrtc.cu", "--toolkit", "12.4,12.6"});
+  const v1::KernelComparison& kernel = job.Kernel("12.6", "scale");
+  EXPECT_EQ(kernel.origin(), v1::CODE_ORIGIN_NVRTC) << job.report.DebugString();
+  EXPECT_EQ(kernel.verdict(), v1::VERDICT_SLOWER);
+  EXPECT_GT(kernel.candidate().code_bytes(), kernel.base().code_bytes());
+}
+
+TEST_F(Jit, AToolkitThatSuppliesNothingIsUnsupportedAndTheOthersAreStillCompared) {
+  environment_["WARPWATCH_TOOLKITS"] += ":" + TestToolkit("13.0").string();
+  const Submitted job =
+      Submit({"with_nvrtc.py", "--toolkit", "13.0,12.4,12.6", "--", LibrariesOf("12.4")});
+  const v1::Side& base = job.Of("with_nvrtc", "12.4").base();
+  EXPECT_EQ(base.state(), v1::SIDE_STATE_UNSUPPORTED);
+  EXPECT_THAT(base.reason(), HasSubstr("loads NVRTC 12, which only a toolkit of that major"));
+  EXPECT_EQ(job.report.comparisons(0).base().label(), "12.4");
+  EXPECT_EQ(job.report.comparisons(0).verdict(), v1::VERDICT_SLOWER);
+}
+
+TEST_F(Jit, AKernelFromElsewhereIsNeverBlamedOrCountedAsChecked) {
+  Write("wheel.cu", "extern \"C\" __global__ void wheel(int* x) { *x = 1; }");
+  // It has the very version of one variant, which proves nothing.
+  ASSERT_EQ(Shell(ShellJoin({TestToolkit("12.6") / "bin/nvcc", "-ccbin", TestHostCompiler(),
+                             "-cubin", "-arch=sm_90", "wheel.cu"}))
+                .status,
+            0);
+  Write("only.py",
+        "import sys, fake_gpu\nfake_gpu.launch(open(sys.argv[-1], 'rb').read(), 'wheel')\n");
+  const Printed only =
+      Warpwatch({"submit", "only.py", "--toolkit", "12.4,12.6", "--", "wheel.cubin"});
+  EXPECT_EQ(only.status, 3);
+  EXPECT_THAT(only.out, HasSubstr("none of the kernels that it launched came"));
+
+  Write("both.py", "import only, with_nvrtc\n");
+  const Submitted both =
+      Submit({"both.py", "--toolkit", "12.4,12.6", "--", LibrariesOf("12.4"), "wheel.cubin"});
+  EXPECT_EQ(both.Kernel("12.6", "wheel").verdict(), v1::VERDICT_NOT_MEASURED);
+  EXPECT_EQ(both.Kernel("12.6", "scale").verdict(), v1::VERDICT_SLOWER);
+  EXPECT_THAT(Warpwatch({"show", "2"}).out,
+              HasSubstr("not compared: 1 kernel that the variant did not reach (wheel)"));
+}
+
+TEST_F(Jit, AProgramKeepsItsOwnLibraryIfTheToolkitsIsTooOldForIt) {
+  Write("picky.py", R"(import ctypes, os, sys
+if os.path.exists(os.environ["WARPWATCH_LIBRARIES"] + "/libnvJitLink.so.12"):
+    sys.exit("ImportError: libcusparse.so.12: undefined symbol: __nvJitLinkCreate_12_8")
+import with_nvrtc
+)");
+  const Submitted job = Submit({"picky.py", "--toolkit", "12.4,12.6", "--", LibrariesOf("12.4")});
+  EXPECT_EQ(job.Kernel("12.6", "scale").verdict(), v1::VERDICT_SLOWER);
+}
+
+TEST_F(Jit, AChildThatLeavesByExitLosesNothingAndAFailureDoesNotEndTracing) {
+  Write("child.py", R"(import os, sys
+if "12.6" in os.popen("ptxas --version").read() and len(sys.argv) > 2:
+    import fake_gpu
+    sys.exit("no good")
+if (child := os.fork()) == 0:
+    import with_nvrtc
+    os._exit(0)
+os.waitpid(child, 0)
+)");
+  const Submitted job = Submit({"child.py", "--toolkit", "12.4,12.6", "--", LibrariesOf("12.4")});
+  EXPECT_EQ(job.Kernel("12.6", "scale").candidate_launches(), 8);
+  const Submitted failed =
+      Submit({"child.py", "--toolkit", "12.4,12.6", "--", LibrariesOf("12.4"), "fail"});
+  const v1::Comparison& comparison = failed.Of("child", "12.6");
+  EXPECT_EQ(comparison.verdict(), v1::VERDICT_BROKEN);
+  EXPECT_FALSE(HasFinding(comparison, FindingKind::kUntraced));
+}
+
+class JitEnvironments : public Jit {
+ protected:
+  // Its package "rtc" says where NVRTC is.
+  void MakeEnvironment(const std::string& name, const std::string& toolkit) const {
+    const Printed made = Shell(
+        fmt::format("/usr/bin/python3 -m venv --without-pip {0} && cd {0}/lib/*/site-packages && "
+                    "echo \"FOLDER = '{1}'\" > rtc.py && mkdir rtc-{2}.dist-info && "
+                    "printf 'Name: rtc\\nVersion: {2}\\n' > rtc-{2}.dist-info/METADATA",
+                    name, LibrariesOf(toolkit), toolkit));
+    ASSERT_EQ(made.status, 0) << made.err;
+  }
+
+  void SetUp() override {
+    MakeEnvironment("old/venv", "12.4");
+    MakeEnvironment("new/venv", "12.6");
+    Write("app.py", "import sys, rtc\nsys.argv[1:] = [rtc.FOLDER]\nimport with_nvrtc\n");
+  }
+};
+
+TEST_F(JitEnvironments, AreComparedAndExplained) {
+  const Submitted job = Submit({"app.py", "--environment", "old/venv,new/venv"});
+  EXPECT_EQ(job.Kernel("new/venv", "scale").verdict(), v1::VERDICT_SLOWER)
+      << job.report.DebugString();
+  const v1::Difference& packages = job.Of("app", "new/venv").differences(1);
+  EXPECT_EQ(packages.from() + " to " + packages.to(), "rtc 12.4 to rtc 12.6");
+  const v1::Explanation found = ExplainOne("1", "scale");
+  EXPECT_EQ(found.axis(), "environment");
+  EXPECT_THAT(found.summary(), HasSubstr("the environment is responsible"));
+  EXPECT_EQ(Shell("find . -name __pycache__ -not -path './home/*' | grep .").status, 1);
+
+  const Printed unknown = Warpwatch({"submit", "app.py", "--environment", "old/venv,nwe"});
+  EXPECT_EQ(unknown.status, 2);
+  EXPECT_THAT(unknown.err, HasSubstr("no worker offers an environment of that name"));
+  EXPECT_THAT(Warpwatch({"submit", "app.py", "--environment", "old/"}).err,
+              HasSubstr("has no bin/python"));
+}
+
+TEST_F(JitEnvironments, OneIsMadeOnceFromAFile) {
+  // It stands in for uv, and takes the toolkit from the requirements.
+  const fs::path uv = Write("tools/uv", fmt::format(R"sh(#!/bin/sh
+case $1 in
+  venv) /usr/bin/python3 -m venv --without-pip "$3" ;;
+  pip) echo making; version=$(sed -n 's/^rtc==//p' "$7"); [ -n "$version" ] || {{ echo no such package; exit 1; }}
+    cd "$5"/lib/*/site-packages && echo "FOLDER = '{}/$version/lib'" > rtc.py ;;
+esac)sh",
+                                                    TestToolkit("12.4").parent_path().string()));
+  fs::permissions(uv, fs::perms::owner_all);
+  environment_["PATH"] = uv.parent_path().string() + ":" + environment_["PATH"];
+  Write("a.txt", "rtc==12.4\n");
+  Write("b.txt", "rtc==12.6\n");
+  Write("bad.txt", "nonsense\n");
+  const Submitted first = Submit({"app.py", "--environment", "a.txt,b.txt"});
+  EXPECT_EQ(first.Kernel("b.txt", "scale").verdict(), v1::VERDICT_SLOWER)
+      << first.report.DebugString();
+  EXPECT_THAT(Warpwatch({"logs", "1"}).out, HasSubstr("making"));
+  const Submitted second = Submit({"app.py", "--environment", "b.txt,a.txt", "--rounds", "1"});
+  EXPECT_EQ(second.Of("app", "a.txt").candidate().state(), v1::SIDE_STATE_TIMED);
+  EXPECT_THAT(Warpwatch({"logs", "2"}).out, Not(HasSubstr("making")));
+  const Submitted bad = Submit({"app.py", "--environment", "a.txt,bad.txt", "--rounds", "1"});
+  EXPECT_EQ(bad.status, 3);
+  EXPECT_THAT(bad.Of("app", "bad.txt").candidate().output(), HasSubstr("no such package"));
+}
+
+TEST_F(JitEnvironments, ThoseThatAWorkerOffersAreSweptAsLanes) {
+  environment_["CUDA_VISIBLE_DEVICES"] = "-1";
+  AddGpuWorker("gpu", {},
+               {"--environment", "old=" + (folder_.path() / "old/venv").string(), "--environment",
+                "new=" + (folder_.path() / "new/venv").string()});
+  Write("s/warpwatch.toml", "[[benchmark]]\nname = 'b'\ncommand = 'python b.py'");
+  Write("s/b.py",
+        "import rtc\nprint('recording 12.6-' + ('slow' if '12.6' in rtc.FOLDER else 'plain'))");
+  EXPECT_EQ(Submit({"s", "--environment", "old,new"}).Kernel("new", "walk").verdict(),
+            v1::VERDICT_SLOWER);
+  const Printed added = Warpwatch({"sweep", "add", "s", "--environment", "old,new,gone"});
+  EXPECT_THAT(added.out, HasSubstr("environment gone: no online worker offers it")) << added.err;
+  const Printed night = Warpwatch({"sweep", "run", "s"});
+  const Printed history = Warpwatch({"history", "s", "--kernel", "walk", "--format", "json"});
+  EXPECT_THAT(history.out,
+              AllOf(HasSubstr(R"("environment": "old")"), HasSubstr(R"("environment": "new")")))
+      << night.out << night.err << history.err;
+}
+
+}  // namespace
+}  // namespace warpwatch
