@@ -54,6 +54,10 @@ TEST_F(Jit, TritonGetsTheVariantsPtxasAndItsSpecialisationsAreToldApart) {
     EXPECT_TRUE(kernel->candidate().has_spill_store_bytes());
     EXPECT_EQ(kernel->base_launches(), 8);
   }
+  const auto samples =
+      Warpwatch({"show", "1", "--format", "json", "--samples"}).As<v1::GetReportResponse>();
+  EXPECT_THAT(samples.runs(0).result().variants(0).loaded_kernels(0).element_types(),
+              ElementsAre("f32", "f32"));
   EXPECT_GT(large.base().registers(), small.base().registers());
   EXPECT_GT(job.Of("with_triton", "12.6").candidate().jit_seconds(), 0);
   EXPECT_THAT(Warpwatch({"show", "1"}).out,
@@ -87,15 +91,43 @@ from with_triton import compile_for, triton
 choice = pathlib.Path(os.environ["TRITON_CACHE_DIR"], "softmax.autotune.json")
 if not choice.exists():
     fake_gpu.launch(compile_for(128), "softmax", threads=2048)
-    fake_gpu.launch(compile_for(256), "softmax", times=100)
+    for size in (512, 1024):
+        fake_gpu.launch(compile_for(size), "softmax", times=100)
     choice.write_text("512" if triton.knobs.nvidia.ptxas.version == "12.4" else "1024")
 fake_gpu.launch(compile_for(int(choice.read_text())), "softmax")
 )");
-  const Submitted job = Submit({"tuned.py", "--toolkit", "12.4,12.6", "--rounds", "2"});
+  const Submitted job = Submit({"tuned.py", "--toolkit", "12.4,12.6"});
   ASSERT_EQ(job.Of("tuned", "12.6").kernels_size(), 1) << job.report.DebugString();
   const v1::KernelComparison& kernel = job.Kernel("12.6", "softmax");
   EXPECT_EQ(kernel.base_launches(), 8);
   EXPECT_TRUE(HasFinding(kernel, FindingKind::kSpecialisation));
+  // The base's choice is replayed with both, but their agreement does not clear the other choice.
+  EXPECT_GT(job.Of("tuned", "12.6").replays(), 0U);
+  EXPECT_EQ(job.Of("tuned", "12.6").outputs_uncompared(0).reason(), "other_specialisation");
+  EXPECT_EQ(kernel.method(), v1::METHOD_PROCESS);
+  ASSERT_EQ(kernel.verdict(), v1::VERDICT_SLOWER);
+}
+
+TEST_F(Jit, AnInvestigationKeepsTheJobsAutotuningChoices) {
+  UseTriton();
+  Write("tuned.py", R"(import os, pathlib, fake_gpu
+from with_triton import compile_for
+choice = pathlib.Path(os.environ["TRITON_CACHE_DIR"], "softmax.autotune.json")
+cubin = compile_for(512)
+if not choice.exists():
+    choice.write_text("")
+fake_gpu.launch(cubin, "softmax")
+)");
+  Submit({"tuned.py", "--toolkit", "12.6", "--flags", "", "--flags", "-Xptxas=-O0"});
+  EXPECT_THAT(Warpwatch({"logs", "1"}).out, HasSubstr("autotuners made their choices"));
+  const auto found =
+      Warpwatch({"explain", "1", "--format", "json"}).As<v1::GetInvestigationResponse>();
+  const auto screening =
+      std::ranges::find(found.steps(), v1::CARE_SCREEN, &v1::InvestigationStep::care);
+  ASSERT_NE(screening, found.steps().end());
+  const std::string log = Warpwatch({"logs", std::to_string(screening->job())}).out;
+  ASSERT_THAT(log, HasSubstr("warm-up]"));
+  EXPECT_EQ(log.find("warm-up]"), log.rfind("warm-up]"));
 }
 
 TEST_F(Jit, NvrtcIsReplacedEvenWhereItIsLoadedByItsPath) {

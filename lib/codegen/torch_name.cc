@@ -10,13 +10,15 @@ std::string WithTorchOperationFirst(const std::string& name) {
       R"(at::native::(\w*(?:elementwise|reduce|tensor_apply)\w*_kernel\w*)<((?:\d+, )*)(.*)>)"};
   // An operation is a functor, or the function in which a lambda was written.
   static const LazyRE2 kOperation = {
-      R"(\b(\w*(?:Functor|_functor|Ops?\b)\w*|\w+\(at::TensorIterator|\w+_cuda\w*|\w+_kernel\w*|)"
+      R"(\b(\w*(?:Functor|_functor|_transform|Ops?\b)\w*|\w+\(at::TensorIterator|\w+_cuda\w*|\w+_kernel\w*|)"
       R"(std::(?:plus|minus|multiplies|divides)\b))"};
   static const LazyRE2 kWrapper = {
       R"(gpu_kernel\w*|[AB]UnaryFunctor|BinaryFunctor|ReduceOp|\w+_(null|un)ary_kernel|)"
       R"(distribution_\w+)"};
+  // The type is a functor's first argument, or a lambda's.
   static const LazyRE2 kType = {
-      R"([<( ](?:c10::)?(complex<\w+>|float|double|Half|BFloat16|(?:(?:un)?signed )?(?:int|long|short|char)|bool)[,)>])"};
+      R"((?:^<|lambda\()(?:c10::)?(complex<\w+>|float|double|Half|BFloat16|bool|)"
+      R"((?:(?:un)?signed )?(?:int|long|short|char))[,)>])"};
   std::string kernel, numbers, arguments;
   if (!RE2::FullMatch(name, *kGeneric, &kernel, &numbers, &arguments)) return name;
   re2::StringPiece rest(arguments);

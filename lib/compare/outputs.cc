@@ -207,7 +207,8 @@ auto SeverityOf(const KernelOutput& output) {
 // Whether the obstacle casts doubt on the launches that were compared before it was met.
 bool OutweighsAgreement(Obstacle obstacle) {
   return obstacle == Obstacle::kFault || obstacle == Obstacle::kHang ||
-         obstacle == Obstacle::kRejected || obstacle == Obstacle::kSharedName;
+         obstacle == Obstacle::kRejected || obstacle == Obstacle::kSharedName ||
+         obstacle == Obstacle::kOtherSpecialisation;
 }
 
 KernelOutput JudgeKernelOutput(const std::string& name, const KernelReplays& kernel,

@@ -26,7 +26,7 @@ std::string KeyOf(v1::Variant variant, v1::Care care) {
   if (variant.settings().empty()) variant.clear_reassembly();
   for (const Axis& axis : Axes()) {
     const bool is_default = axis.follows_toolkit && SettingOf(axis, variant) == variant.toolkit();
-    const bool is_unused = axis.reach == Reach::kRun && care == v1::CARE_BUILD;
+    const bool is_unused = axis.id == AxisId::kDriver && care == v1::CARE_BUILD;
     if (is_default || is_unused) variant = WithoutSetting(std::move(variant), axis);
   }
   return variant.SerializeAsString();

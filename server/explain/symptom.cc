@@ -79,7 +79,9 @@ Symptom::Symptom(Lab& lab, int subject)
 bool Symptom::IsKnownBeforeRunning() const {
   if (!IsNoBuild(lab_.inquiry().base().spec().build()))
     return row_.origin() == v1::CODE_ORIGIN_UNSPECIFIED;
-  return IsAssembledAtRunTime(row_.origin()) && !HasFinding(row_, FindingKind::kSpecialisation);
+  // A wrong output was seen in the base's specialisation, which is the one that builds assemble.
+  return IsAssembledAtRunTime(row_.origin()) &&
+         (HasWrongOutput(row_) || !HasFinding(row_, FindingKind::kSpecialisation));
 }
 
 bool Symptom::CanScreen() const {

@@ -11,7 +11,7 @@ absl::Status AddLoadedModules(const std::vector<LoadedModule>& modules, const fs
   std::map<std::pair<fs::path, std::string>, std::string> names;
   int number = 0;
   for (const LoadedModule& module : modules) {
-    const fs::path name = fmt::format("loaded/{}", ++number);
+    const fs::path name = fmt::format("{}/{}", module.is_spare ? "spare" : "loaded", ++number);
     const fs::path folder = task_folder / name;
     RETURN_IF_ERROR(CopyFile(module.cubin, folder / "module.cubin"));
     if (!module.ptx.empty()) RETURN_IF_ERROR(CopyFile(module.ptx, folder / "module.ptx"));

@@ -15,10 +15,12 @@ struct LoadedModule {
   v1::CompilerCall call;
   // It has the kernels that were launched, under their specialisations' names.
   v1::BuildResult launched;
+  // As in CatalogModule.
+  bool is_spare = false;
 };
 
-// Copies the modules to loaded/N/ in the task's folder, and adds those files to the artifact, with
-// a replay catalog of the kernels that the variant compiled.
+// Copies the modules to loaded/N/ or spare/N/ in the task's folder, and adds those files to the
+// artifact, with a replay catalog of the kernels that the variant compiled.
 absl::Status AddLoadedModules(const std::vector<LoadedModule>& modules, const fs::path& task_folder,
                               const ScriptRunner& run_script, FileMap& artifact);
 

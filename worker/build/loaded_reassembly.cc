@@ -36,13 +36,26 @@ class LoadedReassembler {
       }
       RETURN_IF_ERROR(List(module));
     }
-    FileMap artifact;
+    ASSIGN_OR_RETURN(FileMap artifact, FetchTuningResults());
     const auto without_referees = [](const std::string&) { return absl::OkStatus(); };
     RETURN_IF_ERROR(AddLoadedModules(assembled, place_.folder, without_referees, artifact));
     return toolchain_.Finish(artifact, std::move(result_));
   }
 
  private:
+  // A run finds them in its build's artifact.
+  absl::StatusOr<FileMap> FetchTuningResults() const {
+    const std::stop_token stop = place_.attempt.stop_token();
+    ASSIGN_OR_RETURN(const v1::Tree tree,
+                     place_.blobs.FetchTree(spec_.reassembly().artifact(), stop));
+    FileMap files;
+    for (const v1::TreeFile& file : tree.files()) {
+      if (!file.path().starts_with("tuning/")) continue;
+      ASSIGN_OR_RETURN(files[file.path()], place_.blobs.Fetch(file.digest(), stop));
+    }
+    return files;
+  }
+
   // A JIT compiler writes the newest version of PTX that its ptxas reads, so this does the same.
   absl::StatusOr<std::string> NewestPtxVersion() {
     RETURN_IF_ERROR(WriteFile(place_.folder / "probe.ptx", ".version 99.9\n"));

@@ -172,13 +172,14 @@ std::vector<fs::path> JitFolder::CachedFiles() const {
 
 bool JitFolder::HasCachedFiles() const { return !CachedFiles().empty(); }
 
-bool JitFolder::HasTuningResults() const {
+std::vector<fs::path> JitFolder::TuningResults() const {
   // These are Triton's, Inductor's for single kernels and for matrix products, and XLA's.
   static const LazyRE2 kResult = {
       R"(\.autotune\.json$|\.best_config$|^inductor/cache/|_autotune_cache_dir/)"};
-  return std::ranges::any_of(CachedFiles(), [](const fs::path& file) {
-    return RE2::PartialMatch(file.native(), *kResult);
-  });
+  std::vector<fs::path> files = CachedFiles();
+  std::erase_if(files,
+                [](const fs::path& file) { return !RE2::PartialMatch(file.native(), *kResult); });
+  return files;
 }
 
 bool JitFolder::Withhold(const std::string& library) {

@@ -33,8 +33,8 @@ class JitFolder {
   absl::Status AssembleReferees(const std::string& script);
 
   bool HasCachedFiles() const;
-  // Whether an autotuner has cached its choice.
-  bool HasTuningResults() const;
+  // The files in which autotuners have cached their choices, relative to cache/.
+  std::vector<fs::path> TuningResults() const;
 
   // From now on, the program keeps its own copy of "nvrtc" or "nvJitLink". Returns false if it was
   // not given the variant's anyway.

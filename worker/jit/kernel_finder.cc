@@ -5,6 +5,9 @@
 #include "lib/blobs/digest.h"
 #include "lib/codegen/cubin.h"
 #include "lib/codegen/elf.h"
+#include "lib/codegen/kernel_name.h"
+#include "lib/codegen/ptx_module.h"
+#include "worker/jit/triton_types.h"
 #include "worker/tracer/trace_format.h"
 
 namespace warpwatch {
@@ -135,7 +138,37 @@ std::optional<LoadedModule> KernelFinder::Find(const std::string& traced_name, c
   if (module->ptx.empty() && traced_name != kernel.mangled_name())
     module->ptx = ExtractPtx(module->cubin);
   if (!module->ptx.empty()) kernel.set_ptx_digest(PtxDigestOf(module->ptx, kernel.mangled_name()));
+  if (kernel.origin() == v1::CODE_ORIGIN_TRITON) AddTritonsTypes(kernel);
   return module;
+}
+
+// Triton's cache has a folder for each specialisation, with its code at every stage.
+void KernelFinder::AddTritonsTypes(v1::CompiledKernel& kernel) {
+  const std::string& symbol = kernel.mangled_name();
+  for (const fs::path& folder : ListFolder(triton_cache_)) {
+    const fs::path ptx = folder / (symbol + ".ptx");
+    if (!IsFile(ptx) || PtxDigestOf(ptx, symbol) != kernel.ptx_digest()) continue;
+    const Strings types = TritonElementTypes(ReadFile(folder / (symbol + ".ttir")).value_or(""));
+    kernel.mutable_element_types()->Assign(types.begin(), types.end());
+    return;
+  }
+}
+
+std::optional<LoadedModule> KernelFinder::FindSpare(const v1::CompiledKernel& other,
+                                                    const std::vector<Compilation>& compilations) {
+  const std::string symbol = SymbolOf(other.mangled_name());
+  for (const Compilation& compilation : compilations) {
+    if (compilation.ptx.size() != 1 || !compilation.kernels.contains(symbol) ||
+        PtxDigestOf(compilation.ptx[0], symbol) != other.ptx_digest())
+      continue;
+    LoadedModule module{.cubin = compilation.ptx[0], .ptx = compilation.ptx[0], .is_spare = true};
+    if (!IsFile(module.cubin.replace_extension(".cubin"))) continue;
+    v1::CompiledKernel& kernel = *module.launched.add_kernels() = compilation.kernels.at(symbol);
+    kernel.set_mangled_name(other.mangled_name());
+    kernel.set_origin(compilation.origin);
+    return module;
+  }
+  return std::nullopt;
 }
 
 }  // namespace warpwatch

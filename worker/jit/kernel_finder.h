@@ -2,7 +2,6 @@
 // that a variant took effect: only what the process loaded counts, and not what was set for it.
 #pragma once
 
-#include "lib/codegen/ptx_module.h"
 #include "worker/build/loaded_modules.h"
 #include "worker/jit/compilations.h"
 #include "worker/run/trace.h"
@@ -15,12 +14,18 @@ std::string WithoutTag(const std::string& traced_name);
 // Reads each file at most once, for all variants of a run.
 class KernelFinder {
  public:
-  explicit KernelFinder(const fs::path& task_folder) : folder_(task_folder / "modules") {}
+  explicit KernelFinder(const fs::path& task_folder)
+      : folder_(task_folder / "modules"), triton_cache_(task_folder / "cache/triton") {}
 
   // The result has that one kernel, under its symbol. There is none if the code was not saved, or
   // if several modules have different kernels that may be the one.
   std::optional<LoadedModule> Find(const std::string& traced_name, const Trace& trace,
                                    const std::vector<Compilation>& compilations);
+
+  // The compilation of another variant's kernel, if there is one with its PTX. The result's kernel
+  // has the same name.
+  std::optional<LoadedModule> FindSpare(const v1::CompiledKernel& other,
+                                        const std::vector<Compilation>& compilations);
 
   // The files of compilations have the same paths for every variant.
   void ForgetPtx() { ptx_digests_.clear(); }
@@ -37,10 +42,12 @@ class KernelFinder {
   const v1::CompiledKernel* KernelIn(const std::string& hash, const std::string& symbol);
   std::optional<LoadedModule> FindCode(const std::string& traced_name, const Trace& trace);
   void FindOrigin(const std::vector<Compilation>& compilations, LoadedModule& module);
+  void AddTritonsTypes(v1::CompiledKernel& kernel);
   // Empty if the file has no such kernel.
   std::string PtxDigestOf(const fs::path& file, const std::string& symbol);
 
   const fs::path folder_;
+  const fs::path triton_cache_;
   std::map<std::string, Cubin> cubins_;
   // By file and symbol.
   std::map<fs::path, std::map<std::string, std::string>> ptx_digests_;

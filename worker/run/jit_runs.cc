@@ -9,6 +9,10 @@
 namespace warpwatch {
 namespace {
 
+// A module that the variant did not compile is kept only for its listing, and a library's are
+// large.
+constexpr std::int64_t kMaxForeignBytes = 1 << 20;
+
 // An autotuner expects some launches to be refused, and then takes another specialisation.
 void DropRefusedTrials(Trace& trace) {
   std::erase_if(trace.rejected, [&](const v1::RejectedLaunch& refused) {
@@ -73,7 +77,12 @@ std::string JitRuns::WhyToRepeat(int position, const Exit& exit, const Trace& tr
     return outcome.compiler_hindrance();
   }
   if (!warm_.insert(position).second || trace.fault) return "";
-  if (folder.HasTuningResults()) return "it was a warm-up, in which autotuners made their choices";
+  const auto is_new = [&](const fs::path& file) {
+    return std::ranges::count(run_.programs[position].artifact.files(), "tuning/" + file.string(),
+                              &v1::TreeFile::path) == 0;
+  };
+  if (std::ranges::any_of(folder.TuningResults(), is_new))
+    return "it was a warm-up, in which autotuners made their choices";
   if (IsHostTimed(benchmark) && folder.HasCachedFiles())
     return "it was a warm-up, which filled the compilers' caches";
   return "";
@@ -121,8 +130,8 @@ absl::Status JitRuns::AddKernels(int position, const std::vector<LoadedModule>& 
   std::vector<LoadedModule> modules;
   for (const LoadedModule& each : found) {
     const v1::CompiledKernel& kernel = *outcome.add_loaded_kernels() = each.launched.kernels(0);
-    // A library's modules are large, and nothing can be done with them.
-    if (kernel.origin() == v1::CODE_ORIGIN_ELSEWHERE && each.ptx.empty()) continue;
+    if (kernel.origin() == v1::CODE_ORIGIN_ELSEWHERE && SizeOfFile(each.cubin) > kMaxForeignBytes)
+      continue;
     const auto same = std::ranges::find(modules, each.cubin, &LoadedModule::cubin);
     if (same == modules.end()) {
       modules.push_back(each);
@@ -132,7 +141,38 @@ absl::Status JitRuns::AddKernels(int position, const std::vector<LoadedModule>& 
   }
   AddLoadedKernels(outcome, run_.builds[position]);
   if (modules.empty() || !packed_.insert(position).second) return absl::OkStatus();
+  RETURN_IF_ERROR(AddSpares(position, modules));
+  RETURN_IF_ERROR(KeepTuningResults());
   return Pack(position, modules);
+}
+
+// If this variant's autotuner chose differently from the first variant's, it has compiled the other
+// choice too. Their outputs can then still be compared.
+absl::Status JitRuns::AddSpares(int position, std::vector<LoadedModule>& modules) {
+  const auto& own_kernels = run_.result.variants(position).loaded_kernels();
+  std::optional<std::vector<Compilation>> compilations;
+  for (const v1::CompiledKernel& other : run_.result.variants(0).loaded_kernels()) {
+    const auto own =
+        std::ranges::find(own_kernels, other.mangled_name(), &v1::CompiledKernel::mangled_name);
+    if (own == own_kernels.end() || !AreOtherSpecialisations(&other, &*own)) continue;
+    if (!compilations) {
+      ASSIGN_OR_RETURN(compilations, ReadCompilations(run_.context.folder,
+                                                      run_.programs[position].variant->jit()));
+    }
+    if (const auto spare = finder_.FindSpare(other, *compilations)) modules.push_back(*spare);
+  }
+  return absl::OkStatus();
+}
+
+// An investigation starts with them, so that its programs make the same choices as the job's did.
+absl::Status JitRuns::KeepTuningResults() {
+  for (const fs::path& file : run_.folder.jit().TuningResults()) {
+    const fs::path name = "tuning" / file;
+    if (!IsTreePath(name.string()) || !artifact_.emplace(name, run_.context.inputs / name).second)
+      continue;
+    RETURN_IF_ERROR(CopyFile(run_.context.folder / "cache" / file, run_.context.inputs / name));
+  }
+  return absl::OkStatus();
 }
 
 // The files move to where the next variant's processes can read them, but not change them.
@@ -144,7 +184,7 @@ absl::Status JitRuns::Pack(int position, const std::vector<LoadedModule>& module
   const auto run_script = [&](const std::string& script) {
     return needs_referees ? run_.folder.jit().AssembleReferees(script) : absl::OkStatus();
   };
-  for (const char* name : {"loaded", "referees"}) RemoveAll(context.folder / name);
+  for (const char* name : {"loaded", "referees", "spare"}) RemoveAll(context.folder / name);
   FileMap files;
   RETURN_IF_ERROR(AddLoadedModules(modules, context.folder, run_script, files));
   const fs::path index = std::to_string(program.variant->index());
@@ -157,6 +197,7 @@ absl::Status JitRuns::Pack(int position, const std::vector<LoadedModule>& module
   v1::ReplayCatalog catalog;
   if (!catalog.ParseFromString(bytes)) return Failure("the catalog of loaded kernels is corrupt");
   for (v1::CatalogModule& module : *catalog.mutable_modules()) {
+    module.set_is_spare(module.cubin().starts_with("spare/"));
     module.set_cubin(kept / module.cubin());
     if (!module.referee().empty()) module.set_referee(kept / module.referee());
   }

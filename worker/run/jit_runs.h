@@ -32,6 +32,8 @@ class JitRuns {
   std::string WhyToRepeat(int position, const Exit& exit, const Trace& trace);
   absl::Status NameKernels(int position, Trace& trace);
   absl::Status AddKernels(int position, const std::vector<LoadedModule>& found);
+  absl::Status AddSpares(int position, std::vector<LoadedModule>& modules);
+  absl::Status KeepTuningResults();
   absl::Status Pack(int position, const std::vector<LoadedModule>& modules);
 
   RunState& run_;

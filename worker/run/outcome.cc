@@ -89,13 +89,15 @@ v1::VariantRun ClassifyRun(const v1::Benchmark& benchmark, const Exit& exit, con
   run.mutable_loaded_libraries()->Add(trace.libraries.begin(), trace.libraries.end());
   run.mutable_variables()->Add(trace.variables.begin(), trace.variables.end());
   const std::string failure = DescribeFailure(benchmark, exit, trace);
-  if (ConflictsWithTracer(exit, trace, !failure.empty())) {
-    run.set_outcome(v1::RUN_OUTCOME_UNTRACED);
-    run.set_reason("its kernels could not be timed: it uses CUPTI itself");
-  } else if (!trace.rejected.empty() &&
-             trace.rejected.front().error() == CUDA_ERROR_UNSUPPORTED_PTX_VERSION) {
+  const bool ptx_too_new =
+      trace.rejected.empty() ? trace.ptx_too_new && !failure.empty()
+                             : trace.rejected.front().error() == CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+  if (ptx_too_new) {
     run.set_outcome(v1::RUN_OUTCOME_UNSUPPORTED);
     run.set_reason("it has PTX that is too new for this driver");
+  } else if (ConflictsWithTracer(exit, trace, !failure.empty())) {
+    run.set_outcome(v1::RUN_OUTCOME_UNTRACED);
+    run.set_reason("its kernels could not be timed: it uses CUPTI itself");
   } else if (!failure.empty()) {
     run.set_outcome(v1::RUN_OUTCOME_BROKEN);
     run.set_reason(failure);

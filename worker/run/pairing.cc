@@ -66,6 +66,13 @@ std::vector<ParameterPlan> ParametersOf(const v1::CatalogKernel& kernel) {
   return parameters;
 }
 
+// Triton adds parameters of its own at the end.
+void AddElementTypes(const v1::CompiledKernel& kernel, std::vector<ParameterPlan>& parameters) {
+  if (kernel.element_types_size() > std::ssize(parameters)) return;
+  for (int i = 0; i < kernel.element_types_size(); ++i)
+    parameters[i].element_type = kernel.element_types(i);
+}
+
 struct CatalogEntry {
   const v1::CatalogModule* module = nullptr;
   const v1::CatalogKernel* kernel = nullptr;
@@ -79,8 +86,9 @@ class ContestantIndex {
  public:
   explicit ContestantIndex(const Contestant& contestant) : contestant_(contestant) {
     for (const v1::CatalogModule& module : contestant.catalog.modules()) {
+      auto& entries = module.is_spare() ? spares_ : entries_;
       for (const v1::CatalogKernel& kernel : module.kernels())
-        entries_[kernel.mangled_name()].push_back({&module, &kernel});
+        entries[kernel.mangled_name()].push_back({&module, &kernel});
     }
     if (!contestant.has_run) {
       for (const auto& [name, copies] : entries_) {
@@ -110,6 +118,11 @@ class ContestantIndex {
     const auto& kernels = contestant_.build->kernels();
     const auto found = std::ranges::find(kernels, name, &v1::CompiledKernel::mangled_name);
     return found == kernels.end() ? nullptr : &*found;
+  }
+
+  // The contestant's build of the first variant's specialisation, or null.
+  const CatalogEntry* Spare(const std::string& name) const {
+    return spares_.contains(name) ? &spares_.at(name).front() : nullptr;
   }
 
   // The code that a launched kernel ran.
@@ -145,6 +158,7 @@ class ContestantIndex {
 
   const Contestant& contestant_;
   std::map<std::string, std::vector<CatalogEntry>> entries_;
+  std::map<std::string, std::vector<CatalogEntry>> spares_;
   std::map<std::string, ShapeCounts> launches_;
   std::map<std::string, Strings> by_readable_name_;
   std::map<std::string, std::uint32_t> registers_;
@@ -170,6 +184,8 @@ class KernelPairing {
       : host_(host), entry_(entry) {
     paired_.plan.name = entry.kernel->mangled_name();
     paired_.plan.parameters = ParametersOf(*entry.kernel);
+    if (const v1::CompiledKernel* compiled = host.Compiled(paired_.plan.name))
+      AddElementTypes(*compiled, paired_.plan.parameters);
     paired_.plan.skip_idle_repeats = true;
     AddBuild(host.contestant(), entry);
   }
@@ -212,8 +228,12 @@ class KernelPairing {
     }
     const auto found = other.Find(name);
     if (std::holds_alternative<Obstacle>(found)) return std::get<Obstacle>(found);
-    if (AreOtherSpecialisations(host_.Compiled(paired_.plan.name), other.Compiled(name)))
+    if (AreOtherSpecialisations(host_.Compiled(paired_.plan.name), other.Compiled(name))) {
+      const CatalogEntry* spare = other.Spare(name);
+      if (spare != nullptr && host_.contestant().variant->index() == 0)
+        AddBuild(contestant, *spare);
       return Obstacle::kOtherSpecialisation;
+    }
     const ShapeCounts& host_launches = host_.launches().at(paired_.plan.name);
     const ShapeCounts& own_launches = other.launches().at(name);
     for (const auto& [shape, count] : own_launches) {

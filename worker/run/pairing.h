@@ -27,8 +27,8 @@ struct PairedKernel {
   // It has no launches yet, and its paths are those in each variant's artifact. It has no builds
   // unless at least two can be replayed.
   KernelPlan plan;
-  // By variant. A variant that launched the kernel a different number of times also has a build in
-  // the plan, for its output.
+  // By variant. A variant that launched the kernel a different number of times, or that chose
+  // another specialisation, may also have a build in the plan, for its output.
   std::map<std::uint32_t, Obstacle> obstacles;
   bool floating_point = false;
   bool uses_local_memory = false;

@@ -76,6 +76,9 @@ absl::StatusOr<Command> RunFolder::Prepare(const Program& program, const TracerP
     RETURN_IF_ERROR(program.environment->Activate(context_, environment, confinement));
   if (program.variant->has_jit()) {
     RETURN_IF_ERROR(jit_.Enter(*program.variant));
+    if (!jit_.HasCachedFiles())
+      RETURN_IF_ERROR(
+          context_.blobs.Unpack(program.artifact, "tuning/", context_.folder / "cache", stop));
     jit_.AddVariables(environment);
     confinement.mounts.merge(jit_.Mounts());
     for (const v1::TreeFile& file : program.snapshot.files())

@@ -108,6 +108,7 @@ void ParseTraceLine(std::span<const std::string> fields, int& process, Trace& tr
     const std::uint32_t error = ParseUint32Field(fields[1]);
     if (error == CUDA_ERROR_DEVICE_UNAVAILABLE) trace.gpu_unavailable = true;
     if (error == CUDA_ERROR_OUT_OF_MEMORY) trace.out_of_memory = true;
+    if (error == CUDA_ERROR_UNSUPPORTED_PTX_VERSION) trace.ptx_too_new = true;
   } else if (kind == "library") {
     trace.libraries.insert(fields[1]);
   } else if (kind == "variable") {
@@ -136,8 +137,9 @@ Trace ParseTrace(const Strings& files) {
     int process = 0;
     for (const std::string& line : lines) ParseTraceLine(Split(line, "\t"), process, trace);
     // A process that launched nothing, as a compiler's helper does, has nothing to lose.
-    const bool launched = std::ranges::count(lines, "launching\t") > 0;
-    complete &= !launched || lines.back().starts_with("end\t");
+    const bool stayed_idle =
+        std::ranges::count(lines, "idle\t") > 0 && std::ranges::count(lines, "launching\t") == 0;
+    complete &= stayed_idle || (!lines.empty() && lines.back().starts_with("end\t"));
   }
   // When one process ends the program, its siblings are killed.
   if (!complete && !trace.ended && trace.error.empty())

@@ -42,6 +42,7 @@ struct Trace {
   // Whether a call failed because the GPU would not accept the process, as in exclusive mode.
   bool gpu_unavailable = false;
   bool out_of_memory = false;
+  bool ptx_too_new = false;
   std::set<std::string> libraries;
   std::set<std::string> variables;
   // Whether the program loaded its own copy of CUPTI.

@@ -201,6 +201,7 @@ void StartTracing() {
   if (SubscribeToCallbacks() &&
       CheckResult(Cupti().register_buffer_callbacks(OnBufferRequested, OnBufferCompleted)) &&
       CheckResult(Cupti().enable_activity(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))) {
+    tracing->recorder.WriteLine("idle", "");
     tracing->is_open = true;
     std::atexit(FinishTracing);
   }

@@ -68,7 +68,9 @@ void Modules::OnEnter(const ApiCall& call) {
 }
 
 void Modules::OnExit(const ApiCall& call, int error) {
-  if (error != CUDA_SUCCESS || !Wants(call.is_driver, call.functionName)) return;
+  if (!Wants(call.is_driver, call.functionName)) return;
+  if (error == CUDA_ERROR_UNSUPPORTED_PTX_VERSION) recorder_.ReportDenial(error);
+  if (error != CUDA_SUCCESS) return;
   recorder_.AddLoadingTime(std::chrono::nanoseconds(Clock::now() - call_start).count());
   const auto& handles = call.parameters<HandleCall>();
   const bool is_load = LoadsImage(call.functionName);

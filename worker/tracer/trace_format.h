@@ -8,13 +8,15 @@
 //   cupti     FILE                 The program has loaded its own CUPTI, and the tracer uses it.
 //   rival     FILE                 The program has loaded another CUPTI since tracing began.
 //   error     TEXT                 Tracing failed.
+//   idle                           Tracing has begun, and nothing has been launched yet.
 //   launching                      The process has made its first launch, written at once.
 //   module    HASH                 A cubin that the driver loaded is in TracerPlan::module_folder.
 //   assembled TAG HASH             The driver made that cubin of the PTX with that tag.
 //   first     NAME                 The first launch of a kernel with a tag, written at once.
 //   rejected  CODE NAME [SHAPE]    A kernel's first rejected launch, written at once.
 //   fault     CODE                 The first sticky error that a call returned, written at once.
-//   denied    CODE                 The GPU was unavailable or out of memory, written at once.
+//   denied    CODE                 The GPU was unavailable or out of memory, or PTX was too new
+//                                  to be loaded. It is written at once.
 //   kernel    NAME SHAPE REGISTERS SHARED COUNT SUM MIN P10 MEDIAN P90 MAX
 //                                  One kernel's times in ns at one shape, written at exit.
 //   band      COUNT SUM ORDINAL... One of the LaunchBands of the last "kernel" line.
