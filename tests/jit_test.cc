@@ -108,6 +108,28 @@ fake_gpu.launch(compile_for(int(choice.read_text())), "softmax")
   ASSERT_EQ(kernel.verdict(), v1::VERDICT_SLOWER);
 }
 
+TEST_F(Jit, AMiscompiledTritonKernelIsNamedWithItsVariableWhateverTheAutotunerChooses) {
+  environment_["WARPWATCH_TOOLKITS"] += ":" + TestToolkit("13.0").string();
+  UseTriton();
+  for (const char* choice : {"512", "256"}) {
+    const Submitted job = Submit({"fragile.py", "--toolkit", "12.4,12.6", "--", choice});
+    const v1::KernelComparison& kernel = job.Kernel("12.6", "fragile");
+    ASSERT_EQ(kernel.verdict(), v1::VERDICT_BROKEN) << job.report.DebugString();
+    EXPECT_TRUE(kernel.output().candidate_wrong() && !kernel.output().base_wrong());
+    EXPECT_THAT(kernel.findings(),
+                Contains(testing::Property(&v1::Finding::text, HasSubstr("i32 element"))));
+    const v1::Explanation found = ExplainOne(std::to_string(job.report.job()), "fragile");
+    EXPECT_THAT(
+        found.summary(),
+        AllOf(HasSubstr("wrong output since 12.6.85; ptxas is responsible"), HasSubstr("13.0")));
+    const auto variable =
+        std::ranges::find(found.workarounds(), "TRITON_PTXAS_PATH=/path/to/cuda-12.4/bin/ptxas",
+                          &v1::Workaround::label);
+    ASSERT_NE(variable, found.workarounds().end()) << found.DebugString();
+    EXPECT_EQ(variable->recovered(), 1);
+  }
+}
+
 TEST_F(Jit, AnInvestigationKeepsTheJobsAutotuningChoices) {
   UseTriton();
   Write("tuned.py", R"(import os, pathlib, fake_gpu

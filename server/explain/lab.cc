@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "lib/compare/origins.h"
+#include "lib/compare/verdict.h"
 #include "lib/patch/setting.h"
 #include "lib/suite/no_build.h"
 #include "lib/text/version.h"
@@ -69,14 +71,19 @@ Strings KernelsAnswered(const v1::Focus& focus, std::uint32_t variant) {
 // With no build, a variant's machine code is found by assembling the PTX that one of the job's
 // sides loaded. Null if neither can have the variant's PTX.
 const v1::InquirySide* DonorOfPtx(const v1::Inquiry& inquiry, const v1::Variant& variant) {
+  // A replay needs the base's PTX, which is also the one in which a wrong output was seen.
+  const bool lists_own_code =
+      !variant.listed_kernels().empty() &&
+      std::ranges::none_of(inquiry.comparison().kernels(), [](const v1::KernelComparison& row) {
+        return HasWrongOutput(row) && IsAssembledAtRunTime(row.origin());
+      });
   const v1::InquirySide* donor = nullptr;
   for (const v1::InquirySide* side : {&inquiry.base(), &inquiry.candidate()}) {
     const v1::Variant& own = side->variant();
     const bool has_its_ptx = IsNoBuild(side->spec().build()) && side->has_loaded() &&
                              own.revision().snapshot() == variant.revision().snapshot() &&
                              own.environment() == variant.environment();
-    // A replay needs the base's PTX, but a listing must show the side's own.
-    const bool is_listed = !variant.listed_kernels().empty() && own.toolkit() == variant.toolkit();
+    const bool is_listed = lists_own_code && own.toolkit() == variant.toolkit();
     if (has_its_ptx && (donor == nullptr || is_listed)) donor = side;
   }
   return donor;

@@ -32,8 +32,12 @@ class Proposer {
       : symptom_(symptom), lab_(symptom.lab()), cause_(cause), axis_(*cause.axis) {}
 
   std::vector<Proposal> Run() && {
-    if (cause_.good_again)
-      Add(v1::WORKAROUND_KIND_UPGRADE, NameAlongAxis(*cause_.good_again), *cause_.good_again);
+    if (cause_.good_again) {
+      const std::string variable =
+          axis_.catalog == Catalog::kToolkits ? VariableForPtxasOf(*cause_.good_again) : "";
+      Add(v1::WORKAROUND_KIND_UPGRADE,
+          variable.empty() ? NameAlongAxis(*cause_.good_again) : variable, *cause_.good_again);
+    }
     if (axis_.id != AxisId::kDriver) AddNewestDriver();
     for (const std::string& flags : lab_.investigation().cures())
       AddFlags(v1::WORKAROUND_KIND_SUGGESTED, flags);
@@ -133,30 +137,35 @@ class Proposer {
     }
   }
 
+  // What makes the kernel's framework use the variant's ptxas, or "" if it is no known framework.
+  std::string VariableForPtxasOf(const v1::Variant& variant) const {
+    const Axis& ptxas = AxisOf(AxisId::kPtxas);
+    const std::string root = ptxas.example_path + lab_.ShortName(EffectiveValue(ptxas, variant));
+    if (symptom_.row().origin() == v1::CODE_ORIGIN_XLA)
+      return fmt::format("CUDA_ROOT={} XLA_FLAGS='{}'", root, kXlaPtxasFlags);
+    if (symptom_.row().origin() != v1::CODE_ORIGIN_TRITON) return "";
+    constexpr int kBlackwell = 10;
+    const bool is_blackwell =
+        Arch::Parse(lab_.inquiry().comparison().arch()).value_or(Arch()).major >= kBlackwell;
+    return fmt::format("TRITON_PTXAS{}_PATH={}/bin/ptxas", is_blackwell ? "_BLACKWELL" : "", root);
+  }
+
   // Each is tried through the variant's options, which give ptxas what the variable would.
   void AddVariables(v1::CodeOrigin origin) {
+    const Axis& ptxas = AxisOf(AxisId::kPtxas);
+    if (const std::string variable = VariableForPtxasOf(cause_.good); !variable.empty()) {
+      Add(v1::WORKAROUND_KIND_VARIABLE, variable,
+          WithVersion(lab_.candidate(), ptxas, EffectiveValue(ptxas, cause_.good)));
+    }
     const auto add_option = [&](const std::string& label, const std::string& option) {
       v1::Variant variant = lab_.candidate();
       variant.add_flags("-Xptxas=" + option);
       Add(v1::WORKAROUND_KIND_VARIABLE, label, variant);
     };
-    const Axis& ptxas = AxisOf(AxisId::kPtxas);
-    const std::string good = EffectiveValue(ptxas, cause_.good);
-    const std::string root = ptxas.example_path + lab_.ShortName(good);
-    const v1::Variant with_good_ptxas = WithVersion(lab_.candidate(), ptxas, good);
     const bool is_broken = symptom_.row().verdict() == v1::VERDICT_BROKEN;
-    if (origin == v1::CODE_ORIGIN_XLA) {
-      Add(v1::WORKAROUND_KIND_VARIABLE,
-          fmt::format("CUDA_ROOT={} XLA_FLAGS='{}'", root, kXlaPtxasFlags), with_good_ptxas);
-      if (is_broken) add_option("XLA_FLAGS=--xla_gpu_disable_gpuasm_optimizations=true", "-O0");
-    }
+    if (origin == v1::CODE_ORIGIN_XLA && is_broken)
+      add_option("XLA_FLAGS=--xla_gpu_disable_gpuasm_optimizations=true", "-O0");
     if (origin != v1::CODE_ORIGIN_TRITON) return;
-    constexpr int kBlackwell = 10;
-    const bool is_blackwell =
-        Arch::Parse(lab_.inquiry().comparison().arch()).value_or(Arch()).major >= kBlackwell;
-    Add(v1::WORKAROUND_KIND_VARIABLE,
-        fmt::format("TRITON_PTXAS{}_PATH={}/bin/ptxas", is_blackwell ? "_BLACKWELL" : "", root),
-        with_good_ptxas);
     Strings options = {"--register-usage-level=0", "--register-usage-level=10", "-O2", "-O1"};
     if (is_broken) options.emplace_back("-O0");
     for (const std::string& option : options) add_option("PTXAS_OPTIONS=" + option, option);

@@ -17,7 +17,8 @@
 //   fault, hang
 //
 // A real cubin's kernel increments the int that its first argument points to, and takes 100 ns for
-// each byte of its machine code.
+// each byte of its machine code. One that is named "fragile" adds 2 instead, if it is small enough
+// to have been optimised and is from ptxas 12.6.
 
 #include <list>
 #include <span>
@@ -100,11 +101,12 @@ void ReadRealKernels(const char* cubin, Module& module) {
     const std::string attribute =
         std::string("\x04\x2f\x08\0", 4) + std::string(reinterpret_cast<const char*>(&symbol), 4);
     const std::size_t at = std::string_view(cubin, SizeOfCubin(cubin)).find(attribute);
+    const bool is_wrong = name == "fragile" && section.sh_size < 1024 && header.e_version == 126;
     module.kernels[name] = {.name = name,
                             .registers = static_cast<std::uint8_t>(cubin[at + attribute.size()]),
                             .duration_ns = 100 * section.sh_size,
-                            .body = [](void** arguments) {
-                              ++*ArgumentAt<int*>(arguments, 0);
+                            .body = [is_wrong](void** arguments) {
+                              *ArgumentAt<int*>(arguments, 0) += is_wrong ? 2 : 1;
                               return 1;
                             }};
   }
