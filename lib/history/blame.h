@@ -10,6 +10,8 @@ enum class Blame {
   kUnconfirmed,
   kCode,
   kDriver,
+  // The packages of a Python environment changed under one name.
+  kEnvironment,
   // One GPU is slower than others of its model.
   kGpu,
   kMachine,

@@ -30,6 +30,16 @@ std::string WorkloadOf(const v1::Benchmark& benchmark) {
   return Digest(ShellJoin({parts.begin(), parts.end()})).substr(0, kShortDigestLength);
 }
 
+// The value of Entry.environment.
+std::string EnvironmentOf(const v1::VariantRun& run) {
+  if (run.environment().empty()) return "";
+  std::set<std::string> packages;
+  for (const auto& [name, version] : run.packages())
+    packages.insert(fmt::format("{} {}", name, version));
+  return fmt::format("{} ({:.{}})", run.environment(),
+                     Digest(ShellJoin({packages.begin(), packages.end()})), kShortDigestLength);
+}
+
 v1::Entry EntryOf(const StoredJob& job, const v1::PlannedComparison& planned,
                   const v1::RunSpec& spec, const Evidence& side, const v1::Night& night) {
   const v1::JobRequest& request = job.plan.request();
@@ -43,7 +53,7 @@ v1::Entry EntryOf(const StoredJob& job, const v1::PlannedComparison& planned,
                        .substr(0, kShortDigestLength));
   entry.set_flags(ShellJoin({side.spec->flags().begin(), side.spec->flags().end()}));
   entry.set_host_compiler(side.spec->host_compiler());
-  entry.set_environment(job.plan.variants(static_cast<int>(side.index)).environment());
+  entry.set_environment(EnvironmentOf(RunOf(side)));
   if (side.run != nullptr) entry.set_gpu_uuid(side.run->environment().gpu().uuid());
   if (!planned.gpu().empty()) entry.set_workload(WorkloadOf(spec.benchmark()));
   if (side.side.state() == v1::SIDE_STATE_BROKEN) entry.set_broken(side.side.reason());

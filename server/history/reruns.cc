@@ -88,7 +88,7 @@ bool IsFailure(const v1::Suspect& suspect) { return MeasureOf(suspect) == Measur
 bool ReplayCanConfirm(const v1::Rerun& rerun) {
   const Differences changes = ChangesBetween(rerun.good(), rerun.bad());
   return !changes.empty() && !DiffersAlong(changes, AxisId::kDriver) &&
-         !DiffersAlong(changes, AxisId::kSource) &&
+         !DiffersAlong(changes, AxisId::kSource) && !DiffersAlong(changes, AxisId::kEnvironment) &&
          std::ranges::none_of(rerun.suspects(), IsFailure);
 }
 
@@ -160,6 +160,7 @@ bool FallsOn(Blame blame, const v1::Difference& change, const v1::Comparison* sa
   if (blame == Blame::kUnconfirmed) return true;
   if (IsAlong(change, AxisId::kDriver))
     return blame == Blame::kDriver || (blame == Blame::kCode && ComparedDrivers(same_gpu));
+  if (IsAlong(change, AxisId::kEnvironment)) return blame == Blame::kEnvironment;
   // A rerun gives both builds the same workload.
   return blame == Blame::kCode && change.what() != kWorkloadDifference;
 }
@@ -228,6 +229,8 @@ std::optional<Blame> BlameFor(const v1::Suspect& suspect, const v1::Rerun& rerun
   const std::optional<bool> old_build_is_bad = IsOldBuildBadToo(same_gpu, suspect);
   if (old_build_is_bad == true) {
     if (IsOldBuildBadToo(other_gpu, suspect) == false) return Blame::kGpu;
+    // A rerun has only the environment's new packages.
+    if (DiffersAlong(changes, AxisId::kEnvironment)) return Blame::kEnvironment;
     return driver_changed && !ComparedDrivers(same_gpu) ? Blame::kDriver : Blame::kMachine;
   }
   if (!reproduced.has_value() || !old_build_is_bad.has_value()) return Blame::kUnconfirmed;
