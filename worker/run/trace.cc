@@ -74,6 +74,8 @@ void ParsePlannedLine(std::span<const std::string> fields, int process, Trace& t
   } else if (kind == "obstacle" && fields.size() >= 4) {
     trace.obstacles.push_back({fields[1], ParseUint32Field(fields[2]), ObstacleNamed(fields[3]),
                                /*of_referee=*/fields.size() > 4});
+  } else if (kind == "program") {
+    trace.programs.insert(fields[1]);
   } else if (kind == "module") {
     trace.modules.insert(fields[1]);
   } else if (kind == "assembled" && fields.size() >= 3) {

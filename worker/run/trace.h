@@ -50,6 +50,8 @@ struct Trace {
   // The file names of those copies that the tracer used in place of the worker's.
   std::set<std::string> program_cuptis;
   std::uint64_t untimed_launches = 0;
+  // The files that the processes executed.
+  std::set<std::string> programs;
   // The hashes of the cubins that were loaded, and of the one that was made of each PTX's tag.
   std::set<std::string> modules;
   std::map<std::string, std::string> assembled;

@@ -6,6 +6,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <climits>
@@ -173,7 +174,7 @@ void AddCollectors(int process) {
   Window* window = WindowOfProcess();
   tracing->collectors.push_back(new LaunchCollector(tracing->recorder, *modules, window));
   if (window == nullptr) return;
-  window->Attach(tracing->recorder, process);
+  window->Attach(tracing->recorder, *modules, process);
   tracing->collectors.push_back(window);
 }
 
@@ -188,6 +189,9 @@ void StartTracing() {
   tracing = new Tracing{Recorder(file, PlanOfProcess().bands), folder};
   tracing->recorder.WriteLine("process", std::to_string(process));
   RecordCudaVariables();
+  // Unlike /proc/self/exe, this does not follow the link from a virtual environment.
+  if (PlanOfProcess().follows_modules)
+    tracing->recorder.WriteLine("program", reinterpret_cast<const char*>(getauxval(AT_EXECFN)));
   // Two copies of CUPTI cannot work in one process, and many programs load a copy that they never
   // use. If the program has loaded one, the tracer uses that copy.
   const std::string program_cupti = FindLoadedCupti();

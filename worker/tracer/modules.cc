@@ -124,7 +124,16 @@ void Modules::OnLaunch(const ApiCall& call) {
   const std::lock_guard lock(mutex_);
   // A replay asks for no names of records.
   if (plan_.kernels.empty()) launched_[call.correlationId] = name;
-  if (traced_names_[call.symbolName].insert(name).second) recorder_.WriteLine("first", name);
+  if (reported_.insert(name).second) recorder_.WriteLine("first", name);
+  const auto add = [&](const auto& launch) {
+    const unsigned threads = launch.blockDimX * launch.blockDimY * launch.blockDimZ;
+    traced_names_[call.symbolName][{threads, launch.sharedMemBytes}].insert(name);
+  };
+  if (!std::string_view(call.functionName).starts_with("cuLaunchKernelEx")) {
+    add(call.parameters<cuLaunchKernel_params>());
+  } else if (const CUlaunchConfig* config = call.parameters<cuLaunchKernelEx_params>().config) {
+    add(*config);
+  }
 }
 
 std::string Modules::NameOf(const ApiCall& launch) {
@@ -140,11 +149,12 @@ std::string Modules::NameOf(const KernelRecord& kernel) {
   if (!plan_.follows_modules) return kernel.name;
   const std::lock_guard lock(mutex_);
   if (auto launch = launched_.extract(kernel.correlationId)) return std::move(launch.mapped());
-  // A graph's records have the ID of the graph's launch, so only the name can show the module.
-  const auto names = traced_names_.find(std::string_view(kernel.name));
-  const bool is_known =
-      kernel.graphNodeId != 0 && names != traced_names_.end() && names->second.size() == 1;
-  return is_known ? *names->second.begin() : kernel.name;
+  // A graph's records have the ID of the graph's launch, so only their shape can show the module.
+  const auto shapes = traced_names_.find(kernel.name);
+  if (kernel.graphNodeId == 0 || shapes == traced_names_.end()) return kernel.name;
+  const std::set<std::string>& names =
+      shapes->second[{kernel.blockX * kernel.blockY * kernel.blockZ, kernel.dynamicSharedMemory}];
+  return names.size() == 1 ? *names.begin() : kernel.name;
 }
 
 }  // namespace warpwatch

@@ -44,8 +44,11 @@ class Modules : public Collector {
   std::unordered_map<const void*, std::string> tags_;
   // By the correlation ID of a launch whose record has yet to come.
   std::unordered_map<std::uint32_t, std::string> launched_;
-  // The traced names that have been launched, by the kernel's own name.
-  std::map<std::string, std::set<std::string>, std::less<>> traced_names_;
+  // The traced names that have been launched, by the kernel's own name and then by its block's size
+  // and dynamic shared memory. Unlike the grid, those belong to a specialisation.
+  std::map<std::string, std::map<std::pair<unsigned, unsigned>, std::set<std::string>>>
+      traced_names_;
+  std::set<std::string> reported_;
 };
 
 }  // namespace warpwatch

@@ -5,6 +5,7 @@
 //   begin                          The first line.
 //   process   NUMBER               The number of processes that began their traces earlier.
 //   variable  NAME=VALUE           A CUDA_* environment variable that the user set.
+//   program   PATH                 The file that was executed, if the plan follows modules.
 //   cupti     FILE                 The program has loaded its own CUPTI, and the tracer uses it.
 //   rival     FILE                 The program has loaded another CUPTI since tracing began.
 //   error     TEXT                 Tracing failed.

@@ -17,9 +17,10 @@ bool StartsWork(const ApiCall& call) {
 
 }  // namespace
 
-void Window::Attach(Recorder& recorder, int process) {
+void Window::Attach(Recorder& recorder, Modules& modules, int process) {
   const std::lock_guard lock(mutex_);
   recorder_ = &recorder;
+  modules_ = &modules;
   if (plan_.last_process >= 0 && plan_.last_process != process) plan_.last_launch = 0;
 }
 
@@ -62,7 +63,8 @@ void Window::AfterLaunch(const ApiCall& call) {
   if (!is_open()) return;
   context_ = call.context;
   if (launches_ == plan_.last_launch) Close(/*because_quiet=*/false);
-  const std::string_view name = call.symbolName != nullptr ? call.symbolName : "";
+  // Each of an autotuner's trials counts as a new kernel, so that the choice is waited for.
+  const std::string name = modules_->NameOf(call);
   if (!kernels_.contains(name)) {
     kernels_.emplace(name);
     newest_kernel_time_ = Clock::now();

@@ -6,8 +6,7 @@
 #include <mutex>
 #include <set>
 
-#include "worker/tracer/collector.h"
-#include "worker/tracer/recorder.h"
+#include "worker/tracer/modules.h"
 
 namespace warpwatch {
 
@@ -16,7 +15,7 @@ class Window : public Collector {
   explicit Window(const QuickPlan& plan) : plan_(plan) {}
 
   // Tracing has begun, as the process with this number. An NVTX range may begin before that.
-  void Attach(Recorder& recorder, int process);
+  void Attach(Recorder& recorder, Modules& modules, int process);
 
   const std::string& nvtx_range() const { return plan_.nvtx_range; }
   void BeginRange() { in_range_ = true; }
@@ -47,6 +46,7 @@ class Window : public Collector {
 
   std::mutex mutex_;
   Recorder* recorder_ = nullptr;
+  Modules* modules_ = nullptr;
   CUcontext context_ = nullptr;
   int captures_ = 0;
   // Counted from the program's start.
