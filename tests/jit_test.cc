@@ -82,6 +82,42 @@ TEST_F(Jit, ATritonKernelIsExplainedInTritonsTermsAndBundled) {
   EXPECT_THAT(bundled.out,
               AllOf(HasSubstr("ptxas_options[candidate]=-O0"), HasSubstr(".entry softmax")))
       << bundled.err;
+  EXPECT_THAT(Warpwatch({"explain", "1", "--no-run"}).err, HasSubstr("only on a GPU"));
+  EXPECT_EQ(Submit({"with_triton.py", "--toolkit", "12.6", "--flags", "", "--flags", "-DX"}).status,
+            3);
+}
+
+TEST_F(Jit, SpecialisationsInAGraphAreStillTheVariants) {
+  UseTriton();
+  Write("graph.py", R"(from fake_gpu import cuda, launch
+from with_triton import compile_for
+cuda.cuStreamBeginCapture_v2(None, 0)
+launch(compile_for(256), "softmax", threads=64)
+launch(compile_for(512), "softmax")
+launch(compile_for(4096), "softmax")
+cuda.cuStreamEndCapture(None, None)
+cuda.cuGraphLaunch(None, None)
+)");
+  const Submitted job =
+      Submit({"graph.py", "--toolkit", "12.6", "--flags", "", "--flags", "-Xptxas=-O0"});
+  const v1::KernelComparison& told_apart = job.Kernel("-Xptxas=-O0", "softmax");
+  EXPECT_EQ(told_apart.base_launches(), 8);
+  EXPECT_TRUE(told_apart.has_same_code());
+  const v1::KernelComparison& both = job.Kernel("-Xptxas=-O0", "softmax #2");
+  EXPECT_EQ(both.base_launches(), 16);
+  EXPECT_EQ(both.verdict(), v1::VERDICT_SLOWER);
+}
+
+TEST_F(Jit, ARefusedTrialThatIsNotCachedIsSaidAndBreaksNothing) {
+  UseTriton();
+  Write("trials.py", R"(from fake_gpu import launch
+from with_triton import compile_for
+launch(compile_for(512), "softmax", threads=2048)
+launch(compile_for(256), "softmax")
+)");
+  const Submitted job = Submit({"trials.py", "--toolkit", "12.4,12.6"});
+  EXPECT_EQ(job.Kernel("12.6", "softmax").verdict(), v1::VERDICT_SAME);
+  EXPECT_TRUE(HasFinding(job.Of("trials", "12.6"), FindingKind::kRefusedTrial));
 }
 
 TEST_F(Jit, AnAutotunersTrialsAreNotTheWorkloadAndAnotherChoiceIsSaid) {
@@ -172,6 +208,11 @@ TEST_F(Jit, ACppProgramsNvrtcKernelsAreKnownAsWellAsItsOwn) {
   EXPECT_EQ(kernel.origin(), v1::CODE_ORIGIN_NVRTC) << job.report.DebugString();
   EXPECT_EQ(kernel.verdict(), v1::VERDICT_SLOWER);
   EXPECT_GT(kernel.candidate().code_bytes(), kernel.base().code_bytes());
+
+  const Submitted unreached =
+      Submit({"with_nvrtc.cu", "--toolkit", "12.6", "--flags", "", "--flags", "-Xptxas=-O0"});
+  EXPECT_EQ(unreached.Kernel("-Xptxas=-O0", "scale").verdict(), v1::VERDICT_NOT_MEASURED);
+  EXPECT_EQ(unreached.status, 3);
 }
 
 TEST_F(Jit, AToolkitThatSuppliesNothingIsUnsupportedAndTheOthersAreStillCompared) {
@@ -208,6 +249,15 @@ TEST_F(Jit, AKernelFromElsewhereIsNeverBlamedOrCountedAsChecked) {
               HasSubstr("not compared: 1 kernel that the variant did not reach (wheel)"));
 }
 
+TEST_F(Jit, APrebuiltProgramWithAddressSanitizerStarts) {
+  Write("s/a.cc", "int main() {}");
+  Write("s/warpwatch.toml",
+        "[[benchmark]]\nname = 'b'\ncommand = './a'\nenvironment.ASAN_OPTIONS = 'detect_leaks=0'");
+  ASSERT_EQ(Shell("g++ -fsanitize=address s/a.cc -o s/a").status, 0);
+  EXPECT_EQ(Submit({"s", "--rounds", "1"}).report.comparisons(0).base().state(),
+            v1::SIDE_STATE_TIMED);
+}
+
 TEST_F(Jit, AProgramKeepsItsOwnLibraryIfTheToolkitsIsTooOldForIt) {
   Write("picky.py", R"(import ctypes, os, sys
 if os.path.exists(os.environ["WARPWATCH_LIBRARIES"] + "/libnvJitLink.so.12"):
@@ -215,6 +265,7 @@ if os.path.exists(os.environ["WARPWATCH_LIBRARIES"] + "/libnvJitLink.so.12"):
 import with_nvrtc
 )");
   const Submitted job = Submit({"picky.py", "--toolkit", "12.4,12.6", "--", LibrariesOf("12.4")});
+  EXPECT_TRUE(HasFinding(job.Of("picky", "12.6"), FindingKind::kOwnCompiler));
   EXPECT_EQ(job.Kernel("12.6", "scale").verdict(), v1::VERDICT_SLOWER);
 }
 
@@ -267,6 +318,13 @@ TEST_F(JitEnvironments, AreComparedAndExplained) {
   EXPECT_THAT(found.summary(), HasSubstr("the environment is responsible"));
   EXPECT_EQ(Shell("find . -name __pycache__ -not -path './home/*' | grep .").status, 1);
 
+  Write("s/fake_gpu.py", Must(ReadFile(folder_.path() / "fake_gpu.py")));
+  Write("s/warpwatch.toml", "[[benchmark]]\nname = 'b'\ncommand = '/usr/bin/python3 fake_gpu.py'");
+  const Submitted outside = Submit({"s", "--environment", "old/venv,new/venv"});
+  EXPECT_EQ(outside.status, 3);
+  EXPECT_THAT(outside.Of("b", "new/venv").candidate().reason(),
+              HasSubstr("ran /usr/bin/python3, which is not in the environment"));
+
   const Printed unknown = Warpwatch({"submit", "app.py", "--environment", "old/venv,nwe"});
   EXPECT_EQ(unknown.status, 2);
   EXPECT_THAT(unknown.err, HasSubstr("no worker offers an environment of that name"));
@@ -315,8 +373,15 @@ TEST_F(JitEnvironments, ThoseThatAWorkerOffersAreSweptAsLanes) {
   const Printed night = Warpwatch({"sweep", "run", "s"});
   const Printed history = Warpwatch({"history", "s", "--kernel", "walk", "--format", "json"});
   EXPECT_THAT(history.out,
-              AllOf(HasSubstr(R"("environment": "old")"), HasSubstr(R"("environment": "new")")))
+              AllOf(HasSubstr(R"("environment": "old ()"), HasSubstr(R"("environment": "new ()")))
       << night.out << night.err << history.err;
+
+  for (int i = 0; i < 3; ++i) Warpwatch({"sweep", "run", "s"});
+  ASSERT_EQ(Shell("rm -r old/venv").status, 0);
+  MakeEnvironment("old/venv", "12.6");
+  for (int i = 0; i < 2; ++i) Warpwatch({"sweep", "run", "s"});
+  EXPECT_THAT(Warpwatch({"regressions", "--format", "json"}).out,
+              HasSubstr(R"("blame": "environment")"));
 }
 
 }  // namespace

@@ -81,7 +81,7 @@ TEST_F(NoBuild, AMissingModuleShowsPythonsOwnWordsAndAMissingPythonIsNamed) {
   const Printed failed = Warpwatch({"submit", "a.py"});
   EXPECT_EQ(failed.status, 2);
   EXPECT_THAT(failed.out, HasSubstr("No module named 'torch_of_nobody'"));
-  EXPECT_THAT(failed.err, HasSubstr("my env/bin/python"));
+  EXPECT_THAT(failed.out, HasSubstr("env/bin/python' ./a.py"));
   const Printed missing = Shell("w=$(command -v warpwatch); PATH=/nowhere $w submit a.py");
   EXPECT_EQ(missing.status, 2);
   EXPECT_THAT(missing.err, HasSubstr("neither python nor python3 is on PATH"));

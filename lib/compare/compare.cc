@@ -128,6 +128,7 @@ class Comparer {
            const std::set<std::string>& unreached_kernels, v1::Comparison& comparison)
       : benchmark_(spec.benchmark()),
         builds_{base.build, candidate.build},
+        same_source_(base.spec->snapshot() == candidate.spec->snapshot()),
         match_(base, candidate, spec.benchmark()),
         timing_(CompareMatchedTimes(base, candidate, match_, spec)),
         outputs_(JudgeOutputs(base, candidate, match_, spec)),
@@ -281,10 +282,15 @@ class Comparer {
     for (const v1::CompiledKernel* compiled : {base.compiled, candidate.compiled}) {
       if (compiled != nullptr) row.set_origin(compiled->origin());
     }
-    if (AreOtherSpecialisations(base.compiled, candidate.compiled)) {
-      AddFinding(row, FindingKind::kSpecialisation,
-                 "the sides ran different specialisations of it, as when an autotuner chooses "
-                 "differently");
+    if (same_source_ && AreOtherSpecialisations(base.compiled, candidate.compiled)) {
+      const bool same_packages =
+          comparison_.base().environment() == comparison_.candidate().environment();
+      AddFinding(
+          row, FindingKind::kSpecialisation, "{}",
+          same_packages
+              ? "the sides ran different specialisations of it, as when an autotuner chooses "
+                "differently"
+              : "its PTX differs, because of the environment's compiler or an autotuner's choice");
     }
     CompareResources(base, candidate, comparison_.environment().gpu().multiprocessors(), row);
     CopyTiming(kernel, row);
@@ -341,6 +347,7 @@ class Comparer {
 
   const v1::Benchmark& benchmark_;
   const std::array<const v1::BuildResult*, 2> builds_;
+  const bool same_source_;
   const KernelMatch match_;
   const BenchmarkTiming timing_;
   const std::map<std::string, KernelOutput> outputs_;

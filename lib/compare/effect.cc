@@ -9,6 +9,7 @@
 #include "lib/compare/origins.h"
 #include "lib/compare/sides.h"
 #include "lib/compare/verdict.h"
+#include "lib/toolkit/options.h"
 #include "lib/variants/values.h"
 
 namespace warpwatch {
@@ -94,15 +95,6 @@ struct KernelOrigins {
   bool uses_own_libraries = false;
 };
 
-// The readable names of the side's loaded kernels that a change along the axis can have changed.
-std::set<std::string> LoadedKernelsReached(AxisId axis, const Evidence& side) {
-  std::set<std::string> names;
-  for (const v1::CompiledKernel& kernel : RunOf(side).loaded_kernels()) {
-    if (Reaches(axis, kernel.origin())) names.insert(ReadableName(kernel.mangled_name()));
-  }
-  return names;
-}
-
 // The words of the side's flags that the other side lacks.
 Strings FlagsOnlyOf(const Evidence& side, const Evidence& other) {
   Strings flags(side.spec->flags().begin(), side.spec->flags().end());
@@ -114,6 +106,17 @@ bool NvccReceivedAnyOf(const Strings& flags, const Evidence& side) {
   return std::ranges::any_of(side.build->calls(), [&](const v1::CompilerCall& call) {
     return std::ranges::find_first_of(call.arguments(), flags) != call.arguments().end();
   });
+}
+
+// The options among the side's flags that can change what ptxas makes of given PTX.
+Strings PtxasFlagsOf(const Evidence& side) {
+  Strings flags;
+  for (const NvccOption& option :
+       GroupNvccOptions({side.spec->flags().begin(), side.spec->flags().end()})) {
+    if (option.ReachesPtxas() || option.Is({"-G", "--device-debug"}))
+      flags.push_back(option.Text());
+  }
+  return flags;
 }
 
 class EffectCheck {
@@ -146,11 +149,9 @@ class EffectCheck {
       differing.push_back(axis.id);
     }
     effect.is_none = any_differs && !any_has_effect;
-    if (has_no_build()) {
-      effect.unreached_kernels = UnreachedWithNoBuild(differing);
-    } else if (builds_differ && !origins_.uses_own_libraries) {
-      effect.unreached_kernels = origins_.not_compiled;
-    }
+    effect.unreached_kernels = UnreachedAtRunTime(differing);
+    if (builds_differ && !origins_.uses_own_libraries)
+      effect.unreached_kernels.insert(origins_.not_compiled.begin(), origins_.not_compiled.end());
     const bool any_launched = !LaunchedBy(base_).empty() || !LaunchedBy(candidate_).empty();
     if (builds_differ && !any_launched && HasMetrics() && !effect.is_none) {
       effect.findings.push_back(MakeFinding(
@@ -167,17 +168,33 @@ class EffectCheck {
 
   bool has_no_build() const { return candidate_.build->is_no_build(); }
 
+  // The readable names of the side's loaded kernels that a change along the axis can have changed.
+  std::set<std::string> LoadedKernelsReached(AxisId axis, const Evidence& side) const {
+    const bool passes_ptxas_by =
+        axis == AxisId::kFlags && PtxasFlagsOf(base_) == PtxasFlagsOf(candidate_);
+    std::set<std::string> names;
+    for (const v1::CompiledKernel& kernel : RunOf(side).loaded_kernels()) {
+      if (Reaches(axis, kernel.origin()) &&
+          !(passes_ptxas_by && IsAssembledAtRunTime(kernel.origin())))
+        names.insert(ReadableName(kernel.mangled_name()));
+    }
+    return names;
+  }
+
   // Another source, environment or driver can change any kernel.
-  std::set<std::string> UnreachedWithNoBuild(const std::vector<AxisId>& differing) const {
+  std::set<std::string> UnreachedAtRunTime(const std::vector<AxisId>& differing) const {
     const auto decides_compilers = [](AxisId axis) { return AxisOf(axis).decides_compilers(); };
     if (differing.empty() || !std::ranges::all_of(differing, decides_compilers)) return {};
     std::set<std::string> unreached;
     for (const Evidence* side : {&base_, &candidate_}) {
-      std::set<std::string> reached;
-      for (const AxisId axis : differing) reached.merge(LoadedKernelsReached(axis, *side));
-      for (const std::string& mangled : LaunchedBy(*side)) {
-        if (!reached.contains(ReadableName(mangled))) unreached.insert(ReadableName(mangled));
+      std::set<std::string> names = LoadedKernelsReached(AxisId::kToolkit, *side);
+      if (has_no_build()) {
+        for (const std::string& mangled : LaunchedBy(*side)) names.insert(ReadableName(mangled));
       }
+      for (const AxisId axis : differing) {
+        for (const std::string& reached : LoadedKernelsReached(axis, *side)) names.erase(reached);
+      }
+      unreached.merge(names);
     }
     return unreached;
   }

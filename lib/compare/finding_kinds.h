@@ -57,8 +57,10 @@ enum class FindingKind {
   kDroppedArch,
   kNoEffect,
   kUnprovenEffect,
+  kOwnCompiler,
   // A benchmark's runs.
   kEnvironment,
+  kRefusedTrial,
   kUntimedLaunches,
   kUntraced,
   kUnpaired,

@@ -5,8 +5,14 @@
 namespace warpwatch {
 
 bool AreOtherSpecialisations(const v1::CompiledKernel* first, const v1::CompiledKernel* second) {
-  return first != nullptr && second != nullptr && IsAssembledAtRunTime(first->origin()) &&
-         IsAssembledAtRunTime(second->origin()) && first->ptx_digest() != second->ptx_digest();
+  // The variant's own front ends write other PTX for the same source.
+  const auto has_given_ptx = [](const v1::CompiledKernel* kernel) {
+    return kernel != nullptr && !kernel->ptx_digest().empty() &&
+           (IsAssembledAtRunTime(kernel->origin()) ||
+            kernel->origin() == v1::CODE_ORIGIN_ELSEWHERE);
+  };
+  return has_given_ptx(first) && has_given_ptx(second) &&
+         first->ptx_digest() != second->ptx_digest();
 }
 
 std::string WhyNothingWasSupplied(const v1::VariantRun& run) {

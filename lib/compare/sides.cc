@@ -104,10 +104,12 @@ v1::Side DescribeSide(const Evidence& evidence, v1::Comparison& comparison) {
     untimed = std::max(untimed, process->untimed_launches());
     if (!process->has_ended_after_launches() || HasFinding(comparison, FindingKind::kQuick))
       continue;
-    AddFinding(comparison, FindingKind::kQuick,
-               "a quick run ended the program after {}: nothing later was seen, its final checks "
-               "were not run, and no metrics were read",
-               Count(process->ended_after_launches(), "launch"));
+    AddFinding(
+        comparison, FindingKind::kQuick,
+        "a quick run ended the program after {}: nothing later was seen, its final checks "
+        "were not run, and no metrics were read{}",
+        Count(process->ended_after_launches(), "launch"),
+        run.loaded_kernels().empty() ? "" : "; an autotuner may still have been trying kernels");
   }
   if (untimed > 0) {
     AddOnce(
@@ -123,7 +125,9 @@ v1::Side DescribeSide(const Evidence& evidence, v1::Comparison& comparison) {
     finding.set_text(fmt::format("with {}, {}", side.label(), finding.detail()));
     AddOnce(comparison, finding);
   }
-  AddEnvironmentFindings(RunOf(evidence), comparison);
+  AddEnvironmentFindings(run, comparison);
+  if (!run.compiler_hindrance().empty())
+    AddOnce(comparison, FindingKind::kOwnCompiler, run.compiler_hindrance());
   return side;
 }
 

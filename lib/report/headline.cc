@@ -33,6 +33,7 @@ constexpr Caveat kCaveats[] = {
     {FindingKind::kUnprovenEffect, "with no proof that the variant took effect"},
     {FindingKind::kDroppedArch, "in which a toolkit cannot build the project's own arch"},
     {FindingKind::kFailedBuild, "with an error in a build"},
+    {FindingKind::kRefusedTrial, "with a rejected launch that was taken for an autotuner's trial"},
     {FindingKind::kQuick, "ended early, without final checks"},
 };
 

@@ -1,10 +1,13 @@
 #include "server/explain/case.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <set>
 
 #include "lib/compare/selection.h"
 #include "lib/compare/verdict.h"
+#include "lib/suite/no_build.h"
 #include "lib/text/version.h"
 #include "lib/toolkit/options.h"
 #include "lib/variants/values.h"
@@ -131,6 +134,26 @@ void PinSettings(const Fleet& fleet, v1::Inquiry& inquiry) {
   pin(AxisOf(AxisId::kHostCompiler), from, to);
   base.set_host_compiler_for_nvcc_only(true);
   candidate.set_host_compiler_for_nvcc_only(true);
+}
+
+// What is compiled at run time cannot be explained without running.
+absl::Status NoteRunTimeCode(const StoredJob& job, v1::Case& investigation) {
+  std::set<std::string> benchmarks;
+  for (const v1::PlannedComparison& planned : job.plan.comparisons()) {
+    for (const v1::PlannedRun& run : planned.runs()) {
+      if (std::ranges::any_of(run.spec().variants(), &v1::RunVariant::has_jit))
+        benchmarks.insert(planned.benchmark());
+    }
+  }
+  if (benchmarks.empty()) return absl::OkStatus();
+  const std::string text = fmt::format(
+      "the kernels that {} compiled at run time can be explained only on a GPU, and without "
+      "--no-run",
+      fmt::join(benchmarks, ", "));
+  if (std::ranges::all_of(job.plan.request().suite().builds(), IsNoBuild))
+    return Error(absl::StatusCode::kFailedPrecondition, "{}", text);
+  investigation.add_notes(fmt::format("Note that {}.", text));
+  return absl::OkStatus();
 }
 
 // Makes the plan a compile-only one, with one comparison for each build.
@@ -270,7 +293,10 @@ absl::StatusOr<v1::Case> MakeCase(StoredJob job, const v1::StartInvestigationReq
                              });
   if (no_gpu_online && !request.no_run())
     investigation.add_notes("No GPU is online, so only what the compiler reports is explained.");
-  if (request.no_run() || no_gpu_online) DropRuns(job.plan);
+  if (request.no_run() || no_gpu_online) {
+    RETURN_IF_ERROR(NoteRunTimeCode(job, investigation));
+    DropRuns(job.plan);
+  }
 
   std::vector<v1::Inquiry> inquiries = InquiriesOf(job, request.kernel(), fleet, investigation);
   if (inquiries.empty() && !request.kernel().empty()) {

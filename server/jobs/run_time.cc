@@ -64,9 +64,8 @@ Strings PlanRunTime(const v1::JobPlan& plan, const v1::Benchmark& benchmark,
     PlanEnvironment(plan.request(), requested.environment(), variant, needs);
   const bool has_no_build = IsNoBuild(spec.build());
   if (!has_no_build && !benchmark.jit() && !LinksCompiler(spec)) return needs;
-  v1::BuildSpec& jit = *variant.mutable_jit() = spec;
-  jit.clear_build();
-  if (!has_no_build) jit.mutable_build()->set_name(spec.build().name());
+  *variant.mutable_jit() = spec;
+  variant.mutable_jit()->clear_build();
   variant.set_must_supply_kernels(
       has_no_build && std::ranges::any_of(plan.variants(), [&](const v1::Variant& other) {
         return DifferOnlyInCompilers(requested, other);

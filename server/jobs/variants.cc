@@ -108,7 +108,9 @@ absl::StatusOr<std::vector<v1::Variant>> ChooseVariants(const v1::JobRequest& re
   if (variants.size() == 1) {
     const bool builds_nothing = BuildsNothing(request);
     const bool uses_toolkit = !builds_nothing || names_compilers;
-    variants[0].set_label(uses_toolkit ? completed.toolkits(0) : "its environment");
+    const std::string& environment = variants[0].environment();
+    variants[0].set_label(environment.empty() ? "its environment" : environment);
+    if (uses_toolkit) variants[0].set_label(completed.toolkits(0));
     notes.push_back(
         fmt::format("There is one variant, so nothing is compared; name more with {} or --rev.",
                     builds_nothing ? "--toolkit, --environment" : "--toolkit, --flags"));

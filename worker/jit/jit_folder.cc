@@ -62,7 +62,10 @@ absl::Status JitFolder::Enter(const v1::RunVariant& variant) {
   for (const char* name : {"cuda", "mixed", "borrowed", "jit-libraries", "helpers", "toolkit",
                            "ptxas-toolkit", "library-toolkit"})
     RemoveAll(context_.folder / name);
-  RETURN_IF_ERROR(MakeFolder(context_.folder / "modules"));
+  for (const char* name : {"cache", "calls", "compiled", "modules"}) {
+    if (!IsFolder(context_.folder / name)) RemoveAll(context_.folder / name);
+    RETURN_IF_ERROR(MakeFolder(context_.folder / name));
+  }
   // The dynamic linker's variables cannot quote a path.
   for (const std::string name : {"libwarpwatch-auditor.so", "libwarpwatch-tracer.so"})
     RETURN_IF_ERROR(MakeLink(HelperPath(name), context_.folder / "helpers" / name));
@@ -131,9 +134,11 @@ void JitFolder::AddVariables(Environment& environment) const {
                       {"JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES", "-1"},
                       {"PYTHONDONTWRITEBYTECODE", "1"},
                       {"TRITON_CACHE_AUTOTUNING", "1"}});
-  // A program that was built with AddressSanitizer refuses to start with another library first.
-  if (environment.contains("CUDA_INJECTION64_PATH") && variant_->jit().build().name().empty())
+  if (environment.contains("CUDA_INJECTION64_PATH")) {
     append("LD_PRELOAD", sandbox.Inside("helpers/libwarpwatch-tracer.so"));
+    // AddressSanitizer would otherwise refuse to start with another library before its own.
+    append("ASAN_OPTIONS", "verify_asan_link_order=0");
+  }
   if (!toolchain_) return;
   for (const auto& [name, value] : toolchain_->environment()) {
     const bool chooses_compiler = RE2::FullMatch(name, "CUDA.*|CC|CXX|CMAKE_TOOLCHAIN_FILE");

@@ -128,10 +128,24 @@ std::string KernelFinder::PtxDigestOf(const fs::path& file, const std::string& s
   return entry->second.contains(symbol) ? entry->second.at(symbol) : "";
 }
 
-std::optional<LoadedModule> KernelFinder::Find(const std::string& traced_name, const Trace& trace,
-                                               const std::vector<Compilation>& compilations) {
+LoadedModule KernelFinder::WithoutCode(const std::string& traced_name, const Trace& trace,
+                                       const std::vector<Compilation>& compilations) {
+  std::set<v1::CodeOrigin> origins;
+  for (const std::string& tagged : trace.first_launches) {
+    if (tagged != traced_name && WithoutTag(tagged) == traced_name)
+      origins.insert(Find(tagged, trace, compilations).launched.kernels(0).origin());
+  }
+  LoadedModule module;
+  v1::CompiledKernel& kernel = *module.launched.add_kernels();
+  kernel.set_mangled_name(WithoutTag(traced_name));
+  if (origins.size() == 1) kernel.set_origin(*origins.begin());
+  return module;
+}
+
+LoadedModule KernelFinder::Find(const std::string& traced_name, const Trace& trace,
+                                const std::vector<Compilation>& compilations) {
   std::optional<LoadedModule> module = FindCode(traced_name, trace);
-  if (!module) return std::nullopt;
+  if (!module) return WithoutCode(traced_name, trace, compilations);
   FindOrigin(compilations, *module);
   v1::CompiledKernel& kernel = *module->launched.mutable_kernels(0);
   if (module->ptx.empty()) module->call.Clear();
@@ -139,7 +153,7 @@ std::optional<LoadedModule> KernelFinder::Find(const std::string& traced_name, c
     module->ptx = ExtractPtx(module->cubin);
   if (!module->ptx.empty()) kernel.set_ptx_digest(PtxDigestOf(module->ptx, kernel.mangled_name()));
   if (kernel.origin() == v1::CODE_ORIGIN_TRITON) AddTritonsTypes(kernel);
-  return module;
+  return *module;
 }
 
 // Triton's cache has a folder for each specialisation, with its code at every stage.

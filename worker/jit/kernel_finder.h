@@ -17,10 +17,11 @@ class KernelFinder {
   explicit KernelFinder(const fs::path& task_folder)
       : folder_(task_folder / "modules"), triton_cache_(task_folder / "cache/triton") {}
 
-  // The result has that one kernel, under its symbol. There is none if the code was not saved, or
-  // if several modules have different kernels that may be the one.
-  std::optional<LoadedModule> Find(const std::string& traced_name, const Trace& trace,
-                                   const std::vector<Compilation>& compilations);
+  // The result has that one kernel, under its symbol. If its code was not saved, or several modules
+  // have a kernel that may be the one, it has no cubin. Its origin is then unspecified, unless all
+  // the kernel's specialisations have the same one.
+  LoadedModule Find(const std::string& traced_name, const Trace& trace,
+                    const std::vector<Compilation>& compilations);
 
   // The compilation of another variant's kernel, if there is one with its PTX. The result's kernel
   // has the same name.
@@ -42,6 +43,8 @@ class KernelFinder {
   const v1::CompiledKernel* KernelIn(const std::string& hash, const std::string& symbol);
   std::optional<LoadedModule> FindCode(const std::string& traced_name, const Trace& trace);
   void FindOrigin(const std::vector<Compilation>& compilations, LoadedModule& module);
+  LoadedModule WithoutCode(const std::string& traced_name, const Trace& trace,
+                           const std::vector<Compilation>& compilations);
   void AddTritonsTypes(v1::CompiledKernel& kernel);
   // Empty if the file has no such kernel.
   std::string PtxDigestOf(const fs::path& file, const std::string& symbol);

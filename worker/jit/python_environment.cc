@@ -72,7 +72,7 @@ absl::StatusOr<PythonEnvironment> LocateEnvironment(const v1::EnvironmentSpec& s
   const auto& offered = context.inventory.environments();
   if (!spec.has_file())
     return PythonEnvironment{offered.contains(spec.name()) ? offered.at(spec.name()) : spec.name()};
-  const bool is_conda = RE2::PartialMatch(spec.name(), R"(\.ya?ml$)");
+  const bool is_conda = RE2::PartialMatch(spec.name(), R"((?i)\.ya?ml$)");
   const fs::path root =
       context.cache / "environments" / Digest((is_conda ? "conda " : "pip ") + spec.file());
   RETURN_IF_ERROR(MakeFolder(root.parent_path()));
@@ -88,12 +88,11 @@ absl::StatusOr<PythonEnvironment> LocateEnvironment(const v1::EnvironmentSpec& s
 
 absl::Status PythonEnvironment::Activate(const TaskContext& context, Environment& variables,
                                          Confinement& confinement) const {
-  fs::path seen = root;
+  const fs::path seen = PathInTask(context);
   if (!mount_point.empty()) {
     RemoveAll(context.folder / mount_point);
     RETURN_IF_ERROR(Sandbox::MakeMountPoint(root, context.folder / mount_point));
     confinement.mounts[mount_point] = root;
-    seen = context.sandbox.Inside(mount_point);
   }
   variables["PATH"] = (seen / "bin").string() + ":" + variables["PATH"];
   variables[IsFolder(root / "conda-meta") ? "CONDA_PREFIX" : "VIRTUAL_ENV"] = seen;
@@ -104,10 +103,7 @@ absl::Status PythonEnvironment::Activate(const TaskContext& context, Environment
 absl::StatusOr<PythonEnvironment> OpenEnvironment(const v1::EnvironmentSpec& spec,
                                                   const TaskContext& context) {
   ASSIGN_OR_RETURN(PythonEnvironment environment, LocateEnvironment(spec, context));
-  const fs::path seen = environment.mount_point.empty()
-                            ? environment.root
-                            : context.sandbox.Inside(environment.mount_point);
-  const fs::path python = seen / "bin/python";
+  const fs::path python = environment.PathInTask(context) / "bin/python";
   Command command{.arguments = {"/bin/sh", "-c", R"("$0" -c "$1")", python, kListPackages},
                   .environment = CleanEnvironment(),
                   .time_limit = absl::Minutes(1)};

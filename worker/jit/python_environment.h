@@ -14,6 +14,11 @@ struct PythonEnvironment {
   // The version of each package, by name.
   std::map<std::string, std::string> packages;
 
+  // Its folder as the task's commands see it.
+  fs::path PathInTask(const TaskContext& context) const {
+    return mount_point.empty() ? root : context.sandbox.Inside(mount_point);
+  }
+
   // Activates it for a sandboxed command. The mount point is made too.
   absl::Status Activate(const TaskContext& context, Environment& variables,
                         Confinement& confinement) const;

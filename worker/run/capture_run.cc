@@ -75,7 +75,8 @@ class LaunchCapturer {
                                                       *run_.result.add_processes()));
     run_.context.attempt.Log(exit.output);
     if (!exit.ok())
-      return BadInput("the saved launch does not replay: {}", LastLines(exit.output, 1));
+      return BadInput("the replay of the saved launch {}: {}", exit.Describe(command.time_limit),
+                      LastLines(exit.output, 1));
     return WriteFile(folder_ / "expected.txt", ValidText(exit.output));
   }
 

@@ -1,5 +1,7 @@
 #include "worker/run/jit_runs.h"
 
+#include "lib/codegen/kernel_name.h"
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/origins.h"
 #include "worker/jit/mismatches.h"
 #include "worker/run/outcome.h"
@@ -12,18 +14,32 @@ namespace {
 // A module that the variant did not compile is kept only for its listing, and a library's are
 // large.
 constexpr std::int64_t kMaxForeignBytes = 1 << 20;
+// An autotuner's file has a few kilobytes.
+constexpr std::int64_t kMaxTuningBytes = 1 << 20;
 
-// An autotuner expects some launches to be refused, and then takes another specialisation.
-void DropRefusedTrials(Trace& trace) {
-  std::erase_if(trace.rejected, [&](const v1::RejectedLaunch& refused) {
+// An autotuner that caches nothing has some launches refused in every process, and then takes
+// another specialisation.
+void DropRefusedTrials(Trace& trace, v1::VariantRun& outcome) {
+  const auto is_trial = [&](const v1::RejectedLaunch& refused) {
     const std::string& name = refused.mangled_name();
-    return std::ranges::any_of(trace.samples,
-                               [&](const KernelSample& launched) {
-                                 return launched.mangled_name != name &&
-                                        WithoutTag(launched.mangled_name) == WithoutTag(name);
-                               }) &&
+    const auto is_namesake = [&](const KernelSample& launched) {
+      return WithoutTag(launched.mangled_name) == WithoutTag(name);
+    };
+    return std::ranges::any_of(trace.samples, is_namesake) &&
            std::ranges::count(trace.samples, name, &KernelSample::mangled_name) == 0;
-  });
+  };
+  const auto first = std::ranges::find_if(trace.rejected, is_trial);
+  if (first == trace.rejected.end()) return;
+  if (!HasFinding(outcome, FindingKind::kRefusedTrial)) {
+    AddFinding(
+        outcome, FindingKind::kRefusedTrial,
+        "a launch of one specialisation of {} was rejected (CUDA error {}); since another ran, "
+        "it was taken for an autotuner's trial",
+        ShortName(ReadableName(WithoutTag(first->mangled_name()))), first->error());
+  }
+  std::erase_if(trace.rejected, is_trial);
+  // Each of those launches has left a record without a time.
+  trace.untimed_launches = 0;
 }
 
 // Those with a tag come first, in the order of their first launches.
@@ -59,7 +75,7 @@ absl::StatusOr<std::string> JitRuns::Examine(int position, const Exit& exit, Tra
   const Toolkits* toolkits = run_.folder.jit().toolkits();
   if (toolkits != nullptr && outcome.compiler_hindrance().empty())
     outcome.set_compiler_hindrance(WhyNvrtcIsNotReplaced(trace, *toolkits));
-  DropRefusedTrials(trace);
+  DropRefusedTrials(trace, outcome);
   RETURN_IF_ERROR(NameKernels(position, trace));
   return "";
 }
@@ -101,9 +117,7 @@ absl::Status JitRuns::NameKernels(int position, Trace& trace) {
         ASSIGN_OR_RETURN(compilations,
                          ReadCompilations(run_.context.folder, program.variant->jit()));
       }
-      LoadedModule unknown;
-      unknown.launched.add_kernels()->set_mangled_name(WithoutTag(traced));
-      seen[traced] = finder_.Find(traced, trace, *compilations).value_or(unknown);
+      seen[traced] = finder_.Find(traced, trace, *compilations);
     }
     kernels.push_back(seen.at(traced).launched.kernels(0));
   }
@@ -113,7 +127,7 @@ absl::Status JitRuns::NameKernels(int position, Trace& trace) {
   for (std::size_t i = 0; i < names.size(); ++i) {
     name_of[traced_names[i]] = names[i];
     const bool is_new = program.traced_names.insert_or_assign(names[i], traced_names[i]).second;
-    if (!is_new || seen.at(traced_names[i]).cubin.empty()) continue;
+    if (!is_new || kernels[i].origin() == v1::CODE_ORIGIN_UNSPECIFIED) continue;
     found.emplace_back(seen.at(traced_names[i]))
         .launched.mutable_kernels(0)
         ->set_mangled_name(names[i]);
@@ -130,8 +144,8 @@ absl::Status JitRuns::AddKernels(int position, const std::vector<LoadedModule>& 
   std::vector<LoadedModule> modules;
   for (const LoadedModule& each : found) {
     const v1::CompiledKernel& kernel = *outcome.add_loaded_kernels() = each.launched.kernels(0);
-    if (kernel.origin() == v1::CODE_ORIGIN_ELSEWHERE && SizeOfFile(each.cubin) > kMaxForeignBytes)
-      continue;
+    const bool is_foreign = kernel.origin() == v1::CODE_ORIGIN_ELSEWHERE;
+    if (each.cubin.empty() || (is_foreign && SizeOfFile(each.cubin) > kMaxForeignBytes)) continue;
     const auto same = std::ranges::find(modules, each.cubin, &LoadedModule::cubin);
     if (same == modules.end()) {
       modules.push_back(each);
@@ -168,7 +182,8 @@ absl::Status JitRuns::AddSpares(int position, std::vector<LoadedModule>& modules
 absl::Status JitRuns::KeepTuningResults() {
   for (const fs::path& file : run_.folder.jit().TuningResults()) {
     const fs::path name = "tuning" / file;
-    if (!IsTreePath(name.string()) || !artifact_.emplace(name, run_.context.inputs / name).second)
+    if (SizeOfFile(run_.context.folder / "cache" / file) > kMaxTuningBytes ||
+        !IsTreePath(name.string()) || !artifact_.emplace(name, run_.context.inputs / name).second)
       continue;
     RETURN_IF_ERROR(CopyFile(run_.context.folder / "cache" / file, run_.context.inputs / name));
   }
@@ -206,13 +221,30 @@ absl::Status JitRuns::Pack(int position, const std::vector<LoadedModule>& module
   return absl::OkStatus();
 }
 
-void JitRuns::ExcuseMismatch(int position, const Exit& exit, const Trace& trace,
-                             v1::VariantRun& outcome) {
+void JitRuns::ReviseOutcome(int position, const Exit& exit, const Trace& trace,
+                            v1::VariantRun& outcome) {
+  const Program& program = run_.programs[position];
+  if (!program.variant->has_jit()) return;
+  const bool has_no_build = run_.builds[position].is_no_build();
   const Toolkits* toolkits = run_.folder.jit().toolkits();
-  if (outcome.outcome() != v1::RUN_OUTCOME_BROKEN || toolkits == nullptr ||
-      !run_.programs[position].variant->has_jit())
-    return;
-  const std::string reason = WhyToolkitIsUnusable(exit.output, trace, *toolkits, run_.spec.arch());
+  std::string reason;
+  if (outcome.outcome() == v1::RUN_OUTCOME_BROKEN) {
+    if (toolkits != nullptr)
+      reason = WhyToolkitIsUnusable(exit.output, trace, *toolkits, run_.spec.arch());
+    // The command shows which interpreter it was.
+    if (has_no_build && run_.spec.benchmark().check().known_fault().empty())
+      outcome.set_output(fmt::format("$ {}\n{}", FirstLines(run_.spec.benchmark().command(), 1),
+                                     outcome.output()));
+  }
+  if (has_no_build && program.environment && !trace.programs.empty()) {
+    const Strings root = {program.environment->PathInTask(run_.context)};
+    const auto is_inside = [&](const std::string& path) {
+      return !path.starts_with('/') || IsWithin(path, root);
+    };
+    if (std::ranges::none_of(trace.programs, is_inside))
+      reason = fmt::format("its command ran {}, which is not in the environment",
+                           *trace.programs.begin());
+  }
   if (reason.empty()) return;
   outcome.set_outcome(v1::RUN_OUTCOME_UNSUPPORTED);
   outcome.set_reason(reason);

@@ -17,8 +17,9 @@ class JitRuns {
   // to the variant's build, and returns "".
   absl::StatusOr<std::string> Examine(int position, const Exit& exit, Trace& trace);
 
-  // Makes a broken outcome unsupported if the program and the toolkit do not fit together.
-  void ExcuseMismatch(int position, const Exit& exit, const Trace& trace, v1::VariantRun& outcome);
+  // Makes the outcome of that whole run unsupported if the program and the toolkit do not fit
+  // together, or if the program ran outside its environment.
+  void ReviseOutcome(int position, const Exit& exit, const Trace& trace, v1::VariantRun& outcome);
 
   // Applies RunVariant.must_supply_kernels, once every variant has run.
   void DropVariantsThatSuppliedNothing();

@@ -155,7 +155,7 @@ class Measurement {
                                        v1::ProcessRecord& process) {
     v1::VariantRun run = result_.variants(position);
     ASSIGN_OR_RETURN(v1::VariantRun classified, Classify(position, exit, trace));
-    jit_.ExcuseMismatch(position, exit, trace, classified);
+    jit_.ReviseOutcome(position, exit, trace, classified);
     if (!run_.programs[position].driver_folder.empty())
       CheckLoadedDriver(trace, run.driver(), classified);
     MergeOutcome(std::move(classified), run);

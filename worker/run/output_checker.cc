@@ -10,7 +10,14 @@ namespace warpwatch {
 
 absl::Status OutputChecker::Check(const std::string& label, const std::string& output,
                                   v1::VariantRun& run, v1::ProcessRecord& process) {
-  run.clear_findings();
+  // These are made anew for each process.
+  auto& findings = *run.mutable_findings();
+  findings.erase(std::remove_if(findings.begin(), findings.end(),
+                                [](const v1::Finding& finding) {
+                                  return KindOf(finding) == FindingKind::kOutputError ||
+                                         KindOf(finding) == FindingKind::kNoMetric;
+                                }),
+                 findings.end());
   std::string failure = ReadPrintedMetrics(output, run, process);
   if (failure.empty()) failure = ReadResultFile(process);
   if (failure.empty()) {
