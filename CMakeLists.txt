@@ -96,6 +96,7 @@ warpwatch_library(warpwatch_worker worker/build worker/daemon worker/inventory w
 warpwatch_program(warpwatch-nvcc libexec/warpwatch worker/build/shim_main.cc LINKS warpwatch_worker)
 warpwatch_program(warpwatch-driver-probe libexec/warpwatch worker/inventory/driver_probe_main.cc
                   LINKS cuda_headers)
+warpwatch_program(warpwatch-guard libexec/warpwatch worker/task/guard_main.cc LINKS Threads::Threads)
 warpwatch_program(warpwatch-replay libexec/warpwatch share/bundle/replay.cc LINKS cuda_headers)
 warpwatch_program(warpwatch-worker bin worker/main.cc LINKS warpwatch_worker)
 

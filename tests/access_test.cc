@@ -273,6 +273,62 @@ TEST_F(Access, ATaskSeesNoSecretAndWritesNothingOutsideItsFolder) {
   EXPECT_THAT(submitted.out, AllOf(HasSubstr("result.json"), Not(HasSubstr("is not JSON"))));
 }
 
+TEST_F(Access, WhereProcIsMaskedARunCanNameItsThreadsAndActsOnlyOnItsOwnProcesses) {
+  REQUIRE_SANDBOX(Sandbox::UnavailableReason());
+  Write("s/act.py", R"(import fcntl, os, resource, signal, subprocess, sys, threading
+def attempt(name, act):
+    try:
+        act()
+        print("may", name)
+    except OSError:
+        print("cannot", name)
+def write(path, text):
+    with open(path, "w") as file:
+        file.write(text)
+def act_on(whom, pid):
+    attempt("signal " + whom, lambda: os.kill(pid, signal.SIGCONT))
+    attempt("signal the group of " + whom, lambda: os.killpg(os.getpgid(pid), signal.SIGCONT))
+    attempt("limit " + whom, lambda: resource.prlimit(pid, resource.RLIMIT_CORE, (0, 0)))
+    attempt("pin " + whom, lambda: os.sched_setaffinity(pid, os.sched_getaffinity(0)))
+    attempt("renice " + whom, lambda: os.setpriority(os.PRIO_PROCESS, pid, 19))
+    attempt("read the variables of " + whom, lambda: open(f"/proc/{pid}/environ", "rb").read())
+    attempt("open the memory of " + whom, lambda: open(f"/proc/{pid}/mem", "rb"))
+    attempt("enter the folder of " + whom, lambda: os.listdir(f"/proc/{pid}/cwd"))
+worker = int(open(sys.argv[1]).read())
+act_on("a child", subprocess.Popen(["sleep", "60"], start_new_session=True).pid)
+act_on("the worker", worker)
+attempt("signal the worker by a descriptor", lambda: signal.pidfd_send_signal(os.open(f"/proc/{worker}", 0), 0))
+attempt("send SIGIO to the worker", lambda: fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, worker))
+attempt("signal everyone", lambda: os.kill(-1, 0))
+attempt("open a setting", lambda: os.open("/proc/sys/kernel/core_pattern", os.O_WRONLY))
+attempt("name a thread", lambda: write(f"/proc/self/task/{threading.get_native_id()}/comm", "cuda"))
+)");
+  const std::string pid_file = Write("shared/pid", "");
+  WriteSuite("/usr/bin/python3 act.py " + pid_file + " >said; cat said");
+  environment_["WORKER_TOKEN"] = rig_.TokenFor(v1::ROLE_WORKER);
+  environment_["WARPWATCH_TOOLKITS"] = TestToolkit("12.6");
+  // The outer bubblewrap stands for a container engine.
+  const Printed printed = Shell(fmt::format(R"sh(
+      WARPWATCH_TOKEN=$WORKER_TOKEN bwrap --dev-bind / / --ro-bind /dev/null /proc/meminfo \
+        sh -c 'echo $$ >shared/pid; exec "$0" --share shared --idle-exit 60s' {} &
+      for try in $(seq 300); do warpwatch workers | grep -q H200 && break; sleep 0.2; done
+      warpwatch submit s --toolkit 12.6 --rounds 1 >&2
+      warpwatch logs 1
+      kill $(cat shared/pid); wait)sh",
+                                            ShellJoin({InstallRoot() / "tests/replay-worker"})));
+  for (const std::string act : {"signal", "signal the group of", "limit", "pin", "renice",
+                                "read the variables of", "enter the folder of"}) {
+    EXPECT_THAT(printed.out, AllOf(HasSubstr("may " + act + " a child\n"),
+                                   HasSubstr("cannot " + act + " the worker\n")))
+        << printed.err;
+  }
+  for (const char* line :
+       {"cannot open the memory of the worker", "cannot signal the worker by a descriptor",
+        "cannot send SIGIO to the worker", "cannot signal everyone", "cannot open a setting",
+        "may name a thread"})
+    EXPECT_THAT(printed.out, HasSubstr(line));
+}
+
 TEST_F(Access, AWorkerWithoutASandboxStartsOnlyIfAllowedAndReportsTheProblem) {
   Write("fake/bwrap", "#!/bin/sh\necho 'bwrap: No permissions to create a new namespace'; exit 1");
   environment_["WARPWATCH_TOKEN"] = rig_.TokenFor(v1::ROLE_WORKER);

@@ -180,7 +180,10 @@ v1::Diagnostic DiagnoseHostCompilers(const v1::Inventory& inventory) {
 v1::Diagnostic DiagnoseSandbox(const v1::Inventory& inventory) {
   if (inventory.unsandboxed())
     return FailedCheck("sandbox", Sandbox::UnavailableReason(), kSandboxAdvice);
-  return PassedCheck("sandbox", "bubblewrap works");
+  return PassedCheck("sandbox", Sandbox::HasOuterProc()
+                                    ? "bubblewrap works, but /proc is masked, as in a container, "
+                                      "so tasks can see other processes"
+                                    : "bubblewrap works");
 }
 
 // Counters are optional, so their check passes either way.

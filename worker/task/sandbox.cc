@@ -15,9 +15,12 @@ enum class Isolation {
   kNone,
   // The task's folder is at kSandboxPath and there is no network, but no file is hidden.
   kPathsOnly,
-  // Like kFull, but with the host's /proc, where a task can see other processes' command lines.
-  // NVIDIA's container runtime masks a part of /proc, and Linux then refuses to mount a new one.
-  kHostProc,
+  // Like kFull, but with the outer /proc, read-only. Container engines mask parts of /proc, and
+  // Linux then refuses to mount a new one. CUDA cannot start here.
+  kOuterProc,
+  // Like kOuterProc, except for commands with a GPU. The driver writes to /proc/self/task/TID/comm,
+  // so these share the worker's PID namespace, and warpwatch-guard protects its other processes.
+  kGuarded,
   kFull,
 };
 
@@ -33,18 +36,21 @@ class BwrapArguments {
  public:
   BwrapArguments(Isolation isolation, const fs::path& folder, const FilesystemView& view,
                  const Confinement& confinement) {
+    if (isolation == Isolation::kGuarded && confinement.gpu == nullptr)
+      isolation = Isolation::kOuterProc;
+    if (isolation == Isolation::kGuarded) Add({HelperPath("warpwatch-guard")});
     // The portable archive includes its own bubblewrap.
-    words_ = {IsProgram(HelperPath("bwrap")) ? HelperPath("bwrap")
-                                             : FindProgram("bwrap").value_or("bwrap")};
+    Add({IsProgram(HelperPath("bwrap")) ? HelperPath("bwrap")
+                                        : FindProgram("bwrap").value_or("bwrap")});
     if (!confinement.network) Add({"--unshare-net"});
     if (isolation <= Isolation::kPathsOnly) {
       Add({"--dev-bind", "/", "/"});
       MountUsrLocal(folder, nullptr, confinement);
       return;
     }
-    Add({"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
-         "--unshare-cgroup-try", "--uid", kNobodyId, "--gid", kNobodyId, "--cap-drop", "ALL",
-         "--die-with-parent", "--new-session"});
+    if (isolation != Isolation::kGuarded) Add({"--unshare-pid"});
+    Add({"--unshare-user", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try", "--uid",
+         kNobodyId, "--gid", kNobodyId, "--cap-drop", "ALL", "--die-with-parent", "--new-session"});
     MountView(folder, view, isolation);
     if (confinement.gpu != nullptr) MountDevices(*confinement.gpu);
     MountUsrLocal(folder, &view, confinement);
@@ -74,6 +80,8 @@ class BwrapArguments {
         tmpfs_mounts_.push_back(path);
       } else if (path == "/proc" && isolation == Isolation::kFull) {
         Add({"--proc", path});
+      } else if (path == "/proc" && isolation == Isolation::kGuarded) {
+        MountProcessFoldersWritable();
       } else if (path == "/proc") {
         Add({"--ro-bind", path, path});
       } else if (path == "/tmp") {
@@ -83,6 +91,18 @@ class BwrapArguments {
       } else if (!parent_is_visible) {
         Add({"--ro-bind-try", path, path});
       }
+    }
+  }
+
+  // The rest of /proc has the kernel's settings, which root could write without any capability.
+  void MountProcessFoldersWritable() {
+    Add({"--bind", "/proc", "/proc"});
+    for (const fs::path& entry : ListFolder("/proc")) {
+      std::error_code gone;
+      if (ParseNumber(entry.filename().string()) || fs::is_symlink(entry, gone)) continue;
+      const bool is_writable =
+          (fs::status(entry, gone).permissions() & fs::perms::owner_write) != fs::perms::none;
+      if (IsFolder(entry) || (IsFile(entry) && is_writable)) Add({"--ro-bind", entry, entry});
     }
   }
 
@@ -157,9 +177,11 @@ SandboxSupport ProbeSandbox() {
   const FilesystemView view = MakeFilesystemView({}, scratch->path(), {});
   std::string first_error;
   for (const Isolation isolation :
-       {Isolation::kFull, Isolation::kHostProc, Isolation::kPathsOnly}) {
-    Strings probe = BwrapArguments(isolation, scratch->path(), view, {}).words();
-    probe.emplace_back("/bin/true");
+       {Isolation::kFull, Isolation::kGuarded, Isolation::kOuterProc, Isolation::kPathsOnly}) {
+    const v1::Gpu any_gpu;
+    Strings probe = BwrapArguments(isolation, scratch->path(), view, {.gpu = &any_gpu}).words();
+    // A guard can let a call continue only from Linux 5.5 on.
+    probe.insert(probe.end(), {"/bin/sh", "-c", "kill -0 $$"});
     const absl::Status status = OutputOf({probe}).status();
     if (status.ok()) return {isolation, isolation == Isolation::kPathsOnly ? first_error : ""};
     if (first_error.empty()) first_error = LastLines(Message(status), 1);
@@ -177,6 +199,11 @@ bool CanMount() { return CachedSandboxSupport().isolation != Isolation::kNone; }
 }  // namespace
 
 const std::string& Sandbox::UnavailableReason() { return CachedSandboxSupport().error; }
+
+bool Sandbox::HasOuterProc() {
+  const Isolation isolation = CachedSandboxSupport().isolation;
+  return isolation == Isolation::kOuterProc || isolation == Isolation::kGuarded;
+}
 
 fs::path Sandbox::Inside(const fs::path& relative) const {
   const fs::path root = CanMount() ? kSandboxPath : folder_;

@@ -33,6 +33,9 @@ class Sandbox {
   // provide those.
   static const std::string& UnavailableReason();
 
+  // Whether tasks see the worker's /proc, as in a container, and not one of their own.
+  static bool HasOuterProc();
+
   // Creates `mount_point` in the task's folder, for `target` to be mounted on. Without bubblewrap,
   // it creates a link to `target` instead.
   static absl::Status MakeMountPoint(const fs::path& target, const fs::path& mount_point);
