@@ -26,5 +26,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends cmake g++ make 
  && rm -rf /var/lib/apt/lists/*
 USER warpwatch-worker
 ENV WARPWATCH_HOME=/var/lib/warpwatch-worker NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# GKE mounts the driver here, and sets no path.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 RUN warpwatch toolkit add $TOOLKITS && micromamba clean --all --yes && mkdir -p $WARPWATCH_HOME/work
 ENTRYPOINT ["warpwatch-worker"]

@@ -343,6 +343,34 @@ TEST_F(Access, AWorkerWithoutASandboxStartsOnlyIfAllowedAndReportsTheProblem) {
               testing::ContainsRegex("PROBLEM +sandbox.*Install bubblewrap.*ok +connection"));
 }
 
+TEST_F(Access, AGpuIsOfferedOnlyOnceCudaStartsInTheSandbox) {
+  const auto workers = [&] {
+    return Warpwatch({"workers", "--format", "json"}).As<v1::ListWorkersResponse>().workers();
+  };
+  Must(WriteFile(rig_.folder() / "a/no-cuda", ""));
+  Must(WriteFile(rig_.folder() / "b/no-driver", ""));
+  AddWorker("a");
+  AddWorker("b");
+  EXPECT_THAT(workers()[0].inventory().gpus(), IsEmpty());
+  EXPECT_THAT(workers()[0].inventory().problems(),
+              testing::Contains(HasSubstr("does not start inside the sandbox (CUDA error 304)")));
+  EXPECT_THAT(workers()[1].inventory().gpus(), IsEmpty());
+  RemoveAll(rig_.folder() / "b/no-driver");
+  Await("the late driver's GPU", [&] { return workers()[1].inventory().gpus_size() == 1; });
+}
+
+TEST_F(Access, DoctorAcceptsAMachineWithNoGpuAndNotAFullDisk) {
+  REQUIRE_SANDBOX(Sandbox::UnavailableReason());
+  if (fs::exists("/dev/nvidiactl")) GTEST_SKIP() << "this machine has a GPU";
+  const Printed healthy = Warpwatch({"doctor"});
+  EXPECT_EQ(healthy.status, 0) << healthy.out;
+  EXPECT_THAT(healthy.out, HasSubstr("only compiles"));
+  const Printed full =
+      Shell("bwrap --dev-bind / / --size 9000000 --tmpfs $WARPWATCH_HOME warpwatch doctor");
+  EXPECT_EQ(full.status, 3);
+  EXPECT_THAT(full.out, testing::ContainsRegex("PROBLEM +other.*the disk that holds")) << full.err;
+}
+
 TEST_F(Access, ExceedingALimitFailsWithAMessageThatNamesTheLimit) {
   AddWorker("w", {"--max-memory", "400M", "--max-disk", "30M", "--max-processes", "40"});
   for (const auto& [command, limit] :

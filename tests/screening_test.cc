@@ -116,7 +116,8 @@ class Capturing : public testing::Test {
     v1::Inventory inventory;
     inventory.mutable_driver()->set_cuda_version("13.0");
     inventory.add_toolkits()->set_cupti_path(fake_cuda::CuptiLibrary());
-    EnableTracer(inventory, folder / "trace", traced);
+    inventory.mutable_toolkits(0)->add_archs("sm_90");
+    EnableTracer(inventory, Proto<v1::Gpu>("arch: 'sm_90'"), folder / "trace", traced);
     traced[kTracerPlanVariable] = folder / "plan";
     Must(warpwatch::Run({{fake_cuda::CudaProgram(), "init", "create-context", "module base",
                           "allocate other 1000000", "allocate data 1000000", "set-global bias 10",

@@ -1,9 +1,12 @@
-// A fake libnvidia-ml.so.1, with the functions of nvml.h that the worker calls.
+// A fake libnvidia-ml.so.1, with the functions of nvml.h that the worker calls. It has
+// the newer function for the reasons of slowdowns, and the older one for the temperature.
 //
 //   FAKE_NVML_INIT_ERROR         the result of nvmlInit
 //   FAKE_NVML_NO_SENSORS         if set, clocks, power and temperature are not supported
 //   FAKE_NVML_THROTTLE_REASONS   the mask of nvmlClocksThrottleReason* bits
 //   FAKE_NVML_PROCESSES          the number of compute processes on the first GPU
+//   FAKE_NVML_USED_MEBIBYTES     the memory in use
+//   FAKE_NVML_UTILISATION        a percentage
 
 #include <nvml.h>
 
@@ -72,8 +75,18 @@ nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t, nvmlTemperatureSensors_t, un
   return ReadSensor(41, celsius);
 }
 
-nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t, unsigned long long* reasons) {
+nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t, unsigned long long* reasons) {
   *reasons = IntegerVariable("FAKE_NVML_THROTTLE_REASONS").value_or(0);
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t, nvmlMemory_v2_t* memory) {
+  memory->used = IntegerVariable("FAKE_NVML_USED_MEBIBYTES").value_or(0) * (1ULL << 20);
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t, nvmlUtilization_t* utilisation) {
+  utilisation->gpu = IntegerVariable("FAKE_NVML_UTILISATION").value_or(0);
   return NVML_SUCCESS;
 }
 

@@ -58,11 +58,13 @@ class FakeGpuRun : public testing::Test, public Gpus {
     const FilesystemView view = MakeFilesystemView(inventory, task.path() / "home",
                                                    {InstallRoot(), task.path() / "inputs"});
     inventory.add_toolkits()->set_cupti_path(fake_cuda::CuptiLibrary());
+    inventory.mutable_toolkits(0)->add_archs("sm_90");
     const Sandbox sandbox(task.path() / "task", view, Quota{1L << 30, 100, 1L << 30});
     Attempt attempt("token");
     HostLoad load;
     v1::Gpu gpu;
     gpu.set_uuid(fake_cuda::kDevices[0].uuid);
+    gpu.set_arch("sm_90");
     result_ = Must(Measure(spec_, gpu, *this,
                            {.farm = farm,
                             .blobs = blobs,
@@ -136,6 +138,7 @@ class FakeGpuRun : public testing::Test, public Gpus {
   absl::StatusOr<std::string> ProbeDriver(const fs::path&) override { return ""; }
   absl::Status ProbeGpu(const std::string&) override { return absl::OkStatus(); }
   v1::GpuState StateOf(const std::string&) override { return {}; }
+  bool IsBusy(const std::string&) override { return false; }
   int CountProcesses(const std::string&) override { return 0; }
   absl::StatusOr<Exit> RunOnGpu(const Command& command, const std::stop_token& stop) override {
     ASSIGN_OR_RETURN(Exit exit, warpwatch::Run(command, stop));

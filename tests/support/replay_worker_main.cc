@@ -45,6 +45,7 @@ const char* SuffixFor(const TracerPlan& plan) {
 class ReplayedGpu : public Gpus {
  public:
   void Describe(v1::Inventory& inventory) override {
+    if (IsFile(Home() / "no-driver")) return;
     inventory.mutable_driver()->set_version(EnvironmentVariable("REPLAY_DRIVER", "580.178.04"));
     inventory.mutable_driver()->set_cuda_version(EnvironmentVariable("REPLAY_CUDA", "13.0"));
     v1::Gpu& gpu = *inventory.add_gpus();
@@ -54,15 +55,21 @@ class ReplayedGpu : public Gpus {
     gpu.set_multiprocessors(132);
   }
 
-  absl::StatusOr<std::string> ProbeDriver(const fs::path&) override { return "13.2"; }
+  absl::StatusOr<std::string> ProbeDriver(const fs::path&) override {
+    if (IsFile(Home() / "no-driver")) return Failure("CUDA error 802");
+    return "13.2";
+  }
   v1::GpuState StateOf(const std::string&) override { return {}; }
 
+  bool IsBusy(const std::string&) override { return false; }
   int CountProcesses(const std::string&) override { return IsFile(Home() / "busy") ? 1 : 0; }
   absl::Status ProbeGpu(const std::string&) override {
     return IsFile(Home() / "hung") ? Failure("CUDA error 999") : absl::OkStatus();
   }
 
   absl::StatusOr<Exit> RunOnGpu(const Command& command, const std::stop_token& stop) override {
+    if (std::ranges::count(command.arguments, HelperPath("warpwatch-driver-probe").string()) > 0)
+      return IsFile(Home() / "no-cuda") ? Exit{.status = 1, .output = "CUDA error 304\n"} : Exit();
     if (IsFile(Home() / "hung")) return Exit{.status = 1};
     if (std::ranges::count(command.arguments, HelperPath("warpwatch-replay").string()) > 0)
       return Exit{.output = "a modelled replay\n"};

@@ -176,13 +176,26 @@ class Daemon {
 
   absl::Duration InstallAndRescanIfRequested() {
     if (const auto orders = availability_.PendingInstallation()) Install(*orders);
-    if (scan_requested_.exchange(false) || ReadToolkitsStamp() != scanned_stamp_) Scan();
+    if (scan_requested_.exchange(false) || ReadToolkitsStamp() != scanned_stamp_ ||
+        IsDiskFull(settings_.home) != disk_was_full_ || DriverHasStarted())
+      Scan();
     return kTick;
+  }
+
+  // With NVSwitch, the driver starts only once the fabric manager has.
+  bool DriverHasStarted() {
+    if (absl::Now() < next_driver_probe_) return false;
+    next_driver_probe_ = absl::Now() + driver_probe_interval_;
+    driver_probe_interval_ = std::min(2 * driver_probe_interval_, absl::Minutes(1));
+    return gpus_.ProbeDriver(EnvironmentVariable("LD_LIBRARY_PATH")).ok();
   }
 
   void Scan() {
     scanned_stamp_ = ReadToolkitsStamp();
+    disk_was_full_ = IsDiskFull(settings_.home);
     const v1::Inventory inventory = ScanMachine(settings_, gpus_);
+    next_driver_probe_ =
+        inventory.has_driver() ? absl::InfiniteFuture() : absl::Now() + driver_probe_interval_;
     for (const std::string& problem : inventory.problems()) spdlog::warn("{}", problem);
     session_.SetInventory(inventory);
     for (const v1::Gpu& gpu : inventory.gpus()) {
@@ -221,6 +234,9 @@ class Daemon {
   absl::Status exit_status_;
   // Of the periodic jobs, only InstallAndRescanIfRequested uses these.
   std::string scanned_stamp_;
+  bool disk_was_full_ = false;
+  absl::Time next_driver_probe_;
+  absl::Duration driver_probe_interval_ = absl::Seconds(1);
   std::set<std::string> gpus_with_slots_;
   std::vector<std::jthread> slots_;
 };

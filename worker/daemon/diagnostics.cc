@@ -56,7 +56,7 @@ class ProbeProgram {
   // Returns a line for the user.
   absl::StatusOr<std::string> TryTracing() const {
     Environment environment;
-    EnableTracer(inventory_, folder_ / "trace", environment);
+    EnableTracer(inventory_, inventory_.gpus(0), folder_ / "trace", environment);
     ASSIGN_OR_RETURN(const Exit exit, RunInSandbox({"./probe"}, environment));
     if (!exit.ok())
       return Failure("a test program {} {}", exit.Describe(kProbeTimeLimit),
@@ -67,8 +67,9 @@ class ProbeProgram {
     const Trace trace = ParseTrace(files);
     if (trace.samples.empty())
       return Failure("the trace of a test program has no kernel times. {}", trace.error);
-    return fmt::format("a kernel from {} was timed with {}", toolkit_,
-                       fs::path(ChooseCupti(inventory_)).filename().string());
+    return fmt::format(
+        "a kernel from {} was timed with {}", toolkit_,
+        fs::path(ChooseCupti(inventory_, inventory_.gpus(0).arch())).filename().string());
   }
 
   absl::Status TryCounters() const {
@@ -127,11 +128,14 @@ v1::Diagnostic FailedCheck(const char* name, const std::string& detail, const st
 }
 
 v1::Diagnostic DiagnoseDriver(const v1::Inventory& inventory) {
-  if (inventory.gpus().empty()) {
-    return FailedCheck("driver", "no GPU can be used, so this machine can only compile",
-                       "If the machine has a GPU, install NVIDIA's driver, check that nvidia-smi "
-                       "works for this user, and check CUDA_VISIBLE_DEVICES.");
+  if (inventory.gpus().empty() && inventory.has_driver()) {
+    return FailedCheck("driver",
+                       "it starts, but no GPU can be used, so this machine can only compile",
+                       "The check named \"other\" gives the reason.");
   }
+  // A driver that is there and does not start is among the inventory's problems.
+  if (inventory.gpus().empty())
+    return PassedCheck("driver", "none is running, so this machine only compiles");
   Strings models;
   for (const v1::Gpu& gpu : inventory.gpus()) models.push_back(gpu.model());
   return PassedCheck("driver",
@@ -199,8 +203,8 @@ v1::Diagnostic DiagnoseCounters(const ProbeProgram& probe) {
 void DiagnoseRuns(const WorkerSettings& settings, const v1::Inventory& inventory, Gpus& gpus,
                   v1::Diagnosis& diagnosis) {
   if (inventory.gpus().empty()) {
-    *diagnosis.add_checks() = FailedCheck("tracing", "it was not tested, because there is no GPU",
-                                          "Fix the driver first.");
+    *diagnosis.add_checks() =
+        PassedCheck("tracing", "it was not tested, because no GPU is offered");
     return;
   }
   const absl::StatusOr<ProbeProgram> probe = ProbeProgram::Build(settings, inventory, gpus);

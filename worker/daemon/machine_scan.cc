@@ -1,7 +1,9 @@
 #include "worker/daemon/machine_scan.h"
 
 #include <google/protobuf/util/time_util.h>
+#include <unistd.h>
 
+#include "lib/files/locations.h"
 #include "lib/toolkit/probe.h"
 #include "worker/inventory/drivers.h"
 #include "worker/inventory/toolkits.h"
@@ -30,7 +32,53 @@ void KeepSelectedGpus(const Strings& selectors, v1::Inventory& inventory) {
   }
 }
 
+absl::Status StartCudaInSandbox(const WorkerSettings& settings, const v1::Inventory& inventory,
+                                const v1::Gpu& gpu, Gpus& gpus) {
+  // The system's folder, since the worker's own disk may be full.
+  ASSIGN_OR_RETURN(const ScratchFolder scratch, ScratchFolder::In(fs::temp_directory_path()));
+  const Sandbox sandbox(RealPath(scratch.path()),
+                        MakeFilesystemView(inventory, settings.home, settings.shared),
+                        settings.quota);
+  const Command probe{.arguments = {HelperPath("warpwatch-driver-probe")},
+                      .environment = {{"CUDA_VISIBLE_DEVICES", gpu.uuid()},
+                                      {"LD_LIBRARY_PATH", EnvironmentVariable("LD_LIBRARY_PATH")}},
+                      .time_limit = absl::Minutes(1)};
+  ASSIGN_OR_RETURN(const Exit exit, gpus.RunOnGpu(sandbox.Confine(probe, {.gpu = &gpu}), {}));
+  if (exit.ok()) return absl::OkStatus();
+  return Failure("{}",
+                 exit.output.empty() ? exit.Describe(probe.time_limit) : LastLines(exit.output, 1));
+}
+
+const char* SandboxedCudaAdvice() {
+  if (access("/dev/nvmap", F_OK) == 0) return "Jetson is not supported";
+  if (Sandbox::HasOuterProc())
+    return "in a container, it needs Linux 5.5 and seccomp's notifications";
+  return "pass --share for any path that the driver needs";
+}
+
+// On such a GPU every benchmark would be called broken.
+void KeepGpusThatStartInSandbox(const WorkerSettings& settings, Gpus& gpus,
+                                v1::Inventory& inventory) {
+  const auto visible = std::exchange(*inventory.mutable_gpus(), {});
+  for (const v1::Gpu& gpu : visible) {
+    const absl::Status started = StartCudaInSandbox(settings, inventory, gpu, gpus);
+    if (started.ok()) {
+      *inventory.add_gpus() = gpu;
+    } else {
+      inventory.add_problems(ValidText(
+          fmt::format("{} is not offered, because CUDA does not start inside the sandbox ({}); {}",
+                      gpu.model(), Message(started), SandboxedCudaAdvice())));
+    }
+  }
+}
+
 }  // namespace
+
+bool IsDiskFull(const fs::path& home) {
+  constexpr std::uintmax_t kMinFreeBytes = 256 << 20;
+  std::error_code unknown;
+  return fs::space(home, unknown).available < kMinFreeBytes && !unknown;
+}
 
 v1::Inventory ScanMachine(const WorkerSettings& settings, Gpus& gpus) {
   v1::Inventory inventory;
@@ -62,7 +110,14 @@ v1::Inventory ScanMachine(const WorkerSettings& settings, Gpus& gpus) {
   if (!inventory.profiler().empty()) inventory.add_features("profiler");
   gpus.Describe(inventory);
   KeepSelectedGpus(settings.gpus, inventory);
+  KeepGpusThatStartInSandbox(settings, gpus, inventory);
   FindDrivers(settings.home, gpus, inventory);
+  if (IsDiskFull(settings.home)) {
+    inventory.add_problems(
+        ValidText(fmt::format("the disk that holds {} is full; `warpwatch toolkit remove` and the "
+                              "worker's --max-cache make room",
+                              settings.home.string())));
+  }
   return inventory;
 }
 

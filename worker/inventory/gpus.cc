@@ -5,6 +5,9 @@
 #include <fmt/ranges.h>
 #include <nvml.h>
 
+#include <absl/time/clock.h>
+#include <re2/re2.h>
+#include <unistd.h>
 #include <array>
 #include <span>
 
@@ -12,7 +15,7 @@
 #include "worker/inventory/toolkits.h"
 
 // Calls a function of a library that was loaded at run time, with the type that its header
-// declares. Every function used here is older than the oldest supported driver.
+// declares. It is null for a function that the driver lacks.
 #define CALL(library, function) reinterpret_cast<decltype(&(function))>(dlsym(library, #function))
 
 namespace warpwatch {
@@ -30,40 +33,34 @@ std::string UuidText(const CUuuid& uuid) {
                      part(10, 6));
 }
 
+// Returns "" if kernels can be timed on the GPU.
+std::string WhyUnusable(const v1::Gpu& gpu, const v1::Inventory& inventory) {
+  if (gpu.model().find(" MIG ") != std::string::npos)
+    return "MIG is not supported, since instances share clocks and power";
+  if (!ChooseCupti(inventory, gpu.arch()).empty()) return "";
+  return fmt::format(
+      "no toolkit has a CUPTI library for both {} and this driver; use `warpwatch toolkit add` to "
+      "install a toolkit that compiles for it, and is no newer than {}",
+      gpu.arch(), inventory.driver().cuda_version());
+}
+
 class RealGpus : public Gpus {
  public:
-  RealGpus() {
-    if (nvml_ != nullptr && CALL(nvml_, nvmlInit_v2)() != NVML_SUCCESS) nvml_ = nullptr;
-  }
+  RealGpus() { LoadLibraries(); }
 
   void Describe(v1::Inventory& inventory) override {
-    if (cuda_ == nullptr) return;
-    if (const CUresult result = CALL(cuda_, cuInit)(0); result != CUDA_SUCCESS) {
-      const char* text = nullptr;
-      CALL(cuda_, cuGetErrorString)(result, &text);
-      inventory.add_problems(fmt::format("the NVIDIA driver does not start: {} (error {})",
-                                         text != nullptr ? text : "unknown",
-                                         static_cast<int>(result)));
-      return;
-    }
+    if (const absl::Status status = StartDriver(); !status.ok())
+      inventory.add_problems(ValidText(Message(status)));
+    if (!started_) return;
     *inventory.mutable_driver() = DescribeDriver();
-    if (ChooseCupti(inventory).empty()) {
-      inventory.add_problems(fmt::format(
-          "its GPUs are not offered, because no toolkit has a CUPTI library that works with this "
-          "driver; use `warpwatch toolkit add` to install a toolkit no newer than {}",
-          inventory.driver().cuda_version()));
-      return;
-    }
     int count = 0;
     CALL(cuda_, cuDeviceGetCount)(&count);
     for (int ordinal = 0; ordinal < count; ++ordinal) {
       const v1::Gpu gpu = DescribeGpu(ordinal);
-      if (gpu.model().find(" MIG ") == std::string::npos) {
+      if (const std::string reason = WhyUnusable(gpu, inventory); reason.empty()) {
         *inventory.add_gpus() = gpu;
       } else {
-        inventory.add_problems(fmt::format(
-            "{} is not offered: MIG is not supported, since instances share clocks and power",
-            gpu.model()));
+        inventory.add_problems(fmt::format("{} is not offered: {}", gpu.model(), reason));
       }
     }
   }
@@ -98,21 +95,8 @@ class RealGpus : public Gpus {
     if (CALL(nvml_, nvmlDeviceGetEnforcedPowerLimit)(device, &value) == NVML_SUCCESS) {
       state.set_power_limit_watts(value / kMilliwattsPerWatt);
     }
-// Older drivers lack the replacements for these deprecated functions.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-    if (CALL(nvml_, nvmlDeviceGetTemperature)(device, NVML_TEMPERATURE_GPU, &value) ==
-        NVML_SUCCESS) {
-      state.set_temperature_celsius(value);
-    }
-    unsigned long long reasons = 0;
-    CALL(nvml_, nvmlDeviceGetCurrentClocksThrottleReasons)(device, &reasons);
-    state.set_at_power_limit((reasons & nvmlClocksThrottleReasonSwPowerCap) != 0);
-    constexpr auto kSlowdowns =
-        nvmlClocksThrottleReasonHwSlowdown | nvmlClocksThrottleReasonSwThermalSlowdown |
-        nvmlClocksThrottleReasonHwThermalSlowdown | nvmlClocksThrottleReasonHwPowerBrakeSlowdown;
-    state.set_throttled((reasons & kSlowdowns) != 0);
-#pragma GCC diagnostic pop
+    ReadTemperature(device, state);
+    ReadSlowdowns(device, state);
     return state;
   }
 
@@ -124,11 +108,96 @@ class RealGpus : public Gpus {
     return static_cast<int>(count);
   }
 
+  bool IsBusy(const std::string& uuid) override {
+    // Any context holds more memory. This test is immediate, whereas utilisation covers up to the
+    // last second, and so may still show the worker's own process.
+    constexpr unsigned long long kIdleBytes = 32 << 20;
+    constexpr unsigned kIdlePercent = 10;
+    nvmlDevice_t device = DeviceOf(uuid);
+    if (device == nullptr) return false;
+    const auto read_memory = CALL(nvml_, nvmlDeviceGetMemoryInfo_v2);
+    for (const absl::Time end = absl::Now() + absl::Seconds(2); absl::Now() < end;
+         absl::SleepFor(absl::Milliseconds(50))) {
+      nvmlMemory_v2_t memory{.version = nvmlMemory_v2};
+      if (read_memory != nullptr && read_memory(device, &memory) == NVML_SUCCESS &&
+          memory.used < kIdleBytes)
+        return false;
+      nvmlUtilization_t utilisation{};
+      if (CALL(nvml_, nvmlDeviceGetUtilizationRates)(device, &utilisation) != NVML_SUCCESS ||
+          utilisation.gpu < kIdlePercent)
+        return false;
+    }
+    return true;
+  }
+
   absl::StatusOr<Exit> RunOnGpu(const Command& command, const std::stop_token& stop) override {
     return Run(command, stop);
   }
 
  private:
+  void LoadLibraries() {
+    if (cuda_ == nullptr) cuda_ = dlopen("libcuda.so.1", RTLD_NOW);
+    if (nvml_ != nullptr) return;
+    nvml_ = dlopen("libnvidia-ml.so.1", RTLD_NOW);
+    if (nvml_ != nullptr && CALL(nvml_, nvmlInit_v2)() != NVML_SUCCESS) nvml_ = nullptr;
+  }
+
+  // A machine with no driver and no GPU is no error. Until this has succeeded there is no GPU, so
+  // no other thread uses the libraries.
+  absl::Status StartDriver() {
+    if (started_) return absl::OkStatus();
+    LoadLibraries();
+    if (cuda_ == nullptr) {
+      if (access("/dev/nvidiactl", F_OK) != 0) return absl::OkStatus();
+      return Failure(
+          "the machine has an NVIDIA GPU, but libcuda.so.1 was not found; add its folder, such as "
+          "/usr/local/nvidia/lib64, to LD_LIBRARY_PATH");
+    }
+    // Another process tries first, so that a failure leaves this one able to try again.
+    const auto probed = ProbeDriver(EnvironmentVariable("LD_LIBRARY_PATH"));
+    int error = CUDA_SUCCESS;
+    if (probed.ok()) {
+      error = CALL(cuda_, cuInit)(0);
+    } else if (!RE2::FullMatch(Message(probed.status()), R"(CUDA error (\d+))", &error)) {
+      return Failure("the NVIDIA driver does not start: {}", Message(probed.status()));
+    }
+    started_ = error == CUDA_SUCCESS;
+    if (started_) return absl::OkStatus();
+    const char* text = nullptr;
+    CALL(cuda_, cuGetErrorString)(static_cast<CUresult>(error), &text);
+    return Failure(
+        "the NVIDIA driver does not start: {} (error {}){}", text != nullptr ? text : "unknown",
+        error, error == CUDA_ERROR_SYSTEM_NOT_READY ? "; is nvidia-fabricmanager running?" : "");
+  }
+
+  // NVML replaces the two older functions here, and drops them in CUDA 14. A driver has either.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+  void ReadTemperature(nvmlDevice_t device, v1::GpuState& state) const {
+    nvmlTemperature_t reading{.version = nvmlTemperature_v1, .sensorType = NVML_TEMPERATURE_GPU};
+    unsigned celsius = 0;
+    if (const auto read = CALL(nvml_, nvmlDeviceGetTemperatureV)) {
+      if (read(device, &reading) == NVML_SUCCESS)
+        state.set_temperature_celsius(reading.temperature);
+    } else if (CALL(nvml_, nvmlDeviceGetTemperature)(device, reading.sensorType, &celsius) ==
+               NVML_SUCCESS) {
+      state.set_temperature_celsius(celsius);
+    }
+  }
+
+  void ReadSlowdowns(nvmlDevice_t device, v1::GpuState& state) const {
+    auto read = CALL(nvml_, nvmlDeviceGetCurrentClocksEventReasons);
+    if (read == nullptr) read = CALL(nvml_, nvmlDeviceGetCurrentClocksThrottleReasons);
+    unsigned long long reasons = 0;
+    if (read(device, &reasons) != NVML_SUCCESS) return;
+    constexpr auto kSlowdowns =
+        nvmlClocksThrottleReasonHwSlowdown | nvmlClocksThrottleReasonSwThermalSlowdown |
+        nvmlClocksThrottleReasonHwThermalSlowdown | nvmlClocksThrottleReasonHwPowerBrakeSlowdown;
+    state.set_at_power_limit((reasons & nvmlClocksThrottleReasonSwPowerCap) != 0);
+    state.set_throttled((reasons & kSlowdowns) != 0);
+  }
+#pragma GCC diagnostic pop
+
   // Returns null if NVML is unavailable or does not know the GPU.
   nvmlDevice_t DeviceOf(const std::string& uuid) const {
     nvmlDevice_t device = nullptr;
@@ -175,8 +244,9 @@ class RealGpus : public Gpus {
   }
 
   // Each is null if the library is unavailable.
-  void* cuda_ = dlopen("libcuda.so.1", RTLD_NOW);
-  void* nvml_ = dlopen("libnvidia-ml.so.1", RTLD_NOW);
+  void* cuda_ = nullptr;
+  void* nvml_ = nullptr;
+  bool started_ = false;
 };
 
 }  // namespace

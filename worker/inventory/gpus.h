@@ -18,8 +18,8 @@ class Gpus {
   // Adds the driver and the GPUs that can be timed. The inventory must already list its toolkits.
   virtual void Describe(v1::Inventory& inventory) = 0;
 
-  // Loads the user-mode driver in `folder` in a new process, and returns the newest CUDA version
-  // that the driver supports.
+  // Loads the user-mode driver in `folder`, which may be a search path, in a new process, and
+  // returns the newest CUDA version that the driver supports.
   virtual absl::StatusOr<std::string> ProbeDriver(const fs::path& folder) = 0;
 
   // Checks that a new process can run a small operation on the GPU.
@@ -30,6 +30,10 @@ class Gpus {
 
   // Returns the number of processes with a compute context on the GPU, or 0 if that is unknown.
   virtual int CountProcesses(const std::string& uuid) = 0;
+
+  // Whether the GPU keeps working while the worker runs nothing on it. This also sees what
+  // CountProcesses cannot: graphics, and programs outside the worker's PID namespace.
+  virtual bool IsBusy(const std::string& uuid) = 0;
 
   // The command's environment may request a trace, as worker/tracer/trace_format.h describes.
   virtual absl::StatusOr<Exit> RunOnGpu(const Command& command, const std::stop_token& stop) = 0;

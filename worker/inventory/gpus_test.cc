@@ -76,7 +76,9 @@ TEST_F(GpuDiscovery, OffersOnlyVisibleGpus) {
 TEST_F(GpuDiscovery, AMachineWithoutADriverHasNoGpusAndNoProblem) {
   HideLibrary("libcuda.so.1");
   HideLibrary("libnvidia-ml.so.1");
-  EXPECT_EQ(Query("describe", ""), "");
+  const bool has_real_gpu = fs::exists("/dev/nvidiactl");
+  EXPECT_EQ(Describe("").problems_size(), has_real_gpu ? 1 : 0);
+  EXPECT_THAT(Describe("").gpus(), IsEmpty());
   EXPECT_THAT(Query("probe", kFirstGpu), HasSubstr("libcuda.so.1"));
 }
 
@@ -97,8 +99,13 @@ TEST_F(GpuDiscovery, OffersNoGpuWithoutASuitableCupti) {
   for (const char* toolkit : {"", "14.0.1"}) {
     const v1::Inventory inventory = Describe(toolkit);
     EXPECT_THAT(inventory.gpus(), IsEmpty());
-    EXPECT_THAT(inventory.problems(), ElementsAre(AllOf(HasSubstr("CUPTI"), HasSubstr("13.0"))));
+    EXPECT_THAT(
+        inventory.problems(),
+        AllOf(testing::SizeIs(2), testing::Each(AllOf(HasSubstr("CUPTI"), HasSubstr("13.0")))));
   }
+  const v1::Inventory inventory = Describe("12.6.85");
+  EXPECT_EQ(inventory.gpus_size(), 1);
+  EXPECT_THAT(inventory.problems(), ElementsAre(AllOf(HasSubstr("RTX 5090"), HasSubstr("sm_120"))));
 }
 
 TEST_F(GpuDiscovery, DoesNotOfferAMigInstance) {
@@ -154,6 +161,15 @@ TEST_F(GpuDiscovery, CountsTheProcessesOnEachGpu) {
   environment_["FAKE_NVML_PROCESSES"] = "2";
   EXPECT_EQ(Query("processes", kFirstGpu), "2");
   EXPECT_EQ(Query("processes", kSecondGpu), "0");
+}
+
+TEST_F(GpuDiscovery, AGpuIsBusyIfItHoldsMemoryAndKeepsWorking) {
+  environment_["FAKE_NVML_UTILISATION"] = "90";
+  EXPECT_EQ(Query("busy", kFirstGpu), "no");
+  environment_["FAKE_NVML_USED_MEBIBYTES"] = "500";
+  EXPECT_EQ(Query("busy", kFirstGpu), "yes");
+  environment_["FAKE_NVML_UTILISATION"] = "2";
+  EXPECT_EQ(Query("busy", kFirstGpu), "no");
 }
 
 TEST_F(GpuDiscovery, TheProbeFailsOnlyOnTheGpuThatIsBrokenOrGone) {

@@ -73,13 +73,13 @@ std::string FindProfiler(const v1::Inventory& inventory) {
 }
 
 // CUPTI works with drivers of its own release and later, and mostly with earlier drivers of the
-// same major version.
-std::string ChooseCupti(const v1::Inventory& inventory) {
+// same major version. It knows the chips that its toolkit compiles for.
+std::string ChooseCupti(const v1::Inventory& inventory, const std::string& arch) {
   const std::string& driver = inventory.driver().cuda_version();
   std::string newest_supported;
   std::string oldest_of_same_major;
   for (const v1::Toolkit& toolkit : inventory.toolkits()) {
-    if (toolkit.cupti_path().empty()) continue;
+    if (toolkit.cupti_path().empty() || std::ranges::count(toolkit.archs(), arch) == 0) continue;
     if (!OlderVersion()(driver, ShortVersion(toolkit.version()))) {
       newest_supported = toolkit.cupti_path();
     } else if (oldest_of_same_major.empty() &&

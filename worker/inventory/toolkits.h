@@ -13,8 +13,9 @@ namespace warpwatch {
 // `home` has all its parts and more.
 void FindToolkits(const fs::path& home, v1::Inventory& inventory);
 
-// The CUPTI library that suits the inventory's driver; empty if no toolkit has one.
-std::string ChooseCupti(const v1::Inventory& inventory);
+// The CUPTI library that suits the inventory's driver and a GPU of `arch`; empty if no toolkit has
+// one.
+std::string ChooseCupti(const v1::Inventory& inventory, const std::string& arch);
 
 // The path of Nsight Compute's ncu: on PATH, in one of the inventory's toolkits, or where NVIDIA's
 // packages put it. Empty if there is none.

@@ -38,7 +38,10 @@ void HealthMonitor::KeepHostQuiet(HostLoad& load) {
 
 void HealthMonitor::WaitUntilIdle() {
   const std::stop_token stop = attempt_.stop_token();
-  if (!other_processes_) other_processes_ = gpus_.CountProcesses(uuid_);
+  if (!other_processes_) {
+    other_processes_ = gpus_.CountProcesses(uuid_);
+    began_busy_ = other_processes_ == 0 && gpus_.IsBusy(uuid_);
+  }
   while ((*other_processes_ > 0 || HostIsBuilding()) && wait_left_ > absl::ZeroDuration() &&
          !stop.stop_requested()) {
     attempt_.SetProgress(*other_processes_ > 0 ? "waiting for other programs to leave the GPU"
@@ -127,6 +130,13 @@ std::string HealthMonitor::DescribeDisturbance(const v1::ProcessRecord& process)
 
 void HealthMonitor::AddFindings(v1::RunResult& result) const {
   for (const auto& [kind, text] : findings_) *result.add_findings() = MakeFinding(kind, text);
+  if (!findings_.contains(FindingKind::kSharedGpu) &&
+      (began_busy_ || (other_processes_ == 0 && gpus_.IsBusy(uuid_)))) {
+    *result.add_findings() =
+        MakeFinding(FindingKind::kSharedGpu,
+                    "the GPU was busy with other work, such as graphics or another container's "
+                    "program, which may have changed the times");
+  }
   std::set<double> clocks;
   for (const auto& [variant, seen] : clocks_) clocks.insert(seen.begin(), seen.end());
   const double min_mhz = clocks.empty() ? 0 : *clocks.begin();

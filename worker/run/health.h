@@ -57,6 +57,8 @@ class HealthMonitor {
   std::optional<int> other_processes_;
   // Whether other programs were on the GPU when the last process started.
   bool was_shared_ = false;
+  // Whether the GPU was busy before the first process, although it listed no other.
+  bool began_busy_ = false;
   int discards_ = 0;
   // For each variant, the number of failures that ExcuseFailure has excused.
   std::map<std::uint32_t, int> excused_failures_;

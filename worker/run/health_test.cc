@@ -11,6 +11,7 @@ class Health : public testing::Test, public Gpus {
   absl::StatusOr<std::string> ProbeDriver(const fs::path&) override { return ""; }
   absl::Status ProbeGpu(const std::string&) override { return absl::OkStatus(); }
   v1::GpuState StateOf(const std::string&) override { return state_; }
+  bool IsBusy(const std::string&) override { return is_busy_; }
   int CountProcesses(const std::string&) override {
     const int count = other_processes_;
     if (others_are_leaving_ && count > 0) --other_processes_;
@@ -36,10 +37,24 @@ class Health : public testing::Test, public Gpus {
   v1::GpuState state_ = Proto<v1::GpuState>("sm_clock_mhz: 1980");
   int other_processes_ = 0;
   bool others_are_leaving_ = false;
+  bool is_busy_ = false;
   HostLoad load_;
   Attempt attempt_{"token"};
   HealthMonitor monitor_{*this, "GPU", attempt_, absl::Milliseconds(500)};
 };
+
+TEST_F(Health, SaysThatTheGpuWasBusyBeforeOrAfterThoughNoProcessIsListed) {
+  EXPECT_EQ(DiscardReason([&] { is_busy_ = true; }), "");
+  EXPECT_THAT(FindingKinds(), ElementsAre("shared_gpu"));
+  is_busy_ = false;
+  EXPECT_THAT(FindingKinds(), IsEmpty());
+}
+
+TEST_F(Health, RemembersThatTheGpuWasBusyAtTheStart) {
+  is_busy_ = true;
+  EXPECT_EQ(DiscardReason([&] { is_busy_ = false; }), "");
+  EXPECT_THAT(FindingKinds(), ElementsAre("shared_gpu"));
+}
 
 TEST_F(Health, WaitsForAnotherProgramToLeave) {
   other_processes_ = 2;

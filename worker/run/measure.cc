@@ -222,7 +222,8 @@ class Measurement {
 
   void RecordCupti(const Trace& trace) {
     cuptis_used_.insert(trace.program_cuptis.begin(), trace.program_cuptis.end());
-    const std::string workers_cupti = fs::path(ChooseCupti(context_.inventory)).filename();
+    const std::string workers_cupti =
+        fs::path(ChooseCupti(context_.inventory, result_.environment().gpu().arch())).filename();
     if (trace.program_cuptis.empty() && !workers_cupti.empty()) cuptis_used_.insert(workers_cupti);
   }
 

@@ -26,13 +26,13 @@ class Measuring : public testing::Test, public Gpus {
     const BlobCache blobs(farm, scratch_.path() / "blobs");
     const auto inventory = Proto<v1::Inventory>(R"(
         driver { version: '580.1' cuda_version: '13.0' }
-        toolkits { version: '12.6.85' cupti_path: '/cuda/libcupti.so.2024.3.2' })");
+        toolkits { version: '12.6.85' cupti_path: '/cuda/libcupti.so.2024.3.2' archs: 'sm_90' })");
     const Sandbox sandbox(task_folder_, {}, {});
     Attempt attempt("token");
     const auto spec = Proto<v1::RunSpec>(fmt::format(
         "effort {{ rounds: 2 }} variants {{ toolkit: '12.6.85' snapshot: '{0}' artifact: '{0}' }}",
         Digest("")));
-    return Measure(spec, {}, *this,
+    return Measure(spec, Proto<v1::Gpu>("arch: 'sm_90'"), *this,
                    {.farm = farm,
                     .blobs = blobs,
                     .inventory = inventory,
@@ -47,6 +47,7 @@ class Measuring : public testing::Test, public Gpus {
   absl::StatusOr<std::string> ProbeDriver(const fs::path&) override { return ""; }
   absl::Status ProbeGpu(const std::string&) override { return probe_; }
   v1::GpuState StateOf(const std::string&) override { return {}; }
+  bool IsBusy(const std::string&) override { return false; }
   int CountProcesses(const std::string&) override { return other_programs_; }
   absl::StatusOr<Exit> RunOnGpu(const Command&, const std::stop_token&) override {
     const FakeProcess process = run_(processes_++);

@@ -141,7 +141,7 @@ Environment RunFolder::EnvironmentOf(const Program& program, const TracerPlan* p
   environment["LD_LIBRARY_PATH"] = LibraryPathOf(program, environment["LD_LIBRARY_PATH"]);
   environment["CUDA_VISIBLE_DEVICES"] = gpu_.uuid();
   if (plan == nullptr) return environment;
-  EnableTracer(context_.inventory, context_.folder / "trace", environment);
+  EnableTracer(context_.inventory, gpu_, context_.folder / "trace", environment);
   environment[kTracerPlanVariable] = PlanPath();
   if (!plan->quick.nvtx_range.empty())
     environment["NVTX_INJECTION64_PATH"] = environment["CUDA_INJECTION64_PATH"];
@@ -166,10 +166,10 @@ absl::StatusOr<Trace> RunFolder::ReadTrace() const {
   return ParseTrace(files);
 }
 
-void EnableTracer(const v1::Inventory& inventory, const fs::path& trace_folder,
+void EnableTracer(const v1::Inventory& inventory, const v1::Gpu& gpu, const fs::path& trace_folder,
                   Environment& environment) {
   environment["CUDA_INJECTION64_PATH"] = HelperPath("libwarpwatch-tracer.so");
-  environment[kCuptiVariable] = ChooseCupti(inventory);
+  environment[kCuptiVariable] = ChooseCupti(inventory, gpu.arch());
   environment[kTraceFolderVariable] = trace_folder;
 }
 

@@ -84,7 +84,7 @@ class RunFolder {
 };
 
 // Adds the variables that make the CUDA driver load the tracer, which writes to `trace_folder`.
-void EnableTracer(const v1::Inventory& inventory, const fs::path& trace_folder,
+void EnableTracer(const v1::Inventory& inventory, const v1::Gpu& gpu, const fs::path& trace_folder,
                   Environment& environment);
 
 }  // namespace warpwatch
