@@ -78,6 +78,13 @@ TEST_F(Archives, AVersionThatWarpwatchToolkitsHasIsInstalledOnlyToAddToItAndIsTh
   EXPECT_FALSE(IsFolder(root_));
 }
 
+TEST_F(Archives, TheLibrariesOfACrossTargetAreNotTheMachines) {
+  ASSERT_EQ(Warpwatch({"toolkit", "add", "12.6", "--from", "mirror"}).status, 0);
+  Must(WriteFile(root_ / "targets/aarch64-qnx/lib/libcudart.so", ""));
+  const auto list = Warpwatch({"toolkit", "list", "--format", "json"}).As<v1::ToolkitList>();
+  EXPECT_THAT(list.toolkits(1).toolkit().library_folders(), ElementsAre(HasSubstr("-linux/lib")));
+}
+
 TEST_F(Archives, ADamagedArchiveInAFolderInstallsNothing) {
   Shell("echo >> mirror/cuda_cudart/linux/cuda_cudart-archive.tar.gz");
   const Printed printed = Warpwatch({"toolkit", "add", "12.6", "--from", "mirror"});

@@ -71,7 +71,12 @@ bool AcceptsCompiler(const v1::Toolkit& toolkit, const v1::HostCompiler& compile
 void FindLibraries(v1::Toolkit& toolkit) {
   const fs::path root = toolkit.root();
   std::vector<fs::path> folders;
-  for (const fs::path& target : ListFolder(root / "targets")) folders.push_back(target / "lib");
+  // Other targets are for cross-compiling. On ARM, sbsa is for servers, and aarch64 for Jetson.
+  for (const std::string& cpu : ThisPlatform().cpu() == "aarch64" ? Strings{"sbsa", "aarch64"}
+                                                                  : Strings{ThisPlatform().cpu()}) {
+    const fs::path target = root / "targets" / (cpu + "-linux");
+    if (folders.empty() && IsFolder(target)) folders.push_back(target / "lib");
+  }
   if (folders.empty())
     folders = {root / "lib64", root / "lib" / (ThisPlatform().cpu() + "-linux-gnu")};
   folders.push_back(root / "extras/CUPTI/lib64");
