@@ -70,7 +70,14 @@ absl::Status Connection::InContext(
     return Error(absl::StatusCode::kUnavailable, "the farm at {} is not available ({})", address_,
                  status.error_message());
   }
-  return {code, status.error_message()};
+  const std::string& message = status.error_message();
+  if (RE2::PartialMatch(message, "^Received (RST_STREAM|http2 header with status: 413)")) {
+    return Error(code,
+                 "{}; a proxy may have refused a large upload, as nginx does without "
+                 "`client_max_body_size 0`",
+                 message);
+  }
+  return {code, message};
 }
 
 #define WARPWATCH_DEFINE_CALL(service, method)                                                    \
