@@ -61,6 +61,7 @@ struct RawOptions {
   Strings hours;
   std::string memory;
   std::string disk = "200G";
+  std::string cache = EnvironmentVariable("WARPWATCH_MAX_CACHE", "50G");
   std::string idle_exit;
   bool check = false;
 };
@@ -88,6 +89,7 @@ absl::Status StartWorker(WorkerSettings settings, const RawOptions& raw, Gpus& g
   ASSIGN_OR_RETURN(settings.labels, ParseLabels(raw.labels));
   ASSIGN_OR_RETURN(settings.hours, Hours::Parse(raw.hours));
   ASSIGN_OR_RETURN(settings.quota.disk_bytes, ParseByteSize(raw.disk));
+  ASSIGN_OR_RETURN(settings.cache_bytes, ParseByteSize(raw.cache));
   if (raw.memory.empty()) {
     settings.quota.memory_bytes = PhysicalMemoryBytes() / 10 * 8;  // 80%
   } else {
@@ -150,6 +152,8 @@ int WorkerMain(const Strings& arguments, Gpus& gpus) {
   options.Add("--max-memory", "SIZE", raw.memory,
               "Memory limit for one task (default: 80% of the machine's)");
   options.Add("--max-disk", "SIZE", raw.disk, "Disk limit for one task (default 200G)");
+  options.Add("--max-cache", "SIZE", raw.cache,
+              "Size limit of the cache (default: $WARPWATCH_MAX_CACHE, or 50G)");
   options.Add("--max-processes", "N", settings.quota.processes,
               "Process limit for one task (default 2048)");
   options.Add("--share", "PATH", raw.shared, /*separator=*/0, "Let tasks read this path");

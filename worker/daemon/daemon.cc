@@ -20,7 +20,7 @@
 #include "lib/files/locations.h"
 #include "worker/daemon/machine_scan.h"
 #include "worker/daemon/slot.h"
-#include "worker/task/blob_cache.h"
+#include "worker/task/cache_pruning.h"
 #include "worker/task/sandbox.h"
 
 namespace warpwatch {
@@ -60,9 +60,8 @@ class Daemon {
       return 4 * kTick;
     });
     AddPeriodicJob([this] {
-      for (const char* kind : {"blobs", "environments", "prepared"})
-        PruneCache(settings_.home / "cache" / kind);
-      return absl::Hours(24);
+      PruneCache(settings_.home / "cache", settings_.cache_bytes);
+      return absl::Minutes(10);
     });
     {
       std::vector<std::jthread> threads(kEventThreads);

@@ -22,6 +22,7 @@ struct WorkerSettings {
   // The folder of each Python environment that it offers, by name.
   std::map<std::string, std::string> environments;
   Quota quota;
+  std::int64_t cache_bytes = 0;
   // Indices among the visible GPUs, or prefixes of UUIDs. An empty list selects all GPUs.
   Strings gpus;
   Hours hours;

@@ -102,12 +102,4 @@ absl::Status BlobCache::Share(const v1::TreeFile& file, const fs::path& input,
   return absl::OkStatus();
 }
 
-void PruneCache(const fs::path& folder) {
-  const auto cutoff = fs::file_time_type::clock::now() - std::chrono::weeks(2);
-  for (const fs::path& path : ListFolder(folder)) {
-    std::error_code ignored;
-    if (fs::last_write_time(path, ignored) < cutoff) RemoveAll(path);
-  }
-}
-
 }  // namespace warpwatch

@@ -44,7 +44,4 @@ class BlobCache {
   fs::path folder_;
 };
 
-// Removes the entries of a cache folder that have not been used for two weeks.
-void PruneCache(const fs::path& folder);
-
 }  // namespace warpwatch

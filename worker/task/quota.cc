@@ -40,6 +40,12 @@ std::int64_t MemoryBytesOf(pid_t pid) {
   return total;
 }
 
+std::string DescribeExceededLimit(const std::string& limit, const char* option) {
+  return fmt::format("exceeded the worker's limit of {} (set by {})", limit, option);
+}
+
+}  // namespace
+
 std::int64_t DiskBytesOf(const fs::path& folder) {
   std::int64_t total = 0;
   std::error_code error;
@@ -53,12 +59,6 @@ std::int64_t DiskBytesOf(const fs::path& folder) {
   }
   return total;
 }
-
-std::string DescribeExceededLimit(const std::string& limit, const char* option) {
-  return fmt::format("exceeded the worker's limit of {} (set by {})", limit, option);
-}
-
-}  // namespace
 
 std::function<std::string(pid_t)> WatchQuota(const Quota& quota, const fs::path& folder) {
   return [quota, folder,

@@ -17,4 +17,7 @@ struct Quota {
 // swapped memory, without mapped files. Disk space is the size of everything under `folder`.
 std::function<std::string(pid_t)> WatchQuota(const Quota& quota, const fs::path& folder);
 
+// The disk space that the folder's contents take.
+std::int64_t DiskBytesOf(const fs::path& folder);
+
 }  // namespace warpwatch
