@@ -37,16 +37,17 @@ int Main(Strings arguments) {
   for (const auto group : {SweepCommands, WorkerCommands, WebhookCommands, TokenCommands})
     std::ranges::move(group(options), std::back_inserter(commands));
   Options toolkit =
-      options.AddCommand("toolkit", "Install CUDA toolkits, or list the farm's toolkits");
+      options.AddCommand("toolkit", "Install or remove CUDA toolkits, or list the farm's");
   toolkit.SetExamples("  warpwatch toolkit add 12.4 12.6\n  warpwatch toolkit list");
   Options driver =
       options.AddCommand("driver", "Install a second driver, or list the farm's drivers");
   driver.SetExamples("  warpwatch driver add 13.2\n  warpwatch driver list");
-  commands.insert(commands.end(),
-                  {ToolkitAddCommand(toolkit), ToolkitListCommand(toolkit),
-                   DriverAddCommand(driver), DriverListCommand(driver), UpCommand(options),
-                   DownCommand(options), StatusCommand(options), DoctorCommand(options),
-                   AuditCommand(options), CompletionCommand(options), ManualCommand(options)});
+  commands.insert(
+      commands.end(),
+      {ToolkitAddCommand(toolkit), ToolkitListCommand(toolkit), ToolkitRemoveCommand(toolkit),
+       DriverAddCommand(driver), DriverListCommand(driver), UpCommand(options),
+       DownCommand(options), StatusCommand(options), DoctorCommand(options), AuditCommand(options),
+       CompletionCommand(options), ManualCommand(options)});
 
   Invocation invocation{.server = EnvironmentVariable("WARPWATCH_SERVER")};
   std::string format = "text";

@@ -85,6 +85,28 @@ TEST_F(Archives, TheLibrariesOfACrossTargetAreNotTheMachines) {
   EXPECT_THAT(list.toolkits(1).toolkit().library_folders(), ElementsAre(HasSubstr("-linux/lib")));
 }
 
+TEST_F(Archives, OnlyAToolkitThatWasAddedIsRemovedAndTheFarmForgetsIt) {
+  ASSERT_EQ(Shell("warpwatch toolkit add 12.6 --from mirror && warpwatch up").status, 0);
+  const Printed listed = Warpwatch({"toolkit", "remove", "12.6", "12.4"});
+  EXPECT_EQ(listed.status, 2);
+  EXPECT_THAT(listed.err, HasSubstr("no toolkit 12.4"));
+  EXPECT_TRUE(IsFolder(root_));
+  EXPECT_THAT(Warpwatch({"toolkit", "remove", "12.6"}).out, HasSubstr("Removed toolkit 12.6.85"));
+  EXPECT_FALSE(IsFolder(root_));
+  const v1::FarmStatus status = Status();
+  for (const v1::Toolkit& toolkit : status.workers(0).inventory().toolkits())
+    EXPECT_NE(toolkit.root(), RealPath(root_));
+
+  Must(MakeLink(folder_.path() / "own", root_));
+  ASSERT_EQ(Shell("WARPWATCH_HOME=$PWD/other warpwatch toolkit add 12.6 --from mirror && mv "
+                  "other/toolkits/12.6 own")
+                .status,
+            0);
+  EXPECT_EQ(Warpwatch({"toolkit", "remove", "12.6"}).status, 0);
+  EXPECT_FALSE(IsFolder(root_));
+  EXPECT_TRUE(IsProgram(folder_.path() / "own/bin/nvcc"));
+}
+
 TEST_F(Archives, ADamagedArchiveInAFolderInstallsNothing) {
   Shell("echo >> mirror/cuda_cudart/linux/cuda_cudart-archive.tar.gz");
   const Printed printed = Warpwatch({"toolkit", "add", "12.6", "--from", "mirror"});

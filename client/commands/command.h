@@ -82,6 +82,7 @@ CliCommand DriverListCommand(Options& parent);
 CliCommand WorkersCommand(Options& parent);
 CliCommand ToolkitAddCommand(Options& parent);
 CliCommand ToolkitListCommand(Options& parent);
+CliCommand ToolkitRemoveCommand(Options& parent);
 CliCommand UpCommand(Options& parent);
 CliCommand DownCommand(Options& parent);
 CliCommand StatusCommand(Options& parent);

@@ -138,4 +138,33 @@ absl::StatusOr<v1::Toolkit> InstallToolkit(const std::string& version,
   return toolkit;
 }
 
+absl::StatusOr<v1::Toolkit> FindInstalledToolkit(const std::string& version, const fs::path& home) {
+  std::vector<v1::Toolkit> found;
+  Strings versions;
+  for (const fs::path& root : ListFolder(ToolkitsFolder(home))) {
+    std::optional<v1::Toolkit> toolkit = FindNewest(version, {root}, home);
+    if (!toolkit) continue;
+    // If the folder is a link, only the link is warpwatch's.
+    toolkit->set_root(root);
+    versions.push_back(toolkit->version());
+    found.push_back(*toolkit);
+  }
+  if (found.empty())
+    return BadInput("`toolkit add` has installed no toolkit {} in {}", version,
+                    ToolkitsFolder(home).string());
+  if (found.size() > 1)
+    return BadInput("{} could mean {}; give the whole version", version,
+                    fmt::join(versions, " or "));
+  return found.front();
+}
+
+absl::Status UninstallToolkit(const v1::Toolkit& toolkit, const fs::path& home) {
+  ASSIGN_OR_RETURN(const Descriptor lock, LockFile(ToolkitsFolder(home) / "lock", /*wait=*/true));
+  // Without its nvcc it is no toolkit. Unlike a marker, this needs no free space.
+  if (!fs::is_symlink(toolkit.root())) RemoveAll(fs::path(toolkit.root()) / "bin/nvcc");
+  RemoveAll(toolkit.root());
+  if (IsFolder(toolkit.root())) return Failure("cannot remove all of {}", toolkit.root());
+  return absl::OkStatus();
+}
+
 }  // namespace warpwatch

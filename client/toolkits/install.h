@@ -1,4 +1,4 @@
-// Installs a CUDA toolkit on this machine.
+// Installs and removes CUDA toolkits on this machine.
 #pragma once
 
 #include <set>
@@ -15,5 +15,12 @@ namespace warpwatch {
 absl::StatusOr<v1::Toolkit> InstallToolkit(const std::string& version,
                                            const std::set<const CudaLibrary*>& libraries,
                                            const std::string& source, const fs::path& home);
+
+// The toolkit of this version that InstallToolkit has put under `home`. It is an error if there is
+// none, or more than one.
+absl::StatusOr<v1::Toolkit> FindInstalledToolkit(const std::string& version, const fs::path& home);
+
+// Deletes a toolkit that FindInstalledToolkit has found. Workers never see a part of it.
+absl::Status UninstallToolkit(const v1::Toolkit& toolkit, const fs::path& home);
 
 }  // namespace warpwatch
