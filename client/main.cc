@@ -4,6 +4,7 @@
 #include "client/commands/command.h"
 #include "client/console/console.h"
 #include "client/job/outcome.h"
+#include "client/local/saved_login.h"
 #include "lib/files/locations.h"
 
 namespace warpwatch {
@@ -17,6 +18,14 @@ constexpr std::array kUserErrors = {absl::StatusCode::kInvalidArgument, absl::St
 absl::StatusOr<int> Run(const CliCommand& command, const std::string& format,
                         Invocation invocation) {
   ASSIGN_OR_RETURN(invocation.format, ParseFormat(format, command.formats));
+  if (command.uses_login && (invocation.server.empty() || invocation.token.empty())) {
+    ASSIGN_OR_RETURN(const SavedLogin login, ReadLogin());
+    if (invocation.server.empty()) invocation.server = login.address;
+    // The token goes to no other farm.
+    if (invocation.token.empty() && invocation.server == login.address)
+      invocation.token = login.token;
+  }
+  if (invocation.server == kLocalAddress) invocation.server.clear();
   return command.run(invocation);
 }
 
@@ -46,14 +55,16 @@ int Main(Strings arguments) {
       commands.end(),
       {ToolkitAddCommand(toolkit), ToolkitListCommand(toolkit), ToolkitRemoveCommand(toolkit),
        DriverAddCommand(driver), DriverListCommand(driver), UpCommand(options),
-       DownCommand(options), StatusCommand(options), DoctorCommand(options), AuditCommand(options),
-       CompletionCommand(options), ManualCommand(options)});
+       DownCommand(options), StatusCommand(options), DoctorCommand(options), LoginCommand(options),
+       LogoutCommand(options), AuditCommand(options), CompletionCommand(options),
+       ManualCommand(options)});
 
-  Invocation invocation{.server = EnvironmentVariable("WARPWATCH_SERVER")};
+  Invocation invocation{.server = EnvironmentVariable("WARPWATCH_SERVER"),
+                        .token = EnvironmentVariable("WARPWATCH_TOKEN")};
   std::string format = "text";
   const auto add_common = [&](Options& command_options, const Formats& formats) {
     command_options.Add("--server", "ADDRESS", invocation.server,
-                        "The farm to use (default: $WARPWATCH_SERVER, or else the local farm)");
+                        "The farm, or \"local\" (default: $WARPWATCH_SERVER, the login, or local)");
     command_options.Add("--format", "FORMAT", format, "Output format: " + ListFormats(formats));
   };
   add_common(options, kPlainFormats);

@@ -371,6 +371,27 @@ TEST_F(Access, DoctorAcceptsAMachineWithNoGpuAndNotAFullDisk) {
   EXPECT_THAT(full.out, testing::ContainsRegex("PROBLEM +other.*the disk that holds")) << full.err;
 }
 
+TEST_F(Access, ALoginIsCheckedAndKeptPrivatelyAndServesOnlyItsFarm) {
+  environment_["FARM"] = environment_.extract("WARPWATCH_SERVER").mapped();
+  environment_["TOKEN"] = environment_.extract("WARPWATCH_TOKEN").mapped();
+  EXPECT_EQ(Shell("echo ww_wrong | warpwatch login $FARM").status, 2);
+  EXPECT_FALSE(IsFile(home_ / "login"));
+  EXPECT_THAT(Shell(R"(printf '%s\r\n' $TOKEN | warpwatch login $FARM)").out,
+              HasSubstr("(administrator)"));
+  EXPECT_EQ(fs::status(home_ / "login").permissions(),
+            fs::perms::owner_read | fs::perms::owner_write);
+  EXPECT_EQ(Status().server_address(), environment_["FARM"]);
+  EXPECT_EQ(Warpwatch({"audit"}).status, 0);
+  rig_.StartServer("two", {"--web", "none"});
+  EXPECT_EQ(Warpwatch({"audit", "--server", rig_.AddressOf("two")}).status, 2);
+  EXPECT_THAT(Warpwatch({"status", "--server", "local"}).out, HasSubstr("The local farm"));
+  EXPECT_EQ(Warpwatch({"down"}).status, 0);
+
+  Must(WriteFile(home_ / "login", "damaged"));
+  EXPECT_THAT(Warpwatch({"status"}).err, HasSubstr("logout"));
+  EXPECT_THAT(Shell("warpwatch logout && warpwatch status").out, HasSubstr("The local farm"));
+}
+
 TEST_F(Access, ExceedingALimitFailsWithAMessageThatNamesTheLimit) {
   AddWorker("w", {"--max-memory", "400M", "--max-disk", "30M", "--max-processes", "40"});
   for (const auto& [command, limit] :

@@ -11,7 +11,7 @@
 namespace warpwatch {
 
 absl::StatusOr<Connection> Invocation::Connect() const {
-  if (!local()) return Connection(server, EnvironmentVariable("WARPWATCH_TOKEN"));
+  if (!local()) return Connection(server, token);
   const LocalFarm farm(Home());
   RETURN_IF_ERROR(farm.Up(LocalFarm::kKeepRunning));
   return farm.Connect();

@@ -17,6 +17,7 @@ namespace warpwatch {
 struct Invocation {
   // If this is empty, the command uses the local farm.
   std::string server;
+  std::string token;
   Format format = Format::kText;
   // The arguments after "--".
   Strings program_arguments;
@@ -50,6 +51,8 @@ struct CliCommand {
   // Returns the exit status.
   std::function<absl::StatusOr<int>(const Invocation&)> run;
   Formats formats = kPlainFormats;
+  // Whether the saved login applies to it.
+  bool uses_login = true;
 };
 
 // Trims each word and drops empty ones, since users often write a space after a list's commas.
@@ -83,6 +86,8 @@ CliCommand WorkersCommand(Options& parent);
 CliCommand ToolkitAddCommand(Options& parent);
 CliCommand ToolkitListCommand(Options& parent);
 CliCommand ToolkitRemoveCommand(Options& parent);
+CliCommand LoginCommand(Options& parent);
+CliCommand LogoutCommand(Options& parent);
 CliCommand UpCommand(Options& parent);
 CliCommand DownCommand(Options& parent);
 CliCommand StatusCommand(Options& parent);

@@ -17,7 +17,8 @@ namespace {
 const char* ConnectionRemedy(const Invocation& invocation, const absl::Status& error) {
   if (invocation.local()) return "Fix this error, and then run `warpwatch up`.";
   if (absl::IsUnauthenticated(error))
-    return "Set WARPWATCH_TOKEN to a token. An administrator creates one with `warpwatch token "
+    return "Run `warpwatch login`, or set WARPWATCH_TOKEN to a token. An administrator creates one "
+           "with `warpwatch token "
            "create`.";
   return "Check that the server is running and that its port is open. With TLS, use a host name "
          "that its certificate lists, and copy the whole token.";

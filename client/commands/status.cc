@@ -71,21 +71,25 @@ absl::Status RequireLocal(const Invocation& invocation) {
 CliCommand UpCommand(Options& parent) {
   Options options = parent.AddCommand("up", "Start the local farm, or restart its dead processes");
   options.SetExamples("  warpwatch up\n  WARPWATCH_HOME=/scratch/farm warpwatch up");
-  return {options, [](const Invocation& invocation) -> absl::StatusOr<int> {
+  return {options,
+          [](const Invocation& invocation) -> absl::StatusOr<int> {
             RETURN_IF_ERROR(RequireLocal(invocation));
             RETURN_IF_ERROR(LocalFarm(Home()).Up(LocalFarm::kRestartOutdated));
             return PrintStatus(invocation);
-          }};
+          },
+          kPlainFormats, /*uses_login=*/false};
 }
 
 CliCommand DownCommand(Options& parent) {
   Options options = parent.AddCommand("down", "Stop the local farm; its jobs and results are kept");
   options.SetExamples("  warpwatch down");
-  return {options, [](const Invocation& invocation) -> absl::StatusOr<int> {
+  return {options,
+          [](const Invocation& invocation) -> absl::StatusOr<int> {
             RETURN_IF_ERROR(RequireLocal(invocation));
             RETURN_IF_ERROR(LocalFarm(Home()).Down());
             return PrintStatus(invocation);
-          }};
+          },
+          kPlainFormats, /*uses_login=*/false};
 }
 
 CliCommand StatusCommand(Options& parent) {

@@ -136,8 +136,7 @@ class Daemon {
     command.arguments.emplace_back("--");
     command.arguments.insert(command.arguments.end(), orders.toolkits().begin(),
                              orders.toolkits().end());
-    // Without a server, `toolkit add` installs on this machine.
-    command.environment.erase("WARPWATCH_SERVER");
+    command.environment["WARPWATCH_SERVER"] = "local";
     command.environment.erase("WARPWATCH_TOKEN");
     spdlog::info("installing {}", fmt::join(orders.toolkits(), ", "));
     const absl::StatusOr<Exit> exit = warpwatch::Run(command, stop_.get_token());
