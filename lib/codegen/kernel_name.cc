@@ -66,6 +66,9 @@ std::string ShortName(const std::string& readable) {
   const std::string_view parameters = ParameterList(readable);
   if (!parameters.empty()) name.erase(parameters.data() - readable.data(), parameters.size());
   if (name.starts_with(kReturnType)) name.erase(0, kReturnType.size());
+  // Numba encodes its compiler's options in these.
+  static const LazyRE2 kAbiTag = {R"(\[abi:\w+\])"};
+  RE2::GlobalReplace(&name, *kAbiTag, "");
   return name.starts_with("at::native::") ? WithTorchOperationFirst(name) : name;
 }
 

@@ -45,5 +45,9 @@ TEST(KernelName, DoesNotChangeWithTheVersionOfCub) {
             "void cub::EmptyKernel<void>()");
 }
 
+TEST(KernelName, NumbasTagsAreLeftOut) {
+  EXPECT_EQ(ShortName(ReadableName("_ZN8__main__4waveB2v1B8cw51cXTLEf")), "__main__::wave");
+}
+
 }  // namespace
 }  // namespace warpwatch
