@@ -11,8 +11,9 @@ namespace {
 // Whether the call is one of those that programs make between launches, and that write no device
 // memory.
 bool LeavesMemoryAlone(std::string_view function) {
-  for (const std::string_view prefix : {"cuCtxGet", "cuDeviceGet", "cuEvent", "cuFuncGet",
-                                        "cuKernelGet", "cuMemcpyDtoH", "cuStreamGet"}) {
+  for (const std::string_view prefix :
+       {"cuCtxGet", "cuDeviceGet", "cuEvent", "cuFuncGet", "cuKernelGet", "cuMemcpyDtoH",
+        "cuModuleGetFunction", "cuStreamGet"}) {
     if (function.starts_with(prefix)) return true;
   }
   return Contains(function, "Synchronize") || Contains(function, "Query");
