@@ -8,6 +8,7 @@
 #include <link.h>
 #include <unistd.h>
 
+#include <bit>
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
@@ -92,7 +93,7 @@ class Recording {
 int CompileProgram(void* program, int count, const char* const* options) {
   const Recording recording(compile_program, program);
   const int error =
-      reinterpret_cast<decltype(&CompileProgram)>(compile_program.address)(program, count, options);
+      std::bit_cast<decltype(&CompileProgram)>(compile_program.address)(program, count, options);
   if (error != 0) return error;
   recording.Save("nvrtcGetPTXSize", "nvrtcGetPTX", ".ptx");
   recording.Save("nvrtcGetCUBINSize", "nvrtcGetCUBIN", ".cubin");
@@ -102,7 +103,7 @@ int CompileProgram(void* program, int count, const char* const* options) {
 
 int CompleteLink(void* linker) {
   const Recording recording(complete_link, linker);
-  const int error = reinterpret_cast<decltype(&CompleteLink)>(complete_link.address)(linker);
+  const int error = std::bit_cast<decltype(&CompleteLink)>(complete_link.address)(linker);
   if (error != 0) return error;
   // The functions' names have a common prefix and suffix, as in __nvJitLinkComplete_12_4.
   const char* verb = std::strstr(complete_link.name, "Complete");
@@ -161,8 +162,7 @@ unsigned la_objopen(link_map* library, Lmid_t /*namespace*/, std::uintptr_t* /*c
 // A library's cookie is its link_map.
 std::uintptr_t la_symbind64(Elf64_Sym* symbol, unsigned /*index*/, std::uintptr_t* /*user*/,
                             std::uintptr_t* definer, unsigned* /*flags*/, const char* name) {
-  const warpwatch::Wrapped found{reinterpret_cast<const link_map*>(*definer), name,
-                                 symbol->st_value};
+  const warpwatch::Wrapped found{std::bit_cast<const link_map*>(*definer), name, symbol->st_value};
   if (std::strcmp(name, "nvrtcCompileProgram") == 0) {
     warpwatch::compile_program = found;
     return reinterpret_cast<std::uintptr_t>(&warpwatch::CompileProgram);

@@ -9,6 +9,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include <bit>
 #include <climits>
 #include <cstdlib>
 #include <fstream>
@@ -191,7 +192,7 @@ void StartTracing() {
   RecordCudaVariables();
   // Unlike /proc/self/exe, this does not follow the link from a virtual environment.
   if (PlanOfProcess().follows_modules)
-    tracing->recorder.WriteLine("program", reinterpret_cast<const char*>(getauxval(AT_EXECFN)));
+    tracing->recorder.WriteLine("program", std::bit_cast<const char*>(getauxval(AT_EXECFN)));
   // Two copies of CUPTI cannot work in one process, and many programs load a copy that they never
   // use. If the program has loaded one, the tracer uses that copy.
   const std::string program_cupti = FindLoadedCupti();
