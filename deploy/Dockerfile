@@ -10,10 +10,12 @@ RUN /source/scripts/package
 FROM debian:12-slim AS installed
 COPY --from=build /source/dist/ /packages/
 RUN apt-get update && apt-get install -y --no-install-recommends /packages/*.deb curl \
- && rm -rf /packages /var/lib/apt/lists/*
+ && rm -rf /packages /var/lib/apt/lists/* && install -d -o warpwatch /run/farm
+COPY deploy/compose/start-server deploy/compose/with-token /usr/local/bin/
 
 FROM installed AS server
 USER warpwatch
+ENV WARPWATCH_HOME=/var/lib/warpwatch
 WORKDIR /var/lib/warpwatch
 EXPOSE 7447 7448
 ENTRYPOINT ["warpwatch-server"]
