@@ -1,5 +1,6 @@
 #include "lib/toolkit/probe.h"
 
+#include "lib/files/locations.h"
 #include "tests/support/test_farm.h"
 
 namespace warpwatch {
@@ -26,6 +27,22 @@ TEST(ProgramFolder, IsFoundBehindLinksAndWrappers) {
   fs::copy_file(real / "nvcc", top / "apart/nvcc");
   WriteScript(top / "debian/nvcc", calling(top / "apart/nvcc"));
   EXPECT_EQ(Must(ProgramFolderBehind(top / "debian/nvcc")), top / "debian");
+}
+
+TEST(MixedToolchain, UsesTheOtherPtxasEvenIfNvccIsDebiansWrapper) {
+  const ScratchFolder scratch = FolderWith();
+  const fs::path top = RealPath(scratch.path()), real = RealPath(TestToolkit("12.4") / "bin");
+  Must(CopyFile(real / "nvcc", top / "apart/nvcc"));
+  Must(WriteFile(top / "apart/nvcc.profile", "PATH += " + real.string() + ":\n"));
+  WriteScript(top / "usr/bin/nvcc", "exec " + ShellJoin({top / "apart/nvcc"}) + " \"$@\"");
+  Must(MakeLink(real / "ptxas", top / "usr/bin/ptxas"));
+  Must(OutputOf(
+      {{SharedDataPath("mix-toolkits"), top / "usr", TestToolkit("12.6"), top / "mixed"}}));
+  Must(WriteFile(top / "k.ptx", ".version 8.0\n.target sm_80\n.address_size 64\n"));
+  EXPECT_THAT(
+      Must(OutputOf(
+          {{top / "mixed/bin/nvcc", "-arch=sm_80", "-cubin", "-Xptxas=--version", "k.ptx"}, top})),
+      HasSubstr("V12.6"));
 }
 
 }  // namespace
