@@ -9,6 +9,7 @@
 #include "lib/files/locations.h"
 #include "lib/suite/local_suite.h"
 #include "lib/text/version.h"
+#include "lib/toolkit/releases.h"
 
 namespace warpwatch {
 namespace {
@@ -43,8 +44,8 @@ absl::Status CheckUsable(const v1::Toolkit& toolkit, const Libraries& required) 
   if (toolkit.host_compilers().empty()) {
     return Failure(
         "toolkit {} is installed, but supports none of the g++ versions on PATH; install an older "
-        "version, such as g++-12, or run this again with micromamba on PATH",
-        toolkit.version());
+        "version, such as g++-{}, or run this again with micromamba on PATH",
+        toolkit.version(), FallbackGcc(toolkit.version()));
   }
   for (const CudaLibrary* library : required) {
     if (std::ranges::count(toolkit.libraries(), library->name, &v1::Library::name) == 0) {

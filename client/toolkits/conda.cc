@@ -70,8 +70,8 @@ absl::Status InstallWithConda(const fs::path& conda, const ToolkitRequest& reque
   if (is_new) {
     RemoveAll(request.root);
     if (const absl::Status status = InstallPackages(conda, request.root, core); !status.ok()) {
-      return Failure("cannot install toolkit {} from conda-forge, which has 12.0 and later: {}",
-                     request.version, Message(status));
+      return Failure("cannot install toolkit {} from conda-forge: {}", request.version,
+                     Message(status));
     }
   }
   for (const std::string& extra : extras) {
@@ -82,11 +82,12 @@ absl::Status InstallWithConda(const fs::path& conda, const ToolkitRequest& reque
   return absl::OkStatus();
 }
 
-absl::Status InstallHostCompiler(const fs::path& conda, const fs::path& home) {
+absl::Status InstallHostCompiler(const fs::path& conda, const std::string& gcc,
+                                 const fs::path& home) {
   // conda's name for x86-64 is "linux-64".
   const std::string platform = ThisPlatform().cpu() == "x86_64" ? "64" : ThisPlatform().cpu();
-  return InstallPackages(conda, CompilersFolder(home) / "gcc-12",
-                         {fmt::format("gxx_impl_linux-{}=12", platform),
+  return InstallPackages(conda, CompilersFolder(home) / ("gcc-" + gcc),
+                         {fmt::format("gxx_impl_linux-{}={}", platform, gcc),
                           fmt::format("sysroot_linux-{}=2.17", platform)});
 }
 

@@ -13,8 +13,9 @@ std::optional<fs::path> FindConda();
 // Only the compiler and runtime are required. Other unavailable packages are reported and skipped.
 absl::Status InstallWithConda(const fs::path& conda, const ToolkitRequest& request);
 
-// Installs a GCC and sysroot old enough for every toolkit since 12.0.
-absl::Status InstallHostCompiler(const fs::path& conda, const fs::path& home);
+// Installs a major version of GCC, with a sysroot that is old enough for every toolkit.
+absl::Status InstallHostCompiler(const fs::path& conda, const std::string& gcc,
+                                 const fs::path& home);
 
 // Installs a forward-compatibility package, given a CUDA version or a driver version.
 absl::Status InstallCompatibilityDriver(const fs::path& conda, const std::string& version,

@@ -13,6 +13,7 @@
 #include "lib/text/version.h"
 #include "lib/toolkit/parts.h"
 #include "lib/toolkit/probe.h"
+#include "lib/toolkit/releases.h"
 
 namespace warpwatch {
 namespace {
@@ -47,8 +48,8 @@ bool HasEverything(const v1::Toolkit& toolkit, const ToolkitRequest& request) {
 absl::Status FetchToolkit(const ToolkitRequest& request, const std::string& source) {
   const std::optional<fs::path> conda = FindConda();
   // An installed toolkit is always extended from the source that it came from.
-  const bool from_conda = IsFolder(request.root) ? IsFolder(request.root / "conda-meta")
-                                                 : source.empty() && conda.has_value();
+  bool from_conda = source.empty() && conda && IsOnCondaForge(request.version);
+  if (IsFolder(request.root)) from_conda = IsFolder(request.root / "conda-meta");
   if (!from_conda) {
     const bool from_nvidia = source.empty() || Lower(source) == "nvidia";
     return InstallFromArchives(Mirror(from_nvidia ? kNvidiaArchives : source), request);
@@ -128,11 +129,12 @@ absl::StatusOr<v1::Toolkit> InstallToolkit(const std::string& version,
   const auto probe = [&] { return ProbeToolkit(root / "bin/nvcc", FindHostCompilers(home), home); };
   ASSIGN_OR_RETURN(v1::Toolkit toolkit, probe());
   if (const auto conda = FindConda(); conda && toolkit.host_compilers().empty()) {
+    const std::string gcc = FallbackGcc(toolkit.version());
     Tell(
-        "Toolkit {} supports none of this machine's host compilers; installing GCC 12 from "
+        "Toolkit {} supports none of this machine's host compilers; installing GCC {} from "
         "conda-forge…",
-        version);
-    RETURN_IF_ERROR(InstallHostCompiler(*conda, home));
+        version, gcc);
+    RETURN_IF_ERROR(InstallHostCompiler(*conda, gcc, home));
     return probe();
   }
   return toolkit;

@@ -9,9 +9,9 @@ namespace warpwatch {
 
 // Installs a toolkit under `home`, or adds missing libraries to an installed one. Also installs a
 // host compiler if the toolkit supports none on this machine. `source` is "nvidia", or a URL or
-// folder with NVIDIA's archives. If it is empty, conda-forge is used where a conda tool exists.
-// Workers never see a partly installed toolkit. The result is the copy that workers will use, which
-// may be one that WARPWATCH_TOOLKITS names.
+// folder with NVIDIA's archives. If it is empty, conda-forge is used if it has the release and
+// a conda tool exists. Workers never see a partly installed toolkit. The result is the copy that
+// workers will use, which may be one that WARPWATCH_TOOLKITS names.
 absl::StatusOr<v1::Toolkit> InstallToolkit(const std::string& version,
                                            const std::set<const CudaLibrary*>& libraries,
                                            const std::string& source, const fs::path& home);

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <set>
 
+#include "lib/text/version.h"
+
 namespace warpwatch {
 
 std::span<const CudaLibrary> CudaLibraries() {
@@ -27,8 +29,13 @@ std::span<const CudaLibrary> CudaLibraries() {
        {"libnpp"},
        {"nppial", "nppicc", "nppidei", "nppif", "nppig", "nppim", "nppist", "nppisu", "nppitc",
         "npps", "nppc"}},
-      {"nvfatbin", R"(nvFatbin\.h)", {"libnvfatbin-dev"}, {"libnvfatbin"}},
-      {"nvJitLink", R"(nvJitLink\.h)", {"libnvjitlink-dev"}, {"libnvjitlink"}},
+      {"nvfatbin", R"(nvFatbin\.h)", {"libnvfatbin-dev"}, {"libnvfatbin"}, {"nvfatbin"}, "12.4"},
+      {"nvJitLink",
+       R"(nvJitLink\.h)",
+       {"libnvjitlink-dev"},
+       {"libnvjitlink"},
+       {"nvJitLink"},
+       "12.0"},
       {"nvidia-ml", R"(nvml\.h)", {"cuda-nvml-dev"}, {"cuda_nvml_dev"}},
       {"nvjpeg", R"(nvjpeg\.h)", {"libnvjpeg-dev"}, {"libnvjpeg"}},
       {"nvrtc", R"(nvrtc\.h)", {"cuda-nvrtc-dev"}, {"cuda_nvrtc"}},
@@ -80,6 +87,9 @@ const CudaLibrary* FindMissingLibrary(const std::string& output) {
 }
 
 std::string MissingLibraryMessage(const std::string& toolkit, const std::string& library) {
+  const auto known = std::ranges::find(CudaLibraries(), library, &CudaLibrary::name);
+  if (known != CudaLibraries().end() && OlderVersion()(toolkit, known->since))
+    return fmt::format("toolkit {} lacks {}, which came with {}", toolkit, library, known->since);
   return fmt::format("toolkit {0} lacks {1}; `warpwatch toolkit add {0} --library {1}` adds it",
                      toolkit, library);
 }

@@ -20,6 +20,8 @@ struct CudaLibrary {
   Strings archives;
   // The names of its files as they are written after -l. Most libraries have one, which is `name`.
   Strings link_names = {name};
+  // The first release that has it, if an older supported release lacks it.
+  std::string since;
 };
 
 std::span<const CudaLibrary> CudaLibraries();
@@ -36,7 +38,7 @@ std::set<std::string> LibrariesIncludedBy(const std::string& source);
 // The library that a failed compiler's or linker's output shows to be missing; null if none is.
 const CudaLibrary* FindMissingLibrary(const std::string& output);
 
-// The message that a toolkit lacks a library, with the command that adds it.
+// The message that a toolkit lacks a library, with the command that adds it if one does.
 std::string MissingLibraryMessage(const std::string& toolkit, const std::string& library);
 
 }  // namespace warpwatch

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "lib/suite/no_build.h"
+#include "lib/toolkit/releases.h"
 #include "lib/variants/values.h"
 #include "server/jobs/catalog.h"
 
@@ -18,8 +19,8 @@ absl::StatusOr<std::string> ResolveToolkit(const std::string& wanted, const Flee
   if (VersionNumbers(wanted).empty())
     return BadInput("\"{}\" is not a toolkit version such as 12.6 (have {})", wanted,
                     ListVersions(known));
-  return BadInput("toolkit {0} is on no worker (have {1}); add it with `warpwatch toolkit add {0}`",
-                  wanted, ListVersions(known));
+  return BadInput("toolkit {} is on no worker (have {}); {}", wanted, ListVersions(known),
+                  HowToGetToolkit(wanted));
 }
 
 absl::Status CheckHostCompiler(const std::string& wanted, const Fleet& fleet) {
