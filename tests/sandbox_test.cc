@@ -34,13 +34,14 @@ TEST_F(Sandboxing, ATaskSeesNoSecretAndWritesNothingOutsideItsFolder) {
 
 TEST_F(Sandboxing, WhereProcIsMaskedARunCanNameItsThreadsAndActsOnlyOnItsOwnProcesses) {
   REQUIRE_SANDBOX(Sandbox::UnavailableReason());
-  Write("s/act.py", R"(import fcntl, os, resource, signal, subprocess, sys, threading
+  Write("s/act.py", R"(import errno, fcntl, os, resource, signal, subprocess, sys, threading
+REFUSALS = (errno.EPERM, errno.EACCES, errno.EROFS, errno.ENOSYS)
 def attempt(name, act):
     try:
         act()
         print("may", name)
-    except OSError:
-        print("cannot", name)
+    except OSError as error:
+        print("cannot" if error.errno in REFUSALS else "failed to", name)
 def write(path, text):
     with open(path, "w") as file:
         file.write(text)
@@ -56,6 +57,8 @@ def act_on(whom, pid):
 worker = int(open(sys.argv[1]).read())
 act_on("a child", subprocess.Popen(["sleep", "60"], start_new_session=True).pid)
 act_on("the worker", worker)
+attempt("see the worker", lambda: open(f"/proc/{worker}/cmdline").read())
+attempt("change a mode", lambda: os.chmod("/proc/version", 0o444))
 attempt("signal the worker by a descriptor", lambda: signal.pidfd_send_signal(os.open(f"/proc/{worker}", 0), 0))
 attempt("send SIGIO to the worker", lambda: fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, worker))
 attempt("signal everyone", lambda: os.kill(-1, 0))
@@ -84,7 +87,7 @@ attempt("name a thread", lambda: write(f"/proc/self/task/{threading.get_native_i
   for (const char* line :
        {"cannot open the memory of the worker", "cannot signal the worker by a descriptor",
         "cannot send SIGIO to the worker", "cannot signal everyone", "cannot open a setting",
-        "may name a thread"})
+        "cannot change a mode", "may see the worker", "may name a thread"})
     EXPECT_THAT(printed.out, HasSubstr(line));
 }
 

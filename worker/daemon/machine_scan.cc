@@ -51,7 +51,7 @@ absl::Status StartCudaInSandbox(const WorkerSettings& settings, const v1::Invent
 
 const char* SandboxedCudaAdvice() {
   if (access("/dev/nvmap", F_OK) == 0) return "Jetson is not supported";
-  if (Sandbox::HasOuterProc())
+  if (Sandbox::LacksGuard())
     return "in a container, it needs Linux 5.5 and seccomp's notifications";
   return "pass --share for any path that the driver needs";
 }

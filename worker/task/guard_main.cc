@@ -1,8 +1,11 @@
 // warpwatch-guard PROGRAM [ARGUMENT]...
 //
 // Runs a program whose processes may signal, limit and reschedule only each other. It stands in for
-// a PID namespace where a task cannot have one. A seccomp filter hands each system call that names
-// a process to the guard, which lets it continue only if that process descends from the guard.
+// a PID namespace where a task cannot have one. A seccomp filter hands such calls to the guard,
+// which lets one continue only if its target descends from the guard.
+//
+// A call that waits for the guard can fail with EINTR, which callers of kill do not expect, and the
+// first signal often brings a SIGCHLD. So Landlock confines signals instead, where Linux can.
 //
 // The guard stays outside the sandbox's user namespace, so the task cannot trace it. If the guard
 // dies, those calls fail.
@@ -48,16 +51,22 @@ constexpr std::uint32_t kFirstForeignCall = 0x40000000;
 constexpr int kIoPriorityOfProcess = 1;
 
 // Their first argument is a process or a thread, or 0 for the caller.
-constexpr std::array kCallsOnAProcess = {SYS_kill,
-                                         SYS_tkill,
-                                         SYS_tgkill,
-                                         SYS_rt_sigqueueinfo,
-                                         SYS_rt_tgsigqueueinfo,
-                                         SYS_prlimit64,
-                                         SYS_sched_setaffinity,
-                                         SYS_sched_setattr,
-                                         SYS_sched_setparam,
-                                         SYS_sched_setscheduler};
+constexpr std::array kSignalCalls = {SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo,
+                                     SYS_rt_tgsigqueueinfo};
+constexpr std::array kSettingCalls = {SYS_prlimit64, SYS_sched_setaffinity, SYS_sched_setattr,
+                                      SYS_sched_setparam, SYS_sched_setscheduler};
+
+// Returns a Landlock ruleset that keeps signals among a process and its descendants, or -1 before
+// Linux 6.12. Older headers lack the structure.
+int MakeSignalScope() {
+  constexpr std::uint64_t kScopeSignal = 1 << 1;
+  const struct {
+    std::uint64_t handled_access_fs = 0;
+    std::uint64_t handled_access_net = 0;
+    std::uint64_t scoped = kScopeSignal;
+  } ruleset;
+  return static_cast<int>(syscall(SYS_landlock_create_ruleset, &ruleset, sizeof ruleset, 0));
+}
 
 class Filter {
  public:
@@ -79,11 +88,11 @@ class Filter {
 
   // Only the argument's lower half is compared, as the kernel reads only that.
   void OnArgument(std::uint32_t call, std::size_t argument, std::uint32_t value,
-                  std::uint32_t action) {
+                  std::uint32_t action, std::uint16_t comparison = BPF_JEQ) {
     Load(offsetof(seccomp_data, nr));
     SkipUnless(call, 3);
     Load(offsetof(seccomp_data, args) + argument * sizeof(std::uint64_t));
-    SkipUnless(value, 1);
+    SkipUnless(value, 1, comparison);
     Return(action);
   }
 
@@ -102,20 +111,27 @@ class Filter {
   void Load(std::size_t offset) {
     code_.push_back({BPF_LD | BPF_ABS, 0, 0, static_cast<std::uint32_t>(offset)});
   }
-  void SkipUnless(std::uint32_t value, std::uint8_t count) {
-    code_.push_back({BPF_JMP | BPF_JEQ, 0, count, value});
+  void SkipUnless(std::uint32_t value, std::uint8_t count, std::uint16_t comparison = BPF_JEQ) {
+    code_.push_back({static_cast<std::uint16_t>(BPF_JMP | comparison), 0, count, value});
   }
   void Return(std::uint32_t action) { code_.push_back({BPF_RET, 0, 0, action}); }
 
   std::vector<sock_filter> code_;
 };
 
-int InstallFilter() {
+int InstallFilter(bool guards_signals) {
   Filter filter;
-  for (const int call : kCallsOnAProcess) {
+  std::vector<int> calls(kSettingCalls.begin(), kSettingCalls.end());
+  if (guards_signals) calls.insert(calls.end(), kSignalCalls.begin(), kSignalCalls.end());
+  // To kill, -1 is every process.
+  filter.OnArgument(SYS_kill, 0, UINT32_MAX, SECCOMP_RET_ERRNO | EPERM);
+  for (const int call : calls) {
     filter.OnArgument(call, 0, 0, SECCOMP_RET_ALLOW);
     filter.On(call, SECCOMP_RET_USER_NOTIF);
   }
+  // Once the guard has died, a listener of the task's own could answer in its place.
+  filter.OnArgument(SYS_seccomp, 1, SECCOMP_FILTER_FLAG_NEW_LISTENER, SECCOMP_RET_ERRNO | EPERM,
+                    BPF_JSET);
   filter.OnArgument(SYS_setpriority, 0, PRIO_PROCESS, SECCOMP_RET_USER_NOTIF);
   filter.OnArgument(SYS_ioprio_set, 0, kIoPriorityOfProcess, SECCOMP_RET_USER_NOTIF);
   // Otherwise they act on a group, or on all of the user's processes.
@@ -150,19 +166,27 @@ std::optional<Relatives> RelativesOf(pid_t pid) {
 
 // These two return the error for a call on that target, or 0 if the call may continue.
 int CheckProcess(pid_t pid) {
-  std::optional<Relatives> relatives = RelativesOf(pid);
-  if (!relatives) return ESRCH;
-  while (relatives && relatives->parent != getpid()) relatives = RelativesOf(relatives->parent);
-  return relatives ? 0 : EPERM;
+  // The chain of parents breaks if one of them exits meanwhile, and is whole again at once.
+  constexpr int kWalks = 3;
+  for (int walk = 0; walk < kWalks; ++walk) {
+    std::optional<Relatives> relatives = RelativesOf(pid);
+    if (!relatives) return ESRCH;
+    while (relatives && relatives->parent != getpid()) relatives = RelativesOf(relatives->parent);
+    if (relatives) return 0;
+  }
+  return EPERM;
 }
 
 // The task has sessions of its own, and a group lies within one, so any member stands for all.
 int CheckGroup(pid_t group) {
+  // The exception: bubblewrap's first process descends from the guard, and is in its group.
+  if (group == getpgrp()) return EPERM;
   std::error_code error;
   for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end;
        entry.increment(error)) {
     const pid_t pid = std::atoi(entry->path().filename().c_str());
-    if (RelativesOf(pid).value_or(Relatives()).group == group) return CheckProcess(pid);
+    if (RelativesOf(pid).value_or(Relatives()).group != group) continue;
+    if (const int refusal = CheckProcess(pid); refusal != ESRCH) return refusal;
   }
   return ESRCH;
 }
@@ -172,8 +196,7 @@ int CheckCall(const seccomp_data& call) {
   const auto target = static_cast<pid_t>(call.args[sets_priority ? 1 : 0]);
   if (target == 0) return 0;
   if (target > 0) return CheckProcess(target);
-  // To kill, -1 is every process, and any other negative number is a group.
-  const bool is_group = call.nr == SYS_kill && target != -1 && target != INT32_MIN;
+  const bool is_group = call.nr == SYS_kill && target != INT32_MIN;
   return is_group ? CheckGroup(-target) : EPERM;
 }
 
@@ -200,9 +223,11 @@ int main(int argc, char** argv) {
   if (argc < 2) return kCannotStartStatus;
   // Orphans then remain its descendants.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  const int listener = InstallFilter();
+  const int scope = MakeSignalScope();
+  const int listener = InstallFilter(/*guards_signals=*/scope < 0);
   const pid_t child = listener < 0 ? -1 : fork();
-  if (child == 0) execvp(argv[1], argv + 1);
+  if (child == 0 && (scope < 0 || syscall(SYS_landlock_restrict_self, scope, 0) == 0))
+    execvp(argv[1], argv + 1);
   if (child <= 0) {
     std::perror(child == 0 ? argv[1] : "warpwatch-guard");
     return kCannotStartStatus;

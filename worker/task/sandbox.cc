@@ -100,9 +100,7 @@ class BwrapArguments {
     for (const fs::path& entry : ListFolder("/proc")) {
       std::error_code gone;
       if (ParseNumber(entry.filename().string()) || fs::is_symlink(entry, gone)) continue;
-      const bool is_writable =
-          (fs::status(entry, gone).permissions() & fs::perms::owner_write) != fs::perms::none;
-      if (IsFolder(entry) || (IsFile(entry) && is_writable)) Add({"--ro-bind", entry, entry});
+      Add({"--ro-bind", entry, entry});
     }
   }
 
@@ -204,6 +202,8 @@ bool Sandbox::HasOuterProc() {
   const Isolation isolation = CachedSandboxSupport().isolation;
   return isolation == Isolation::kOuterProc || isolation == Isolation::kGuarded;
 }
+
+bool Sandbox::LacksGuard() { return CachedSandboxSupport().isolation == Isolation::kOuterProc; }
 
 fs::path Sandbox::Inside(const fs::path& relative) const {
   const fs::path root = CanMount() ? kSandboxPath : folder_;

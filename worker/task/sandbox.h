@@ -35,6 +35,8 @@ class Sandbox {
 
   // Whether tasks see the worker's /proc, as in a container, and not one of their own.
   static bool HasOuterProc();
+  // Whether they do, and runs cannot be given a /proc in which CUDA starts.
+  static bool LacksGuard();
 
   // Creates `mount_point` in the task's folder, for `target` to be mounted on. Without bubblewrap,
   // it creates a link to `target` instead.
