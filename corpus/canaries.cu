@@ -22,7 +22,11 @@ struct ClampedAbs {
   static constexpr char kFault[] = "ptxas drops the abs of a clamped index";
   static constexpr int kLast = 100;
 
+#if CUDART_VERSION >= 12000
   __device__ static int Compute(int a, int, int) { return __vimin_s32_relu(abs(a), kLast); }
+#else
+  __device__ static int Compute(int a, int, int) { return max(min(abs(a), kLast), 0); }
+#endif
   static int Expected(int a, int, int) { return std::clamp(std::abs(a), 0, int{kLast}); }
 };
 
