@@ -366,7 +366,7 @@ v1::Comparison Compare(const Evidence& base, const Evidence* candidate, const v1
   comparison.set_arch(base.spec->arch());
   if (base.run != nullptr) *comparison.mutable_environment() = base.run->environment();
   Evidence second = candidate != nullptr ? *candidate : Evidence();
-  const VariantEffect effect = EffectOf(base, second);
+  const VariantEffect effect = EffectOf(base, second, spec.benchmark());
   if (effect.is_none) {
     second.side.set_state(v1::SIDE_STATE_UNSUPPORTED);
     second.side.set_reason("the variant did not take effect");

@@ -119,12 +119,18 @@ Strings PtxasFlagsOf(const Evidence& side) {
   return flags;
 }
 
+// Whether the command is one plain call of the program that the worker itself compiled and linked.
+bool RunsOnlyBuiltProgram(const v1::Benchmark& benchmark, const v1::Build& build) {
+  const std::string call = fmt::format(R"(\./{}( +[\w=.,/+-]+)*)", RE2::QuoteMeta(build.name()));
+  return !build.sources().empty() && RE2::FullMatch(benchmark.command(), call);
+}
+
 class EffectCheck {
  public:
   EffectCheck(const Evidence& base, const Evidence& candidate)
       : base_(base), candidate_(candidate), origins_(base, candidate) {}
 
-  VariantEffect Run() const {
+  VariantEffect Run(const v1::Benchmark& benchmark) const {
     VariantEffect effect;
     bool any_differs = false;
     bool any_has_effect = false;
@@ -153,7 +159,8 @@ class EffectCheck {
     if (builds_differ && !origins_.uses_own_libraries)
       effect.unreached_kernels.insert(origins_.not_compiled.begin(), origins_.not_compiled.end());
     const bool any_launched = !LaunchedBy(base_).empty() || !LaunchedBy(candidate_).empty();
-    if (builds_differ && !any_launched && HasMetrics() && !effect.is_none) {
+    if (builds_differ && !any_launched && HasMetrics() && !effect.is_none &&
+        !RunsOnlyBuiltProgram(benchmark, candidate_.spec->build())) {
       effect.findings.push_back(MakeFinding(
           FindingKind::kUnprovenEffect,
           fmt::format("no launch was traced, so nothing proves that the metrics of {} came from "
@@ -292,10 +299,11 @@ class EffectCheck {
 
 }  // namespace
 
-VariantEffect EffectOf(const Evidence& base, const Evidence& candidate) {
+VariantEffect EffectOf(const Evidence& base, const Evidence& candidate,
+                       const v1::Benchmark& benchmark) {
   const bool can_be_compared = Works(base.side) && base.side.state() == candidate.side.state();
   if (base.variant == nullptr || candidate.variant == nullptr || !can_be_compared) return {};
-  return EffectCheck(base, candidate).Run();
+  return EffectCheck(base, candidate).Run(benchmark);
 }
 
 }  // namespace warpwatch

@@ -20,6 +20,7 @@ struct VariantEffect {
 };
 
 // The result is empty unless both sides work and have a `variant`.
-VariantEffect EffectOf(const Evidence& base, const Evidence& candidate);
+VariantEffect EffectOf(const Evidence& base, const Evidence& candidate,
+                       const v1::Benchmark& benchmark);
 
 }  // namespace warpwatch

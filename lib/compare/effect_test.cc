@@ -25,7 +25,7 @@ class Effect : public testing::Test {
                   .variant = &variants[i]};
       sides[i].side.set_state(timed ? v1::SIDE_STATE_TIMED : v1::SIDE_STATE_COMPILED);
     }
-    return Compare(sides[0], &sides[1], {});
+    return Compare(sides[0], &sides[1], run_spec_);
   }
 
   v1::Comparison CompareToolkits() const {
@@ -37,6 +37,7 @@ class Effect : public testing::Test {
   }
 
   v1::BuildSpec spec_;
+  v1::RunSpec run_spec_;
   v1::BuildResult build_ = Proto<v1::BuildResult>(
       "kernels { mangled_name: 'dummy' code_digest: 'a' } calls { arguments: 'dummy.cu' }");
   v1::RunResult run_ = TestRun({{256, 10, 400}, {256, 10, 50, 0.0005, 1}},
@@ -122,12 +123,21 @@ TEST_F(Effect, LibrariesThatAllVariantsShareAndNoneUsesAreMentioned) {
   EXPECT_THAT(comparison.findings(0).text(), HasSubstr("--libraries-from had no effect"));
 }
 
-TEST_F(Effect, MetricsWithoutATraceHaveNoProof) {
+TEST_F(Effect, MetricsWithoutATraceHaveProofOnlyFromAPlainCallOfTheBuiltProgram) {
   for (v1::ProcessRecord& process : *run_.mutable_processes()) {
     process.clear_samples();
     *process.add_metrics() = Proto<v1::MetricSample>("name: 'rate' value: 5");
   }
-  EXPECT_TRUE(HasFinding(CompareToolkits(), FindingKind::kUnprovenEffect));
+  const auto is_unproven = [&](const char* command) {
+    run_spec_.mutable_benchmark()->set_command(command);
+    return HasFinding(CompareToolkits(), FindingKind::kUnprovenEffect);
+  };
+  *spec_.mutable_build() = Proto<v1::Build>("name: 'app' command: 'make'");
+  EXPECT_TRUE(is_unproven("./app"));
+  *spec_.mutable_build() = Proto<v1::Build>("name: 'app' sources: 'app.cu'");
+  EXPECT_FALSE(is_unproven("./app --size=4 in/a.bin"));
+  for (const char* command : {"./app2", "./app; ./other", "./app || ./other", "./app\n./other"})
+    EXPECT_TRUE(is_unproven(command)) << command;
 }
 
 }  // namespace

@@ -75,7 +75,7 @@ std::optional<std::string> WhyNoReading(const Evidence& side, const std::vector<
   if (!Works(side.side)) return side.side.reason();
   if (side.build->is_no_build() && side.run == nullptr) return kWhyNoBuildNeedsGpu;
   for (const Evidence& earlier : std::span(sides.data(), &side)) {
-    const VariantEffect effect = EffectOf(earlier, side);
+    const VariantEffect effect = EffectOf(earlier, side, /*benchmark=*/{});
     if (effect.is_none) return effect.findings.front().text();
   }
   return std::nullopt;
