@@ -5,6 +5,7 @@
 #include "lib/blobs/digest.h"
 #include "lib/files/locations.h"
 #include "server/store/migrate.h"
+#include "tests/support/modelled_gpu.h"
 #include "tests/support/require_sandbox.h"
 #include "tests/support/switchboard.h"
 #include "tests/support/test_rig.h"
@@ -50,8 +51,11 @@ TEST_F(Faults, EveryJobFinishesExactlyOnceThroughKillsFreezesAndCuts) {
     rig_.StartWorker(name, rig_.AddressOf("network"), {"--build-slots", "1"},
                      {{"WARPWATCH_TOOLKITS", TestToolkit("12.6")}});
   WriteSuite("sleep 0.2 # {n}", "parameters.n = [1, 2]");
+  // Its kernel is modelled as 15% slower without the limit on registers.
+  Write("k.cu", "__global__ void k(float* x) " + BodyWithRegisters("40") + ModelledMain("k"));
 
   std::set<std::string> accepted;
+  Strings replaying;
   std::map<std::string, absl::Time> frozen_until;
   // Resumes the processes whose freeze has ended, and restarts those that were killed.
   const auto recover = [&](absl::Time now) {
@@ -65,12 +69,17 @@ TEST_F(Faults, EveryJobFinishesExactlyOnceThroughKillsFreezesAndCuts) {
     }
   };
   for (int fault = 0; fault < faults; ++fault) {
-    // The flag changes with every fifth job, so most jobs share an earlier job's build.
+    // The flags change only now and then, so most jobs share an earlier job's builds.
+    const bool replays = fault % 3 == 0;
+    const std::string job =
+        replays
+            ? fmt::format("k.cu --flags='-DN={0} -maxrregcount=32' --flags=-DN={0}", fault / 100)
+            : fmt::format("s --rounds 1 --flags=-DN={}", fault / 5);
     const Printed submitted =
-        Shell(fmt::format("timeout 1 warpwatch submit s --toolkit 12.6 --rounds 1 --detach "
-                          "--flags=-DN={} --server {}",
-                          fault / 5, rig_.AddressOf(fault % 2 == 0 ? "one" : "two")));
+        Shell(fmt::format("timeout 1 warpwatch submit {} --toolkit 12.6 --detach --server {}", job,
+                          rig_.AddressOf(fault % 2 == 0 ? "one" : "two")));
     if (submitted.status == 0) accepted.emplace(Trim(submitted.out));
+    if (submitted.status == 0 && replays) replaying.emplace_back(Trim(submitted.out));
     absl::SleepFor(absl::Milliseconds(random() % 400));
     const std::string& victim = processes[random() % processes.size()];
     const absl::Duration length = absl::Milliseconds(random() % 3500);
@@ -115,9 +124,23 @@ TEST_F(Faults, EveryJobFinishesExactlyOnceThroughKillsFreezesAndCuts) {
   EXPECT_EQ(rig_.Number("SELECT count(*) FROM tasks WHERE state NOT IN ('succeeded', 'skipped')"),
             aborted);
   EXPECT_LE(aborted, 1 + faults / 50);
-  fmt::print("{} faults, {} jobs accepted, {} tasks in {} attempts, {} aborted\n", faults,
-             accepted.size(), rig_.Number("SELECT count(*) FROM tasks"),
-             rig_.Number("SELECT count(*) FROM attempts"), aborted);
+
+  // However often a run was cut short, its replay gives the right verdict.
+  AwaitOutput({"jobs"}, "finished");
+  int replayed = 0;
+  for (const std::string& job : replaying) {
+    const v1::GetReportResponse report = Show(job);
+    if (report.tasks().rbegin()->state() != v1::TASK_STATE_SUCCEEDED) continue;
+    const v1::KernelComparison& kernel = report.comparisons(0).kernels(0);
+    EXPECT_EQ(kernel.method(), v1::METHOD_LAUNCH) << job;
+    EXPECT_NEAR(kernel.ratio(), 1.15, 0.005) << job;
+    ++replayed;
+  }
+  EXPECT_GT(replayed, faults / 12);
+  fmt::print(
+      "{} faults, {} jobs accepted of which {} replayed, {} tasks in {} attempts, {} aborted\n",
+      faults, accepted.size(), replayed, rig_.Number("SELECT count(*) FROM tasks"),
+      rig_.Number("SELECT count(*) FROM attempts"), aborted);
 }
 
 TEST_F(Faults, AResultSurvivesAWorkerCrashWhileTheServerIsDown) {
