@@ -37,12 +37,13 @@ int Main(Strings arguments) {
       "  warpwatch submit my_kernels.cu --toolkit 12.4,12.6\n"
       "  warpwatch show 1 --kernel stencil");
   std::vector<CliCommand> commands = {
-      SubmitCommand(options),      JobsCommand(options),    ShowCommand(options),
-      LogsCommand(options),        CancelCommand(options),  InitCommand(options),
-      DiffCommand(options),        ExplainCommand(options), TuneCommand(options),
-      BundleCommand(options),      ImportCommand(options),  HistoryCommand(options),
-      RegressionsCommand(options), TriageCommand(options),  CompareCommand(options),
-      ImpactCommand(options),      OpenCommand(options),    WorkersCommand(options)};
+      SubmitCommand(options),  JobsCommand(options),        ShowCommand(options),
+      LogsCommand(options),    CancelCommand(options),      DeleteCommand(options),
+      InitCommand(options),    DiffCommand(options),        ExplainCommand(options),
+      TuneCommand(options),    BundleCommand(options),      ImportCommand(options),
+      HistoryCommand(options), RegressionsCommand(options), TriageCommand(options),
+      CompareCommand(options), ImpactCommand(options),      OpenCommand(options),
+      WorkersCommand(options)};
   for (const auto group : {SweepCommands, WorkerCommands, WebhookCommands, TokenCommands})
     std::ranges::move(group(options), std::back_inserter(commands));
   Options toolkit =
@@ -55,9 +56,9 @@ int Main(Strings arguments) {
       commands.end(),
       {ToolkitAddCommand(toolkit), ToolkitListCommand(toolkit), ToolkitRemoveCommand(toolkit),
        DriverAddCommand(driver), DriverListCommand(driver), UpCommand(options),
-       DownCommand(options), StatusCommand(options), DoctorCommand(options), LoginCommand(options),
-       LogoutCommand(options), AuditCommand(options), CompletionCommand(options),
-       ManualCommand(options)});
+       DownCommand(options), StatusCommand(options), GcCommand(options), DoctorCommand(options),
+       LoginCommand(options), LogoutCommand(options), AuditCommand(options),
+       CompletionCommand(options), ManualCommand(options)});
 
   Invocation invocation{.server = EnvironmentVariable("WARPWATCH_SERVER"),
                         .token = EnvironmentVariable("WARPWATCH_TOKEN")};

@@ -35,7 +35,7 @@ bool AwaitSignal(const sigset_t& signals) {
   return sigtimedwait(&signals, nullptr, &second) > 0;
 }
 
-std::vector<std::jthread> StartBackgroundWork(Site& site, absl::Duration keep) {
+std::vector<std::jthread> StartBackgroundWork(Site& site) {
   constexpr absl::Duration kShortPause = absl::Milliseconds(200);
   std::vector<std::jthread> threads;
   threads.push_back(
@@ -49,7 +49,7 @@ std::vector<std::jthread> StartBackgroundWork(Site& site, absl::Duration keep) {
   threads.push_back(
       StartPeriodic(kShortPause, [&] { return DeliverNext(site.database).status(); }));
   threads.push_back(
-      StartPeriodic(absl::Minutes(10), [&site, keep] { return Expire(site.database, keep); }));
+      StartPeriodic(absl::Minutes(10), [&] { return Expire(site.database, site.keep); }));
   return threads;
 }
 
@@ -82,7 +82,8 @@ absl::Status RunServer(const ServerSettings& settings, const sigset_t& signals) 
   Site site{.database = database,
             .trusts_socket = settings.trusts_socket,
             .web_url = settings.web_url,
-            .lease = settings.lease};
+            .lease = settings.lease,
+            .keep = settings.keep};
   if (settings.identity) {
     ASSIGN_OR_RETURN(site.token_suffix, TokenSuffixFor(settings.identity->certificate));
   }
@@ -97,7 +98,7 @@ absl::Status RunServer(const ServerSettings& settings, const sigset_t& signals) 
   ASSIGN_OR_RETURN(const std::unique_ptr<HttpServer> web_server, StartWebServer(settings, site));
 
   Dispatcher dispatcher(database, settings.lease);
-  const std::vector<std::jthread> background_work = StartBackgroundWork(site, settings.keep);
+  const std::vector<std::jthread> background_work = StartBackgroundWork(site);
   const std::array services = {MakeAdminService(site),
                                MakeBlobService(site),
                                MakeFarmService(site),

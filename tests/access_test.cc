@@ -113,19 +113,19 @@ TEST_F(Access, EveryCallAdmitsExactlyItsRoles) {
             (std::map<std::string, std::set<std::string>>{
                 {"vswa", {"GetCaller"}},
                 {"vsa",
-                 {"CompareHistory", "CreateTicket", "GetHistory", "GetInvestigation", "GetJob",
-                  "GetNight", "GetReport", "ListJobs", "ListRegressions", "ListSweeps",
+                 {"CompareHistory", "CreateTicket", "GetDiskUse", "GetHistory", "GetInvestigation",
+                  "GetJob", "GetNight", "GetReport", "ListJobs", "ListRegressions", "ListSweeps",
                   "ListWorkers", "ReadLog"}},
                 {"sa",
-                 {"AddSweep", "CancelJob", "ChangeSweep", "ImportResults", "StartInvestigation",
-                  "SubmitJob", "TriageRegression"}},
+                 {"AddSweep", "CancelJob", "ChangeSweep", "DeleteJob", "ImportResults",
+                  "StartInvestigation", "SubmitJob", "TriageRegression"}},
                 {"swa",
                  {"DownloadBlob", "DownloadBlobs", "FindMissingBlobs", "JoinBlobs", "UploadBlob",
                   "UploadBlobs"}},
                 {"w", {"AppendLog", "ClaimTask", "FinishTask", "Heartbeat", "RegisterWorker"}},
                 {"a",
-                 {"AddWebhook", "CreateToken", "ListAudit", "ListTokens", "ListWebhooks",
-                  "OrderWorkers", "RemoveWebhook", "RevokeToken"}}}));
+                 {"AddWebhook", "CollectGarbage", "CreateToken", "ListAudit", "ListTokens",
+                  "ListWebhooks", "OrderWorkers", "RemoveWebhook", "RevokeToken"}}}));
 }
 
 TEST_F(Access, EveryRouteAdmitsExactlyItsRoles) {

@@ -90,9 +90,9 @@ TEST_F(Local, AnUnreachableRemoteFarmIsAnErrorAndNothingIsStarted) {
 }
 
 TEST_F(Local, EveryCommandsHelpHasExamples) {
-  for (const std::string command :
-       {"", "submit", "jobs", "show", "logs", "cancel", "workers", "init", "diff", "toolkit add",
-        "toolkit list", "toolkit remove", "login", "logout", "up", "down", "status"}) {
+  for (const std::string command : {"", "submit", "jobs", "show", "logs", "cancel", "delete", "gc",
+                                    "workers", "init", "diff", "toolkit add", "toolkit list",
+                                    "toolkit remove", "login", "logout", "up", "down", "status"}) {
     const Printed printed = Shell("warpwatch " + command + " --help");
     EXPECT_EQ(printed.status, 0);
     EXPECT_THAT(printed.out, HasSubstr("Examples:\n  warpwatch " + command));

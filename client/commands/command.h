@@ -75,6 +75,8 @@ CliCommand JobsCommand(Options& parent);
 CliCommand ShowCommand(Options& parent);
 CliCommand LogsCommand(Options& parent);
 CliCommand CancelCommand(Options& parent);
+CliCommand DeleteCommand(Options& parent);
+CliCommand GcCommand(Options& parent);
 CliCommand InitCommand(Options& parent);
 CliCommand DiffCommand(Options& parent);
 CliCommand ExplainCommand(Options& parent);

@@ -46,6 +46,8 @@ absl::StatusOr<int> PrintStatus(const Invocation& invocation) {
       *status.mutable_workers() = fleet->workers();
       const auto caller = farm.Call(v1::GetCallerRequest());
       if (caller.ok()) status.set_web_url(caller->web_url());
+      const auto disk = farm.Call(v1::GetDiskUseRequest());
+      if (disk.ok()) status.set_database_bytes(disk->database_bytes());
     }
   }
   const std::string summary = invocation.local()
@@ -54,6 +56,9 @@ absl::StatusOr<int> PrintStatus(const Invocation& invocation) {
   std::string text = Wrap(summary, 0);
   if (!status.web_url().empty())
     text += Wrap(fmt::format("Pages: {} (`warpwatch open` signs you in)", status.web_url()), 0);
+  if (status.has_database_bytes())
+    text += fmt::format("Database: {} (`warpwatch gc` frees space)\n",
+                        FormatBytes(status.database_bytes()));
   if (status.running()) text += "\n" + RenderWorkers(status.workers());
   invocation.Print(status, text);
   return 0;

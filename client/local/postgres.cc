@@ -57,7 +57,7 @@ absl::StatusOr<Command> Postgres::Prepare() const {
   RemoveAll(data / "postmaster.pid");
   RemoveAll(Socket().string() + ".lock");
   return AsOwnerOf(data, {programs / "postgres", "-D", data, "-k", sockets, "-c",
-                          "listen_addresses=", "-c", "jit=off"});
+                          "listen_addresses=", "-c", "jit=off", "-c", "max_wal_size=256MB"});
 }
 
 // The last line of this file is the status that pg_ctl waits for.

@@ -59,6 +59,12 @@ Strings FactsOf(const v1::Worker& worker) {
   for (const auto& [key, value] : inventory.labels())
     labels.insert(fmt::format("{}={}", key, value));
   if (!labels.empty()) facts.push_back("labels: " + JoinedOrNone(labels));
+  if (worker.standing().has_disk()) {
+    const v1::DiskUse& disk = worker.standing().disk();
+    facts.push_back(
+        fmt::format("disk: {} of cache, {} of toolkits, {} free", FormatBytes(disk.cache_bytes()),
+                    FormatBytes(disk.installed_bytes()), FormatBytes(disk.free_bytes())));
+  }
   for (const v1::IdleGpu& idle : worker.standing().idle_gpus()) {
     if (!idle.out_of_service())
       facts.push_back(fmt::format("{} is {}", idle.uuid(), idle.reason()));

@@ -21,6 +21,8 @@
   ROW(AdminService, ListWebhooks)               \
   ROW(AdminService, RemoveWebhook)              \
   ROW(AdminService, OrderWorkers)               \
+  ROW(AdminService, GetDiskUse)                 \
+  ROW(AdminService, CollectGarbage)             \
   ROW(BlobService, FindMissingBlobs)            \
   ROW(BlobService, UploadBlobs)                 \
   ROW(BlobService, JoinBlobs)                   \
@@ -29,6 +31,7 @@
   ROW(FarmService, GetReport)                   \
   ROW(FarmService, ListJobs)                    \
   ROW(FarmService, CancelJob)                   \
+  ROW(FarmService, DeleteJob)                   \
   ROW(FarmService, ReadLog)                     \
   ROW(FarmService, ListWorkers)                 \
   ROW(HistoryService, ImportResults)            \

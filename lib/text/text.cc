@@ -94,6 +94,17 @@ std::string FormatSeconds(double seconds) {
   return format(seconds, "s");
 }
 
+std::string FormatBytes(std::int64_t bytes) {
+  constexpr double kStep = 1024;
+  auto size = static_cast<double>(bytes);
+  if (size < kStep) return fmt::format("{} B", bytes);
+  for (const char* unit : {"KiB", "MiB", "GiB"}) {
+    size /= kStep;
+    if (size < kStep) return fmt::format("{:.1f} {}", size, unit);
+  }
+  return fmt::format("{:.1f} TiB", size / kStep);
+}
+
 std::string Count(std::size_t number, std::string_view noun) {
   if (number == 1) return fmt::format("1 {}", noun);
   // As in "processes" and "launches".

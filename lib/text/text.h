@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -34,6 +35,9 @@ absl::StatusOr<double> ParseSeconds(const std::string& text);
 
 // "8.60 ns", "391.6 µs", "2.45 ms", "27.7 s".
 std::string FormatSeconds(double seconds);
+
+// "812 B", "36.0 MiB", "1.4 GiB".
+std::string FormatBytes(std::int64_t bytes);
 
 // "1 kernel", "2 kernels".
 std::string Count(std::size_t number, std::string_view noun);

@@ -34,6 +34,7 @@ const std::map<std::string, Rule>& Rules() {
       {"ListJobs", {kReaders}},
       {"ReadLog", {kReaders}},
       {"ListWorkers", {kReaders}},
+      {"GetDiskUse", {kReaders}},
       {"GetInvestigation", {kReaders}},
       {"ListSweeps", {kReaders}},
       {"GetNight", {kReaders}},
@@ -43,6 +44,7 @@ const std::map<std::string, Rule>& Rules() {
 
       {"SubmitJob", {kWriters, kAudited}},
       {"CancelJob", {kWriters, kAudited}},
+      {"DeleteJob", {kWriters, kAudited}},
       {"StartInvestigation", {kWriters, kAudited}},
       {"AddSweep", {kWriters, kAudited}},
       {"ChangeSweep", {kWriters, kAudited}},
@@ -69,6 +71,7 @@ const std::map<std::string, Rule>& Rules() {
       {"AddWebhook", {kAdministrator, kAudited}},
       {"ListWebhooks", {kAdministrator}},
       {"RemoveWebhook", {kAdministrator, kAudited}},
+      {"CollectGarbage", {kAdministrator, kAudited}},
       {"OrderWorkers", {kAdministrator, kAudited}},
   };
   return rules;

@@ -4,6 +4,8 @@
 #include "lib/toolkit/libraries.h"
 #include "lib/url/url.h"
 #include "server/api/services.h"
+#include "server/history/expiry.h"
+#include "server/store/retention.h"
 #include "server/store/webhooks.h"
 #include "warpwatch/v1/admin_service.grpc.pb.h"
 
@@ -103,6 +105,21 @@ class AdminService : public v1::AdminService::Service {
       RETURN_IF_ERROR(FindCudaLibrary(library));
     ASSIGN_OR_RETURN(const Strings names, warpwatch::OrderWorkers(database_, request));
     response.mutable_workers()->Add(names.begin(), names.end());
+    return absl::OkStatus();
+  }
+
+  WARPWATCH_CALL(GetDiskUse) {
+    ASSIGN_OR_RETURN(const std::int64_t bytes, DatabaseBytes(database_));
+    response.set_database_bytes(bytes);
+    return absl::OkStatus();
+  }
+
+  WARPWATCH_CALL(CollectGarbage) {
+    call.audit_detail = request.ShortDebugString();
+    v1::OrderWorkersRequest order;
+    order.set_action(v1::WORKER_ACTION_EMPTY_CACHE);
+    RETURN_IF_ERROR(warpwatch::OrderWorkers(database_, order));
+    ASSIGN_OR_RETURN(response, warpwatch::CollectGarbage(database_, request, site_.keep));
     return absl::OkStatus();
   }
 

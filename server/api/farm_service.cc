@@ -5,6 +5,7 @@
 #include "server/store/investigations.h"
 #include "server/store/jobs.h"
 #include "server/store/queue.h"
+#include "server/store/retention.h"
 #include "warpwatch/v1/farm_service.grpc.pb.h"
 
 namespace warpwatch {
@@ -67,6 +68,16 @@ class FarmService : public v1::FarmService::Service {
     response.set_job(request.job());
     response.set_state(state);
     response.set_investigation_cancelled(!step_jobs.empty());
+    return absl::OkStatus();
+  }
+
+  WARPWATCH_CALL(DeleteJob) {
+    call.audit_detail = fmt::format("job {}", request.job());
+    ASSIGN_OR_RETURN(const StoredJob job,
+                     LoadJob(database_, request.job(), /*with_results=*/false));
+    RETURN_IF_ERROR(RequireOwner(call.caller, job.summary.user(), call.audit_detail));
+    ASSIGN_OR_RETURN(const auto jobs, warpwatch::DeleteJob(database_, request.job()));
+    response.mutable_jobs()->Add(jobs.begin(), jobs.end());
     return absl::OkStatus();
   }
 

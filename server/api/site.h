@@ -18,6 +18,8 @@ struct Site {
   // Appended to new tokens. It carries the server's certificate, so that clients can verify TLS.
   std::string token_suffix;
   absl::Duration lease = kLease;
+  // How long a job keeps its builds, samples and logs.
+  absl::Duration keep;
 
   std::string UrlOfJob(std::int64_t job) const {
     return web_url.empty() ? "" : fmt::format("{}/jobs/{}", web_url, job);

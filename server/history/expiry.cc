@@ -1,5 +1,6 @@
 #include "server/history/expiry.h"
 
+#include "lib/schedule/dates.h"
 #include "server/jobs/report.h"
 #include "server/store/failing_items.h"
 #include "server/store/retention.h"
@@ -15,20 +16,64 @@ absl::Status ExpireJob(Database& database, std::int64_t number) {
   return ArchiveJob(database, report);
 }
 
+// A job that fails does not hold up the others. Adds the number that succeeded to `expired`.
+absl::Status ExpireJobs(Database& database, absl::Time before, std::uint32_t& expired) {
+  absl::Status status;
+  for (std::int64_t last = 0;;) {
+    ASSIGN_OR_RETURN(const auto jobs, ExpiredJobs(database, before, last));
+    if (jobs.empty()) return status;
+    for (const std::int64_t number : jobs) {
+      const auto expire = [&] {
+        RETURN_IF_ERROR(ExpireJob(database, number));
+        ++expired;
+        return absl::OkStatus();
+      };
+      // A job whose report cannot be made keeps all that it has. Showing it gives the error.
+      const auto set_aside = [](Transaction&, const std::string&) {};
+      status.Update(TryStep(database, {ItemKind::kJob, number, expire, set_aside}));
+    }
+    last = jobs.back();
+  }
+}
+
 }  // namespace
 
 absl::Status Expire(Database& database, absl::Duration keep) {
-  ASSIGN_OR_RETURN(const auto jobs, ExpiredJobs(database, keep));
-  absl::Status status;
-  for (const std::int64_t number : jobs) {
-    const auto expire = [&] { return ExpireJob(database, number); };
-    // A job whose report cannot be made keeps all that it has. Showing it gives the error.
-    const auto set_aside = [](Transaction&, const std::string&) {};
-    status.Update(TryStep(database, {ItemKind::kJob, number, expire, set_aside}));
-  }
+  ASSIGN_OR_RETURN(const absl::Time now, database.Now());
+  std::uint32_t expired = 0;
+  absl::Status status = ExpireJobs(database, now - keep, expired);
   status.Update(DropLostWorkers(database));
-  status.Update(DropUnusedBlobs(database));
+  status.Update(DropUnusedBlobs(database, /*grace=*/absl::Hours(24)).status());
   return status;
+}
+
+absl::StatusOr<v1::CollectGarbageResponse> CollectGarbage(Database& database,
+                                                          const v1::CollectGarbageRequest& request,
+                                                          absl::Duration keep) {
+  v1::CollectGarbageResponse response;
+  ASSIGN_OR_RETURN(const std::int64_t bytes_before, DatabaseBytes(database));
+  response.set_database_bytes_before(bytes_before);
+  ASSIGN_OR_RETURN(const absl::Time now, database.Now());
+  // The request's time is in whole seconds, and includes that second.
+  const absl::Time before =
+      request.has_before() ? ToTime(request.before()) + absl::Seconds(1) : now - keep;
+  std::uint32_t expired = 0;
+  if (const absl::Status status = ExpireJobs(database, before, expired); !status.ok())
+    response.add_notes(fmt::format("A job could not be expired: {}.", Message(status)));
+  response.set_expired_jobs(expired);
+
+  const absl::Duration grace = request.now() ? absl::ZeroDuration() : absl::Hours(1);
+  ASSIGN_OR_RETURN(const bool kept_recent, DropUnusedBlobs(database, grace));
+  if (kept_recent)
+    response.add_notes("Unused files from the last hour were kept; --now deletes them too.");
+  if (const absl::Status status = CompactTables(database); !status.ok()) {
+    response.add_notes(fmt::format(
+        "The database will reuse the free space, but could not give it back to the disk: {}.",
+        Message(status)));
+  }
+  ASSIGN_OR_RETURN(const std::int64_t bytes, DatabaseBytes(database));
+  response.set_database_bytes(bytes);
+  return response;
 }
 
 }  // namespace warpwatch

@@ -138,7 +138,7 @@ absl::StatusOr<Strings> MissingBlobs(Database& database, const Strings& digests)
     const Rows missing = transaction.Query(R"(
         WITH touched AS (
           UPDATE blobs SET used_at = farm_now()
-          WHERE digest = ANY($1::text[]) AND used_at < farm_now() - interval '1 hour')
+          WHERE digest = ANY($1::text[]) AND used_at < farm_now() - interval '10 minutes')
         SELECT DISTINCT wanted FROM unnest($1::text[]) AS wanted
         WHERE NOT EXISTS (SELECT FROM blobs WHERE digest = wanted OFFSET 0))",
                                            {digests});

@@ -136,13 +136,13 @@ TEST_F(Blobs, AnEditAmongManyFilesStoresLittleAndBothTreesExpire) {
   // Only the second tree is asked about, which must keep its parts and its files too.
   Advance(absl::Hours(25));
   Must(MissingBlobs(database_, {second}));
-  Must(DropUnusedBlobs(database_));
+  Must(DropUnusedBlobs(database_, absl::Hours(24)));
   EXPECT_THAT(Must(MissingBlobs(database_, {first, Digest("0007"), Digest("0008")})),
               testing::UnorderedElementsAre(first, Digest("0007")));
   const auto listing = [&](const ByteSink& sink) { return GetBlob(database_, second, sink); };
   EXPECT_EQ(Digest(Must(CollectBytes(listing))), second);
   Advance(absl::Hours(25));
-  Must(DropUnusedBlobs(database_));
+  Must(DropUnusedBlobs(database_, absl::Hours(24)));
   EXPECT_EQ(StoredBytes(), 0);
 }
 

@@ -6,16 +6,28 @@
 
 namespace warpwatch {
 
-// Returns a batch of ended jobs that are older than `keep`, and that no sweep, regression or
-// investigation still needs.
-absl::StatusOr<std::vector<std::int64_t>> ExpiredJobs(Database& database, absl::Duration keep);
+// Returns a batch of ended jobs from before that time that no sweep, regression or investigation
+// still needs. Their numbers are above `after`.
+absl::StatusOr<std::vector<std::int64_t>> ExpiredJobs(Database& database, absl::Time before,
+                                                      std::int64_t after);
 
 // Replaces the job's tasks with its final report. The tasks are deleted with their samples and
 // logs, unless another job shares them.
 absl::Status ArchiveJob(Database& database, const v1::GetReportResponse& report);
 
-// Deletes the blobs that nothing refers to and that no client has asked about for a day.
-absl::Status DropUnusedBlobs(Database& database);
+// Deletes a job that a user submitted and that has ended, with its investigations. Returns its
+// number and those of their steps.
+absl::StatusOr<std::vector<std::int64_t>> DeleteJob(Database& database, std::int64_t job);
+
+// Deletes the blobs that nothing refers to and that no client has asked about within `grace`.
+// Returns whether any was kept only because one has.
+absl::StatusOr<bool> DropUnusedBlobs(Database& database, absl::Duration grace);
+
+// Rewrites the large tables, which returns the space of deleted rows to the file system. This locks
+// them, so it is refused while any task is running.
+absl::Status CompactTables(Database& database);
+
+absl::StatusOr<std::int64_t> DatabaseBytes(Database& database);
 
 // Deletes the workers that have been offline for eight days. Workers that a batch scheduler starts
 // would otherwise accumulate.

@@ -23,6 +23,10 @@ void AddToOrders(const v1::OrderWorkersRequest& request, std::uint32_t last_inst
     orders.mutable_libraries()->MergeFrom(request.libraries());
     return;
   }
+  if (request.action() == v1::WORKER_ACTION_EMPTY_CACHE) {
+    orders.set_emptying(orders.emptying() + 1);
+    return;
+  }
   orders.set_drain(request.action() == v1::WORKER_ACTION_DRAIN);
   // Resuming a worker also puts its GPUs back into service.
   if (!orders.drain()) orders.set_revival(orders.revival() + 1);

@@ -1,6 +1,7 @@
 #include "worker/daemon/availability.h"
 
 #include <absl/time/clock.h>
+#include <utility>
 
 namespace warpwatch {
 namespace {
@@ -108,25 +109,36 @@ void Availability::ApplyOrders(const v1::Orders& orders) {
   // An administrator who resumes the worker puts all its GPUs back into service.
   if (orders.revival() != orders_.revival()) idle_gpus_.clear();
   orders_ = orders;
+  if (!emptying_) emptying_ = orders.emptying();
   UpdateDrainSignal();
 }
 
 std::optional<v1::Orders> Availability::PendingInstallation() const {
   const std::lock_guard lock(mutex_);
-  if (orders_.installation() == 0 || orders_.installation() == installation_.installed())
+  if (orders_.installation() == 0 || orders_.installation() == reported_.installed())
     return std::nullopt;
   return orders_;
 }
 
 void Availability::EndInstallation(std::uint32_t number, const std::string& error) {
   const std::lock_guard lock(mutex_);
-  installation_.set_installed(number);
-  installation_.set_installation_error(error);
+  reported_.set_installed(number);
+  reported_.set_installation_error(error);
+}
+
+bool Availability::TakeOrderToEmptyCache() {
+  const std::lock_guard lock(mutex_);
+  return emptying_ && std::exchange(*emptying_, orders_.emptying()) != orders_.emptying();
+}
+
+void Availability::SetDiskUse(const v1::DiskUse& disk) {
+  const std::lock_guard lock(mutex_);
+  *reported_.mutable_disk() = disk;
 }
 
 v1::Standing Availability::standing() const {
   const std::lock_guard lock(mutex_);
-  v1::Standing standing = installation_;
+  v1::Standing standing = reported_;
   standing.set_draining(drain_.stop_requested());
   for (const auto& [uuid, idle] : idle_gpus_) *standing.add_idle_gpus() = idle;
   return standing;

@@ -41,6 +41,10 @@ class Availability {
   std::optional<v1::Orders> PendingInstallation() const;
   void EndInstallation(std::uint32_t number, const std::string& error);
 
+  // Returns whether an order to empty the cache has come since the last call.
+  bool TakeOrderToEmptyCache();
+  void SetDiskUse(const v1::DiskUse& disk);
+
   // The state to report in a heartbeat.
   v1::Standing standing() const;
 
@@ -54,8 +58,10 @@ class Availability {
   std::stop_source drain_;
   bool shutting_down_ = false;
   v1::Orders orders_;
-  // Only the fields about the last installation are set.
-  v1::Standing installation_;
+  // Orders.emptying as it was last obeyed or, before that, first heard.
+  std::optional<std::uint32_t> emptying_;
+  // Only the fields about the last installation and the disk are set.
+  v1::Standing reported_;
 
   // These maps are keyed by GPU UUID.
   std::map<std::string, v1::IdleGpu> idle_gpus_;

@@ -59,10 +59,7 @@ class Daemon {
       session_.SendSpooledResults(stop_.get_token());
       return 4 * kTick;
     });
-    AddPeriodicJob([this] {
-      PruneCache(settings_.home / "cache", settings_.cache_bytes);
-      return absl::Minutes(10);
-    });
+    AddPeriodicJob([this] { return TendDisk(); });
     {
       std::vector<std::jthread> threads(kEventThreads);
       for (std::jthread& thread : threads) thread = std::jthread([this] { io_.run(); });
@@ -168,6 +165,16 @@ class Daemon {
     return std::max(interval.value_or(kTick), kTick);
   }
 
+  absl::Duration TendDisk() {
+    const bool empties = availability_.TakeOrderToEmptyCache();
+    if (disk_changed_.exchange(false) || empties || absl::Now() > next_disk_check_) {
+      PruneCache(settings_.home / "cache", empties ? 0 : settings_.cache_bytes);
+      availability_.SetDiskUse(MeasureDiskUse(settings_.home));
+      next_disk_check_ = absl::Now() + absl::Minutes(1);
+    }
+    return kTick;
+  }
+
   std::string ReadToolkitsStamp() const {
     return ReadFile(ToolkitsStamp(settings_.home)).value_or("");
   }
@@ -195,6 +202,7 @@ class Daemon {
     next_driver_probe_ =
         inventory.has_driver() ? absl::InfiniteFuture() : absl::Now() + driver_probe_interval_;
     for (const std::string& problem : inventory.problems()) spdlog::warn("{}", problem);
+    disk_changed_ = true;
     session_.SetInventory(inventory);
     for (const v1::Gpu& gpu : inventory.gpus()) {
       const bool is_new = gpus_with_slots_.insert(gpu.uuid()).second;
@@ -224,12 +232,15 @@ class Daemon {
   asio::signal_set signals_{io_, SIGTERM, SIGINT, SIGHUP};
   std::list<asio::steady_timer> timers_;
   std::atomic<bool> scan_requested_ = false;
+  std::atomic<bool> disk_changed_ = false;
   std::atomic<int> running_slots_ = 0;
   std::stop_source stop_;
 
   // Of the periodic jobs, only Heartbeat uses these.
   bool reachable_ = true;
   absl::Status exit_status_;
+  // Of the periodic jobs, only TendDisk uses this.
+  absl::Time next_disk_check_;
   // Of the periodic jobs, only InstallAndRescanIfRequested uses these.
   std::string scanned_stamp_;
   bool disk_was_full_ = false;

@@ -80,6 +80,17 @@ bool IsDiskFull(const fs::path& home) {
   return fs::space(home, unknown).available < kMinFreeBytes && !unknown;
 }
 
+v1::DiskUse MeasureDiskUse(const fs::path& home) {
+  v1::DiskUse disk;
+  disk.set_cache_bytes(DiskBytesOf(home / "cache"));
+  disk.set_installed_bytes(DiskBytesOf(ToolkitsFolder(home)) + DiskBytesOf(CompilersFolder(home)) +
+                           DiskBytesOf(DriversFolder(home)));
+  std::error_code unknown;
+  const std::uintmax_t free = fs::space(home, unknown).available;
+  if (!unknown) disk.set_free_bytes(static_cast<std::int64_t>(free));
+  return disk;
+}
+
 v1::Inventory ScanMachine(const WorkerSettings& settings, Gpus& gpus) {
   v1::Inventory inventory;
   *inventory.mutable_scan_time() =
@@ -113,10 +124,10 @@ v1::Inventory ScanMachine(const WorkerSettings& settings, Gpus& gpus) {
   KeepGpusThatStartInSandbox(settings, gpus, inventory);
   FindDrivers(settings.home, gpus, inventory);
   if (IsDiskFull(settings.home)) {
-    inventory.add_problems(
-        ValidText(fmt::format("the disk that holds {} is full; `warpwatch toolkit remove` and the "
-                              "worker's --max-cache make room",
-                              settings.home.string())));
+    inventory.add_problems(ValidText(
+        fmt::format("the disk that holds {} is full; `warpwatch gc`, `toolkit remove` and the "
+                    "worker's --max-cache make room",
+                    settings.home.string())));
   }
   return inventory;
 }
