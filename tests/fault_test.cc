@@ -130,7 +130,8 @@ TEST_F(Faults, EveryJobFinishesExactlyOnceThroughKillsFreezesAndCuts) {
   int replayed = 0;
   for (const std::string& job : replaying) {
     const v1::GetReportResponse report = Show(job);
-    if (report.tasks().rbegin()->state() != v1::TASK_STATE_SUCCEEDED) continue;
+    if (std::ranges::count(report.tasks(), v1::TASK_STATE_ABORTED, &v1::TaskStatus::state) > 0)
+      continue;
     const v1::KernelComparison& kernel = report.comparisons(0).kernels(0);
     EXPECT_EQ(kernel.method(), v1::METHOD_LAUNCH) << job;
     EXPECT_NEAR(kernel.ratio(), 1.15, 0.005) << job;
