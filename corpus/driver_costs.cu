@@ -27,18 +27,47 @@ double MedianSeconds(int repetitions, const Action& action) {
 
 void WaitFor(cudaStream_t stream) { CheckCuda(cudaStreamSynchronize(stream), "running kernels"); }
 
-__global__ void CountLaunch(int* launches) { ++*launches; }
+void CheckDriver(CUresult status, const char* action) {
+  if (status == CUDA_SUCCESS) return;
+  const char* name = "unknown error";
+  cuGetErrorName(status, &name);
+  std::printf("FAIL: %s: %s\n", action, name);
+  std::exit(EXIT_FAILURE);
+}
+
+// The kernels are written in PTX here, so that they are the same with every toolkit. Each takes the
+// address of one word, which `steps` changes as %word.
+std::string PtxOf(const std::string& steps) {
+  return ".version 7.0\n.target sm_50\n.address_size 64\n"
+         ".visible .entry Change(.param .u64 place) {\n"
+         ".reg .u64 %address;\n.reg .b32 %word, %high;\n"
+         "ld.param.u64 %address, [place];\nld.u32 %word, [%address];\n" +
+         steps + "st.u32 [%address], %word;\nret;\n}\n";
+}
+
+CUfunction Compile(const std::string& ptx) {
+  CUmodule module = nullptr;
+  CUfunction kernel = nullptr;
+  CheckDriver(cuModuleLoadData(&module, ptx.c_str()), "compiling PTX");
+  CheckDriver(cuModuleGetFunction(&kernel, module, "Change"), "loading a kernel");
+  return kernel;
+}
+
+void Launch(CUfunction kernel, uint32_t* word, cudaStream_t stream) {
+  void* arguments[] = {&word};
+  CheckDriver(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, nullptr), "launching");
+}
 
 int TimeLaunches() {
   constexpr int kSingles = 5001;
   constexpr int kBatches = 201;
   constexpr int kBatchSize = 100;
-  const corpus::DeviceBuffer<int> launches(std::vector<int>{0});
+  const corpus::DeviceBuffer<uint32_t> launches(std::vector<uint32_t>{0});
+  const CUfunction count_launch = Compile(PtxOf("add.u32 %word, %word, 1;\n"));
   cudaStream_t stream = nullptr;
   CheckCuda(cudaStreamCreate(&stream), "creating a stream");
   const auto launch = [&](int count) {
-    for (int i = 0; i < count; ++i) CountLaunch<<<1, 1, 0, stream>>>(launches.data());
-    corpus::CheckLaunch("CountLaunch");
+    for (int i = 0; i < count; ++i) Launch(count_launch, launches.data(), stream);
   };
 
   const double single = MedianSeconds(kSingles, [&] {
@@ -103,30 +132,17 @@ int TimeCopies() {
   return corpus::Conclude({check});
 }
 
-void CheckDriver(CUresult status, const char* action) {
-  if (status == CUDA_SUCCESS) return;
-  const char* name = "unknown error";
-  cuGetErrorName(status, &name);
-  std::printf("FAIL: %s: %s\n", action, name);
-  std::exit(EXIT_FAILURE);
-}
-
-// The PTX is written here, so that it is the same with every toolkit.
 struct HashKernel {
   static constexpr int kSteps = 1000;
   static uint32_t Factor(int step) { return 2654435761u * (2 * step + 1); }
 
   static std::string Ptx() {
-    std::string ptx =
-        ".version 7.0\n.target sm_50\n.address_size 64\n"
-        ".visible .entry Hash(.param .u64 place) {\n"
-        ".reg .u64 %address;\n.reg .b32 %hash, %high;\n"
-        "ld.param.u64 %address, [place];\nld.u32 %hash, [%address];\n";
+    std::string steps;
     for (int step = 0; step < kSteps; ++step) {
-      ptx += "shr.u32 %high, %hash, 15;\nxor.b32 %hash, %hash, %high;\n";
-      ptx += "mul.lo.u32 %hash, %hash, " + std::to_string(Factor(step)) + ";\n";
+      steps += "shr.u32 %high, %word, 15;\nxor.b32 %word, %word, %high;\n";
+      steps += "mul.lo.u32 %word, %word, " + std::to_string(Factor(step)) + ";\n";
     }
-    return ptx + "st.u32 [%address], %hash;\nret;\n}\n";
+    return PtxOf(steps);
   }
 
   static uint32_t Expected(uint32_t hash) {
@@ -141,14 +157,8 @@ int TimeJit() {
   const corpus::DeviceBuffer<uint32_t> hash(std::vector<uint32_t>{kSeed});
   const std::string ptx = HashKernel::Ptx();
   CUfunction kernel = nullptr;
-  const double seconds = MedianSeconds(7, [&] {
-    CUmodule module = nullptr;
-    CheckDriver(cuModuleLoadData(&module, ptx.c_str()), "compiling PTX");
-    CheckDriver(cuModuleGetFunction(&kernel, module, "Hash"), "loading a kernel");
-  });
-  uint32_t* place = hash.data();
-  void* arguments[] = {&place};
-  CheckDriver(cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr), "Hash");
+  const double seconds = MedianSeconds(7, [&] { kernel = Compile(ptx); });
+  Launch(kernel, hash.data(), nullptr);
 
   std::printf("compile PTX: %.3f ms\n", seconds * 1e3);
   corpus::ResultCheck check("the compiled kernel's hash", 0);

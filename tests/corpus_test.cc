@@ -32,7 +32,8 @@ TEST(Corpus, EveryBuildCompilesWithTheFlagsOfItsManifest) {
       const auto compiled = ReadCompiledFile(Must(ReadFile(object)));
       if (compiled.ok()) kernels += compiled->at("sm_90").kernels_size();
     }
-    EXPECT_GT(kernels, 0);
+    // The driver compiles the kernels that time it.
+    EXPECT_EQ(kernels == 0, build.name() == "driver_costs");
   }
 }
 
