@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <map>
 #include <optional>
 
 #include "lib/stats/interval.h"
@@ -15,51 +14,15 @@ namespace {
 // standard errors high, or 3.5 at a marked observation.
 constexpr double kPenalty = 25;
 constexpr double kMarkedPenalty = 12;
-// The noise estimate is never below 0.1%. Values are logarithms, so their differences are relative.
-constexpr double kMinNoise = 0.001;
 // Without a mark, a rise must exceed 2% to be reported, even if the threshold is lower.
 constexpr double kMinUnmarkedRise = 0.02;
 // A difference between neighbours of more than this many standard deviations is a jump.
 constexpr double kJumpDeviations = 4;
-
-// Estimates the standard deviation of normal noise from a quantile of the absolute differences
-// between pairs of observations. Each divisor is that quantile of |X - Y| for independent standard
-// normal X and Y. The median is the more robust choice, and the 70th percentile the more efficient.
-double DeviationFromDifferences(std::vector<double> differences) {
-  constexpr std::size_t kMinCount = 3;
-  constexpr std::size_t kMinCountFor70thPercentile = 40;
-  constexpr double kNormalMedian = 0.954;
-  constexpr double kNormal70thPercentile = 1.466;
-  const std::size_t count = differences.size();
-  if (count < kMinCount) return 0;
-  std::ranges::sort(differences);
-  const double deviation = count < kMinCountFor70thPercentile
-                               ? differences[(count - 1) / 2] / kNormalMedian
-                               : differences[count * 7 / 10] / kNormal70thPercentile;
-  // Small samples underestimate the noise.
-  const double correction = 1 + 2 / (static_cast<double>(count) + 1);
-  return deviation * correction;
-}
-
-// A robust estimate of the series' standard deviation. It uses first differences, which steps and
-// outliers hardly affect.
-double EstimateNoise(std::span<const Observation> series) {
-  std::vector<double> consecutive, same_machine, standard_errors;
-  std::map<int, double> last_by_machine;
-  for (std::size_t i = 0; i < series.size(); ++i) {
-    const Observation& observation = series[i];
-    if (i > 0) consecutive.push_back(std::abs(observation.value - series[i - 1].value));
-    if (last_by_machine.contains(observation.machine))
-      same_machine.push_back(std::abs(observation.value - last_by_machine[observation.machine]));
-    last_by_machine[observation.machine] = observation.value;
-    standard_errors.push_back(observation.error);
-  }
-  // A constant offset between machines is not noise, so differences on one machine are preferred
-  // when there are enough of them.
-  const bool use_same_machine = 2 * same_machine.size() >= consecutive.size();
-  const double deviation = DeviationFromDifferences(use_same_machine ? same_machine : consecutive);
-  return std::max({deviation, Median(standard_errors), kMinNoise});
-}
+constexpr double kMinRoundedUnits = 1.5;
+// A segment with this many observations is a level that the series really had.
+constexpr std::size_t kLongSegment = 4;
+// The running median takes this many observations on each side.
+constexpr std::size_t kHalfWindow = 7;
 
 // Whether observation `i` jumps away from both of its neighbours. The newest observation has only
 // one neighbour. So has the oldest, which is an outlier only if it is the higher of the two.
@@ -132,7 +95,6 @@ std::vector<std::size_t> Pelt(const std::vector<double>& values,
 
 // Each observation's residual from a centred running median.
 std::vector<double> MedianResiduals(std::span<const Observation> series) {
-  constexpr std::size_t kHalfWindow = 7;
   std::vector<double> residuals;
   for (std::size_t i = 0; i < series.size(); ++i) {
     const std::size_t begin = i - std::min(i, kHalfWindow);
@@ -160,6 +122,25 @@ bool IsSignificant(const std::vector<double>& residuals, const SeriesSegment& se
   return std::pow(rate, segment.members.size()) < kSignificanceLevel;
 }
 
+// A kernel with two speeds has a large error on the nights that drew both, and a small one on
+// others.
+bool IsWithinOwnError(std::span<const Observation> series, const SeriesSegment& segment,
+                      double step) {
+  constexpr double kMinStandardErrors = 3.5;
+  double squares = 0;
+  for (const std::size_t i : segment.members) squares += series[i].error * series[i].error;
+  const double error = std::sqrt(squares) / static_cast<double>(segment.members.size());
+  return std::abs(step) < kMinStandardErrors * error;
+}
+
+// A running median misses a level that lasts less than half its window. Once that level is
+// accepted, it must not count as chance against the next change.
+void ForgetChange(std::span<const Observation> series, const SeriesSegment& segment,
+                  std::vector<double>& residuals) {
+  if (segment.members.size() < kLongSegment || segment.members.size() > kHalfWindow) return;
+  for (const std::size_t i : segment.members) residuals[i] = series[i].value - segment.level;
+}
+
 // Whether any observation in (earlier, later] is marked.
 bool HasMarkBetween(std::span<const Observation> series, std::size_t earlier, std::size_t later) {
   return std::ranges::any_of(series.subspan(earlier + 1, later - earlier), &Observation::marked);
@@ -180,7 +161,6 @@ bool Persists(const std::vector<SeriesSegment>& segments, std::size_t i, double 
 // taken for chance, so that the return from it does not count as a regression.
 bool IsUnexplainedDip(std::span<const Observation> series, const SeriesSegment& previous,
                       const SeriesSegment& segment, double baseline) {
-  constexpr std::size_t kLongSegment = 4;
   return segment.level < baseline && segment.members.size() < kLongSegment &&
          previous.members.size() >= kLongSegment &&
          !HasMarkBetween(series, previous.members.back(), segment.members.front());
@@ -218,8 +198,8 @@ std::optional<AdverseChange> FindJumpAtEnd(std::span<const Observation> series,
 
 }  // namespace
 
-Segmentation SegmentSeries(std::span<const Observation> series) {
-  Segmentation found{.noise = EstimateNoise(series)};
+Segmentation SegmentSeries(std::span<const Observation> series, double typical_noise) {
+  Segmentation found{.noise = EstimateNoise(series, typical_noise)};
   const std::vector<std::size_t> kept = WithoutSpikes(series, found.noise);
   std::vector<double> standardized, penalties;
   for (std::size_t i = 0; i < kept.size(); ++i) {
@@ -248,10 +228,10 @@ double MinReportedRise(double threshold, bool marked) {
 // Each segment is compared with the previous segment, to find steps, and with a baseline, to find
 // small steps that add up. The baseline is the best segment since the last regression.
 std::vector<AdverseChange> FindAdverseChanges(std::span<const Observation> series, double threshold,
-                                              std::size_t from) {
+                                              std::size_t from, double typical_noise) {
   if (series.size() < 2) return {};
-  const auto [noise, segments] = SegmentSeries(series);
-  const std::vector<double> residuals =
+  const auto [noise, segments] = SegmentSeries(series, typical_noise);
+  std::vector<double> residuals =
       segments.size() > 1 ? MedianResiduals(series) : std::vector<double>();
   std::vector<AdverseChange> found;
   const SeriesSegment* baseline = &segments.front();
@@ -262,14 +242,20 @@ std::vector<AdverseChange> FindAdverseChanges(std::span<const Observation> serie
     const double rise = segment.level - baseline->level;
     if (!Persists(segments, i, baseline->level)) continue;
     if (segment.members.size() > 1 && !IsSignificant(residuals, segment, step)) continue;
+    if (IsWithinOwnError(series, segment, step)) continue;
+    ForgetChange(series, *previous, residuals);
+    ForgetChange(series, segment, residuals);
     const bool is_last = i + 1 == segments.size();
     if (!is_last && IsUnexplainedDip(series, *previous, segment, baseline->level)) continue;
 
     const std::size_t previous_end = previous->members.back();
     const std::size_t start = ChangeStart(series, *previous, segment, from);
-    const bool is_step =
-        step > MinReportedRise(threshold, HasMarkBetween(series, previous_end, start));
-    const bool regressed = is_step || rise > MinReportedRise(threshold, /*marked=*/false);
+    // Rounding can turn the smallest change into one unit.
+    const double rounding = kMinRoundedUnits * series[start].resolution;
+    const bool marked = HasMarkBetween(series, previous_end, start);
+    const bool is_step = step > std::max(rounding, MinReportedRise(threshold, marked));
+    const bool regressed =
+        is_step || rise > std::max(rounding, MinReportedRise(threshold, /*marked=*/false));
     if (start > from && regressed) {
       const bool drift = !is_step && step < 2 * rise / 3;
       found.push_back({.last_good = drift ? baseline->members.back() : previous_end,

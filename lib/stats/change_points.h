@@ -6,19 +6,9 @@
 #include <span>
 #include <vector>
 
-namespace warpwatch {
+#include "lib/stats/series_noise.h"
 
-struct Observation {
-  // The logarithm of the measurement, oriented so that larger is worse.
-  double value = 0;
-  // The standard error of `value`; 0 if it is unknown.
-  double error = 0;
-  // Whether a likely cause of change, such as the toolkit, differs from the previous observation.
-  // A change point at a marked observation needs less evidence.
-  bool marked = false;
-  // Identifies the machine that took the measurement.
-  int machine = 0;
-};
+namespace warpwatch {
 
 // A segment: the observations between two change points.
 struct SeriesSegment {
@@ -34,7 +24,8 @@ struct Segmentation {
   std::vector<SeriesSegment> segments;
 };
 
-Segmentation SegmentSeries(std::span<const Observation> series);
+// `typical_noise` is as in EstimateNoise.
+Segmentation SegmentSeries(std::span<const Observation> series, double typical_noise = 0);
 
 // A change for the worse, and so a suspected regression.
 struct AdverseChange {
@@ -56,6 +47,6 @@ double MinReportedRise(double threshold, bool marked);
 
 // Returns the changes for the worse that begin after position `from`, oldest first.
 std::vector<AdverseChange> FindAdverseChanges(std::span<const Observation> series, double threshold,
-                                              std::size_t from = 0);
+                                              std::size_t from = 0, double typical_noise = 0);
 
 }  // namespace warpwatch
