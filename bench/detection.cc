@@ -1,22 +1,26 @@
-// Usage: detection [SERIES [SEED]]
+// Usage: detection [SERIES [SEED]] | --steady [SEEDS] | --real FILE
 //
 // Scores warpwatch's regression detector against the rules of Conbench and Perfherder. Each series
 // is a simulated year of nightly results, made of recorded GPU noise with injected steps, spikes
 // and drift. Suspects are not confirmed by reruns here, so a real sweep raises fewer false alerts.
+//
+// The other two forms import one result after another. With --steady, 1,000 series have only 1%
+// noise. With --real, each line of FILE is "NAME TIME VALUE", and a larger value is worse.
+#include <fmt/ranges.h>
 #include <random>
 
+#include "bench/rival_rules.h"
 #include "lib/files/files.h"
 #include "lib/schedule/dates.h"
 #include "lib/stats/interval.h"
 #include "server/history/detect.h"
+#include "tests/support/imports_in_turn.h"
 #include "tests/support/source_file.h"
 
 namespace warpwatch {
 namespace {
 
 constexpr int kNights = 365;
-// No change is injected during the first nights, so that every rule has some history.
-constexpr int kWarmUpNights = 30;
 // An alert counts as a detection up to this many nights after a change is complete.
 constexpr int kNightsToDetect = 15;
 constexpr int kNightsAfterStep = 4;
@@ -76,7 +80,7 @@ Year Simulate(const std::vector<double>& recorded, int processes, std::mt19937& 
   return year;
 }
 
-// Each of the three rules returns the nights on which it raises an alert.
+// Returns the nights on which it raises an alert.
 std::vector<int> WarpwatchAlerts(const Year& year) {
   std::vector<int> alerts;
   std::vector<FiledSuspect> known;
@@ -96,80 +100,13 @@ std::vector<int> WarpwatchAlerts(const Year& year) {
     }
     const Detector detector(table, known);
     for (FiledSuspect& member : known)
-      member.lasts = member.lasts && !detector.RecoveryOf(member.suspect, member.since);
+      member.lasts = member.lasts && !detector.EndingOf(member.suspect, member.since);
     for (const v1::Suspect& suspect : detector.Suspects()) {
       const absl::Time since = absl::FromUnixSeconds(suspect.bad_entry());
       if (suspect.lone() || !detector.IsCurrent(suspect)) continue;
       known.push_back({.suspect = suspect, .since = since, .lasts = true});
       alerts.push_back(night);
     }
-  }
-  return alerts;
-}
-
-// Alerts when a result is five standard deviations above the mean of up to 100 earlier results.
-// Consecutive such nights count as one alert.
-std::vector<int> ConbenchAlerts(const Year& year) {
-  constexpr int kMaxHistory = 100;
-  constexpr double kMinZScore = 5;
-  std::vector<int> alerts;
-  int last_outlier = 0;
-  for (int night = kWarmUpNights; night < kNights; ++night) {
-    const int count = std::min(night, kMaxHistory);
-    const std::span before = std::span(year.values).subspan(night - count, count);
-    const double mean = Mean(before);
-    const double deviation = mean * std::sqrt(NoiseOf(before).variance);
-    if (year.values[night] - mean <= kMinZScore * deviation) continue;
-    if (last_outlier != night - 1) alerts.push_back(night);
-    last_outlier = night;
-  }
-  return alerts;
-}
-
-struct WeightedWindow {
-  double mean = 0;
-  double variance_of_mean = 0;
-};
-
-// Summarizes `count` values, starting at `first` and moving in `direction` (1 or -1). The weights
-// fall linearly with the distance from `first`.
-WeightedWindow WeighWindow(const std::vector<double>& values, int first, int direction, int count) {
-  const double total_weight = count * (count + 1) / 2.0;
-  double mean = 0;
-  for (int i = 0; i < count; ++i)
-    mean += values[first + direction * i] * (count - i) / total_weight;
-  double squares = 0;
-  for (int i = 0; i < count; ++i) squares += std::pow(values[first + direction * i] - mean, 2);
-  return {.mean = mean, .variance_of_mean = squares / (count - 1) / count};
-}
-
-// For each night, computes Welch's t between the 12 nights that start there and the 12 to 24 nights
-// before. A night is a regression if its t is above 7 and a local maximum, and the slowdown is at
-// least 2%. The alert comes when the last of the 12 nights is available.
-std::vector<int> PerfherderAlerts(const Year& year) {
-  constexpr int kNightsAfter = 12;
-  constexpr int kMinNightsBefore = 12;
-  constexpr int kMaxNightsBefore = 24;
-  constexpr double kMinT = 7;
-  constexpr double kMinRatio = 1.02;
-  const std::span values(year.values);
-  std::vector<double> t(kNights), ratios(kNights);
-  int nights_since_change = kMinNightsBefore;
-  for (int night = kMinNightsBefore; night + kNightsAfter <= kNights; ++night) {
-    const int nights_before = std::clamp(nights_since_change, kMinNightsBefore, kMaxNightsBefore);
-    const WeightedWindow before = WeighWindow(year.values, night - 1, -1, nights_before);
-    const WeightedWindow after = WeighWindow(year.values, night, 1, kNightsAfter);
-    t[night] = std::abs(after.mean - before.mean) /
-               std::sqrt(before.variance_of_mean + after.variance_of_mean);
-    ratios[night] = Mean(values.subspan(night, kNightsAfter)) /
-                    Mean(values.subspan(night - nights_before, nights_before));
-    nights_since_change = t[night] > kMinT ? 0 : nights_since_change + 1;
-  }
-  std::vector<int> alerts;
-  for (int night = kWarmUpNights; night + kNightsAfter < kNights; ++night) {
-    const bool is_peak = t[night] >= t[night - 1] && t[night] >= t[night + 1];
-    if (t[night] > kMinT && is_peak && ratios[night] >= kMinRatio)
-      alerts.push_back(night + kNightsAfter - 1);
   }
   return alerts;
 }
@@ -230,7 +167,58 @@ struct Score {
   }
 };
 
+void ScoreSteadySeries(int seeds) {
+  constexpr int kSeries = 1000;
+  constexpr int kImports = 30;
+  std::size_t raised = 0;
+  for (int seed = 1; seed <= seeds; ++seed) {
+    std::mt19937 random(seed);
+    std::lognormal_distribution<double> noise(0, 0.01);
+    std::vector<std::vector<double>> series(kSeries, std::vector<double>(kImports));
+    for (std::vector<double>& values : series)
+      std::ranges::generate(values, [&] { return noise(random); });
+    raised += ImportInTurn(series).ever_raised.size();
+  }
+  fmt::print("{} raised in {} of {} series and {} imports\n", Count(raised, "regression"),
+             Count(seeds, "run"), kSeries, kImports);
+}
+
+// Alerts on one night count as one regression, as warpwatch groups them.
+void ScoreRealSeries(const std::string& path) {
+  std::map<std::string, std::map<double, double>> by_name;
+  for (const std::string& line : Split(ReadFile(path).value(), "\n")) {
+    const Strings words = Split(line, " ");
+    by_name[words.at(0)][std::stod(words.at(1))] = std::stod(words.at(2));
+  }
+  std::vector<std::vector<double>> series;
+  std::set<int> conbench, perfherder;
+  for (const auto& [name, by_time] : by_name) {
+    std::vector<double>& values = series.emplace_back();
+    for (const auto& [time, value] : by_time) values.push_back(value);
+    std::ranges::copy(ConbenchAlerts(values), std::inserter(conbench, conbench.end()));
+    std::ranges::copy(PerfherderAlerts(values), std::inserter(perfherder, perfherder.end()));
+  }
+  const ImportedInTurn found = ImportInTurn(series);
+  fmt::print("{} series of {} results; each rule's regressions, by position\n", series.size(),
+             series.at(0).size());
+  const auto print = [](const char* rule, const auto& positions) {
+    fmt::print("  {:28} {:3}: {}\n", rule, positions.size(), fmt::join(positions, " "));
+  };
+  print("warpwatch, at the end", found.standing);
+  print("warpwatch, at any time", found.ever_raised);
+  print("Conbench, when it alerts", conbench);
+  print("Perfherder, when it alerts", perfherder);
+}
+
 int Main(const Strings& arguments) {
+  if (!arguments.empty() && arguments[0] == "--steady") {
+    ScoreSteadySeries(arguments.size() > 1 ? std::stoi(arguments[1]) : 1);
+    return 0;
+  }
+  if (!arguments.empty() && arguments[0] == "--real") {
+    ScoreRealSeries(arguments.at(1));
+    return 0;
+  }
   const int series = arguments.empty() ? 1000 : std::stoi(arguments[0]);
   std::vector<std::vector<double>> recordings;
   for (const std::string& line : Split(ReadFile(SourceFile("bench/noise.txt")).value(), "\n")) {
@@ -247,8 +235,8 @@ int Main(const Strings& arguments) {
     for (int i = 0; i < series; ++i) {
       const Year year = Simulate(recordings[i % recordings.size()], processes, random);
       scores["warpwatch"].Add(year, WarpwatchAlerts(year));
-      scores["Conbench"].Add(year, ConbenchAlerts(year));
-      scores["Perfherder"].Add(year, PerfherderAlerts(year));
+      scores["Conbench"].Add(year, ConbenchAlerts(year.values));
+      scores["Perfherder"].Add(year, PerfherderAlerts(year.values));
     }
     fmt::print("{} series, {} a night, {} steps, {} drifts\n", series, Count(processes, "process"),
                scores["warpwatch"].steps, scores["warpwatch"].drifts);

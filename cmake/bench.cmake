@@ -1,5 +1,5 @@
 # The benchmarks that are programs. docs/performance.md has their commands and figures.
-foreach(name detection history load replay)
+foreach(name detection history imports load replay)
   add_executable(bench-${name} bench/${name}.cc)
   target_link_libraries(bench-${name} PRIVATE warpwatch_test_support absl::synchronization)
   target_precompile_headers(bench-${name} REUSE_FROM warpwatch_headers)

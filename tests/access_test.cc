@@ -138,6 +138,7 @@ TEST_F(Access, EveryRouteAdmitsExactlyItsRoles) {
           << path;
       continue;
     }
+    if (path == "/sign-out") continue;
     const std::string allowed = AllowedRoles(path, [&](const std::string& token) {
       return std::stoi(HttpStatusOf(
           fmt::format("-X {} -H 'Authorization: Bearer {}'", route.method, token), path));
@@ -166,6 +167,19 @@ TEST_F(Access, ALinkSignsInOnceAndRevokingItsTokenSignsOut) {
   const std::string secret = token.substr(std::string("ww_").size());
   EXPECT_EQ(rig_.Number("SELECT count(*) FROM tokens WHERE tokens::text LIKE '%" + secret + "%'"),
             0);
+}
+
+TEST_F(Access, OnlyWhoeverImportedAFileMayRemoveIt) {
+  Write("run.json", R"({"benchmarks": [{"name": "k", "real_time": 5}]})");
+  const auto import_as = [&](const std::string& name) {
+    const std::string token(Trim(Warpwatch({"token", "create", name, "--role", "submitter"}).out));
+    return "WARPWATCH_TOKEN=" + token +
+           " warpwatch import run.json --suite s --gpu H100 --date 2026-03-01";
+  };
+  const std::string by_ada = import_as("ada");
+  ASSERT_EQ(Shell(by_ada).status, 0);
+  EXPECT_THAT(Shell(import_as("bob") + " --remove").err, HasSubstr("belongs to ada"));
+  EXPECT_THAT(Shell(by_ada + " --remove").out, HasSubstr("Removed 1 result"));
 }
 
 TEST_F(Access, AWorkerReachesOnlyItsOwnTaskAndAPersonCancelsOnlyTheirOwnJob) {

@@ -151,7 +151,8 @@ TEST(Accounting, EachKernelIsComparedOrElseCountedOnceInEveryHeadline) {
     RC_ASSERT(distinct == expected);
 
     const std::string headline = HeadlineOf(report.comparisons());
-    const bool counts_the_whole = comparison.kernels().empty() || IsWorseOnlyAsAWhole(comparison);
+    const bool counts_the_whole = comparison.kernels().empty() || IsWorseOnlyAsAWhole(comparison) ||
+                                  IsBrokenWithoutVerdict(comparison);
     RC_ASSERT(KernelsInHeadline(headline) == std::ssize(counted) + (counts_the_whole ? 1 : 0));
     RC_ASSERT(OnOneLine(RenderComparisons(report.comparisons(), {}))
                   .starts_with(" Summary: " + headline));

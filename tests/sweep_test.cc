@@ -281,7 +281,7 @@ TEST_F(Sweep, ARepositoryIsFetchedEachNightAndACommitThatBreaksItIsNamed) {
           .out.substr(0, 10);
   NextNight();
   EXPECT_THAT(Headline(Regressions().regressions(0)),
-              AllOf(HasSubstr("a is broken; source"), HasSubstr(hash)));
+              AllOf(HasSubstr("a is broken for sm_90; source"), HasSubstr(hash)));
   Shell("cd r && git checkout -q HEAD~ a.cu && " + commit);
   EXPECT_THAT(NextNight().fixed_regressions(), ElementsAre(1));
   Shell("cd r && ln -s /usr/share/zoneinfo out && " + commit);

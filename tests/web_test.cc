@@ -67,10 +67,10 @@ TEST_F(Web, TheMatrixClaimsOnlyWhatItComparedAndANoteKeepsTheState) {
   Write("run.json", R"({"benchmarks": [{"name": "renamed", "real_time": 10000}]})");
   Warpwatch({"import", "run.json", "--suite", "noisy", "--benchmark", "a", "--gpu", "H100",
              "--toolkit", "12.8", "--date", "2026-03-03"});
-  EXPECT_THAT(Shell(curl + "/matrix?suite=noisy").out,
-              AllOf(HasSubstr(">undecided<"), HasSubstr(">not compared<"),
-                    testing::Not(HasSubstr("nothing worse")),
-                    HasSubstr("1 inconclusive, 1 benchmark not compared")));
+  EXPECT_THAT(
+      Shell(curl + "/matrix?suite=noisy").out,
+      AllOf(HasSubstr(">undecided<"), HasSubstr(">not compared<"),
+            testing::Not(HasSubstr("nothing worse")), HasSubstr("1 benchmark not compared")));
 
   for (int day = 1; day <= 6; ++day) import("s", "a", "12.4", day, day < 4 ? 10000 : 12000);
   Warpwatch({"triage", "1", "ignored"});

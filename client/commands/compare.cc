@@ -9,6 +9,7 @@
 #include "lib/report/table.h"
 #include "lib/report/terminal.h"
 
+#include "lib/report/cells.h"
 #include "lib/schedule/moment.h"
 #include "warpwatch/v1/history_service.pb.h"
 
@@ -22,6 +23,8 @@ class HistoryComparison {
     v1::CompareHistoryRequest request;
     request.set_suite(ValidText(suite_));
     request.set_gpu(ValidText(gpu_));
+    request.set_driver(ValidText(driver_));
+    request.set_sweep(ValidText(sweep_));
     ASSIGN_OR_RETURN(*request.mutable_base(), ParseMoment(from_));
     ASSIGN_OR_RETURN(*request.mutable_candidate(), ParseMoment(to_));
     ASSIGN_OR_RETURN(auto compared, invocation.Call(request));
@@ -33,11 +36,11 @@ class HistoryComparison {
     const TerminalOptions options{.coloured = coloured, .all = all_, .with_headline = false};
     // substr drops the blank line that precedes the first comparison.
     std::string text = RenderComparisons(report.comparisons(), options).substr(1) + "\n";
-    Table totals({"BENCHMARK", "GPU", ">TOTAL GPU TIME"});
+    Table totals({"BENCHMARK", "CANDIDATE", "GPU", ">TOTAL GPU TIME"});
     for (const v1::Comparison& comparison : report.comparisons()) {
       if (comparison.gpu_time().has_ratio())
-        totals.Add({comparison.benchmark(), comparison.gpu(),
-                    fmt::format("{:+.1f}%", 100 * (comparison.gpu_time().ratio() - 1))});
+        totals.Add({comparison.benchmark(), comparison.candidate().label(), comparison.gpu(),
+                    SignedChange(comparison.gpu_time().ratio())});
     }
     if (const std::string table = totals.Render(coloured); !table.empty()) text += table + "\n";
     for (const std::string& note : report.notes()) text += Wrap(note, 0);
@@ -51,11 +54,13 @@ class HistoryComparison {
  protected:
   void DeclareFilters(Options& options) {
     options.Add("--gpu", "TEXT", gpu_, "Only GPU models whose name contains TEXT");
+    options.Add("--driver", "VERSION", driver_, "Only results with this driver");
+    options.Add("--sweep", "NAME", sweep_, "Only this sweep's results");
     options.Add("--kernel", "TEXT", kernel_, "Only kernels whose name contains TEXT");
     options.Add("--all", all_, "List every kernel, including unchanged ones");
   }
 
-  std::string suite_, from_, to_, gpu_, kernel_;
+  std::string suite_, from_, to_, gpu_, driver_, sweep_, kernel_;
   bool all_ = false;
 };
 

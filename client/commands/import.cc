@@ -57,6 +57,46 @@ absl::Status ApplyGpuOption(const std::string& path, const std::string& gpu,
   return absl::OkStatus();
 }
 
+// The parsed results are digested rather than the file, so that a reformatted file is still a
+// duplicate. Release 0.1.0 left out failures, and must have given the file the same digest.
+std::string DigestOf(const v1::Reading& reading) {
+  v1::Reading timed = reading;
+  timed.clear_rows();
+  for (const v1::NamedFigures& row : reading.rows()) {
+    if (row.figures().broken().empty()) *timed.add_rows() = row;
+  }
+  return Digest((timed.rows().empty() ? reading : timed).SerializeAsString());
+}
+
+// A failure belongs in the series that the benchmark has when it works.
+Statistic UsualStatistic(const ResultFile& file) {
+  for (const auto& [name, row] : file.rows) {
+    if (!row.seconds.empty()) return row.seconds.begin()->first;
+  }
+  return file.tool == BenchmarkTool::kNvbench ? Statistic::kGpuMedian : Statistic::kRealTime;
+}
+
+void TellOfGaps(const std::string& path, const ResultFile& file) {
+  constexpr std::size_t kMaxNamedReasons = 3;
+  std::map<std::string, Strings> names_by_gap;
+  for (const auto& [name, row] : file.rows) {
+    if (row.seconds.empty() && !row.failed) names_by_gap[row.gap].push_back(name);
+  }
+  std::size_t reasons = 0;
+  std::size_t unnamed = 0;
+  for (const auto& [gap, names] : names_by_gap) {
+    if (++reasons > kMaxNamedReasons) {
+      unnamed += names.size();
+    } else if (names.size() == 1) {
+      Tell("{}: {} is left out, since {}.", path, names[0], gap);
+    } else {
+      Tell("{}: {} is left out, since {}. So are {} more.", path, names[0], gap, names.size() - 1);
+    }
+  }
+  if (unnamed > 0)
+    Tell("{}: {} more have no time for other reasons, and are left out.", path, unnamed);
+}
+
 class Import {
  public:
   void Declare(Options& options) {
@@ -110,10 +150,7 @@ class Import {
       if (request.readings_size() == before)
         return BadInput("{} has no times; nothing was imported", path);
     }
-    // Digest the parsed results rather than the file, so that a reformatted file is still a
-    // duplicate.
-    for (v1::Reading& reading : *request.mutable_readings())
-      reading.set_digest(Digest(reading.SerializeAsString()));
+    for (v1::Reading& reading : *request.mutable_readings()) reading.set_digest(DigestOf(reading));
     ASSIGN_OR_RETURN(const auto done, invocation.Call(request));
     std::string text;
     if (done.changed() > 0) {
@@ -160,21 +197,24 @@ class Import {
     v1::Track& track = *reading.mutable_entry()->mutable_track();
     track.set_gpu(file.gpu);
     if (track.gpu().empty()) return BadInput("{} does not name its GPU; give --gpu", path);
+    TellOfGaps(path, file);
     for (const auto& [name, row] : file.rows) {
-      if (row.seconds.empty()) {
-        Tell("{}: {} is left out, since {}.", path, name, row.gap);
-        continue;
-      }
+      if (row.seconds.empty() && !row.failed) continue;
       const std::string& first = programs.emplace(name, file.program).first->second;
       if (first != file.program)
         return BadInput(
             "{} and {} both have a benchmark {}; import each with a --benchmark of its own", first,
             file.program, name);
-      const auto& [statistic, seconds] = *row.seconds.begin();
       v1::NamedFigures& named = *reading.add_rows();
       named.set_name(name);
-      named.set_method(MethodOf(statistic));
       named.set_unit("s");
+      if (row.seconds.empty()) {
+        named.set_method(MethodOf(UsualStatistic(file)));
+        named.mutable_figures()->set_broken(row.gap);
+        continue;
+      }
+      const auto& [statistic, seconds] = *row.seconds.begin();
+      named.set_method(MethodOf(statistic));
       named.mutable_figures()->set_value(Median(seconds));
       if (seconds.size() > 2) {
         const double standard_error =

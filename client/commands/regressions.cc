@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "client/commands/command.h"
+#include "client/console/console.h"
 #include "lib/files/locations.h"
 #include "lib/report/csv.h"
 #include "lib/report/regressions.h"
@@ -125,8 +126,9 @@ class Triage {
       request.set_state(state);
     }
     ASSIGN_OR_RETURN(const auto done, invocation.Call(request));
-    invocation.Print(done, fmt::format("Regression {} is {}.\n", number_,
-                                       StateWords(done.regression().state())));
+    if (!done.warning().empty()) Tell("{}", done.warning());
+    invocation.Print(done,
+                     fmt::format("Regression {} is {}.\n", number_, StateWords(done.regression())));
     return 0;
   }
 

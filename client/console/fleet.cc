@@ -32,7 +32,8 @@ std::string ShortCompilerName(const std::string& name) { return name.substr(0, n
 }  // namespace
 
 std::string RenderWorkers(const google::protobuf::RepeatedPtrField<v1::Worker>& workers) {
-  if (workers.empty()) return "No workers; start one with `warpwatch-worker --server ADDRESS`.\n";
+  if (workers.empty())
+    return "No workers; start one with `WARPWATCH_TOKEN=ww_… warpwatch-worker --server ADDRESS`.\n";
   Table table({"WORKER", "STATE", "GPUS", "DRIVER", ">BUILD SLOTS", "SYSTEM"});
   for (const v1::Worker& worker : workers) {
     const v1::Inventory& inventory = worker.inventory();

@@ -15,6 +15,8 @@ absl::StatusOr<v1::GetInvestigationResponse> Investigate(
     started = farm.Call(request);
   }
   RETURN_IF_ERROR(started);
+  Tell("Investigation {}{}{}", started->investigation(), started->url().empty() ? "" : ": ",
+       started->url());
   v1::GetInvestigationRequest query;
   query.set_investigation(started->investigation());
   // Another `tune` would submit another job.

@@ -18,6 +18,8 @@ namespace {
 constexpr double kSingleProcessError = 0.005;
 constexpr double kBetweenRunsError = 0.002;
 constexpr double kStandardErrorsInMargin = 3;
+// As in a job, a time is the same if its 90% interval lies within the threshold.
+constexpr double kStandardErrorsIn90Percent = 1.645;
 
 double StandardErrorOf(const StoredFigures& figures) {
   return std::isnan(figures.error) ? kSingleProcessError : figures.error;
@@ -55,8 +57,9 @@ v1::KernelComparison ResourceRow(const StoredFigures& before, const StoredFigure
 
 v1::Side StoredSide(const ResultTable& table) {
   const v1::Entry& entry = table.entries[0];
-  const bool timed = std::ranges::any_of(
-      table.columns, [](const SeriesColumn& column) { return column.cells[0].value > 0; });
+  const bool timed = std::ranges::any_of(table.columns, [](const SeriesColumn& column) {
+    return column.cells[0].value > 0 || column.cells[0].broken != nullptr;
+  });
   v1::Side side;
   side.set_toolkit(entry.toolkit());
   side.set_driver(entry.driver());
@@ -102,7 +105,7 @@ auto MatchSeries(const ResultTable& base, const ResultTable& candidate) {
   std::map<std::pair<std::string, std::string>, MatchedSeries> matched;
   const auto add = [&](const ResultTable& table, StoredFigures MatchedSeries::* side) {
     for (const SeriesColumn& column : table.columns) {
-      if (!column.cells[0].present()) continue;
+      if (!column.cells[0].present() && column.cells[0].broken == nullptr) continue;
       MatchedSeries& series = matched[{column.series.name(), column.series.method()}];
       series.column = &column;
       series.*side = column.cells[0];
@@ -133,6 +136,10 @@ v1::KernelComparison StoredRow(const MatchedSeries& series) {
     if (series.after.present()) metric.set_candidate(series.after.value);
   }
   row.set_name(series.column->series.name());
+  if (series.before.broken != nullptr)
+    AddFinding(row, FindingKind::kBroken, "in the base, {}", *series.before.broken);
+  if (series.after.broken != nullptr)
+    AddFinding(row, FindingKind::kBroken, "{}", *series.after.broken);
   if (!series.base_name.empty()) SetBaseName(series.base_name, row);
   return row;
 }
@@ -142,17 +149,18 @@ v1::KernelComparison StoredRow(const MatchedSeries& series) {
 StoredVerdict JudgeStored(const v1::Entry& base, const StoredFigures& before,
                           const v1::Entry& candidate, const StoredFigures& after,
                           bool higher_is_better) {
-  if (!candidate.broken().empty()) return {v1::VERDICT_BROKEN};
-  if (!base.broken().empty() || (!before.present() && !after.present())) return {};
+  if (!WhyBroken(candidate, after).empty()) return {v1::VERDICT_BROKEN};
+  if (!WhyBroken(base, before).empty() || (!before.present() && !after.present())) return {};
   if (!AreBothTimed(before, after)) return {CompileOnlyVerdict(ResourceRow(before, after))};
   const bool same_run = base.job() != 0 && base.job() == candidate.job();
-  const double margin =
-      kStandardErrorsInMargin *
+  const double error =
       std::hypot(StandardErrorOf(before), StandardErrorOf(after), same_run ? 0 : kBetweenRunsError);
+  const double margin = kStandardErrorsInMargin * error;
   const double growth = std::log(static_cast<double>(after.value) / before.value);
   const double change = higher_is_better ? -growth : growth;
   const double limit = std::log1p(candidate.track().threshold());
-  return {VerdictOf(AnswerFor(change, margin, margin, limit)), std::exp(change), margin};
+  return {VerdictOf(AnswerFor(change, kStandardErrorsIn90Percent * error, margin, limit)),
+          std::exp(change), margin};
 }
 
 v1::Comparison CompareStored(const ResultTable& base, const ResultTable& candidate) {
@@ -166,7 +174,10 @@ v1::Comparison CompareStored(const ResultTable& base, const ResultTable& candida
   *comparison.mutable_candidate() = StoredSide(candidate);
   if (comparison.base().state() != v1::SIDE_STATE_COMPILED) comparison.set_gpu(to.track().gpu());
   comparison.set_unpaired(to.job() == 0 || from.job() != to.job());
-  const Differences changes = ChangesBetween(from, to);
+  Differences changes = ChangesBetween(from, to);
+  // A sweep's lanes are named after what they differ in.
+  if (to.job() == 0)
+    AddDifference(kLaneDifference, from.track().lane(), to.track().lane(), changes);
   comparison.mutable_differences()->Assign(changes.begin(), changes.end());
   if (from.track().gpu() != to.track().gpu())
     AddFinding(comparison, FindingKind::kUnpaired, "the base ran on {}", from.track().gpu());

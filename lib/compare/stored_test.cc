@@ -19,6 +19,14 @@ TEST(StoredVerdicts, AChangeMustPassBothTheThresholdAndItsMargin) {
   EXPECT_EQ(StoredVerdictOf(quiet, {.value = 102, .error = 0.01}), v1::VERDICT_INCONCLUSIVE);
 }
 
+TEST(StoredVerdicts, EqualImportsAreTheSameOnlyWithRepetitions) {
+  const auto entry = Proto<v1::Entry>("track { threshold: 0.01 }");
+  const StoredFigures repeated{.value = 100, .error = 0.003};
+  EXPECT_EQ(JudgeStored(entry, repeated, entry, repeated, false).verdict, v1::VERDICT_SAME);
+  const StoredFigures single{.value = 100};
+  EXPECT_EQ(JudgeStored(entry, single, entry, single, false).verdict, v1::VERDICT_INCONCLUSIVE);
+}
+
 TEST(StoredVerdicts, WithoutTimesTheResourcesDecide) {
   const StoredFigures before{
       .registers = 32, .stack_bytes = 0, .spill_store_bytes = 0, .occupancy = 1};

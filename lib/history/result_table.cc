@@ -22,7 +22,16 @@ v1::Figures StoredFigures::ToFigures() const {
   if (!std::isnan(stack_bytes)) figures.set_stack_bytes(std::lround(stack_bytes));
   if (!std::isnan(spill_store_bytes)) figures.set_spill_store_bytes(std::lround(spill_store_bytes));
   if (!std::isnan(occupancy)) figures.set_occupancy(ShortestDecimal(occupancy));
+  if (broken != nullptr) figures.set_broken(*broken);
   return figures;
+}
+
+const std::string& WhyBroken(const v1::Entry& entry, const StoredFigures& result) {
+  return result.broken != nullptr ? *result.broken : entry.broken();
+}
+
+const std::string& WhyBroken(const v1::Point& point) {
+  return point.figures().broken().empty() ? point.entry().broken() : point.figures().broken();
 }
 
 const v1::TimeSeries& SeriesColumn::SeriesAt(std::size_t entry) const {

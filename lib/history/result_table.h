@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cmath>
+#include <memory>
+#include <string>
 #include <vector>
 
 #include "lib/history/series_kind.h"
@@ -18,6 +20,8 @@ struct StoredFigures {
   float stack_bytes = NAN;
   float spill_store_bytes = NAN;
   float occupancy = NAN;
+  // Null unless this one benchmark of an imported file failed.
+  std::shared_ptr<const std::string> broken;
 
   bool present() const {
     return !std::isnan(value) || !std::isnan(registers) || !std::isnan(stack_bytes) ||
@@ -27,6 +31,10 @@ struct StoredFigures {
   double launches_or_one() const { return std::isnan(launches) ? 1 : launches; }
   v1::Figures ToFigures() const;
 };
+
+// Why the result is missing, if its entry or its own benchmark failed. Otherwise it is empty.
+const std::string& WhyBroken(const v1::Entry& entry, const StoredFigures& result);
+const std::string& WhyBroken(const v1::Point& point);
 
 struct SeriesColumn {
   // Its track and points are not filled in.

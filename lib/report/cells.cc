@@ -85,6 +85,13 @@ std::string SecondsCell(const Pair& seconds) {
   return fmt::format("{} → {}", from, to);
 }
 
+Pair LaunchesOf(const v1::Timing& timing) {
+  Pair launches;
+  if (timing.has_base_launches()) launches.base = timing.base_launches();
+  if (timing.has_candidate_launches()) launches.candidate = timing.candidate_launches();
+  return launches;
+}
+
 std::string SignedChange(double ratio) {
   if (ratio >= kRatioShownAsFactor) return UnsignedChange(ratio);
   return fmt::format("{:+.1f}%", RoundedPercent(ratio));
@@ -118,6 +125,10 @@ std::string MetricChangeCell(const v1::KernelComparison& row) {
   if (!row.has_ratio()) return "";
   const auto [ratio, low, high] = ValueRatioOf(row);
   return ChangeCell(ratio, low, high);
+}
+
+std::string ValueChange(const v1::KernelComparison& row) {
+  return SignedChange(ValueRatioOf(row).ratio);
 }
 
 std::string ShortChangeCell(const v1::KernelComparison& row) {

@@ -55,6 +55,9 @@ Pair SecondsPerLaunch(const Timed& timed) {
   return pair;
 }
 
+// The launches of each side that has any.
+Pair LaunchesOf(const v1::Timing& timing);
+
 // "+3.7%" and "3.7%", or "7.02×" for a large change.
 std::string SignedChange(double ratio);
 std::string UnsignedChange(double ratio);
@@ -69,6 +72,8 @@ std::string ChangeCell(const Timed& timed) {
 // A metric's values with their unit, and the change in the value itself, whichever way is better.
 std::string MetricCell(const v1::MetricComparison& metric);
 std::string MetricChangeCell(const v1::KernelComparison& row);
+// The same with no margin. The row must have a ratio.
+std::string ValueChange(const v1::KernelComparison& row);
 // Like MetricChangeCell, but an unknown margin is left out. The row must have a ratio.
 std::string ShortChangeCell(const v1::KernelComparison& row);
 

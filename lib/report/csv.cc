@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "lib/compare/verdict.h"
+#include "lib/history/result_table.h"
 #include "lib/report/cells.h"
 #include "lib/report/digest.h"
 #include "lib/report/headline.h"
@@ -149,16 +150,19 @@ std::string ToCsv(const v1::GetHistoryResponse& history) {
           .Number(figures.stack_bytes(), figures.has_stack_bytes());
       csv.Number(figures.spill_store_bytes(), figures.has_spill_store_bytes())
           .Number(figures.occupancy(), figures.has_occupancy());
-      csv.Text(entry.broken()).Number(static_cast<double>(entry.job()), entry.job() != 0).EndRow();
+      csv.Text(WhyBroken(point))
+          .Number(static_cast<double>(entry.job()), entry.job() != 0)
+          .EndRow();
     }
   }
   return csv.text();
 }
 
 std::string ToCsv(const v1::ListRegressionsResponse& list) {
-  Csv csv({"regression", "suite", "state", "first_seen", "confirmed", "changed", "benchmark",
-           "kernel", "gpu", "lane", "measure", "before", "after", "ratio", "seconds_lost",
-           "recovered", "explanation", "note"});
+  Csv csv({"regression", "suite",  "state",        "first_seen", "confirmed",   "changed",
+           "benchmark",  "kernel", "gpu",          "lane",       "measure",     "before",
+           "after",      "ratio",  "seconds_lost", "recovered",  "explanation", "note",
+           "closure",    "sweep",  "arch"});
   for (const v1::Regression& regression : list.regressions()) {
     const std::string note =
         regression.events().empty() ? "" : regression.events().rbegin()->note();
@@ -181,9 +185,10 @@ std::string ToCsv(const v1::ListRegressionsResponse& list) {
           .Number(kernel.after())
           .Number(kernel.ratio(), kernel.has_ratio())
           .Number(kernel.seconds_lost());
-      csv.Text(fmt::to_string(kernel.recovered()))
-          .Text(regression.explanation())
-          .Text(note)
+      csv.Text(fmt::to_string(kernel.recovered())).Text(regression.explanation()).Text(note);
+      csv.Text(ClosureWords(regression.closure()))
+          .Text(kernel.sweep())
+          .Text(kernel.arch())
           .EndRow();
     }
   }

@@ -25,6 +25,39 @@ bool IsWorseOnlyAsAWhole(const v1::Comparison& comparison) {
                             &v1::KernelComparison::verdict) == 0;
 }
 
+bool IsBrokenWithoutVerdict(const v1::Comparison& comparison) {
+  return comparison.base().state() == v1::SIDE_STATE_BROKEN &&
+         comparison.verdict() != v1::VERDICT_BROKEN &&
+         !HasFinding(comparison, FindingKind::kKnownFault);
+}
+
+v1::Verdict ShownVerdict(const v1::Comparison& comparison) {
+  return IsBrokenWithoutVerdict(comparison) ? v1::VERDICT_BROKEN : comparison.verdict();
+}
+
+std::string MethodWords(const v1::KernelComparison& row) {
+  if (row.method() == v1::METHOD_LAUNCH) return "replay";
+  return row.method() == v1::METHOD_PROCESS ? "whole runs" : "";
+}
+
+std::string OutputWords(const v1::KernelComparison& row) {
+  if (!row.has_output()) return "";
+  const v1::OutputComparison& output = row.output();
+  switch (output.state()) {
+    case v1::OUTPUT_STATE_WRONG:
+      if (output.base_wrong() && output.candidate_wrong()) return "wrong on both sides";
+      return output.candidate_wrong() ? "wrong" : "wrong in the base";
+    case v1::OUTPUT_STATE_DIFFERENT:
+      return "different";
+    case v1::OUTPUT_STATE_UNREPEATABLE:
+      return "not repeatable";
+    case v1::OUTPUT_STATE_ROUNDING:
+      return "within rounding";
+    default:
+      return "identical";
+  }
+}
+
 Strings RemarksOn(const v1::Comparison& comparison) {
   Strings remarks;
   for (const v1::Side* side : {&comparison.base(), &comparison.candidate()}) {

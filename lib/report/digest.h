@@ -12,6 +12,17 @@ std::string TitleOf(const v1::Comparison& comparison);
 // Whether the comparison got worse in a way that none of its rows shows.
 bool IsWorseOnlyAsAWhole(const v1::Comparison& comparison);
 
+// Whether a side is broken although the verdict is not, as when only the base is, or there is no
+// candidate. A known fault does not count.
+bool IsBrokenWithoutVerdict(const v1::Comparison& comparison);
+// The comparison's verdict, or broken in that case.
+v1::Verdict ShownVerdict(const v1::Comparison& comparison);
+
+// "replay" or "whole runs"; empty if the row was not timed.
+std::string MethodWords(const v1::KernelComparison& row);
+// "identical", "wrong" and so on; empty if the row's outputs were not compared.
+std::string OutputWords(const v1::KernelComparison& row);
+
 // The reason why a side was not compared, and the findings that concern the whole comparison.
 Strings RemarksOn(const v1::Comparison& comparison);
 

@@ -28,13 +28,6 @@ std::string Percent(double fraction) {
   return fmt::format("{:.0f}%", std::round(100 * fraction) + 0.0);
 }
 
-const char* MarkOf(const v1::Trial& trial, const v1::Explanation& explanation) {
-  if (trial.label() == explanation.last_good()) return "last good";
-  if (trial.label() == explanation.first_bad()) return "first bad";
-  if (trial.label() == explanation.good_again()) return "good again";
-  return trial.has_harm() ? "" : "skipped";
-}
-
 std::string TrialTable(const std::string& heading,
                        const google::protobuf::RepeatedPtrField<v1::Trial>& trials,
                        const v1::Explanation& explanation, bool coloured) {
@@ -49,13 +42,6 @@ std::string TrialTable(const std::string& heading,
     table.Add({"  " + trial.label(), result, MarkOf(trial, explanation)}, notes);
   }
   return table.Render(coloured);
-}
-
-std::string StageShares(const v1::Explanation& explanation) {
-  Strings parts;
-  for (const v1::StageShare& share : explanation.shares())
-    parts.push_back(StageWords(share.stage()) + " " + Percent(share.share()));
-  return parts.size() < 2 ? "" : Wrap(fmt::format("Shares: {}", fmt::join(parts, ", ")), 2);
 }
 
 // These follow from the benchmark and from whether it was run, and not from the workaround.
@@ -94,11 +80,7 @@ std::string WorkaroundTable(const v1::Explanation& explanation, bool coloured) {
   }
   std::string text = table.Render(coloured);
   if (!explanation.other_settings().empty()) text += Wrap(explanation.other_settings(), 2);
-  if (!explanation.same_code_cures().empty()) {
-    text += Wrap(fmt::format("Skipped because they give no new machine code: {}",
-                             fmt::join(explanation.same_code_cures(), ", ")),
-                 2);
-  }
+  text += Wrap(SkippedWorkarounds(explanation), 2);
   return text;
 }
 
@@ -143,6 +125,26 @@ std::string WorkaroundWords(const v1::Workaround& workaround) {
   return workaround.label();
 }
 
+const char* MarkOf(const v1::Trial& trial, const v1::Explanation& explanation) {
+  if (trial.label() == explanation.last_good()) return "last good";
+  if (trial.label() == explanation.first_bad()) return "first bad";
+  if (trial.label() == explanation.good_again()) return "good again";
+  return trial.has_harm() ? "" : "skipped";
+}
+
+std::string DescribeShares(const v1::Explanation& explanation) {
+  Strings parts;
+  for (const v1::StageShare& share : explanation.shares())
+    parts.push_back(StageWords(share.stage()) + " " + Percent(share.share()));
+  return parts.size() < 2 ? "" : fmt::format("Shares: {}", fmt::join(parts, ", "));
+}
+
+std::string SkippedWorkarounds(const v1::Explanation& explanation) {
+  if (explanation.same_code_cures().empty()) return "";
+  return fmt::format("Skipped because they give no new machine code: {}",
+                     fmt::join(explanation.same_code_cures(), ", "));
+}
+
 std::string PatchOf(const v1::Explanation& explanation) {
   for (const v1::Workaround& workaround : explanation.workarounds()) {
     if (!workaround.patch().empty()) return workaround.patch();
@@ -166,7 +168,7 @@ std::string RenderExplanation(const v1::Explanation& explanation, bool coloured)
         with_lines ? "" : RenderDifferingInstructions(explanation.differing(), coloured),
         TrialTable("VERSION", explanation.trials(), explanation, coloured),
         TrialTable("COMBINATION", explanation.crossings(), explanation, coloured) +
-            StageShares(explanation),
+            Wrap(DescribeShares(explanation), 2),
         WorkaroundTable(explanation, coloured), Printable(PatchOf(explanation))}) {
     if (!part.empty()) text += "\n" + part;
   }

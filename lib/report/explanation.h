@@ -15,6 +15,12 @@ std::string StateWords(v1::WorkaroundState state);
 // Its label, and whether it is for the one kernel.
 std::string WorkaroundWords(const v1::Workaround& workaround);
 
+// "last good", "first bad", "good again", "skipped", or nothing.
+const char* MarkOf(const v1::Trial& trial, const v1::Explanation& explanation);
+// A line each, or nothing if there is nothing to say.
+std::string DescribeShares(const v1::Explanation& explanation);
+std::string SkippedWorkarounds(const v1::Explanation& explanation);
+
 // The patch of the best workaround that has one, or empty.
 std::string PatchOf(const v1::Explanation& explanation);
 

@@ -49,8 +49,11 @@ std::string CountVerdicts(const ComparisonList& comparisons) {
     ++counts[{Rank(verdict), words + remark}];
   };
   for (const v1::Comparison& comparison : comparisons) {
-    if (comparison.kernels().empty() || IsWorseOnlyAsAWhole(comparison))
+    if (IsBrokenWithoutVerdict(comparison)) {
+      count(v1::VERDICT_BROKEN, comparison.has_candidate() ? " in the base" : "");
+    } else if (comparison.kernels().empty() || IsWorseOnlyAsAWhole(comparison)) {
       count(comparison.verdict());
+    }
     const std::set<std::string> uncompared = UncomparedKernels(comparison);
     for (const v1::KernelComparison& row : comparison.kernels()) {
       const bool was_compared = !WhyNotCompared(comparison, row).has_value();
@@ -83,29 +86,13 @@ std::string CountUncomparedKernels(const ComparisonList& comparisons) {
   return parts.empty() ? "" : fmt::format("not compared: {}", fmt::join(parts, ", "));
 }
 
-const char* OutputWords(const v1::OutputComparison& output) {
-  switch (output.state()) {
-    case v1::OUTPUT_STATE_WRONG:
-      if (output.base_wrong() && output.candidate_wrong()) return "wrong on both sides";
-      return output.candidate_wrong() ? "wrong" : "wrong in the base";
-    case v1::OUTPUT_STATE_DIFFERENT:
-      return "different";
-    case v1::OUTPUT_STATE_UNREPEATABLE:
-      return "not repeatable";
-    case v1::OUTPUT_STATE_ROUNDING:
-      return "within rounding";
-    default:
-      return "identical";
-  }
-}
-
 // "outputs: 1 wrong, 12 identical, 2 not compared", or nothing if none was to be compared.
 std::string CountOutputs(const ComparisonList& comparisons) {
   // The worst state comes first.
   std::map<std::pair<v1::OutputState, std::string>, int, std::greater<>> counts;
   for (const v1::Comparison& comparison : comparisons) {
     for (const v1::KernelComparison& row : comparison.kernels()) {
-      if (row.has_output()) ++counts[{row.output().state(), OutputWords(row.output())}];
+      if (row.has_output()) ++counts[{row.output().state(), OutputWords(row)}];
     }
     for (const v1::Uncompared& group : comparison.outputs_uncompared())
       counts[{v1::OUTPUT_STATE_UNSPECIFIED, "not compared"}] += group.kernels_size();

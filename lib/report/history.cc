@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "lib/codegen/kernel_name.h"
+#include "lib/history/result_table.h"
 #include "lib/report/cells.h"
 #include "lib/report/digest.h"
 #include "lib/report/regressions.h"
@@ -76,8 +77,8 @@ Strings ChangesAt(const v1::TimeSeries& series, int i) {
   if (i == 0) return parts;
   const v1::Figures& now = point.figures();
   const v1::Figures& before = series.points(i - 1).figures();
-  if (!point.entry().broken().empty() && series.points(i - 1).entry().broken().empty())
-    parts.push_back("broken: " + point.entry().broken());
+  if (!WhyBroken(point).empty() && WhyBroken(series.points(i - 1)).empty())
+    parts.push_back("broken: " + WhyBroken(point));
   if (!now.has_registers() || !before.has_registers()) return parts;
   if (now.registers() != before.registers())
     parts.push_back(fmt::format("registers {} → {}", before.registers(), now.registers()));
@@ -149,10 +150,8 @@ std::string ChartDates(const v1::TimeSeries& series, int width) {
 
 std::string PlaceOf(const v1::Track& track) {
   const std::string target = track.gpu().empty() ? "for " + track.arch() : "on " + track.gpu();
-  std::string text = fmt::format("{} {}, lane {}", track.benchmark(), target, track.lane());
-  if (!track.sweep().empty() && track.sweep() != track.suite())
-    text += " of sweep " + track.sweep();
-  return text;
+  return fmt::format("{} {}, lane {}", track.benchmark(), target,
+                     LaneWords(track.lane(), track.sweep(), track.suite()));
 }
 
 std::string DrawSeries(const v1::TimeSeries& series, bool coloured) {
@@ -165,7 +164,7 @@ std::string DrawSeries(const v1::TimeSeries& series, bool coloured) {
   std::vector<int> changed;
   for (int i = 0; i < count; ++i) {
     if (!std::isnan(plot.values[i])) grid[plot.RowOf(plot.values[i], kChartRows)][column(i)] = "•";
-    if (!series.points(i).entry().broken().empty())
+    if (!WhyBroken(series.points(i)).empty())
       grid[kChartRows - 1][column(i)] = Paint("×", Colour::kRed, coloured);
     if (!ChangesAt(series, i).empty()) changed.push_back(i);
   }
@@ -201,7 +200,7 @@ std::string ListSeries(const google::protobuf::RepeatedPtrField<v1::TimeSeries>&
   for (const v1::TimeSeries& series : all) {
     const Plot plot(series);
     std::string newest;
-    if (!series.points().rbegin()->entry().broken().empty()) {
+    if (!WhyBroken(*series.points().rbegin()).empty()) {
       newest = "broken";
     } else if (!plot.known.empty()) {
       newest = FormatValue(plot.known.back(), plot.unit);
@@ -209,8 +208,9 @@ std::string ListSeries(const google::protobuf::RepeatedPtrField<v1::TimeSeries>&
     const std::string change =
         plot.known.size() < 2 ? "" : SignedChange(plot.known.back() / plot.known.front());
     table.Add({ShortName(series.name()), show_benchmark ? series.track().benchmark() : "",
-               show_gpu ? series.track().gpu() : "", series.track().lane(), Sparkline(plot), newest,
-               change});
+               show_gpu ? series.track().gpu() : "",
+               LaneWords(series.track().lane(), series.track().sweep(), series.track().suite()),
+               Sparkline(plot), newest, change});
   }
   return table.Render(coloured);
 }

@@ -1,5 +1,6 @@
 #include "lib/report/html_report.h"
 
+#include <re2/re2.h>
 #include <algorithm>
 
 #include "lib/codegen/kernel_name.h"
@@ -16,7 +17,6 @@ namespace {
 
 constexpr int kHtmlContextLines = 3;
 constexpr int kMaxDiffRows = 1500;
-constexpr std::size_t kMaxLinkWidth = 90;
 
 Html HtmlSection(const v1::Comparison& comparison, const RowAddress& address, int max_rows,
                  bool always_expanded) {
@@ -34,34 +34,35 @@ Html HtmlSection(const v1::Comparison& comparison, const RowAddress& address, in
   for (const v1::Side* side : {&comparison.base(), &comparison.candidate()}) {
     if (!side->output().empty()) body += Markup(R"(<pre tabindex="0">{}</pre>)", side->output());
   }
-  HtmlTable table({"Verdict", "Kernel", ">Time or value", ">Change", ">Registers", ">Stack (B)",
-                   ">Spills (B)", ">Occupancy"});
+  HtmlTable table({"Verdict", "Kernel", ">Time or value", ">Change", "Timed by", "Output",
+                   ">Registers", ">Stack (B)", ">Spills (B)", ">Occupancy"});
   Html code;
+  const KernelLabels labels(comparison.kernels());
   int listed = 0;
   for (const v1::KernelComparison& row : comparison.kernels()) {
     if (listed >= max_rows && !IsNotable(row)) continue;
     ++listed;
     table.Add({VerdictBadge(row.verdict()),
-               Markup("{}{}", KernelLink(row.name(), address(comparison, row)),
+               Markup("{}{}", KernelLink(row.name(), address(comparison, row), labels),
                       FindingsHtml(row.findings())),
-               ValueCell(row), MetricChangeCell(row),
+               ValueCell(row), MetricChangeCell(row), MethodWords(row), OutputWords(row),
                CountCell(Figure(row, ResourceField::kRegisters)),
                CountCell(Figure(row, ResourceField::kStackBytes)),
                CountCell(Figure(row, ResourceField::kSpillStoreBytes)),
                PercentCell(Figure(row, ResourceField::kOccupancy))});
     for (const v1::CodeDiff& diff : row.code())
-      code += Markup("<h3>{}</h3>{}", KernelLink(row.name(), ""), CodeDiffHtml(diff));
+      code += Markup("<h3>{}</h3>{}", KernelLink(row.name(), "", labels), CodeDiffHtml(diff));
   }
   body += table.Render(TitleOf(comparison));
   if (listed < comparison.kernels_size())
     body += Markup(R"(<p class="quiet">… and {} more, which did not get worse.</p>)",
                    comparison.kernels_size() - listed);
+  const v1::Verdict verdict = ShownVerdict(comparison);
   const bool expanded = always_expanded || HasFinding(comparison, FindingKind::kDroppedArch) ||
-                        Rank(comparison.verdict()) <= Rank(v1::VERDICT_UNSUPPORTED) ||
+                        Rank(verdict) <= Rank(v1::VERDICT_UNSUPPORTED) ||
                         std::ranges::any_of(comparison.kernels(), IsNotable);
   return Markup(R"(<details class="card"{}><summary><h2>{}</h2> {}</summary>{}{}</details>)",
-                expanded ? " open" : "", TitleOf(comparison), VerdictBadge(comparison.verdict()),
-                body, code);
+                expanded ? " open" : "", TitleOf(comparison), VerdictBadge(verdict), body, code);
 }
 
 Html HtmlSections(const google::protobuf::RepeatedPtrField<v1::Comparison>& comparisons,
@@ -69,22 +70,14 @@ Html HtmlSections(const google::protobuf::RepeatedPtrField<v1::Comparison>& comp
   const bool one_short_section =
       comparisons.size() == 1 && comparisons[0].kernels_size() <= max_rows;
   Html sections;
-  for (const v1::Comparison& comparison : comparisons)
-    sections += HtmlSection(comparison, address, max_rows, expand_all || one_short_section);
+  std::vector<const v1::Comparison*> ordered(comparisons.pointer_begin(),
+                                             comparisons.pointer_end());
+  std::ranges::stable_partition(ordered, [](const v1::Comparison* comparison) {
+    return ShownVerdict(*comparison) == v1::VERDICT_BROKEN;
+  });
+  for (const v1::Comparison* comparison : ordered)
+    sections += HtmlSection(*comparison, address, max_rows, expand_all || one_short_section);
   return sections;
-}
-
-const char* CssClassOf(Colour colour) {
-  switch (colour) {
-    case Colour::kRed:
-      return "bad";
-    case Colour::kYellow:
-      return "warn";
-    case Colour::kGreen:
-      return "good";
-    default:
-      return "plain";
-  }
 }
 
 // False for an index outside the diff.
@@ -117,6 +110,19 @@ Html UnchangedCell(const v1::Instruction& instruction) {
 
 }  // namespace
 
+const char* CssClassOf(Colour colour) {
+  switch (colour) {
+    case Colour::kRed:
+      return "bad";
+    case Colour::kYellow:
+      return "warn";
+    case Colour::kGreen:
+      return "good";
+    default:
+      return "plain";
+  }
+}
+
 Html Badge(const std::string& words, Colour colour) {
   return words.empty() ? Html()
                        : Markup(R"(<span class="badge {}">{}</span>)", CssClassOf(colour), words);
@@ -124,15 +130,23 @@ Html Badge(const std::string& words, Colour colour) {
 
 Html VerdictBadge(v1::Verdict verdict) { return Badge(VerdictWords(verdict), ColourOf(verdict)); }
 
-Html KernelLink(const std::string& name, const std::string& address) {
-  const Html text =
-      Markup(R"(<code title="{}">{}</code>)", name, Elide(ShortName(name), kMaxLinkWidth));
+Html KernelLink(const std::string& name, const std::string& address, const KernelLabels& labels) {
+  const Html text = Markup(R"(<code title="{}">{}</code>)", name, labels.Of(name));
   return address.empty() ? text : Markup(R"(<a href="{}">{}</a>)", address, text);
+}
+
+Html Prose(const std::string& text) {
+  static const LazyRE2 kCommand = {"(?s)(.*?)`([^`\n]+)`"};
+  Html html;
+  re2::StringPiece rest(text);
+  for (std::string before, command; RE2::Consume(&rest, *kCommand, &before, &command);)
+    html += Markup("{}<code>{}</code>", before, command);
+  return html += std::string(rest);
 }
 
 Html ListOf(const std::vector<std::string>& items) {
   Html list;
-  for (const std::string& item : items) list += Markup("<li>{}</li>", item);
+  for (const std::string& item : items) list += Markup("<li>{}</li>", Prose(item));
   return list.empty() ? list : Markup(R"(<ul class="notes">{}</ul>)", list);
 }
 

@@ -5,18 +5,26 @@
 #include <limits>
 
 #include "lib/html/html.h"
+#include "lib/report/kernel_labels.h"
 #include "lib/report/table.h"
 #include "lib/status/status.h"
 #include "warpwatch/v1/farm_service.pb.h"
 
 namespace warpwatch {
 
+// "bad", "warn", "good" or "plain".
+const char* CssClassOf(Colour colour);
+
 // A coloured label. Empty words give no badge.
 Html Badge(const std::string& words, Colour colour);
 Html VerdictBadge(v1::Verdict verdict);
 
-// The kernel's short name, with the full name as a tooltip. An empty address gives no link.
-Html KernelLink(const std::string& name, const std::string& address);
+// The kernel's label, with the full name as a tooltip. An empty address gives no link.
+Html KernelLink(const std::string& name, const std::string& address,
+                const KernelLabels& labels = {});
+
+// warpwatch's own sentences, in which backticks enclose a command.
+Html Prose(const std::string& text);
 
 Html ListOf(const std::vector<std::string>& items);
 Html FindingsHtml(const google::protobuf::RepeatedPtrField<v1::Finding>& findings);

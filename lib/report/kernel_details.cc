@@ -9,6 +9,7 @@
 #include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
 #include "lib/report/code.h"
+#include "lib/report/digest.h"
 
 namespace warpwatch {
 
@@ -58,8 +59,7 @@ std::string KernelHeading(const v1::Comparison& comparison, const v1::KernelComp
     heading.push_back(fmt::format("{:.6g}% interval", percent_to_four_decimals));
   }
   if (kernel.has_ratio() && kernel.same_code()) heading.emplace_back("identical machine code");
-  if (kernel.method() == v1::METHOD_LAUNCH) heading.emplace_back("timed by replay");
-  if (kernel.method() == v1::METHOD_PROCESS) heading.emplace_back("timed by whole runs");
+  if (!MethodWords(kernel).empty()) heading.push_back("timed by " + MethodWords(kernel));
   if (kernel.output().state() == v1::OUTPUT_STATE_IDENTICAL)
     heading.emplace_back("identical output");
   if (kernel.output().confirmed()) heading.emplace_back("output confirmed by an unoptimised build");
@@ -101,10 +101,7 @@ std::string ShapeTable(const v1::KernelComparison& kernel, bool coloured) {
   Table shapes({"  SHAPE", ">LAUNCHES", ">TIME/LAUNCH", ">CHANGE", "VERDICT"});
   for (const v1::ShapeComparison& shape : kernel.shapes()) {
     const v1::Timing& timing = shape.timing();
-    Pair launches;
-    if (timing.has_base_launches()) launches.base = timing.base_launches();
-    if (timing.has_candidate_launches()) launches.candidate = timing.candidate_launches();
-    shapes.Add({"  " + DescribeShape(shape.shape()), CountCell(launches),
+    shapes.Add({"  " + DescribeShape(shape.shape()), CountCell(LaunchesOf(timing)),
                 SecondsCell(SecondsPerLaunch(timing)), ChangeCell(timing),
                 VerdictWords(timing.verdict())});
   }

@@ -9,16 +9,20 @@
 #include "lib/history/blame.h"
 #include "lib/report/cells.h"
 #include "lib/report/digest.h"
+#include "lib/report/kernel_labels.h"
 #include "lib/schedule/dates.h"
 #include "lib/variants/differences.h"
 
 namespace warpwatch {
 namespace {
 
+// While any kernel is still bad, only such kernels count.
 std::size_t KernelCount(const v1::Regression& regression) {
   std::set<std::pair<std::string, std::string>> kernels;
-  for (const v1::Suspect& suspect : regression.kernels())
-    kernels.emplace(suspect.benchmark(), suspect.name());
+  for (const v1::Suspect& suspect : regression.kernels()) {
+    if (regression.closure() != v1::CLOSURE_UNSPECIFIED || EndingWords(suspect).empty())
+      kernels.emplace(suspect.benchmark(), suspect.name());
+  }
   return kernels.size();
 }
 
@@ -37,17 +41,30 @@ std::string QualifiedCause(const v1::Regression& regression) {
   return CauseOf(regression) + (regression.confirmed() ? "" : " (unconfirmed)");
 }
 
-Colour StateColour(v1::RegressionState state) {
-  if (state == v1::REGRESSION_STATE_OPEN) return Colour::kRed;
-  if (state == v1::REGRESSION_STATE_FIXED) return Colour::kGreen;
-  return Colour::kPlain;
-}
-
 }  // namespace
 
 std::string StateWords(v1::RegressionState state) {
   if (state == v1::REGRESSION_STATE_UNSPECIFIED) return "";
   return Lower(Split(v1::RegressionState_Name(state), "_").back());
+}
+
+std::string ClosureWords(v1::Closure closure) {
+  if (closure == v1::CLOSURE_UNSPECIFIED) return "";
+  return Lower(Split(v1::Closure_Name(closure), "_").back());
+}
+
+std::string StateWords(const v1::Regression& regression) {
+  const bool is_fixed = regression.closure() == v1::CLOSURE_RECOVERED;
+  if (is_fixed || regression.closure() == v1::CLOSURE_UNSPECIFIED)
+    return StateWords(regression.state());
+  return ClosureWords(regression.closure());
+}
+
+// Only a recovery that was measured is green.
+Colour StateColour(const v1::Regression& regression) {
+  if (regression.state() == v1::REGRESSION_STATE_OPEN) return Colour::kRed;
+  if (regression.state() == v1::REGRESSION_STATE_ACKNOWLEDGED) return Colour::kYellow;
+  return regression.closure() == v1::CLOSURE_RECOVERED ? Colour::kGreen : Colour::kPlain;
 }
 
 absl::StatusOr<v1::RegressionState> ParseState(const std::string& word) {
@@ -68,9 +85,24 @@ std::string FormatValue(double value, const std::string& unit) {
 }
 
 std::string SubjectOf(const v1::Suspect& suspect) {
+  if (suspect.name() != kTotalName) return ShortName(suspect.name());
   if (MeasureOf(suspect) == Measure::kBroken) return suspect.benchmark();
-  return suspect.name() == kTotalName ? "the total of " + suspect.benchmark()
-                                      : ShortName(suspect.name());
+  return "the total of " + suspect.benchmark();
+}
+
+std::string EndingWords(const v1::Suspect& suspect) {
+  if (suspect.gone()) return "gone";
+  return suspect.recovered() ? "recovered" : "";
+}
+
+std::string LaneWords(const std::string& lane, const std::string& sweep, const std::string& suite) {
+  return sweep.empty() || sweep == suite ? lane : fmt::format("{} (sweep {})", lane, sweep);
+}
+
+std::string TargetWords(const std::string& gpu, const std::string& arch) {
+  if (gpu.empty()) return arch;
+  const bool has_suffix = arch.ends_with('a') || arch.ends_with('f');
+  return has_suffix ? fmt::format("{} ({})", gpu, arch) : gpu;
 }
 
 std::string SizeOf(const v1::Suspect& suspect) {
@@ -79,7 +111,7 @@ std::string SizeOf(const v1::Suspect& suspect) {
 }
 
 std::string ValuesOf(const v1::Suspect& suspect) {
-  if (MeasureOf(suspect) == Measure::kBroken) return "";
+  if (MeasureOf(suspect) == Measure::kBroken) return suspect.reason();
   if (MeasureOf(suspect) == Measure::kOccupancy)
     return PercentCell({suspect.before(), suspect.after()});
   if (!suspect.has_ratio()) return CountCell({suspect.before(), suspect.after()}) + " B";
@@ -112,11 +144,15 @@ std::string ConfirmationOf(const v1::Regression& regression) {
 }
 
 std::string Headline(const v1::Regression& regression) {
-  if (regression.kernels().empty()) return CauseOf(regression) + ".";
+  if (regression.kernels().empty()) {
+    const std::string& was = regression.announcement();
+    return "Withdrawn: " + (was.empty() ? CauseOf(regression) + "." : was);
+  }
   const v1::Suspect& worst = regression.kernels(0);
   constexpr std::size_t kMaxSubjectWidth = 80;
   std::string text = Elide(SubjectOf(worst), kMaxSubjectWidth) + " " + SymptomOf(worst);
   if (!worst.gpu().empty()) text += " on " + worst.gpu();
+  if (worst.gpu().empty() && !worst.arch().empty()) text += " for " + worst.arch();
   const std::size_t others = KernelCount(regression) - 1;
   if (others > 0) text += fmt::format(", and {} more got worse", others);
   return fmt::format("{}; {}.", text, QualifiedCause(regression));
@@ -138,6 +174,10 @@ std::string DescribeNight(const v1::Night& night) {
   }
   if (!night.fixed_regressions().empty())
     text += fmt::format(" Fixed: {}.", fmt::join(night.fixed_regressions(), ", "));
+  if (!night.reopened_regressions().empty())
+    text += fmt::format(" Reopened: {}.", fmt::join(night.reopened_regressions(), ", "));
+  if (!night.gone_regressions().empty())
+    text += fmt::format(" No longer measured: {}.", fmt::join(night.gone_regressions(), ", "));
   if (night.dismissed() != 0)
     text += fmt::format(" {} did not show again.", Count(night.dismissed(), "suspected change"));
   text += "\n";
@@ -153,21 +193,22 @@ std::string RenderRegressions(const google::protobuf::RepeatedPtrField<v1::Regre
   for (const v1::Regression& regression : regressions) {
     const v1::Suspect& worst =
         regression.kernels().empty() ? v1::Suspect::default_instance() : regression.kernels(0);
-    Strings notes = {QualifiedCause(regression)};
+    Strings notes = {regression.kernels().empty() ? Headline(regression)
+                                                  : QualifiedCause(regression)};
     if (!regression.explanation().empty()) notes.push_back(regression.explanation());
-    table.Add({StateWords(regression.state()), std::to_string(regression.regression()),
+    table.Add({StateWords(regression), std::to_string(regression.regression()),
                FormatDate(regression.first_seen()), regression.suite(), SubjectOf(worst),
                SizeOf(worst) + (worst.drift() ? " drift" : ""),
-               std::to_string(KernelCount(regression)), worst.gpu()},
-              notes, StateColour(regression.state()));
+               std::to_string(KernelCount(regression)), TargetWords(worst.gpu(), worst.arch())},
+              notes, StateColour(regression));
   }
   return table.Render(coloured);
 }
 
 std::string RenderRegression(const v1::Regression& regression, bool coloured) {
-  const std::string title = fmt::format(
-      "Regression {} in {}, {}, first seen {}", regression.regression(), regression.suite(),
-      StateWords(regression.state()), FormatDate(regression.first_seen()));
+  const std::string title =
+      fmt::format("Regression {} in {}, {}, first seen {}", regression.regression(),
+                  regression.suite(), StateWords(regression), FormatDate(regression.first_seen()));
   std::string text = Paint(Wrap(title, 0), Colour::kBold, coloured);
   text += Wrap(Headline(regression), 0) + Wrap(ConfirmationOf(regression), 0) +
           Wrap(regression.explanation(), 0);
@@ -178,9 +219,15 @@ std::string RenderRegression(const v1::Regression& regression, bool coloured) {
                  0);
   }
   Table kernels({"KERNEL", ">CHANGE", ">VALUE", "BENCHMARK", "LANE", "GPU", "NOW"});
-  for (const v1::Suspect& suspect : regression.kernels())
-    kernels.Add({SubjectOf(suspect), SizeOf(suspect), ValuesOf(suspect), suspect.benchmark(),
-                 suspect.lane(), suspect.gpu(), suspect.recovered() ? "recovered" : ""});
+  const KernelLabels labels(regression.kernels());
+  for (const v1::Suspect& suspect : regression.kernels()) {
+    const bool is_broken = MeasureOf(suspect) == Measure::kBroken;
+    kernels.Add({suspect.name() == kTotalName ? SubjectOf(suspect) : labels.Of(suspect.name()),
+                 SizeOf(suspect), is_broken ? "" : ValuesOf(suspect), suspect.benchmark(),
+                 LaneWords(suspect.lane(), suspect.sweep(), regression.suite()),
+                 TargetWords(suspect.gpu(), suspect.arch()), EndingWords(suspect)},
+                Split(suspect.reason(), "\n"));
+  }
   text += "\n" + kernels.Render(coloured);
   for (const v1::RegressionEvent& event : regression.events()) {
     const std::string author = event.user().empty() ? "warpwatch" : event.user();

@@ -8,6 +8,11 @@ namespace warpwatch {
 
 // "open", "fixed".
 std::string StateWords(v1::RegressionState state);
+// "recovered", "gone" or "withdrawn"; empty for none.
+std::string ClosureWords(v1::Closure closure);
+// Like the first, but a regression that was closed without recovering is not called fixed.
+std::string StateWords(const v1::Regression& regression);
+Colour StateColour(const v1::Regression& regression);
 // Also accepts a prefix of three letters or more, such as "ack".
 absl::StatusOr<v1::RegressionState> ParseState(const std::string& word);
 
@@ -16,9 +21,16 @@ std::string FormatValue(double value, const std::string& unit);
 
 // The kernel's short name, or the benchmark's if the suspect concerns the whole benchmark.
 std::string SubjectOf(const v1::Suspect& suspect);
+// "recovered" or "gone"; empty while it is still bad.
+std::string EndingWords(const v1::Suspect& suspect);
+// "12.6", or "12.6 (sweep fast)" if the sweep is not named after the suite.
+std::string LaneWords(const std::string& lane, const std::string& sweep, const std::string& suite);
+// The GPU model or, for a result that was only compiled, the arch. A suffix, as in sm_90a, is
+// shown.
+std::string TargetWords(const std::string& gpu, const std::string& arch);
 // "+9.9%", "spills" or "broken".
 std::string SizeOf(const v1::Suspect& suspect);
-// "304 → 334 µs" or "0 → 48 B".
+// "304 → 334 µs", "0 → 48 B", or why it is broken.
 std::string ValuesOf(const v1::Suspect& suspect);
 
 // "toolkit 12.4.131 → 12.6.85", or "the machine" if that is to blame and nothing else changed.

@@ -111,10 +111,12 @@ std::string SectionRemarks(const Section& section, const TerminalOptions& option
 
 // The texts of the kernel's findings. A failure of the whole benchmark is left out, because it is
 // printed once above the table.
-Strings NotesOf(const v1::KernelComparison& kernel) {
+Strings NotesOf(const v1::Comparison& comparison, const v1::KernelComparison& kernel) {
+  const bool is_printed_above = !comparison.candidate().reason().empty();
   Strings notes;
   for (const v1::Finding& finding : kernel.findings()) {
-    if (KindOf(finding) != FindingKind::kBroken) notes.push_back(finding.text());
+    if (KindOf(finding) != FindingKind::kBroken || !is_printed_above)
+      notes.push_back(finding.text());
   }
   return notes;
 }
@@ -127,8 +129,8 @@ std::vector<Row> RowsOf(const Section& section, bool all, bool metrics) {
       const bool failed = Failed(comparison->base()) || Failed(comparison->candidate());
       // Where nothing was traced, a kernel with no findings has nothing to show.
       const bool untraced = !metrics && comparison->base().state() == v1::SIDE_STATE_TIMED &&
-                            !comparison->has_gpu_time();
-      const bool has_content = (!failed && !untraced) || !NotesOf(kernel).empty();
+                            !comparison->has_gpu_time() && !kernel.has_ratio();
+      const bool has_content = (!failed && !untraced) || !NotesOf(*comparison, kernel).empty();
       if (kernel.has_metric() == metrics && (all || (has_content && !IsForeign(kernel))))
         rows.push_back({comparison, &kernel});
     }
@@ -199,7 +201,7 @@ std::string KernelTable(const Section& section, const std::vector<Row>& rows,
     std::string name = ShortName(kernel.name());
     if (full_names[name].size() > 1) name = kernel.name();
     if (benchmarks[kernel.name()].size() > 1) name += " in " + row.comparison->benchmark();
-    Strings notes = NotesOf(kernel);
+    Strings notes = NotesOf(*row.comparison, kernel);
     if (timed) std::ranges::move(LocalMemoryOfAdded(kernel), std::back_inserter(notes));
     table.Add(KernelCells(row, name, timed), notes, ColourOf(kernel.verdict()));
   }
@@ -214,7 +216,7 @@ std::string MetricTable(const Section& section, const std::vector<Row>& rows, bo
     table.Add({VerdictWords(row->verdict()),
                row->name() + (section.size() > 1 ? " in " + comparison->benchmark() : ""),
                MetricCell(row->metric()), MetricChangeCell(*row)},
-              NotesOf(*row), ColourOf(row->verdict()));
+              NotesOf(*comparison, *row), ColourOf(row->verdict()));
   }
   return table.Render(coloured);
 }

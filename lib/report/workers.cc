@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -19,6 +20,10 @@ std::string StateWords(const v1::Worker& worker) {
   const std::uint32_t tasks = worker.running_tasks();
   if (!worker.online()) return "offline";
   if (worker.standing().draining()) return tasks == 0 ? "drained" : "draining";
+  const auto failed_gpus =
+      std::ranges::count_if(worker.standing().idle_gpus(), &v1::IdleGpu::out_of_service);
+  if (tasks == 0 && failed_gpus > 0 && failed_gpus == worker.inventory().gpus_size())
+    return "out of service";
   return tasks == 0 ? "idle" : Count(tasks, "task");
 }
 

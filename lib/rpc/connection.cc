@@ -67,8 +67,11 @@ absl::Status Connection::InContext(
   const bool cancelled_by_peer = code == absl::StatusCode::kCancelled && !stop.stop_requested();
   if (cancelled_by_peer || code == absl::StatusCode::kUnavailable ||
       code == absl::StatusCode::kDeadlineExceeded) {
-    return Error(absl::StatusCode::kUnavailable, "the farm at {} is not available ({})", address_,
-                 status.error_message());
+    // Without the certificate that a token carries, the connection itself fails.
+    const bool lacks_token = token_.empty() && !address_.starts_with("unix:");
+    return Error(absl::StatusCode::kUnavailable, "the farm at {} is not available ({}){}", address_,
+                 status.error_message(),
+                 lacks_token ? "; it needs a token, and WARPWATCH_TOKEN has none" : "");
   }
   const std::string& message = status.error_message();
   if (RE2::PartialMatch(message, "^Received (RST_STREAM|http2 header with status: 413)")) {

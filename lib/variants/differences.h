@@ -11,6 +11,7 @@ namespace warpwatch {
 // The values of Difference.what that code acts on, other than the axes' names. They are stored.
 inline constexpr char kWorkloadDifference[] = "workload";
 inline constexpr char kGpuDifference[] = "gpu";
+inline constexpr char kLaneDifference[] = "lane";
 inline constexpr char kPackagesDifference[] = "packages";
 inline constexpr char kLoadedLibrariesDifference[] = "loaded libraries";
 

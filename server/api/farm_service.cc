@@ -50,8 +50,9 @@ class FarmService : public v1::FarmService::Service {
     constexpr std::uint32_t kMaxLimit = 10'000;
     const std::uint32_t limit =
         request.limit() == 0 ? kDefaultLimit : std::min(request.limit(), kMaxLimit);
-    ASSIGN_OR_RETURN(const auto jobs,
-                     warpwatch::ListJobs(database_, request.before(), limit, request.all()));
+    ASSIGN_OR_RETURN(const auto jobs, warpwatch::ListJobs(database_, {.before = request.before(),
+                                                                      .limit = limit,
+                                                                      .all = request.all()}));
     response.mutable_jobs()->Add(jobs.begin(), jobs.end());
     return absl::OkStatus();
   }

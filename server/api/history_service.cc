@@ -2,7 +2,7 @@
 #include "server/history/impact.h"
 #include "server/history/imports.h"
 #include "server/history/past.h"
-#include "server/store/regressions.h"
+#include "server/store/regression_states.h"
 #include "warpwatch/v1/history_service.grpc.pb.h"
 
 namespace warpwatch {
@@ -18,7 +18,8 @@ class HistoryService : public v1::HistoryService::Service {
                                       Count(request.readings_size(), "reading"),
                                       request.readings(0).entry().track().suite());
     }
-    ASSIGN_OR_RETURN(response, warpwatch::ImportResults(database_, request, site_.web_url));
+    ASSIGN_OR_RETURN(response,
+                     warpwatch::ImportResults(database_, request, call.caller, site_.web_url));
     return absl::OkStatus();
   }
 
@@ -47,7 +48,7 @@ class HistoryService : public v1::HistoryService::Service {
     v1::TriageRegressionRequest event = request;
     event.set_user(call.EffectiveUser(request.user()));
     call.audit_detail = fmt::format("regression {}", request.regression());
-    ASSIGN_OR_RETURN(*response.mutable_regression(), Triage(database_, event, site_.web_url));
+    ASSIGN_OR_RETURN(response, Triage(database_, event, site_.web_url));
     return absl::OkStatus();
   }
 

@@ -17,6 +17,8 @@ class InvestigationService : public v1::InvestigationService::Service {
     ASSIGN_OR_RETURN(const std::int64_t number,
                      warpwatch::StartInvestigation(database_, with_user));
     response.set_investigation(number);
+    if (!site_.web_url.empty())
+      response.set_url(fmt::format("{}/investigations/{}", site_.web_url, number));
     return absl::OkStatus();
   }
 

@@ -80,6 +80,8 @@ class SweepService : public v1::SweepService::Service {
     v1::ListRegressionsRequest query;
     *query.mutable_regressions() = stored.night.new_regressions();
     query.mutable_regressions()->MergeFrom(stored.night.fixed_regressions());
+    query.mutable_regressions()->MergeFrom(stored.night.reopened_regressions());
+    query.mutable_regressions()->MergeFrom(stored.night.gone_regressions());
     query.set_limit(query.regressions_size());
     if (query.regressions().empty()) return absl::OkStatus();
     return database_.Transact([&](Transaction& transaction) {

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "lib/schedule/dates.h"
+#include "lib/stats/conviction.h"
 #include "lib/stats/interval.h"
 #include "lib/variants/values.h"
 
@@ -18,6 +19,9 @@ constexpr double kFurtherDrift = 0.1;
 constexpr double kOutlierDeviations = 5;
 // A slowdown that began more entries ago than this is history, and no longer news.
 constexpr std::ptrdiff_t kRecentEntries = 45;
+// A series has ended once this many entries in a row lack it. An import may just not include it.
+constexpr int kNightsUntilGone = 2;
+constexpr int kImportsUntilGone = 10;
 
 // The value's logarithm, with its sign chosen so that larger is worse.
 double Badness(const SeriesColumn& column, double value) {
@@ -73,7 +77,6 @@ bool IsAlreadyFiled(const SeriesColumn& column, const AdverseChange& worsening,
 // Whether one result is as good as the series was before the suspect's change.
 bool IsGoodAgain(const SeriesColumn& column, const StoredFigures& result,
                  const v1::Suspect& suspect, double threshold) {
-  if (!result.present()) return true;
   const MeasureInfo& info = InfoOf(MeasureOf(suspect));
   if (info.is_resource()) {
     const double now = result.*info.figure;
@@ -85,6 +88,29 @@ bool IsGoodAgain(const SeriesColumn& column, const StoredFigures& result,
   return Badness(column, result.value) < Badness(column, suspect.before()) + allowed;
 }
 
+// A time has recovered after two good results in a row. Until there are four, two bad results in a
+// row undo that, since detection takes so short a dip for chance.
+class TimeRecovery {
+ public:
+  void Add(absl::Time time, bool is_good, bool is_bad) {
+    if (is_good && good_in_a_row_ == 0) good_since_ = time;
+    good_in_a_row_ = is_good ? good_in_a_row_ + 1 : 0;
+    bad_in_a_row_ = is_bad ? bad_in_a_row_ + 1 : 0;
+    if (good_in_a_row_ >= 2) since_ = std::min(since_, good_since_);
+    if (bad_in_a_row_ >= 2) since_ = absl::InfiniteFuture();
+  }
+
+  // The infinite future if it has not recovered.
+  absl::Time since() const { return since_; }
+  bool is_final() const { return good_in_a_row_ >= 4; }
+
+ private:
+  absl::Time since_ = absl::InfiniteFuture();
+  absl::Time good_since_;
+  int good_in_a_row_ = 0;
+  int bad_in_a_row_ = 0;
+};
+
 // The source is left out: it changes on most nights, so a change in it hints at no step.
 std::string ToolsOf(const v1::Entry& entry) {
   Strings values;
@@ -94,9 +120,31 @@ std::string ToolsOf(const v1::Entry& entry) {
   return fmt::to_string(fmt::join(values, "\n"));
 }
 
+bool IsImported(const ResultTable& table) {
+  return !table.entries.empty() && table.entries.back().job() == 0;
+}
+
+// The noise that a young imported series is taken to have: that of the table's series together, and
+// at least 1%. A night's suspect needs no such caution, since a rerun confirms it.
+double TypicalNoise(const ResultTable& table) {
+  constexpr double kMinTypicalNoise = 0.01;
+  constexpr std::size_t kSampledEntries = 12;
+  if (!IsImported(table)) return 0;
+  std::vector<double> differences;
+  for (const SeriesColumn& column : table.columns) {
+    const auto cells = std::span(column.cells).last(std::min(kSampledEntries, column.cells.size()));
+    for (std::size_t i = 1; i < cells.size(); ++i) {
+      const double difference = std::abs(std::log(cells[i].value / cells[i - 1].value));
+      if (std::isfinite(difference)) differences.push_back(difference);
+    }
+  }
+  return std::max(kMinTypicalNoise, DeviationFromDifferences(std::move(differences)));
+}
+
 }  // namespace
 
-Detector::Detector(const ResultTable& table, std::vector<FiledSuspect> known) : table_(table) {
+Detector::Detector(const ResultTable& table, std::vector<FiledSuspect> known)
+    : table_(table), typical_noise_(TypicalNoise(table)) {
   for (const SeriesColumn& column : table.columns) {
     for (const v1::TimeSeries* stored : column.StoredSeries()) columns_[stored->series()] = &column;
   }
@@ -147,6 +195,7 @@ v1::Suspect Detector::SuspectOf(const SeriesColumn& column, Measure measure, std
 
 Observed Detector::Observe(const SeriesColumn& column) const {
   Observed observed;
+  std::vector<double> measurements;
   const auto [first, end] = known_.equal_range(column.series.series());
   for (std::size_t i = 0; i < column.cells.size(); ++i) {
     const StoredFigures& result = column.cells[i];
@@ -157,7 +206,7 @@ Observed Detector::Observe(const SeriesColumn& column) const {
       const bool on_slow_gpu =
           filed.blame == Blame::kGpu && filed.gpu_uuid == table_.entries[i].gpu_uuid();
       if (on_slow_gpu && filed.suspect.has_ratio() && filed.since <= TimeOf(i) &&
-          TimeOf(i) < filed.until)
+          (!filed.ending || TimeOf(i) < filed.ending->time))
         value -= std::log(filed.suspect.ratio());
     }
     const bool tools_changed =
@@ -165,6 +214,13 @@ Observed Detector::Observe(const SeriesColumn& column) const {
     const double error = std::isnan(result.error) ? kUnknownError : result.error;
     observed.observations.push_back({value, error, tools_changed, machines_[i]});
     observed.entries.push_back(i);
+    measurements.push_back(result.value);
+  }
+  const double unit = RoundingUnit(measurements);
+  if (!measurements.empty()) observed.possible_resolution = unit / Median(measurements);
+  if (unit > 0 && KeepsMovingBy(unit, measurements)) {
+    for (std::size_t i = 0; i < measurements.size(); ++i)
+      observed.observations[i].resolution = std::log1p(unit / measurements[i]);
   }
   return observed;
 }
@@ -190,7 +246,7 @@ bool Detector::SameLaunches(std::size_t good, std::size_t bad) const {
 }
 
 void Detector::FindSlower(const SeriesColumn& column, std::vector<v1::Suspect>& found) const {
-  const auto [observations, entries] = ObserveLatestWorkload(column);
+  const auto [observations, entries, possible_resolution] = ObserveLatestWorkload(column);
   if (entries.size() < 2) return;
   const FiledSuspect* known = NewestKnown(column, Measure::kTime);
   // The search starts where the newest known slowdown began.
@@ -198,7 +254,8 @@ void Detector::FindSlower(const SeriesColumn& column, std::vector<v1::Suspect>& 
   while (known != nullptr && from + 1 < entries.size() && TimeOf(entries[from + 1]) <= known->since)
     ++from;
   const double threshold = table_.entries.back().track().threshold();
-  std::vector<AdverseChange> worsenings = FindAdverseChanges(observations, threshold, from);
+  std::vector<AdverseChange> worsenings =
+      FindAdverseChanges(observations, threshold, from, typical_noise_);
   if (worsenings.empty() || worsenings.back().lone) {
     const std::optional<AdverseChange> slow_gpu = FindSlowGpu(observations, threshold);
     if (slow_gpu && slow_gpu->first_bad > from) worsenings.push_back(*slow_gpu);
@@ -209,6 +266,7 @@ void Detector::FindSlower(const SeriesColumn& column, std::vector<v1::Suspect>& 
     if (IsAlreadyFiled(column, worsening, known, least_rise)) continue;
     const std::size_t good = entries[worsening.last_good];
     const std::size_t bad = entries[worsening.first_bad];
+    if (IsImported(table_) && !IsConvincing(worsening, observations, possible_resolution)) continue;
     // If the same kernels were launched, their own series show the change.
     if (column.kind() == SeriesKind::kTotal && SameLaunches(good, bad)) continue;
     v1::Suspect& suspect = found.emplace_back(SuspectOf(column, Measure::kTime, good, bad));
@@ -252,21 +310,31 @@ void Detector::FindWorseResource(const SeriesColumn& column, const MeasureInfo& 
   }
 }
 
-void Detector::FindBroken(const SeriesColumn& total, std::vector<v1::Suspect>& found) const {
-  std::size_t first = table_.entries.size();
-  while (first > 0 && !table_.entries[first - 1].broken().empty()) --first;
-  if (first == 0 || first == table_.entries.size()) return;
-  const FiledSuspect* known = NewestKnown(total, Measure::kBroken);
-  if (known != nullptr && (known->lasts || TimeOf(first) <= known->since)) return;
-  v1::Suspect& suspect = found.emplace_back(SuspectOf(total, Measure::kBroken, first - 1, first));
-  suspect.set_lone(first + 1 == table_.entries.size());
+// A total's series stands for its whole entry.
+void Detector::FindBroken(const SeriesColumn& column, std::vector<v1::Suspect>& found) const {
+  const FiledSuspect* known = NewestKnown(column, Measure::kBroken);
+  if (known != nullptr && known->lasts) return;
+  const bool is_total = column.kind() == SeriesKind::kTotal;
+  std::size_t last_good = 0;
+  bool worked = false;
+  for (std::size_t i = 0; i < column.cells.size(); ++i) {
+    const bool broken =
+        is_total ? !table_.entries[i].broken().empty() : column.cells[i].broken != nullptr;
+    if (!broken && !is_total && !column.cells[i].present()) continue;
+    if (broken && worked && (known == nullptr || TimeOf(i) > known->since)) {
+      v1::Suspect& suspect = found.emplace_back(SuspectOf(column, Measure::kBroken, last_good, i));
+      suspect.set_lone(i + 1 == table_.entries.size());
+    }
+    worked = !broken;
+    if (worked) last_good = i;
+  }
 }
 
 std::vector<v1::Suspect> Detector::Suspects() const {
   std::vector<v1::Suspect> found;
   for (const SeriesColumn& column : table_.columns) {
     FindSlower(column, found);
-    if (column.kind() == SeriesKind::kTotal) FindBroken(column, found);
+    FindBroken(column, found);
     if (column.kind() != SeriesKind::kKernel) continue;
     for (const MeasureInfo& info : Measures()) {
       if (info.is_resource()) FindWorseResource(column, info, found);
@@ -275,34 +343,69 @@ std::vector<v1::Suspect> Detector::Suspects() const {
   return found;
 }
 
-std::optional<absl::Time> Detector::RecoveryOf(const v1::Suspect& suspect, absl::Time since,
-                                               const std::string& gpu_uuid) const {
+std::optional<Ending> Detector::EndingOf(const v1::Suspect& suspect, absl::Time since,
+                                         const std::string& gpu_uuid) const {
   if (!columns_.contains(suspect.series())) return std::nullopt;
   const SeriesColumn& column = *columns_.at(suspect.series());
   const Measure measure = MeasureOf(suspect);
   std::size_t bad = 0;
   while (bad + 1 < table_.entries.size() && TimeOf(bad) < since) ++bad;
-  std::optional<absl::Time> good_since;
+  TimeRecovery recovery;
+  std::vector<std::size_t> missing;
   for (std::size_t i = 0; i < column.cells.size(); ++i) {
     const v1::Entry& entry = table_.entries[i];
     const StoredFigures& result = column.cells[i];
     if (TimeOf(i) <= since || (!gpu_uuid.empty() && entry.gpu_uuid() != gpu_uuid)) continue;
-    if (measure == Measure::kTime && workloads_[i] != workloads_[bad]) continue;
-    if (!entry.broken().empty()) continue;
-    if (measure == Measure::kBroken) return TimeOf(i);
-    // An import may just not include the kernel. If a night lacks it, it has been removed.
-    if (!result.present() && entry.job() == 0) continue;
-    if (!IsGoodAgain(column, result, suspect, entry.track().threshold())) {
-      good_since.reset();
+    if (!WhyBroken(entry, result).empty()) {
+      missing.clear();
       continue;
     }
-    // One good figure from the compiler is proof. A time, or a missing kernel, needs a second
-    // night.
-    if (good_since) return good_since;
-    if (measure != Measure::kTime && result.present()) return TimeOf(i);
-    good_since = TimeOf(i);
+    if (measure == Measure::kBroken && (column.kind() == SeriesKind::kTotal || result.present()))
+      return Ending{TimeOf(i)};
+    // A kernel that is compiled but no longer launched has no time either.
+    const bool has_time = result.value > 0 && workloads_[i] == workloads_[bad];
+    if (!(measure == Measure::kTime ? has_time : result.present())) {
+      missing.push_back(i);
+      continue;
+    }
+    missing.clear();
+    const bool is_good = IsGoodAgain(column, result, suspect, entry.track().threshold());
+    // One good figure from the compiler is proof.
+    if (measure != Measure::kTime && is_good) return Ending{TimeOf(i)};
+    recovery.Add(TimeOf(i), is_good, ShareShownBy(result.value, suspect) > 0.5);
+    if (recovery.is_final()) break;
   }
-  return std::nullopt;
+  if (recovery.since() != absl::InfiniteFuture()) return Ending{recovery.since()};
+  if (std::ssize(missing) < (IsImported(table_) ? kImportsUntilGone : kNightsUntilGone))
+    return std::nullopt;
+  return Ending{TimeOf(missing.front()), /*gone=*/true};
+}
+
+bool Detector::HasRelapsed(const FiledSuspect& filed) const {
+  const v1::Suspect& suspect = filed.suspect;
+  if (!filed.ending || MeasureOf(suspect) != Measure::kTime || !StillShows(suspect)) return false;
+  const SeriesColumn& column = *columns_.at(suspect.series());
+  // A rerun has made the relapse a regression of its own.
+  if (NewestKnown(column, Measure::kTime)->since > filed.since) return false;
+  // A retest with another toolkit also ends a suspect, whose own series then stays bad.
+  for (std::size_t i = 0; i < column.cells.size(); ++i) {
+    if (TimeOf(i) == filed.ending->time && ShareShownBy(column.cells[i].value, suspect) < 0.5)
+      return !EndingOf(suspect, filed.since);
+  }
+  return false;
+}
+
+bool Detector::StillShows(const v1::Suspect& suspect) const {
+  if (!columns_.contains(suspect.series())) return false;
+  const SeriesColumn& column = *columns_.at(suspect.series());
+  const v1::Entry& entry = table_.entries.back();
+  const StoredFigures& result = column.cells.back();
+  const MeasureInfo& info = InfoOf(MeasureOf(suspect));
+  if (info.measure == Measure::kBroken) return !WhyBroken(entry, result).empty();
+  if (info.is_resource())
+    return IsNotablyWorse(info.measure, suspect.before(), result.*info.figure);
+  // It must be nearer to the bad value than to the good one.
+  return ShareShownBy(result.value, suspect) > 0.5;
 }
 
 bool Detector::HasNewestResult(const v1::Suspect& suspect) const {
@@ -312,11 +415,9 @@ bool Detector::HasNewestResult(const v1::Suspect& suspect) const {
 
 bool Detector::IsCurrent(const v1::Suspect& suspect) const {
   const auto bad = std::ranges::find(table_.entries, suspect.bad_entry(), &v1::Entry::entry);
-  if (RecoveryOf(suspect, ToTime(bad->time()))) return false;
+  if (EndingOf(suspect, ToTime(bad->time()))) return false;
   if (MeasureOf(suspect) != Measure::kTime) return true;
-  // The newest result must be nearer to the bad value than to the good one.
-  const double newest = columns_.at(suspect.series())->cells.back().value;
-  return table_.entries.end() - bad <= kRecentEntries && ShareShownBy(newest, suspect) > 0.5;
+  return table_.entries.end() - bad <= kRecentEntries && StillShows(suspect);
 }
 
 bool IsSameKernel(const v1::Suspect& a, const v1::Suspect& b) {

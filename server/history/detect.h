@@ -18,6 +18,8 @@ struct Observed {
   std::vector<Observation> observations;
   // For each observation, its position among the table's entries.
   std::vector<std::size_t> entries;
+  // As Observation::resolution, if the values are round figures that may or may not be exact.
+  double possible_resolution = 0;
 };
 
 class Detector {
@@ -28,10 +30,16 @@ class Detector {
   // Each suspect names its last good and its first bad entry.
   std::vector<v1::Suspect> Suspects() const;
 
-  // The time from which the series was good again and stayed so; no value if it has not recovered.
-  // If `gpu_uuid` is given, only that GPU's results count.
-  std::optional<absl::Time> RecoveryOf(const v1::Suspect& suspect, absl::Time since,
-                                       const std::string& gpu_uuid = "") const;
+  // How the series stopped being bad after `since`; no value if it has not. If `gpu_uuid` is given,
+  // only that GPU's results count.
+  std::optional<Ending> EndingOf(const v1::Suspect& suspect, absl::Time since,
+                                 const std::string& gpu_uuid = "") const;
+
+  // Whether a known suspect's recovery was too short to count after all.
+  bool HasRelapsed(const FiledSuspect& filed) const;
+
+  // Whether the newest entry shows the suspect's kernel to be bad.
+  bool StillShows(const v1::Suspect& suspect) const;
 
   // Whether the newest entry has a result for the suspect's kernel.
   bool HasNewestResult(const v1::Suspect& suspect) const;
@@ -48,7 +56,7 @@ class Detector {
   void FindSlower(const SeriesColumn& column, std::vector<v1::Suspect>& found) const;
   void FindWorseResource(const SeriesColumn& column, const MeasureInfo& resource,
                          std::vector<v1::Suspect>& found) const;
-  void FindBroken(const SeriesColumn& total, std::vector<v1::Suspect>& found) const;
+  void FindBroken(const SeriesColumn& column, std::vector<v1::Suspect>& found) const;
   bool SameLaunches(std::size_t good, std::size_t bad) const;
   // Null if no change of that measure is known in the series.
   const FiledSuspect* NewestKnown(const SeriesColumn& column, Measure measure) const;
@@ -64,6 +72,7 @@ class Detector {
   std::vector<int> tools_;
   std::vector<int> workloads_;
   std::vector<int> machines_;
+  double typical_noise_ = 0;
 };
 
 // Whether both are about one measure of one kernel on one GPU model, in whatever lanes.

@@ -47,13 +47,18 @@ class Detection : public testing::Test {
   }
 
   std::optional<absl::Time> RecoveryOf(const v1::Suspect& suspect) const {
-    return Detector(table_, {}).RecoveryOf(suspect, Night(suspect.bad_entry() - 1));
+    const std::optional<Ending> ending = EndingOf(suspect);
+    if (!ending || ending->gone) return std::nullopt;
+    return ending->time;
+  }
+
+  std::optional<Ending> EndingOf(const v1::Suspect& suspect) const {
+    return Detector(table_, {}).EndingOf(suspect, Night(suspect.bad_entry() - 1));
   }
 
   static FiledSuspect Filed(const v1::Suspect& suspect) {
     return {.suspect = suspect,
             .since = Night(suspect.bad_entry() - 1),
-            .until = absl::InfiniteFuture(),
             .blame = Blame::kCode,
             .lasts = true};
   }
@@ -131,6 +136,20 @@ TEST_F(Detection, ATimeRecoversAfterTwoGoodNightsInARow) {
   AddNights(1, 100);
   EXPECT_EQ(RecoveryOf(suspect), Night(16));
   EXPECT_FALSE(Detector(table_, {}).IsCurrent(suspect));
+}
+
+TEST_F(Detection, AKernelThatIsNoLongerTimedAlikeIsGoneUntilItComesBack) {
+  AddNights(10, 100);
+  AddNights(4, 110);
+  const v1::Suspect suspect = OnlySuspect();
+  AddNight({});
+  EXPECT_EQ(EndingOf(suspect), std::nullopt);
+  AddNight({.registers = 32});
+  EXPECT_EQ(EndingOf(suspect), (Ending{Night(14), /*gone=*/true}));
+  AddNights(1, 110);
+  EXPECT_EQ(EndingOf(suspect), std::nullopt);
+  AddNights(2, 100, "workload: 'smaller'");
+  EXPECT_EQ(EndingOf(suspect), (Ending{Night(17), /*gone=*/true}));
 }
 
 TEST_F(Detection, OneSlowGpuAmongOthersIsSuspected) {

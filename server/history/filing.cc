@@ -68,7 +68,7 @@ Filed FileSuspects(Transaction& transaction, std::vector<SuspectWithCause> suspe
           regression, {InsertRegression(transaction, found.cause, cause), cause, seen});
       filed.created.push_back(regression->regression);
     }
-    InsertSuspect(transaction, regression->regression, found.suspect);
+    InsertSuspect(transaction, regression->regression, found.suspect, found.stage);
     filed_kernels.emplace(regression->regression, KernelKey(found.suspect));
     filed.touched.insert(regression->regression);
   }

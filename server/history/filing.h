@@ -11,6 +11,8 @@ struct SuspectWithCause {
   v1::Suspect suspect;
   // Only its suite, first_seen, changed, blame, imported and job are set.
   v1::Regression cause;
+  // As in FiledSuspect.
+  std::int64_t stage = -1;
 };
 
 struct Filed {

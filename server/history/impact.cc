@@ -1,11 +1,10 @@
 #include "server/history/impact.h"
 
-#include "lib/compare/selection.h"
 #include "lib/compare/stored.h"
 #include "lib/compare/uncompared.h"
 #include "lib/compare/verdict.h"
+#include "lib/report/regressions.h"
 #include "lib/schedule/dates.h"
-#include "lib/variants/values.h"
 #include "server/history/past.h"
 #include "server/jobs/catalog.h"
 
@@ -15,98 +14,15 @@ namespace {
 // The lane of an import that names none.
 constexpr char kDefaultImportLane[] = "imported";
 
-// "paths of solver on NVIDIA H200 for sm_90".
-std::string DescribeBenchmark(const v1::Track& track) {
-  std::string text = fmt::format("{} of {}", track.benchmark(), track.suite());
-  if (!track.gpu().empty()) text += " on " + track.gpu();
-  if (!track.arch().empty()) text += " for " + track.arch();
-  if (track.sweep().empty()) return text + ", imported";
-  return track.sweep() == track.suite() ? text : text + ", sweep " + track.sweep();
-}
-
-// One side's entries. The first key describes the benchmark. The second is equal for entries of the
-// two sides that are to be compared with each other.
-using SideEntries = std::map<std::string, std::map<std::string, v1::Entry>>;
-
-std::vector<v1::Entry> EntriesAt(Transaction& transaction, const v1::CompareHistoryRequest& request,
-                                 const v1::Moment& moment) {
-  const absl::Time until = moment.has_until() ? ToTime(moment.until()) : absl::InfiniteFuture();
-  std::vector<v1::Entry> entries = LatestEntries(transaction, request.suite(), until);
-  std::erase_if(entries, [&](const v1::Entry& entry) {
-    const bool lane_fits = moment.lane().empty() || entry.track().lane() == moment.lane() ||
-                           VersionCovers(moment.lane(), entry.toolkit());
-    return !lane_fits || !NameHas(entry.track().gpu(), request.gpu());
-  });
-  return entries;
-}
-
-// Keeps one entry for each key: the newest, then one whose lane has exactly the name asked for, and
-// then the one with the newest driver, and last the first variant of its job.
-SideEntries KeyEntries(const std::vector<v1::Entry>& entries, const v1::Moment& moment,
-                       bool lanes_are_named, const std::vector<v1::Entry>& both_sides) {
-  const std::vector<const Axis*> further_axes = FurtherSweptAxes(both_sides);
-  const std::map<std::string, std::string> archs = ComparedArchs(both_sides);
-  const auto preference = [&](const v1::Entry& entry) {
-    return std::tuple(entry.time().seconds(), entry.track().lane() == moment.lane(),
-                      VersionNumbers(entry.driver()), -std::int64_t{entry.variant()});
-  };
-  SideEntries keyed;
-  for (const v1::Entry& entry : entries) {
-    const bool by_lane = !lanes_are_named || entry.job() == 0;
-    const std::string key =
-        by_lane ? entry.track().lane() : entry.flags() + LabelAlong(further_axes, entry);
-    v1::Track track = entry.track();
-    track.set_arch(archs.at(track.arch()));
-    v1::Entry& best = keyed[DescribeBenchmark(track)][key];
-    if (best.entry() == 0 || preference(entry) > preference(best)) best = entry;
-  }
-  return keyed;
-}
-
-struct EntryPair {
-  v1::Entry base;
-  v1::Entry candidate;
-};
-
-struct Pairing {
-  std::vector<EntryPair> pairs;
-  // The entries that are left over on each side.
-  std::vector<v1::Entry> only_base;
-  std::vector<v1::Entry> only_candidate;
-};
-
-// Pairs entries that have equal keys. If lanes were named and each side has just one entry for a
-// benchmark, those two are paired whatever their keys.
-Pairing PairUp(SideEntries bases, const SideEntries& candidates, bool lanes_are_named) {
-  Pairing pairing;
-  for (const auto& [benchmark, candidate_entries] : candidates) {
-    auto& base_entries = bases[benchmark];
-    for (const auto& [key, candidate] : candidate_entries) {
-      const bool one_each =
-          lanes_are_named && candidate_entries.size() == 1 && base_entries.size() == 1;
-      const auto base = one_each ? base_entries.begin() : base_entries.find(key);
-      if (base == base_entries.end()) {
-        pairing.only_candidate.push_back(candidate);
-        continue;
-      }
-      pairing.pairs.push_back({base->second, candidate});
-      base_entries.erase(base);
-    }
-  }
-  for (const auto& [benchmark, base_entries] : bases) {
-    for (const auto& [key, base] : base_entries) pairing.only_base.push_back(base);
-  }
-  return pairing;
-}
-
 // An entry without a counterpart has no comparison of its own, so the first one counts its kernels.
-void CountUnpaired(Transaction& transaction, const v1::Entry& entry, const char* side,
+void CountUnpaired(const ResultTable& table, const char* why,
                    v1::CompareHistoryResponse& response) {
-  const std::string place =
-      fmt::format("{}, lane {}", DescribeBenchmark(entry.track()), entry.track().lane());
-  response.add_notes(fmt::format("{}, has results only on the {} side.", place, side));
+  const v1::Track& track = table.entries[0].track();
+  const std::string place = fmt::format("{}, lane {}", DescribeBenchmark(track), track.lane());
+  response.add_notes(fmt::format("{}, {}.", place, why));
+  if (response.comparisons().empty()) return;
   Strings kernels;
-  for (const SeriesColumn& column : LoadResults(transaction, {entry}).columns) {
+  for (const SeriesColumn& column : table.columns) {
     if (column.kind() != SeriesKind::kTotal && column.cells[0].present())
       kernels.push_back(fmt::format("{} [{}]", column.series.name(), place));
   }
@@ -116,15 +32,25 @@ void CountUnpaired(Transaction& transaction, const v1::Entry& entry, const char*
 
 // "12.6 of 2026-12-26".
 std::string LabelOfEntry(const v1::Entry& entry) {
-  std::string name = entry.track().lane();
+  const v1::Track& track = entry.track();
+  std::string name = LaneWords(track.lane(), track.sweep(), track.suite());
   if (entry.job() == 0)
     name = name == kDefaultImportLane ? entry.toolkit() : entry.toolkit() + " " + name;
   return fmt::format("{} of {}", Trim(name), FormatDate(entry.time()));
 }
 
-absl::Status NoResults(Transaction& transaction, const std::string& suite, const char* side) {
+absl::StatusOr<std::vector<v1::Entry>> LoadSide(Transaction& transaction,
+                                                const v1::CompareHistoryRequest& request,
+                                                const v1::Moment& moment, const char* side,
+                                                Strings& notes) {
+  const absl::Time until = moment.has_until() ? ToTime(moment.until()) : absl::InfiniteFuture();
+  std::vector<v1::Entry> entries = LatestEntries(transaction, request.suite(), until);
+  RETURN_IF_ERROR(FilterEntries(request, entries, notes));
+  entries = EntriesOfSide(std::move(entries), moment);
+  if (!entries.empty()) return entries;
   Versions toolkits;
-  for (const v1::Entry& entry : LatestEntries(transaction, suite)) toolkits.insert(entry.toolkit());
+  for (const v1::Entry& entry : LatestEntries(transaction, request.suite()))
+    toolkits.insert(entry.toolkit());
   return Error(absl::StatusCode::kNotFound,
                "no stored result fits the {} side; the history has toolkits {}", side,
                ListVersions(toolkits));
@@ -133,37 +59,54 @@ absl::Status NoResults(Transaction& transaction, const std::string& suite, const
 absl::StatusOr<v1::CompareHistoryResponse> CompareMoments(
     Transaction& transaction, const v1::CompareHistoryRequest& request) {
   RETURN_IF_ERROR(CheckSuite(transaction, request.suite()));
-  const std::vector<v1::Entry> bases = EntriesAt(transaction, request, request.base());
-  const std::vector<v1::Entry> candidates = EntriesAt(transaction, request, request.candidate());
-  if (bases.empty()) return NoResults(transaction, request.suite(), "first");
-  if (candidates.empty()) return NoResults(transaction, request.suite(), "second");
-  std::vector<v1::Entry> both = bases;
-  both.insert(both.end(), candidates.begin(), candidates.end());
-  const bool named = !request.base().lane().empty() || !request.candidate().lane().empty();
-
-  const Pairing pairing = PairUp(KeyEntries(bases, request.base(), named, both),
-                                 KeyEntries(candidates, request.candidate(), named, both), named);
-  v1::CompareHistoryResponse response;
-  for (const auto& [base, candidate] : pairing.pairs) {
-    v1::Comparison& comparison = *response.add_comparisons();
-    comparison =
-        CompareStored(LoadResults(transaction, {base}), LoadResults(transaction, {candidate}));
-    comparison.mutable_base()->set_label(LabelOfEntry(base));
-    comparison.mutable_candidate()->set_label(LabelOfEntry(candidate));
-    if (request.suite().empty())
-      comparison.set_benchmark(candidate.track().suite() + "/" + comparison.benchmark());
+  Strings notes;
+  ASSIGN_OR_RETURN(const auto bases,
+                   LoadSide(transaction, request, request.base(), "first", notes));
+  ASSIGN_OR_RETURN(const auto candidates,
+                   LoadSide(transaction, request, request.candidate(), "second", notes));
+  const Pairing pairing = PairEntries(bases, candidates, request);
+  if (pairing.pairs.empty() && !pairing.on_both_sides.empty()) {
+    return Error(absl::StatusCode::kNotFound,
+                 "both sides are the same results, of {}, so there is nothing to compare",
+                 FormatDate(pairing.on_both_sides.front().time()));
   }
-  if (response.comparisons().empty())
+  if (pairing.pairs.empty())
     return absl::NotFoundError("no benchmark has stored results on both sides");
+  EntryResults results(transaction);
+  v1::CompareHistoryResponse response = ComparePairs(pairing, results);
+  for (int i = 0; i < response.comparisons_size() && request.suite().empty(); ++i) {
+    const v1::Track& track = pairing.pairs[i].candidate.track();
+    response.mutable_comparisons(i)->set_benchmark(track.suite() + "/" + track.benchmark());
+  }
   SortWorstFirst(*response.mutable_comparisons());
-  for (const v1::Entry& entry : pairing.only_candidate)
-    CountUnpaired(transaction, entry, "second", response);
-  for (const v1::Entry& entry : pairing.only_base)
-    CountUnpaired(transaction, entry, "first", response);
+  for (const std::string& note : std::set(notes.begin(), notes.end())) response.add_notes(note);
   return response;
 }
 
 }  // namespace
+
+const ResultTable& EntryResults::Of(const v1::Entry& entry) {
+  const auto [place, is_new] = tables_.try_emplace(entry.entry());
+  if (is_new) place->second = LoadResults(transaction_, {entry});
+  return place->second;
+}
+
+v1::CompareHistoryResponse ComparePairs(const Pairing& pairing, EntryResults& results) {
+  v1::CompareHistoryResponse response;
+  for (const auto& [base, candidate] : pairing.pairs) {
+    v1::Comparison& comparison = *response.add_comparisons();
+    comparison = CompareStored(results.Of(base), results.Of(candidate));
+    comparison.mutable_base()->set_label(LabelOfEntry(base));
+    comparison.mutable_candidate()->set_label(LabelOfEntry(candidate));
+  }
+  for (const v1::Entry& entry : pairing.only_candidate)
+    CountUnpaired(results.Of(entry), "has results only on the second side", response);
+  for (const v1::Entry& entry : pairing.only_base)
+    CountUnpaired(results.Of(entry), "has results only on the first side", response);
+  for (const v1::Entry& entry : pairing.on_both_sides)
+    CountUnpaired(results.Of(entry), "has no other result than that of the first side", response);
+  return response;
+}
 
 absl::StatusOr<v1::CompareHistoryResponse> CompareHistory(
     Database& database, const v1::CompareHistoryRequest& request) {

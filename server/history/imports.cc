@@ -4,18 +4,13 @@
 #include "lib/compare/timing.h"
 #include "lib/schedule/dates.h"
 #include "lib/stats/interval.h"
-#include "lib/variants/differences.h"
-#include "server/history/detect.h"
-#include "server/history/filing.h"
-#include "server/history/notify.h"
+#include "server/history/imported_regressions.h"
+#include "server/store/regressions.h"
 #include "server/store/results.h"
 #include "server/store/series.h"
 
 namespace warpwatch {
 namespace {
-
-// A change that is older than this when it is imported is filed, but not announced.
-constexpr absl::Duration kAnnouncedAge = absl::Hours(7 * 24);
 
 // The most bytes in all of a track's names, which form the key of a database index.
 constexpr std::size_t kMaxTrackNameBytes = 1000;
@@ -59,7 +54,11 @@ v1::Reading Merged(const std::vector<v1::Reading>& readings) {
   v1::Reading merged;
   for (const auto& [key, same] : rows) {
     v1::NamedFigures& combined = *merged.add_rows();
-    combined = *same[0];
+    // If the benchmark failed in any process, it counts as broken.
+    const auto failed = std::ranges::find_if(
+        same, [](const v1::NamedFigures* row) { return !row->figures().broken().empty(); });
+    combined = failed == same.end() ? *same[0] : **failed;
+    if (failed != same.end()) continue;
     v1::Figures& figures = *combined.mutable_figures();
     std::vector<double> values;
     for (const v1::NamedFigures* row : same) {
@@ -72,68 +71,11 @@ v1::Reading Merged(const std::vector<v1::Reading>& readings) {
   return merged;
 }
 
-// More results can move a regression to another date or cause. The new regression `made` is then
-// merged into the former one that shares a series with it and is nearest in time. That one keeps
-// its number and triage. Returns whether it was merged.
-bool MergeIntoFormer(Transaction& transaction, std::int64_t made,
-                     std::vector<FiledSuspect> former) {
-  const absl::StatusOr<v1::Regression> regression =
-      LoadRegression(transaction, made, /*web_url=*/"");
-  std::erase_if(former, [&](const FiledSuspect& earlier) {
-    return std::ranges::none_of(regression->kernels(), [&](const v1::Suspect& kernel) {
-      return kernel.series() == earlier.suspect.series() &&
-             kernel.measure() == earlier.suspect.measure();
-    });
-  });
-  std::ranges::stable_sort(former, {}, [&](const FiledSuspect& earlier) {
-    return absl::AbsDuration(earlier.since - ToTime(regression->first_seen()));
-  });
-  return std::ranges::any_of(former, [&](const FiledSuspect& earlier) {
-    return MoveIntoEmpty(transaction, made, earlier.regression);
-  });
-}
-
-// Searches the tracks' whole history again. Returns the regressions that are new.
-std::vector<std::int64_t> Redetect(Transaction& transaction, const std::set<std::int64_t>& tracks) {
-  std::vector<FiledSuspect> former;
-  for (const std::int64_t track : tracks)
-    std::ranges::move(SuspectsOfTrack(transaction, track), std::back_inserter(former));
-  DropSuspects(transaction, tracks);
-  DropEntriesWithoutImports(transaction, tracks);
-  std::vector<SuspectWithCause> suspects;
-  std::vector<std::pair<v1::Suspect, absl::Time>> recoveries;
-  for (const std::int64_t track : tracks) {
-    // INT32_MAX sets no limit on the number of entries.
-    const ResultTable table = LoadResults(transaction, track, INT32_MAX);
-    // Tracks that form one history are searched once.
-    if (TracksOfOneHistory(transaction, track).front() != track) continue;
-    const Detector detector(table, {});
-    for (const v1::Suspect& suspect : detector.Suspects()) {
-      if (suspect.lone()) continue;
-      const v1::Entry& bad = table.EntryById(suspect.bad_entry());
-      v1::Regression& cause = suspects.emplace_back(SuspectWithCause{suspect}).cause;
-      cause.set_suite(bad.track().suite());
-      cause.set_imported(true);
-      *cause.mutable_first_seen() = bad.time();
-      for (v1::Difference& change : ChangesBetween(table.EntryById(suspect.good_entry()), bad))
-        *cause.add_changed() = std::move(change);
-      if (const auto time = detector.RecoveryOf(suspect, ToTime(bad.time())))
-        recoveries.emplace_back(suspect, *time);
-    }
-  }
-  Filed filed = FileSuspects(transaction, suspects);
-  for (const auto& [suspect, time] : recoveries) MarkRecovered(transaction, suspect, time);
-  for (const FiledSuspect& earlier : former) filed.touched.insert(earlier.regression);
-  std::erase_if(filed.created,
-                [&](std::int64_t made) { return MergeIntoFormer(transaction, made, former); });
-  RecomputeRegressions(transaction, filed.touched);
-  return filed.created;
-}
-
 }  // namespace
 
 absl::StatusOr<v1::ImportResultsResponse> ImportResults(Database& database,
                                                         const v1::ImportResultsRequest& request,
+                                                        const Caller& caller,
                                                         const std::string& web_url) {
   ASSIGN_OR_RETURN(const absl::Time now, database.Now());
   RETURN_IF_ERROR(ValidateImport(request, now));
@@ -143,21 +85,24 @@ absl::StatusOr<v1::ImportResultsResponse> ImportResults(Database& database,
         LockSuite(transaction, suite);
         v1::ImportResultsResponse response;
         std::map<std::int64_t, ImportedEntry> changed;
-        std::set<std::int64_t> tracks;
+        ImportChange change{.is_removal = request.remove()};
         for (v1::Reading reading : request.readings()) {
           v1::Track& track = *reading.mutable_entry()->mutable_track();
           track.clear_sweep();
           if (!(track.threshold() > 0)) track.set_threshold(ThresholdOf({}));
           reading.mutable_entry()->clear_job();
-          const ImportedEntry place = request.remove() ? RemoveImport(transaction, reading)
-                                                       : AddImport(transaction, reading);
+          const ImportedEntry place = request.remove()
+                                          ? RemoveImport(transaction, reading)
+                                          : AddImport(transaction, reading, caller.name);
+          if (place.submitter)
+            RETURN_IF_ERROR(RequireOwner(caller, *place.submitter, "that import"));
           if (place.entry != 0 || request.remove()) {
-            // Any change may join the tracks for sm_90 and sm_90a into one history, or part them.
             std::ranges::copy(TracksOfSameArch(transaction, place.track),
-                              std::inserter(tracks, tracks.end()));
+                              std::inserter(change.tracks, change.tracks.end()));
           }
           if (place.entry == 0) continue;
           changed[place.entry] = place;
+          change.entries.insert(place.entry);
           response.set_changed(response.changed() + 1);
           response.set_results(response.results() + reading.rows_size());
         }
@@ -166,12 +111,7 @@ absl::StatusOr<v1::ImportResultsResponse> ImportResults(Database& database,
           ASSIGN_OR_RETURN(const auto readings, ImportsOf(transaction, entry));
           ReplaceResults(transaction, place, Merged(readings));
         }
-        for (const std::int64_t number : Redetect(transaction, tracks)) {
-          ASSIGN_OR_RETURN(const v1::Regression made, LoadRegression(transaction, number, web_url));
-          if (made.state() == v1::REGRESSION_STATE_OPEN &&
-              ToTime(made.first_seen()) > now - kAnnouncedAge)
-            NotifyOfRegression(transaction, made);
-        }
+        RETURN_IF_ERROR(UpdateImportedRegressions(transaction, change, now, web_url));
         response.set_unfixed_regressions(CountUnfixed(transaction, suite));
         return response;
       });

@@ -2,6 +2,7 @@
 // has been imported, and not on the order of the imports.
 #pragma once
 
+#include "server/access/gate.h"
 #include "server/store/database.h"
 #include "warpwatch/v1/history_service.pb.h"
 
@@ -9,6 +10,7 @@ namespace warpwatch {
 
 absl::StatusOr<v1::ImportResultsResponse> ImportResults(Database& database,
                                                         const v1::ImportResultsRequest& request,
+                                                        const Caller& caller,
                                                         const std::string& web_url);
 
 }  // namespace warpwatch

@@ -13,6 +13,7 @@
 #include "server/jobs/report.h"
 #include "server/store/failing_items.h"
 #include "server/store/investigations.h"
+#include "server/store/regression_states.h"
 #include "server/store/results.h"
 
 namespace warpwatch {
@@ -72,7 +73,7 @@ absl::Status NoteRetest(Transaction& transaction, const v1::Rerun& rerun,
     if (reproduced != false || !caused_by_toolkit) continue;
     for (const v1::Suspect& filed : regression.kernels()) {
       if (!filed.recovered() && IsSameKernel(filed, suspect))
-        MarkRecovered(transaction, filed, ToTime(night.start_time()));
+        SetEnding(transaction, filed, Ending{ToTime(night.start_time())});
     }
   }
   Strings parts;
@@ -81,12 +82,30 @@ absl::Status NoteRetest(Transaction& transaction, const v1::Rerun& rerun,
         names.size() > 3 ? Count(names.size(), "kernel") : fmt::to_string(fmt::join(names, ", "));
     parts.push_back(subject + " " + outcome);
   }
-  v1::TriageRegressionRequest event;
-  event.set_regression(regression.regression());
-  event.set_note(fmt::format(
-      "Retested {} with {}{}: {}.", rerun.bad().track().benchmark(), rerun.bad().toolkit(),
-      rerun.job() == 0 ? "" : fmt::format(" in job {}", rerun.job()), fmt::join(parts, "; ")));
-  return AddEvent(transaction, event);
+  AddNote(transaction, regression.regression(),
+          fmt::format("Retested {} with {}{}: {}.", rerun.bad().track().benchmark(),
+                      rerun.bad().toolkit(),
+                      rerun.job() == 0 ? "" : fmt::format(" in job {}", rerun.job()),
+                      fmt::join(parts, "; ")));
+  return absl::OkStatus();
+}
+
+void ReportChange(Transaction& transaction, const v1::Regression& regression, v1::Night& night) {
+  if (regression.closure() == v1::CLOSURE_UNSPECIFIED) {
+    night.add_reopened_regressions(regression.regression());
+  } else if (regression.closure() == v1::CLOSURE_GONE) {
+    night.add_gone_regressions(regression.regression());
+  } else {
+    night.add_fixed_regressions(regression.regression());
+  }
+  NotifyOfChange(transaction, regression);
+}
+
+absl::Status Recompute(Transaction& transaction, const std::set<std::int64_t>& regressions,
+                       const std::string& web_url, v1::Night& night) {
+  ASSIGN_OR_RETURN(const auto changed, RecomputeRegressions(transaction, regressions, web_url));
+  for (const v1::Regression& regression : changed) ReportChange(transaction, regression, night);
+  return absl::OkStatus();
 }
 
 absl::Status Announce(Transaction& transaction, const Filed& filed, const v1::Sweep& sweep,
@@ -137,6 +156,9 @@ absl::Status CopySummary(Database& database, const Unexplained& pending) {
   const v1::GetInvestigationResponse& report = stored.report;
   std::string summary = report.kernels().empty() ? "" : report.kernels(0).summary();
   if (summary.empty() && !report.error().empty()) summary = CouldNotExplain(report.error());
+  if (summary.empty() && report.state() == v1::JOB_STATE_CANCELLED)
+    summary = "Its investigation was cancelled.";
+  if (summary.empty()) summary = "Its investigation ended without a conclusion.";
   return database.Transact([&](Transaction& transaction) {
     SetInvestigation(transaction, pending.regression, pending.investigation, summary);
     return absl::OkStatus();
@@ -144,6 +166,22 @@ absl::Status CopySummary(Database& database, const Unexplained& pending) {
 }
 
 }  // namespace
+
+absl::Status FollowEvidence(Transaction& transaction, const Suspicions& found,
+                            const std::string& web_url, v1::Night& night) {
+  std::set<std::int64_t> touched;
+  for (const NewEnding& news : found.endings) {
+    SetEnding(transaction, news.suspect, news.ending);
+    touched.insert(news.regression);
+  }
+  RETURN_IF_ERROR(Recompute(transaction, touched, web_url, night));
+  for (const std::int64_t number : found.still_shown) {
+    if (!ReopenIfMarkedFixed(transaction, number, ToTime(night.start_time()))) continue;
+    ASSIGN_OR_RETURN(const v1::Regression reopened, LoadRegression(transaction, number, web_url));
+    ReportChange(transaction, reopened, night);
+  }
+  return absl::OkStatus();
+}
 
 absl::Status EndNight(Database& database, const StoredNight& stored, const std::string& web_url) {
   std::vector<SuspectWithCause> upheld;
@@ -170,8 +208,7 @@ absl::Status EndNight(Database& database, const StoredNight& stored, const std::
       RETURN_IF_ERROR(NoteRetest(transaction, rerun, comparison, night));
       filed.touched.insert(rerun.retested_regression());
     }
-    for (const std::int64_t fixed : RecomputeRegressions(transaction, filed.touched))
-      night.add_fixed_regressions(fixed);
+    RETURN_IF_ERROR(Recompute(transaction, filed.touched, web_url, night));
     night.set_dismissed(dismissed);
     night.clear_reruns();
     night.set_state(v1::NIGHT_STATE_ENDED);

@@ -1,183 +1,224 @@
 #include "server/history/matrix.h"
 
-#include <unordered_map>
+#include <fmt/ranges.h>
+#include <ranges>
 
-#include "lib/compare/continued_series.h"
 #include "lib/compare/selection.h"
 #include "lib/compare/verdict.h"
+#include "lib/report/headline.h"
 #include "lib/text/version.h"
+#include "server/history/past.h"
 
 namespace warpwatch {
 namespace {
 
-// Keeps the entries whose `field` has the chosen value, and returns all the values that there were.
-// A value that no entry has is replaced by the newest entry's.
 template <class Field>
-Strings Narrow(std::vector<v1::Entry>& entries, std::string& chosen, const Field& field) {
+Strings ValuesOf(const std::vector<v1::Entry>& entries, const Field& field) {
   std::set<std::string> values;
-  for (const v1::Entry& entry : entries) values.insert(field(entry));
-  if (!values.contains(chosen)) chosen = field(entries.back());
-  std::erase_if(entries, [&](const v1::Entry& entry) { return field(entry) != chosen; });
+  for (const v1::Entry& entry : entries) values.insert(std::invoke(field, entry));
   return {values.begin(), values.end()};
 }
 
-// A benchmark's newest entry in each column; null where it has none.
-using EntryByColumn = std::vector<const v1::Entry*>;
-
-struct SeriesRow {
-  MatrixRow row;
-  bool higher_is_better = false;
-  bool is_total = false;
-};
-
-// A column's GPU time and the base's, summed over the benchmarks that both have.
-struct TotalSeconds {
-  double base = 0;
-  double own = 0;
-};
-
-std::vector<SeriesRow> LoadRows(Transaction& transaction, const std::string& benchmark,
-                                const EntryByColumn& entries, std::size_t base) {
-  std::vector<ResultTable> tables(entries.size());
-  for (std::size_t column = 0; column < entries.size(); ++column) {
-    if (entries[column] != nullptr) tables[column] = LoadResults(transaction, {*entries[column]});
-  }
-  std::vector<SeriesRow> rows;
-  std::unordered_map<std::string, std::size_t> positions;
-  for (std::size_t column = 0; column < entries.size(); ++column) {
-    if (entries[column] == nullptr) continue;
-    const bool broken = !entries[column]->broken().empty();
-    // A kernel whose signature changed goes into the row of the base's kernel.
-    const Renames base_names = RenamedKernels(tables[column], tables[base]);
-    for (const SeriesColumn& stored : tables[column].columns) {
-      const v1::TimeSeries& series = stored.series;
-      const auto renamed = base_names.find(series.name());
-      const std::string& name = renamed == base_names.end() ? series.name() : renamed->second;
-      const bool is_total = stored.kind() == SeriesKind::kTotal;
-      // A broken benchmark has no figures, and is shown in its total's row.
-      if (!stored.cells[0].present() && !(broken && is_total)) continue;
-      const auto [position, is_new] = positions.emplace(series.method() + name, rows.size());
-      if (is_new) {
-        rows.push_back({{benchmark, name, series.unit(), std::vector<MatrixCell>(entries.size())},
-                        series.higher_is_better(),
-                        is_total});
-      }
-      rows[position->second].row.cells[column] = {.series = series.series(),
-                                                  .figures = stored.cells[0]};
-    }
-  }
-  return rows;
-}
-
-// Judges one benchmark's rows in one column against the base, and counts the verdicts in `summary`.
-void JudgeColumn(const EntryByColumn& entries, std::size_t base, std::size_t column,
-                 std::vector<SeriesRow>& rows, MatrixColumn& summary, TotalSeconds& total) {
-  const v1::Entry* base_entry = entries[base];
-  const v1::Entry* entry = entries[column];
-  if (entry == nullptr && base_entry == nullptr) return;
-  const bool base_works = base_entry != nullptr && base_entry->broken().empty();
-  const bool broken = entry != nullptr && !entry->broken().empty();
-  if (broken && (base_works || base_entry == nullptr)) {
-    ++summary.counts[v1::VERDICT_BROKEN];
-  } else if (entry == nullptr || !base_works) {
-    ++summary.missing;
-  }
-  if (entry == nullptr || base_entry == nullptr) return;
-  summary.other_source |= entry->source() != base_entry->source();
-  for (SeriesRow& series : rows) {
-    const StoredFigures& before = series.row.cells[base].figures;
-    MatrixCell& cell = series.row.cells[column];
-    cell.judged = JudgeStored(*base_entry, before, *entry, cell.figures, series.higher_is_better);
-    if (!series.is_total) {
-      if (!broken && base_works && (before.present() || cell.figures.present()))
-        ++summary.counts[cell.judged.verdict];
-    } else if (cell.judged.ratio != 0) {
-      summary.slower_total |= cell.judged.verdict == v1::VERDICT_SLOWER;
-      total.base += before.value;
-      total.own += cell.figures.value;
-    }
-  }
+void AddOptions(const std::vector<v1::Entry>& entries, MatrixOptions& options) {
+  options.sweeps = ValuesOf(entries, [](const v1::Entry& entry) { return entry.track().sweep(); });
+  options.gpus = ValuesOf(entries, [](const v1::Entry& entry) {
+    return entry.track().gpu().empty() ? entry.track().arch() : entry.track().gpu();
+  });
+  options.drivers = ValuesOf(entries, &v1::Entry::driver);
 }
 
 // Regressions come first, then speed-ups, and then the rest; within each, the largest change.
 std::pair<int, double> OrderOfCell(const MatrixCell& cell) {
-  const v1::Verdict verdict = cell.judged.verdict;
-  const double size = cell.judged.ratio == 0 ? 0 : std::abs(std::log(cell.judged.ratio));
+  const v1::Verdict verdict = cell.judged.verdict();
+  const double size = cell.judged.has_ratio() ? std::abs(std::log(cell.judged.ratio())) : 0;
   if (IsRegression(verdict) || verdict == v1::VERDICT_FASTER) return {Rank(verdict), -size};
   return {Rank(v1::VERDICT_FASTER) + 1, -size};
 }
 
+// The verdict on a benchmark as a whole, as a row.
+v1::KernelComparison TotalRow(const v1::Comparison& comparison) {
+  v1::KernelComparison row;
+  const v1::Timing& total = comparison.gpu_time();
+  row.set_verdict(Works(comparison.candidate()) ? total.verdict() : v1::VERDICT_BROKEN);
+  if (total.has_ratio()) row.set_ratio(total.ratio());
+  return row;
+}
+
+class MatrixMaker {
+ public:
+  MatrixMaker(Transaction& transaction, Matrix& matrix, absl::Time now)
+      : transaction_(transaction), results_(transaction), matrix_(matrix), now_(now) {}
+
+  absl::Status Run() {
+    MatrixChoice& choice = matrix_.choice;
+    if (choice.filter.suite().empty()) choice.filter.set_suite(matrix_.options.suites.front());
+    RETURN_IF_ERROR(CheckSuite(transaction_, choice.filter.suite()));
+    entries_ = LatestEntries(transaction_, choice.filter.suite());
+    AddOptions(entries_, matrix_.options);
+    RETURN_IF_ERROR(FilterEntries(choice.filter, entries_, matrix_.notes));
+    if (entries_.empty()) return absl::NotFoundError("the suite has no results");
+    if (!choice.by_lane) {
+      const auto lane_of = [](const v1::Entry& entry) { return entry.track().lane(); };
+      choice.by_lane = ValuesOf(entries_, &v1::Entry::toolkit).size() == 1 &&
+                       ValuesOf(entries_, lane_of).size() > 1;
+    }
+    by_lane_ = *choice.by_lane;
+    AddColumns();
+    RETURN_IF_ERROR(ChooseBase());
+    if (matrix_.columns.size() == 1) {
+      for (const v1::Entry& entry : PairingOf(RequestFor(base_)).on_both_sides)
+        FillCells(entry, entry, base_, nullptr);
+    }
+    for (std::size_t column = 0; column < matrix_.columns.size(); ++column) {
+      if (column != base_) CompareColumn(column);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  const std::string& KeyOf(const v1::Entry& entry) const {
+    return by_lane_ ? entry.track().lane() : entry.toolkit();
+  }
+
+  void AddColumns() {
+    std::map<std::string, const v1::Entry*> newest;
+    for (const v1::Entry& entry : entries_) newest[KeyOf(entry)] = &entry;
+    for (const auto& [key, entry] : newest) keys_.push_back(key);
+    std::ranges::stable_sort(keys_, OlderVersion(),
+                             [&](const std::string& key) { return newest[key]->toolkit(); });
+    for (const std::string& key : keys_)
+      matrix_.columns.push_back({key.empty() ? "unknown" : key, newest[key]->time()});
+  }
+
+  absl::Status ChooseBase() {
+    std::string& wanted = matrix_.choice.base;
+    if (wanted.empty()) {
+      // A sweep's base is its first variant.
+      const auto own = std::find_if(entries_.rbegin(), entries_.rend(), [](const v1::Entry& entry) {
+        return entry.job() != 0 && entry.variant() == 0;
+      });
+      base_ = own == entries_.rend() ? 0 : std::ranges::find(keys_, KeyOf(*own)) - keys_.begin();
+    } else {
+      base_ =
+          std::ranges::find(matrix_.columns, wanted, &MatrixColumn::name) - matrix_.columns.begin();
+      for (std::size_t i = keys_.size(); i-- > 0 && base_ == keys_.size();) {
+        if (VersionCovers(wanted, keys_[i])) base_ = i;
+      }
+    }
+    if (base_ == keys_.size()) {
+      return Error(absl::StatusCode::kNotFound, "\"{}\" cannot be the base; the results have {}",
+                   wanted, fmt::join(keys_, ", "));
+    }
+    wanted = matrix_.columns[base_].name;
+    return absl::OkStatus();
+  }
+
+  v1::CompareHistoryRequest RequestFor(std::size_t column) const {
+    const std::string prefix = by_lane_ ? kExactLane : kExactToolkit;
+    v1::CompareHistoryRequest request = matrix_.choice.filter;
+    request.mutable_base()->set_lane(prefix + keys_[base_]);
+    request.mutable_candidate()->set_lane(prefix + keys_[column]);
+    return request;
+  }
+
+  Pairing PairingOf(const v1::CompareHistoryRequest& request) const {
+    return PairEntries(EntriesOfSide(entries_, request.base()),
+                       EntriesOfSide(entries_, request.candidate()), request);
+  }
+
+  void CompareColumn(std::size_t index) {
+    MatrixColumn& column = matrix_.columns[index];
+    column.request = RequestFor(index);
+    const Pairing pairing = PairingOf(column.request);
+    v1::CompareHistoryResponse compared = ComparePairs(pairing, results_);
+    column.headline = HeadlineOf(compared.comparisons());
+    column.safety = AssessSafety(pairing, compared, by_lane_, now_);
+    double base_seconds = 0;
+    double seconds = 0;
+    for (int i = 0; i < compared.comparisons_size(); ++i) {
+      v1::Comparison& comparison = *compared.mutable_comparisons(i);
+      if (comparison.gpu_time().has_ratio()) {
+        base_seconds += comparison.gpu_time().base_seconds();
+        seconds += comparison.gpu_time().candidate_seconds();
+      }
+      const auto& [base, candidate] = pairing.pairs[i];
+      FillCells(base, base, base_, nullptr);
+      FillCells(base, candidate, index, &comparison);
+    }
+    if (base_seconds > 0) column.total_ratio = seconds / base_seconds;
+    for (const v1::Entry& entry : pairing.only_base) FillCells(entry, entry, base_, nullptr);
+    for (const v1::Entry& entry : pairing.only_candidate) FillCells(entry, entry, index, nullptr);
+  }
+
+  // Puts the results of `entry` into the rows of `subject`, with the verdicts of `comparison`.
+  void FillCells(const v1::Entry& subject, const v1::Entry& entry, std::size_t column,
+                 v1::Comparison* comparison) {
+    if (!filled_.emplace(entry.entry(), column).second) return;
+    std::map<std::string, v1::KernelComparison*> judged;
+    if (comparison != nullptr) {
+      for (v1::KernelComparison& row : *comparison->mutable_kernels()) judged[row.name()] = &row;
+    }
+    for (const SeriesColumn& stored : results_.Of(entry).columns) {
+      const StoredFigures& figures = stored.cells[0];
+      const bool is_total = stored.kind() == SeriesKind::kTotal;
+      // A broken benchmark has no figures, and is shown in its total's row.
+      const bool broken = figures.broken != nullptr || (is_total && !entry.broken().empty());
+      if (!figures.present() && !broken) continue;
+      MatrixCell cell{.series = stored.series.series(), .figures = figures, .broken = broken};
+      if (is_total && comparison != nullptr) {
+        cell.judged = TotalRow(*comparison);
+      } else if (const auto row = judged.extract(stored.series.name())) {
+        cell.judged = std::move(*row.mapped());
+      }
+      // A kernel whose signature changed goes into the row of the base's kernel.
+      const std::string& base_name = cell.judged.base_name();
+      RowOf(subject, base_name.empty() ? stored.series.name() : base_name, stored.series.unit())
+          .cells[column] = std::move(cell);
+    }
+    // What remains is in the base alone.
+    for (const auto& [name, row] : judged)
+      RowOf(subject, name, "").cells[column].judged = std::move(*row);
+  }
+
+  MatrixRow& RowOf(const v1::Entry& subject, const std::string& name, const std::string& unit) {
+    const auto [place, is_new] =
+        positions_.try_emplace({subject.entry(), name}, matrix_.rows.size());
+    if (is_new) {
+      const v1::Entry& kept = matrix_.entries.try_emplace(subject.entry(), subject).first->second;
+      matrix_.rows.push_back({&kept, name, unit, std::vector<MatrixCell>(keys_.size())});
+    }
+    return matrix_.rows[place->second];
+  }
+
+  Transaction& transaction_;
+  EntryResults results_;
+  Matrix& matrix_;
+  const absl::Time now_;
+  bool by_lane_ = false;
+  std::vector<v1::Entry> entries_;
+  // Each column's toolkit or lane.
+  Strings keys_;
+  std::size_t base_ = 0;
+  // Keyed by an entry's number and a kernel's name.
+  std::map<std::pair<std::int64_t, std::string>, std::size_t> positions_;
+  // The entries that are in a column already.
+  std::set<std::pair<std::int64_t, std::size_t>> filled_;
+};
+
 }  // namespace
 
-Matrix MakeMatrix(Transaction& transaction, MatrixChoice choice) {
-  Matrix matrix{.choice = std::move(choice), .suites = SuiteNames(transaction)};
-  MatrixChoice& chosen = matrix.choice;
-  if (matrix.suites.empty()) return matrix;
-  if (std::ranges::count(matrix.suites, chosen.suite) == 0) chosen.suite = matrix.suites[0];
-  std::vector<v1::Entry> entries = LatestEntries(transaction, chosen.suite);
-  if (entries.empty()) return matrix;
-  const std::map<std::string, std::string> archs = ComparedArchs(entries);
-  const auto arch_of = [&](const v1::Entry& entry) { return archs.at(entry.track().arch()); };
-  matrix.gpus = Narrow(entries, chosen.gpu, [&](const v1::Entry& entry) {
-    return entry.track().gpu().empty() ? arch_of(entry) : entry.track().gpu();
-  });
-  matrix.drivers = Narrow(entries, chosen.driver, [](const v1::Entry& entry) {
-    return entry.driver().empty() ? "unknown" : entry.driver();
-  });
-  if (matrix.drivers == Strings{"unknown"}) matrix.drivers.clear();
-
-  const bool flags_vary = std::ranges::any_of(
-      entries, [&](const v1::Entry& entry) { return entry.flags() != entries[0].flags(); });
-  const std::vector<const Axis*> further_axes = FurtherSweptAxes(entries);
-  matrix.only_toolkits_vary = !flags_vary && further_axes.empty();
-  const auto name_of = [&](const v1::Entry& entry) {
-    std::string name = entry.toolkit().empty() ? "unknown" : entry.toolkit();
-    if (flags_vary && !entry.flags().empty()) name += " " + entry.flags();
-    return name + LabelAlong(further_axes, entry);
-  };
-  std::map<std::pair<std::vector<int>, std::string>, google::protobuf::Timestamp> names;
-  for (const v1::Entry& entry : entries)
-    names[{VersionNumbers(entry.toolkit()), name_of(entry)}] = entry.time();
-  for (const auto& [key, time] : names) matrix.columns.push_back({key.second, time});
-  const auto place_of = [&](const std::string& name) {
-    return std::ranges::find(matrix.columns, name, &MatrixColumn::name) - matrix.columns.begin();
-  };
-  if (place_of(chosen.base) == std::ssize(matrix.columns)) {
-    // A sweep's base is its first variant.
-    const auto own = std::find_if(entries.rbegin(), entries.rend(), [](const v1::Entry& entry) {
-      return entry.job() != 0 && entry.variant() == 0;
-    });
-    chosen.base = own == entries.rend() ? matrix.columns[0].name : name_of(*own);
-  }
-
-  // Keyed by the benchmark's name and arch.
-  std::map<std::pair<std::string, std::string>, EntryByColumn> benchmarks;
-  for (const v1::Entry& entry : entries) {
-    EntryByColumn& by_column = benchmarks[{entry.track().benchmark(), arch_of(entry)}];
-    by_column.resize(matrix.columns.size());
-    by_column[place_of(name_of(entry))] = &entry;
-  }
-  const std::size_t base = place_of(chosen.base);
-  std::vector<TotalSeconds> totals(matrix.columns.size());
-  for (const auto& [key, by_column] : benchmarks) {
-    std::vector<SeriesRow> rows = LoadRows(transaction, key.first, by_column, base);
-    for (std::size_t column = 0; column < matrix.columns.size(); ++column) {
-      if (column != base)
-        JudgeColumn(by_column, base, column, rows, matrix.columns[column], totals[column]);
-    }
-    for (SeriesRow& series : rows) matrix.rows.push_back(std::move(series.row));
-  }
-  for (std::size_t column = 0; column < totals.size(); ++column) {
-    if (totals[column].base > 0)
-      matrix.columns[column].total_ratio = totals[column].own / totals[column].base;
-  }
-
-  if (!chosen.kernel.empty())
+Matrix MakeMatrix(Transaction& transaction, MatrixChoice choice, absl::Time now) {
+  Matrix matrix{.choice = std::move(choice), .options = {.suites = SuiteNames(transaction)}};
+  if (matrix.options.suites.empty()) return matrix;
+  matrix.error = MatrixMaker(transaction, matrix, now).Run();
+  const std::string& text = matrix.choice.kernel;
+  if (!text.empty()) {
     std::erase_if(matrix.rows, [&](const MatrixRow& row) {
-      return !NameHas(row.name, chosen.kernel) && !NameHas(row.benchmark, chosen.kernel);
+      return !NameHas(row.name, text) && !NameHas(row.entry->track().benchmark(), text);
     });
+  }
   std::ranges::stable_sort(matrix.rows, {}, [](const MatrixRow& row) {
-    return OrderOfCell(std::ranges::min(row.cells, {}, OrderOfCell));
+    return std::ranges::min(row.cells | std::views::transform(OrderOfCell));
   });
   return matrix;
 }

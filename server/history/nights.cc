@@ -135,6 +135,7 @@ absl::Status Record(Database& database, const StoredNight& stored) {
   }
   return TransitionNight(database, night, [&](Transaction& transaction, v1::Night& moved) {
     LockSuite(transaction, night.suite());
+    MoveFutureNightsBefore(transaction, night);
     for (const v1::Reading& reading : readings) InsertReading(transaction, reading);
     for (const v1::JobPlan& plan : pin_checks) moved.add_pin_jobs(InsertJob(transaction, plan));
     moved.set_state(v1::NIGHT_STATE_RECORDED);
@@ -175,7 +176,8 @@ void NoteMissingBaselines(const std::vector<v1::Entry>& entries, v1::Night& nigh
   }
 }
 
-absl::Status StartReruns(Database& database, const StoredNight& stored) {
+absl::Status StartReruns(Database& database, const StoredNight& stored,
+                         const std::string& web_url) {
   ASSIGN_OR_RETURN(const Suspicions found,
                    FindSuspicions(database, stored.night, stored.sweep.base()));
   ASSIGN_OR_RETURN(const Fleet fleet, ListWorkers(database));
@@ -185,13 +187,7 @@ absl::Status StartReruns(Database& database, const StoredNight& stored) {
   }
   return TransitionNight(database, stored.night, [&](Transaction& transaction, v1::Night& moved) {
     LockSuite(transaction, moved.suite());
-    std::set<std::int64_t> recovering;
-    for (const Recovery& recovery : found.recoveries) {
-      MarkRecovered(transaction, recovery.suspect, recovery.time);
-      recovering.insert(recovery.regression);
-    }
-    for (const std::int64_t fixed : RecomputeRegressions(transaction, recovering))
-      moved.add_fixed_regressions(fixed);
+    RETURN_IF_ERROR(FollowEvidence(transaction, found, web_url, moved));
     for (std::size_t i = 0; i < plans.size(); ++i) {
       v1::Rerun& rerun = *moved.add_reruns() = found.reruns[i];
       if (!plans[i].empty()) rerun.set_job(InsertJob(transaction, plans[i][0]));
@@ -225,7 +221,7 @@ absl::Status StepNight(Database& database, std::int64_t number, const std::strin
     case v1::NIGHT_STATE_RUNNING:
       return Record(database, stored);
     case v1::NIGHT_STATE_RECORDED:
-      return StartReruns(database, stored);
+      return StartReruns(database, stored, web_url);
     case v1::NIGHT_STATE_CONFIRMING:
       return Conclude(database, stored, web_url);
     default:

@@ -8,6 +8,7 @@
 
 #include "lib/report/json.h"
 #include "lib/report/regressions.h"
+#include "server/store/regressions.h"
 #include "server/store/webhooks.h"
 
 namespace warpwatch {
@@ -16,7 +17,7 @@ namespace {
 // A receiver can ask the farm for the rest.
 constexpr int kMaxKernels = 100;
 
-void Queue(Transaction& transaction, const std::string& suite, std::int64_t number,
+void Queue(Transaction& transaction, const std::string& suite, const std::string& number,
            const v1::Notification& notification) {
   // Escaped as Slack asks, so that a kernel's name is neither a link nor a mention.
   google::protobuf::Struct slack;
@@ -58,13 +59,13 @@ absl::Status Post(const Delivery& delivery) {
   return status / 100 == 2 ? absl::OkStatus() : Failure("it answered with HTTP status {}", status);
 }
 
-}  // namespace
-
-void NotifyOfRegression(Transaction& transaction, const v1::Regression& regression) {
+// `news` follows the regression's number and suite.
+v1::Notification NotificationOf(const char* event, const v1::Regression& regression,
+                                const char* news) {
   v1::Notification notification;
-  notification.set_event("regression");
+  notification.set_event(event);
   notification.set_text(fmt::format(
-      "Regression {} in {}: {}\n{}", regression.regression(), regression.suite(),
+      "Regression {} in {}{}: {}\n{}", regression.regression(), regression.suite(), news,
       Headline(regression),
       regression.url().empty() ? fmt::format("warpwatch regressions {}", regression.regression())
                                : regression.url()));
@@ -72,7 +73,26 @@ void NotifyOfRegression(Transaction& transaction, const v1::Regression& regressi
   auto& kernels = *notification.mutable_regression()->mutable_kernels();
   if (kernels.size() > kMaxKernels)
     kernels.DeleteSubrange(kMaxKernels, kernels.size() - kMaxKernels);
-  Queue(transaction, regression.suite(), regression.regression(), notification);
+  return notification;
+}
+
+}  // namespace
+
+void NotifyOfRegression(Transaction& transaction, const v1::Regression& regression) {
+  MarkAnnounced(transaction, regression.regression(), Headline(regression));
+  Queue(transaction, regression.suite(), std::to_string(regression.regression()),
+        NotificationOf("regression", regression, ""));
+}
+
+void NotifyOfChange(Transaction& transaction, const v1::Regression& regression) {
+  // It can happen more than once to a regression.
+  const std::string id = fmt::format("{}-{}", regression.regression(), regression.events_size());
+  if (regression.closure() == v1::CLOSURE_WITHDRAWN) {
+    Queue(transaction, regression.suite(), id, NotificationOf("withdrawn", regression, ""));
+  } else if (regression.closure() == v1::CLOSURE_UNSPECIFIED) {
+    Queue(transaction, regression.suite(), id,
+          NotificationOf("reopened", regression, " is reopened"));
+  }
 }
 
 void NotifyOfNight(Transaction& transaction, const v1::Night& night, const std::string& web_url) {
@@ -80,7 +100,7 @@ void NotifyOfNight(Transaction& transaction, const v1::Night& night, const std::
   notification.set_event("digest");
   notification.set_text(DescribeNight(night) + web_url);
   *notification.mutable_night() = night;
-  Queue(transaction, night.suite(), night.night(), notification);
+  Queue(transaction, night.suite(), std::to_string(night.night()), notification);
 }
 
 absl::StatusOr<bool> DeliverNext(Database& database) {

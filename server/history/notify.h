@@ -10,6 +10,8 @@ namespace warpwatch {
 
 // These queue a message with the transaction that makes it true, so it is queued exactly once.
 void NotifyOfRegression(Transaction& transaction, const v1::Regression& regression);
+// Tells of a regression that has just been reopened or withdrawn, and of no other.
+void NotifyOfChange(Transaction& transaction, const v1::Regression& regression);
 void NotifyOfNight(Transaction& transaction, const v1::Night& night, const std::string& web_url);
 
 // Sends the message that has been due the longest. Returns whether there was one.

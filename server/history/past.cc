@@ -29,7 +29,7 @@ v1::TimeSeries SeriesOf(const ResultTable& table, const SeriesColumn& column,
   std::string name;
   for (std::size_t i = 0; i < table.entries.size(); ++i) {
     const v1::Entry& entry = table.entries[i];
-    if (!column.cells[i].present() && entry.broken().empty()) continue;
+    if (!column.cells[i].present() && WhyBroken(entry, column.cells[i]).empty()) continue;
     v1::Point& point = *series.add_points();
     *point.mutable_entry() = entry;
     point.mutable_entry()->clear_track();
@@ -130,8 +130,7 @@ absl::StatusOr<v1::GetHistoryResponse> GetHistory(Database& database,
 std::vector<const Axis*> FurtherSweptAxes(const std::vector<v1::Entry>& entries) {
   std::vector<const Axis*> axes;
   for (const Axis& axis : Axes()) {
-    if (axis.id == AxisId::kToolkit || axis.id == AxisId::kFlags || axis.id == AxisId::kDriver)
-      continue;
+    if (axis.id == AxisId::kToolkit || axis.id == AxisId::kFlags) continue;
     if (axis.can_be_swept() && VariesWithinANight(axis, entries)) axes.push_back(&axis);
   }
   return axes;

@@ -12,8 +12,8 @@ absl::StatusOr<v1::GetHistoryResponse> GetHistory(Database& database,
 // NOT_FOUND if there is no history at all, or if `suite` is given and has none.
 absl::Status CheckSuite(Transaction& transaction, const std::string& suite);
 
-// Views of the history always tell lanes apart by toolkit, flags and driver. These are the other
-// axes, such as the host compiler, along which lanes among these entries differ.
+// The axes besides the toolkit and the flags, such as the host compiler, along which the lanes of
+// one night among these entries differ.
 std::vector<const Axis*> FurtherSweptAxes(const std::vector<v1::Entry>& entries);
 
 // Maps each arch of the entries to the arch under which it is compared. Archs that differ only in

@@ -7,6 +7,7 @@
 #include "server/history/detect.h"
 #include "server/history/reference.h"
 #include "server/history/wrong_outputs.h"
+#include "server/store/jobs.h"
 #include "server/store/series.h"
 
 namespace warpwatch {
@@ -62,6 +63,7 @@ class SuspicionFinder {
       return absl::OkStatus();
     }));
     for (const v1::Entry& entry : tonight_) RETURN_IF_ERROR(SearchTrack(entry));
+    RETURN_IF_ERROR(EndRemovedBenchmarks());
     return found_;
   }
 
@@ -85,23 +87,17 @@ class SuspicionFinder {
     }));
     if (table.entries.size() == 1 && with_reference.entries.empty() && !earlier_toolkits_.empty())
       found_.without_baseline.push_back(entry);
-    const Detector detector(table, known);
-    const bool partly_built =
-        std::ranges::count(night_.partly_built(), entry.track().benchmark()) > 0;
-    for (const FiledSuspect& filed : known) {
-      if (filed.suspect.recovered()) continue;
-      // A kernel that failed to compile was not removed.
-      if (partly_built && MeasureOf(filed.suspect) != Measure::kBroken &&
-          !detector.HasNewestResult(filed.suspect))
-        continue;
-      const std::string only_gpu = filed.blame == Blame::kGpu ? filed.gpu_uuid : "";
-      const auto time = detector.RecoveryOf(filed.suspect, filed.since, only_gpu);
-      if (!time) continue;
-      ASSIGN_OR_RETURN(const bool cleared, AreOutputsCleared(filed.suspect, entry));
-      if (cleared) found_.recoveries.push_back({filed.regression, filed.suspect, *time});
+    const Detector before(table, known);
+    for (FiledSuspect& filed : known) {
+      RETURN_IF_ERROR(Reconsider(filed, before, entry));
+      // One that reopens tonight is not new.
+      filed.lasts |=
+          found_.still_shown.contains(filed.regression) && before.StillShows(filed.suspect);
     }
+    const Detector detector(table, known);
     const v1::Entry* right_lane = RightLaneBeside(entry);
     for (v1::Suspect& suspect : detector.Suspects()) {
+      if (!detector.IsCurrent(suspect)) continue;
       // An earlier night may have had other source, which replay cannot compare with tonight's.
       if (right_lane != nullptr && MeasureOf(suspect) == Measure::kBroken) {
         suspect.set_good_entry(right_lane->entry());
@@ -113,7 +109,7 @@ class SuspicionFinder {
       const v1::Entry& bad = table.EntryById(suspect.bad_entry());
       // One bad result with nothing changed is most likely a spike, so it waits for another night.
       if (suspect.lone() && ChangesBetween(good, bad).empty()) continue;
-      if (detector.IsCurrent(suspect)) AddSuspect(good, bad, suspect);
+      AddSuspect(good, bad, suspect);
     }
     for (const v1::Suspect& suspect : Detector(with_reference, {}).Suspects()) {
       if (!IsKnownFromAnotherLane(suspect, lasting_, entry.track().threshold()))
@@ -122,13 +118,70 @@ class SuspicionFinder {
     return absl::OkStatus();
   }
 
+  absl::Status Reconsider(const FiledSuspect& filed, const Detector& detector,
+                          const v1::Entry& entry) {
+    const v1::Suspect& suspect = filed.suspect;
+    if (suspect.recovered()) {
+      if (filed.blame == Blame::kGpu || !detector.HasRelapsed(filed)) return absl::OkStatus();
+      found_.endings.push_back({filed.regression, suspect, std::nullopt});
+      found_.still_shown.insert(filed.regression);
+      return absl::OkStatus();
+    }
+    // A kernel that failed to compile was not removed.
+    const bool partly_built =
+        std::ranges::count(night_.partly_built(), entry.track().benchmark()) > 0;
+    if (partly_built && MeasureOf(suspect) != Measure::kBroken &&
+        !detector.HasNewestResult(suspect))
+      return absl::OkStatus();
+    const std::string only_gpu = filed.blame == Blame::kGpu ? filed.gpu_uuid : "";
+    const std::optional<Ending> ending = detector.EndingOf(suspect, filed.since, only_gpu);
+    if (ending) {
+      if (ending->gone && suspect.gone()) return absl::OkStatus();
+      ASSIGN_OR_RETURN(const bool cleared, AreOutputsCleared(suspect, entry));
+      if (cleared) found_.endings.push_back({filed.regression, suspect, ending});
+      return absl::OkStatus();
+    }
+    if (filed.lasts || !detector.StillShows(suspect)) return absl::OkStatus();
+    if (suspect.gone()) {
+      // The window may have moved past the change of workload that ended it.
+      ASSIGN_OR_RETURN(const v1::Entry bad, BadEntryOf(suspect));
+      if (MeasureOf(suspect) == Measure::kTime && bad.workload() != entry.workload())
+        return absl::OkStatus();
+      found_.endings.push_back({filed.regression, suspect, std::nullopt});
+    }
+    found_.still_shown.insert(filed.regression);
+    return absl::OkStatus();
+  }
+
+  // A benchmark that the suite no longer has gets no entry, so its series cannot show their end.
+  absl::Status EndRemovedBenchmarks() {
+    std::erase_if(lasting_, [&](const FiledSuspect& filed) {
+      return filed.suspect.sweep() != night_.sweep();
+    });
+    if (lasting_.empty() || night_.jobs().empty()) return absl::OkStatus();
+    std::set<std::string> planned;
+    for (const std::int64_t number : night_.jobs()) {
+      ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database_, number, /*with_results=*/false));
+      for (const v1::PlannedComparison& each : job.plan.comparisons())
+        planned.insert(each.benchmark());
+    }
+    for (const FiledSuspect& filed : lasting_) {
+      if (planned.contains(filed.suspect.benchmark())) continue;
+      const Ending ending{ToTime(night_.start_time()), /*gone=*/true};
+      found_.endings.push_back({filed.regression, filed.suspect, ending});
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<v1::Entry> BadEntryOf(const v1::Suspect& suspect) {
+    return database_.With<v1::Entry>([&](Transaction& transaction) {
+      return EntriesById(transaction, {suspect.bad_entry()}).at(0);
+    });
+  }
+
   absl::StatusOr<bool> AreOutputsCleared(const v1::Suspect& suspect, const v1::Entry& tonight) {
     if (MeasureOf(suspect) != Measure::kBroken) return true;
-    v1::Entry bad;
-    RETURN_IF_ERROR(database_.Transact([&](Transaction& transaction) {
-      bad = EntriesById(transaction, {suspect.bad_entry()}).at(0);
-      return absl::OkStatus();
-    }));
+    ASSIGN_OR_RETURN(const v1::Entry bad, BadEntryOf(suspect));
     ASSIGN_OR_RETURN(const v1::Comparison earlier, ComparisonOfLane(database_, bad));
     ASSIGN_OR_RETURN(const v1::Comparison later, ComparisonOfLane(database_, tonight));
     return ClearsWrongOutputs(earlier, later);

@@ -1,21 +1,24 @@
 // Searches a night's results for changes that need a rerun, and for recoveries.
 #pragma once
 
-#include "server/store/database.h"
+#include "server/store/regressions.h"
 #include "warpwatch/v1/sweep_service.pb.h"
 
 namespace warpwatch {
 
-struct Recovery {
+struct NewEnding {
   std::int64_t regression = 0;
   v1::Suspect suspect;
-  absl::Time time;
+  // No value if a series that was gone has come back.
+  std::optional<Ending> ending;
 };
 
 struct Suspicions {
   // They have no jobs yet. Retests of known regressions with a new toolkit are included.
   std::vector<v1::Rerun> reruns;
-  std::vector<Recovery> recoveries;
+  std::vector<NewEnding> endings;
+  // The regressions that are marked as fixed, and that tonight's results still show.
+  std::set<std::int64_t> still_shown;
   // Tonight's entries that have nothing to be compared with, unless this is the sweep's first
   // night.
   std::vector<v1::Entry> without_baseline;

@@ -5,10 +5,12 @@
 #include <absl/strings/str_replace.h>
 #include <absl/time/clock.h>
 
+#include <absl/strings/str_split.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <postgresql/libpq-fe.h>
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <condition_variable>
 #include <mutex>
@@ -167,6 +169,16 @@ std::int64_t Row::Integer(std::string_view column) const {
 double Row::Real(std::string_view column) const {
   const std::optional<std::string>& field = Field(column);
   return field ? std::strtod(field->c_str(), nullptr) : NAN;
+}
+
+std::vector<double> Row::Reals(std::string_view column) const {
+  std::vector<double> values;
+  const std::optional<std::string>& field = Field(column);
+  if (!field || *field == "{}") return values;
+  // The text is like "{1.5,NULL}". from_chars leaves the value alone if it finds no number.
+  for (const absl::string_view element : absl::StrSplit(absl::string_view(*field).substr(1), ','))
+    std::from_chars(element.begin(), element.end(), values.emplace_back(NAN));
+  return values;
 }
 
 std::string Row::Bytes(std::string_view column) const {

@@ -61,6 +61,9 @@ class Row {
   // For a column selected as array_to_string(…, E'\n').
   Strings Lines(std::string_view column) const { return Split(Text(column), "\n"); }
 
+  // For an array of numbers. A null element reads as NaN.
+  std::vector<double> Reals(std::string_view column) const;
+
   // For a bytea column that holds a serialized Protobuf message.
   template <class Message>
   absl::Status Parse(std::string_view column, Message& message) const {

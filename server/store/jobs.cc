@@ -126,20 +126,23 @@ v1::JobState JobStateFromRow(const Row& row) {
   return row.Boolean("started") ? v1::JOB_STATE_RUNNING : v1::JOB_STATE_QUEUED;
 }
 
-// Returns up to `limit` jobs whose numbers are at most `newest`, newest first. Unless `all` is set,
-// it omits the jobs that the farm submitted itself, which are those that have a purpose.
-std::vector<v1::JobSummary> SelectSummaries(Transaction& transaction, std::int64_t newest,
-                                            std::int64_t limit, bool all) {
+// The jobs that the farm submitted itself are those that have a purpose.
+std::vector<v1::JobSummary> SelectSummaries(Transaction& transaction, const JobFilter& filter) {
+  const std::int64_t newest =
+      filter.before > 0 ? filter.before - 1 : std::numeric_limits<std::int64_t>::max();
   std::vector<v1::JobSummary> summaries;
-  const Rows rows = transaction.Query(R"(
+  const Rows rows =
+      transaction.Query(R"(
       SELECT id, suite, array_to_string(variants, E'\n') AS variants, submitter,
              extract(epoch FROM submitted_at)::bigint AS submitted_at, cancelled_at IS NOT NULL AS cancelled,
-             task_count, ended_count, started, purpose
+             task_count, ended_count, started, purpose, investigation_id
       FROM jobs, LATERAL (
         SELECT count(*) AS task_count, count(ended_at) AS ended_count, bool_or(attempts > 0) AS started
         FROM job_tasks JOIN tasks ON tasks.id = task_id WHERE job_id = jobs.id) AS progress
-      WHERE id <= $1 AND ($3 OR purpose = '') ORDER BY id DESC LIMIT $2)",
-                                      {newest, limit, all});
+      WHERE id <= $1 AND ($3 OR purpose = '')
+        AND ($5 = '' OR strpos(lower(concat_ws(' ', suite, submitter, purpose, array_to_string(variants, ' '))), lower($5)) > 0)
+      ORDER BY id DESC LIMIT $2 OFFSET $4)",
+                        {newest, filter.limit, filter.all, filter.offset, filter.text});
   for (const Row& row : rows) {
     v1::JobSummary& summary = summaries.emplace_back();
     summary.set_job(row.Integer("id"));
@@ -147,6 +150,7 @@ std::vector<v1::JobSummary> SelectSummaries(Transaction& transaction, std::int64
     for (const std::string& label : row.Lines("variants")) summary.add_variants(label);
     summary.set_user(row.Text("submitter"));
     summary.set_purpose(row.Text("purpose"));
+    summary.set_investigation(row.Integer("investigation_id"));
     summary.mutable_submit_time()->set_seconds(row.Integer("submitted_at"));
     summary.set_tasks(row.Integer("task_count"));
     summary.set_ended_tasks(row.Integer("ended_count"));
@@ -156,8 +160,8 @@ std::vector<v1::JobSummary> SelectSummaries(Transaction& transaction, std::int64
 }
 
 absl::StatusOr<v1::JobSummary> SummaryOf(Transaction& transaction, std::int64_t job) {
-  const std::vector<v1::JobSummary> found =
-      SelectSummaries(transaction, job, /*limit=*/1, /*all=*/true);
+  if (job <= 0 || job == std::numeric_limits<std::int64_t>::max()) return NoSuchJob(job);
+  const std::vector<v1::JobSummary> found = SelectSummaries(transaction, {.before = job + 1});
   if (found.empty() || found[0].job() != job) return NoSuchJob(job);
   return found[0];
 }
@@ -285,11 +289,9 @@ absl::StatusOr<StoredJob> LoadJob(Database& database, std::int64_t job, bool wit
   return stored;
 }
 
-absl::StatusOr<std::vector<v1::JobSummary>> ListJobs(Database& database, std::int64_t before,
-                                                     std::int64_t limit, bool all) {
-  const std::int64_t newest = before > 0 ? before - 1 : std::numeric_limits<std::int64_t>::max();
+absl::StatusOr<std::vector<v1::JobSummary>> ListJobs(Database& database, const JobFilter& filter) {
   return database.With<std::vector<v1::JobSummary>>(
-      [&](Transaction& transaction) { return SelectSummaries(transaction, newest, limit, all); });
+      [&](Transaction& transaction) { return SelectSummaries(transaction, filter); });
 }
 
 absl::StatusOr<v1::JobState> CancelJob(Database& database, std::int64_t job) {

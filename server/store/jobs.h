@@ -45,10 +45,20 @@ std::int64_t InsertJob(Transaction& transaction, const v1::JobPlan& plan);
 
 absl::StatusOr<StoredJob> LoadJob(Database& database, std::int64_t job, bool with_results);
 
-// Returns jobs newest first, with numbers below `before` unless that is 0. `all` includes the jobs
-// that the farm submitted itself, such as reruns and investigation steps.
-absl::StatusOr<std::vector<v1::JobSummary>> ListJobs(Database& database, std::int64_t before,
-                                                     std::int64_t limit, bool all);
+struct JobFilter {
+  // Only jobs with lower numbers, unless it is 0.
+  std::int64_t before = 0;
+  std::int64_t limit = 1;
+  std::int64_t offset = 0;
+  // Whether to include the jobs that the farm submitted itself, such as reruns and investigation
+  // steps.
+  bool all = true;
+  // A part of the suite, the submitter, a variant or the purpose.
+  std::string text;
+};
+
+// Returns jobs newest first.
+absl::StatusOr<std::vector<v1::JobSummary>> ListJobs(Database& database, const JobFilter& filter);
 
 // Cancels the job's unended tasks, except builds that another job still needs. Returns the job's
 // state afterwards.

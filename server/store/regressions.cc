@@ -21,23 +21,25 @@ std::vector<FiledSuspect> SelectMembers(Transaction& transaction, const char* co
   const std::string sql = fmt::format(R"(
       SELECT series_id, name, measure, before, after, members.ratio, members.seconds_lost, drift, unit,
              benchmark, gpu, lane, good_entry, bad_entry, regression_id, tracks.id AS track_id,
-             extract(epoch FROM at) AS since, extract(epoch FROM recovered_at) AS recovered_at, blame, gpu_uuid,
-             state <> 'fixed' AS unfixed
+             extract(epoch FROM at) AS since, extract(epoch FROM ended_at) AS ended_at, blame, gpu_uuid,
+             state <> 'fixed' AS unfixed, gone_at IS NOT NULL AS gone, stage, sweep, arch,
+             CASE WHEN measure = 'broken' THEN coalesce(
+               (SELECT broken FROM results WHERE (entry_id, series_id) = (bad_entry, series.id)), entries.broken) END AS reason
       FROM members JOIN regressions ON regressions.id = regression_id JOIN series ON series.id = series_id
       JOIN tracks ON tracks.id = series.track_id JOIN entries ON entries.id = bad_entry WHERE {}
-      ORDER BY measure = 'broken' DESC, members.seconds_lost DESC, members.ratio DESC NULLS LAST,
+      ORDER BY members.ended_at IS NOT NULL, measure = 'broken' DESC, members.seconds_lost DESC, members.ratio DESC NULLS LAST,
                after - before DESC, name, series_id)",
                                       condition);
   for (const Row& row : transaction.Query(sql, {parameter})) {
-    const bool recovered = !row.IsNull("recovered_at");
     FiledSuspect& member = members.emplace_back();
     member.regression = row.Integer("regression_id");
     member.track = row.Integer("track_id");
     member.since = row.Time("since");
-    member.until = recovered ? row.Time("recovered_at") : absl::InfiniteFuture();
+    if (!row.IsNull("ended_at")) member.ending = {row.Time("ended_at"), row.Boolean("gone")};
+    member.stage = row.Integer("stage");
     member.blame = ParseBlame(row.Text("blame"));
     member.gpu_uuid = row.Text("gpu_uuid");
-    member.lasts = !recovered && row.Boolean("unfixed");
+    member.lasts = !member.ending && row.Boolean("unfixed");
     v1::Suspect& suspect = member.suspect;
     suspect.set_series(row.Integer("series_id"));
     suspect.set_name(row.Text("name"));
@@ -53,9 +55,21 @@ std::vector<FiledSuspect> SelectMembers(Transaction& transaction, const char* co
     suspect.set_lane(row.Text("lane"));
     suspect.set_good_entry(row.Integer("good_entry"));
     suspect.set_bad_entry(row.Integer("bad_entry"));
-    suspect.set_recovered(recovered);
+    suspect.set_recovered(member.ending && !member.ending->gone);
+    suspect.set_gone(row.Boolean("gone"));
+    suspect.set_sweep(row.Text("sweep"));
+    suspect.set_arch(row.Text("arch"));
+    suspect.set_reason(row.Text("reason"));
   }
   return members;
+}
+
+v1::Closure ClosureOf(const v1::Regression& regression) {
+  if (regression.kernels().empty()) return v1::CLOSURE_WITHDRAWN;
+  const v1::Suspect& first = regression.kernels(0);
+  if (!first.recovered() && !first.gone()) return v1::CLOSURE_UNSPECIFIED;
+  const bool any_gone = std::ranges::any_of(regression.kernels(), &v1::Suspect::gone);
+  return any_gone ? v1::CLOSURE_GONE : v1::CLOSURE_RECOVERED;
 }
 
 void AddKernelsChangesAndEvents(Transaction& transaction, v1::ListRegressionsResponse& page) {
@@ -68,6 +82,8 @@ void AddKernelsChangesAndEvents(Transaction& transaction, v1::ListRegressionsRes
   for (FiledSuspect& member :
        SelectMembers(transaction, "regression_id = ANY($1::bigint[])", numbers))
     *by_number[member.regression]->add_kernels() = std::move(member.suspect);
+  for (v1::Regression& regression : *page.mutable_regressions())
+    regression.set_closure(ClosureOf(regression));
   const Rows changes = transaction.Query(R"(
       SELECT id, what, old_value, new_value
       FROM regressions, unnest(changed_what, changed_from, changed_to) AS change (what, old_value, new_value)
@@ -105,8 +121,24 @@ std::vector<FiledSuspect> SuspectsOfSeries(Transaction& transaction, std::int64_
 std::vector<FiledSuspect> LastingSuspects(Transaction& transaction, const std::string& suite) {
   return SelectMembers(
       transaction,
-      "regressions.suite = $1 AND state <> 'fixed' AND NOT imported AND recovered_at IS NULL",
-      suite);
+      "regressions.suite = $1 AND state <> 'fixed' AND NOT imported AND ended_at IS NULL", suite);
+}
+
+std::vector<std::int64_t> RegressionsOf(Transaction& transaction,
+                                        const std::vector<v1::Suspect>& suspects) {
+  Strings series, measures, entries;
+  for (const v1::Suspect& suspect : suspects) {
+    series.push_back(std::to_string(suspect.series()));
+    measures.push_back(suspect.measure());
+    entries.push_back(std::to_string(suspect.bad_entry()));
+  }
+  const Rows rows = transaction.Query(R"(
+      SELECT DISTINCT regression_id FROM members
+      JOIN unnest($1::integer[], $2::text[], $3::integer[]) AS given (series_id, measure, bad_entry)
+        USING (series_id, measure, bad_entry)
+      ORDER BY regression_id)",
+                                      {series, measures, entries});
+  return IntegerColumn(rows, "regression_id");
 }
 
 std::vector<KnownCause> KnownCauses(Transaction& transaction, const std::string& suite,
@@ -142,26 +174,33 @@ std::int64_t InsertRegression(Transaction& transaction, const v1::Regression& re
   return inserted.Integer("id");
 }
 
-void InsertSuspect(Transaction& transaction, std::int64_t regression, const v1::Suspect& suspect) {
-  transaction.Query(
-      "INSERT INTO members VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT DO NOTHING",
-      {regression, suspect.series(), suspect.measure(), suspect.good_entry(), suspect.bad_entry(),
-       suspect.before(), suspect.after(),
-       suspect.has_ratio() ? Parameter(suspect.ratio()) : std::nullopt, suspect.seconds_lost(),
-       suspect.drift()});
+void InsertSuspect(Transaction& transaction, std::int64_t regression, const v1::Suspect& suspect,
+                   std::int64_t stage) {
+  transaction.Query(R"(
+      INSERT INTO members (regression_id, series_id, measure, good_entry, bad_entry, before, after, ratio,
+                           seconds_lost, drift, stage)
+      VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) ON CONFLICT DO NOTHING)",
+                    {regression, suspect.series(), suspect.measure(), suspect.good_entry(),
+                     suspect.bad_entry(), suspect.before(), suspect.after(),
+                     suspect.has_ratio() ? Parameter(suspect.ratio()) : std::nullopt,
+                     suspect.seconds_lost(), suspect.drift(), stage});
 }
 
-void MarkRecovered(Transaction& transaction, const v1::Suspect& member, absl::Time time) {
+void SetEnding(Transaction& transaction, const v1::Suspect& suspect,
+               const std::optional<Ending>& ending) {
+  Parameter recovered_at = std::nullopt;
+  Parameter gone_at = std::nullopt;
+  if (ending && ending->gone) gone_at = ending->time;
+  if (ending && !ending->gone) recovered_at = ending->time;
   transaction.Query(
-      "UPDATE members SET recovered_at = $4 WHERE (series_id, measure, bad_entry) = ($1, $2, $3)",
-      {member.series(), member.measure(), member.bad_entry(), time});
+      R"(
+      UPDATE members SET recovered_at = $4, gone_at = $5 WHERE (series_id, measure, bad_entry) = ($1, $2, $3))",
+      {suspect.series(), suspect.measure(), suspect.bad_entry(), recovered_at, gone_at});
 }
 
-void DropSuspects(Transaction& transaction, const std::set<std::int64_t>& tracks) {
-  transaction.Query(
-      "DELETE FROM members USING series WHERE series.id = series_id AND track_id = "
-      "ANY($1::integer[])",
-      {Texts(tracks)});
+void DropSuspect(Transaction& transaction, const v1::Suspect& suspect) {
+  transaction.Query("DELETE FROM members WHERE (series_id, measure, bad_entry) = ($1, $2, $3)",
+                    {suspect.series(), suspect.measure(), suspect.bad_entry()});
 }
 
 bool MoveIntoEmpty(Transaction& transaction, std::int64_t regression, std::int64_t destination) {
@@ -176,64 +215,9 @@ bool MoveIntoEmpty(Transaction& transaction, std::int64_t regression, std::int64
   return true;
 }
 
-std::vector<std::int64_t> RecomputeRegressions(Transaction& transaction,
-                                               const std::set<std::int64_t>& regressions) {
-  const Strings numbers = Texts(regressions);
-  transaction.Query(R"(
-      DELETE FROM regressions WHERE id = ANY($1::bigint[])
-        AND NOT EXISTS (SELECT FROM members WHERE regression_id = regressions.id)
-        AND NOT EXISTS (SELECT FROM regression_events WHERE regression_id = regressions.id AND author <> ''))",
-                    {numbers});
-  // The time that a kernel loses counts once, even if the kernel is slower in several lanes.
-  transaction.Query(R"(
-      UPDATE regressions SET (ratio, seconds_lost, first_seen) = (
-        SELECT max(ratio), coalesce(sum(lost), 0), coalesce(min(seen), regressions.first_seen) FROM (
-          SELECT max(members.ratio) AS ratio, max(members.seconds_lost) AS lost, min(at) AS seen
-          FROM members JOIN series ON series.id = series_id JOIN tracks ON tracks.id = series.track_id
-          JOIN entries ON entries.id = bad_entry
-          WHERE regression_id = regressions.id GROUP BY benchmark, name) AS kernels)
-      WHERE id = ANY($1::bigint[]))",
-                    {numbers});
-  // Only a regression that was closed automatically is reopened, and it returns to the last state
-  // that a person gave it.
-  const Rows closed = transaction.Query(R"(
-      WITH judged AS (
-        SELECT regressions.id, count(series_id) AS kernels, count(series_id) = count(recovered_at) AS recovered,
-               max(recovered_at) AS at
-        FROM regressions LEFT JOIN members ON regression_id = regressions.id
-        WHERE regressions.id = ANY($1::bigint[]) GROUP BY regressions.id
-      ), changed AS (
-        UPDATE regressions SET closed_itself = recovered, state = CASE WHEN recovered THEN 'fixed' ELSE coalesce((
-            SELECT state FROM regression_events WHERE regression_id = regressions.id AND author <> ''
-              AND state IS NOT NULL ORDER BY id DESC LIMIT 1), 'open') END
-        FROM judged WHERE judged.id = regressions.id
-          AND CASE WHEN recovered THEN state <> 'fixed' ELSE closed_itself END
-        RETURNING regressions.id, state, recovered, kernels, at
-      ), noted AS (
-        INSERT INTO regression_events (regression_id, author, state, note)
-        SELECT id, '', state, CASE
-          WHEN kernels = 0 THEN 'The results now imported show no such change.'
-          WHEN recovered THEN 'It recovered on ' || to_char(at AT TIME ZONE 'UTC', 'YYYY-MM-DD') || '.'
-          ELSE 'The results now imported show that it has not recovered.' END FROM changed
-      )
-      SELECT id FROM changed WHERE recovered ORDER BY id)",
-                                        {numbers});
-  return IntegerColumn(closed, "id");
-}
-
-absl::Status AddEvent(Transaction& transaction, const v1::TriageRegressionRequest& event) {
-  const Parameter state = event.state() == v1::REGRESSION_STATE_UNSPECIFIED
-                              ? Parameter(std::nullopt)
-                              : StoredName(event.state());
-  const bool found = transaction.HasRows(R"(
-      UPDATE regressions SET state = coalesce($2, state), closed_itself = closed_itself AND $2 IS NULL
-      WHERE id = $1 RETURNING id)",
-                                         {event.regression(), state});
-  if (!found) return NoSuchRegression(event.regression());
-  transaction.Query(
-      "INSERT INTO regression_events (regression_id, author, state, note) VALUES ($1, $2, $3, $4)",
-      {event.regression(), event.user(), state, event.note()});
-  return absl::OkStatus();
+void MarkAnnounced(Transaction& transaction, std::int64_t regression, const std::string& headline) {
+  transaction.Query("UPDATE regressions SET announcement = $2 WHERE id = $1",
+                    {regression, headline});
 }
 
 void RequestInvestigation(Transaction& transaction, std::int64_t regression,
@@ -284,7 +268,7 @@ v1::ListRegressionsResponse ListRegressions(Transaction& transaction,
   // column's name so that ORDER BY refers to the indexed column.
   const std::string sql = fmt::format(R"(
       SELECT id, suite, state, extract(epoch FROM first_seen) AS first_seen_epoch, blame, imported, ratio,
-             seconds_lost, job_id, investigation_id, explanation
+             seconds_lost, job_id, investigation_id, explanation, announcement
       FROM regressions
       WHERE ($1 = '' OR suite = $1) AND ($2::text[] = '{{}}' OR state = ANY($2))
         AND ($3::float8 = 0 OR ratio >= $3) AND first_seen BETWEEN $4 AND $5
@@ -321,6 +305,7 @@ v1::ListRegressionsResponse ListRegressions(Transaction& transaction,
     regression.set_job(row.Integer("job_id"));
     regression.set_investigation(row.Integer("investigation_id"));
     regression.set_explanation(row.Text("explanation"));
+    regression.set_announcement(row.Text("announcement"));
     if (!web_url.empty())
       regression.set_url(fmt::format("{}/regressions/{}", web_url, regression.regression()));
   }
@@ -343,24 +328,6 @@ std::int64_t CountUnfixed(Transaction& transaction, const std::string& suite) {
       WHERE $1 IN ('', suite) AND state IN ('open', 'acknowledged'))",
                                        {suite});
   return row.Integer("unfixed");
-}
-
-absl::StatusOr<v1::Regression> Triage(Database& database, v1::TriageRegressionRequest event,
-                                      const std::string& web_url) {
-  constexpr std::size_t kMaxNoteBytes = 10'000;
-  const bool is_empty =
-      event.state() == v1::REGRESSION_STATE_UNSPECIFIED && Trim(event.note()).empty();
-  if (is_empty || !v1::RegressionState_IsValid(event.state()))
-    return BadInput("give the regression a state, a note, or both");
-  if (event.note().size() > kMaxNoteBytes)
-    return BadInput("a note may have up to {} bytes", kMaxNoteBytes);
-  // The owner of a trusted socket may give no name, but an empty author would mean the farm.
-  if (event.user().empty()) event.set_user("owner");
-  return database.With<v1::Regression>(
-      [&](Transaction& transaction) -> absl::StatusOr<v1::Regression> {
-        RETURN_IF_ERROR(AddEvent(transaction, event));
-        return LoadRegression(transaction, event.regression(), web_url);
-      });
 }
 
 }  // namespace warpwatch

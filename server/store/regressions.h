@@ -1,4 +1,4 @@
-// Stores regressions, the kernels that each one affects, and their triage events.
+// Stores and reads regressions, and the kernels that each one affects.
 #pragma once
 
 #include <optional>
@@ -10,6 +10,15 @@
 
 namespace warpwatch {
 
+// How a series stopped being bad.
+struct Ending {
+  absl::Time time;
+  // True if the series ended, and false if it recovered.
+  bool gone = false;
+
+  bool operator==(const Ending&) const = default;
+};
+
 // A suspect that belongs to a regression, with the details that detection needs.
 struct FiledSuspect {
   v1::Suspect suspect;
@@ -17,20 +26,25 @@ struct FiledSuspect {
   std::int64_t track = 0;
   // The time of the kernel's first bad result.
   absl::Time since;
-  // When the kernel recovered, or the infinite future if it has not.
-  absl::Time until;
+  std::optional<Ending> ending;
   Blame blame = Blame::kUnconfirmed;
   // The GPU that gave the first bad result.
   std::string gpu_uuid;
-  // True if the kernel has not recovered and the regression is not marked as fixed.
+  // True if it has no ending and the regression is not marked as fixed.
   bool lasts = false;
+  // For imported results, the stage of the search that found it.
+  std::int64_t stage = -1;
 };
 
-// These return the most severe first. LastingSuspects omits imported regressions, and the kernels
-// for which `lasts` is false.
+// These return those with no ending first, and then the most severe. LastingSuspects omits imported
+// regressions, and the kernels for which `lasts` is false.
 std::vector<FiledSuspect> SuspectsOfTrack(Transaction& transaction, std::int64_t track);
 std::vector<FiledSuspect> SuspectsOfSeries(Transaction& transaction, std::int64_t series);
 std::vector<FiledSuspect> LastingSuspects(Transaction& transaction, const std::string& suite);
+
+// The regressions to which these suspects belong.
+std::vector<std::int64_t> RegressionsOf(Transaction& transaction,
+                                        const std::vector<v1::Suspect>& suspects);
 
 struct KnownCause {
   std::int64_t regression = 0;
@@ -47,22 +61,17 @@ std::vector<KnownCause> KnownCauses(Transaction& transaction, const std::string&
 // Inserts the regression without its kernels, and returns its number.
 std::int64_t InsertRegression(Transaction& transaction, const v1::Regression& regression,
                               const Strings& cause);
-void InsertSuspect(Transaction& transaction, std::int64_t regression, const v1::Suspect& suspect);
-void MarkRecovered(Transaction& transaction, const v1::Suspect& suspect, absl::Time time);
-void DropSuspects(Transaction& transaction, const std::set<std::int64_t>& tracks);
+void InsertSuspect(Transaction& transaction, std::int64_t regression, const v1::Suspect& suspect,
+                   std::int64_t stage);
+void SetEnding(Transaction& transaction, const v1::Suspect& suspect,
+               const std::optional<Ending>& ending);
+void DropSuspect(Transaction& transaction, const v1::Suspect& suspect);
 
 // If the regression `destination` has no kernels, moves the kernels and cause of `regression` to it
 // and returns true.
 bool MoveIntoEmpty(Transaction& transaction, std::int64_t regression, std::int64_t destination);
 
-// Recomputes each regression's totals from its kernels. Closes a regression if all of its kernels
-// have recovered, and reopens it if that no longer holds. A regression with no kernels is deleted,
-// unless a person has triaged it. Returns the regressions that were closed.
-std::vector<std::int64_t> RecomputeRegressions(Transaction& transaction,
-                                               const std::set<std::int64_t>& regressions);
-
-// An empty user means the farm itself. NOT_FOUND if there is no such regression.
-absl::Status AddEvent(Transaction& transaction, const v1::TriageRegressionRequest& event);
+void MarkAnnounced(Transaction& transaction, std::int64_t regression, const std::string& headline);
 
 // Requests an investigation of the regression. The next server that polls starts it.
 void RequestInvestigation(Transaction& transaction, std::int64_t regression, double budget_seconds);
@@ -93,9 +102,5 @@ absl::StatusOr<v1::Regression> LoadRegression(Transaction& transaction, std::int
 
 // Counts the open and acknowledged regressions. An empty `suite` means all suites.
 std::int64_t CountUnfixed(Transaction& transaction, const std::string& suite);
-
-// Records a person's triage, which must have a state or a note. Returns the updated regression.
-absl::StatusOr<v1::Regression> Triage(Database& database, v1::TriageRegressionRequest event,
-                                      const std::string& web_url);
 
 }  // namespace warpwatch

@@ -67,9 +67,11 @@ struct ResultArrays {
         FigureText(figures.has_spill_store_bytes(), figures.spill_store_bytes()));
     occupancies.push_back(
         FigureText(figures.has_occupancy(), static_cast<float>(figures.occupancy())));
+    broken.push_back(figures.broken());
+    std::ranges::replace(broken.back(), '\n', ' ');
   }
 
-  Strings names, methods, units, higher_is_better;
+  Strings names, methods, units, higher_is_better, broken;
   Strings values, errors, launches, registers, stack_bytes, spill_store_bytes, occupancies;
 };
 
@@ -93,14 +95,14 @@ void InsertResults(Transaction& transaction, std::int64_t track, std::int64_t en
                                               ($1, md5(given.name), given.method, given.unit)),
              nullif(value, '')::real, nullif(error, '')::real, nullif(launches, '')::real,
              nullif(registers, '')::integer, nullif(stack, '')::integer,
-             nullif(spills, '')::integer, nullif(occupancy, '')::real
+             nullif(spills, '')::integer, nullif(occupancy, '')::real, nullif(broken, '')
       FROM unnest($3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::text[], $9::text[],
-                  $10::text[], $11::text[], $12::text[])
-        AS given (name, method, unit, value, error, launches, registers, stack, spills, occupancy)
-      WHERE value || registers || stack || spills <> '' ON CONFLICT DO NOTHING)",
+                  $10::text[], $11::text[], $12::text[], $13::text[])
+        AS given (name, method, unit, value, error, launches, registers, stack, spills, occupancy, broken)
+      WHERE value || registers || stack || spills || broken <> '' ON CONFLICT DO NOTHING)",
                     {track, entry, arrays.names, arrays.methods, arrays.units, arrays.values,
                      arrays.errors, arrays.launches, arrays.registers, arrays.stack_bytes,
-                     arrays.spill_store_bytes, arrays.occupancies});
+                     arrays.spill_store_bytes, arrays.occupancies, arrays.broken});
 }
 
 // The returned `entry` is 0 if there is none yet.
@@ -124,21 +126,40 @@ void InsertReading(Transaction& transaction, const v1::Reading& reading) {
   InsertResults(transaction, track, InsertEntry(transaction, track, reading.entry()), reading);
 }
 
-ImportedEntry AddImport(Transaction& transaction, const v1::Reading& reading) {
+// Each is put a second before the next, so that they keep their order.
+void MoveFutureNightsBefore(Transaction& transaction, const v1::Night& night) {
+  const std::vector<Parameter> parameters = {night.sweep(), ToTime(night.start_time())};
+  const bool any = transaction.HasRows(R"(
+      UPDATE nights SET started_at = $2 WHERE sweep = $1 AND started_at >= $2::timestamptz + interval '1 second'
+      RETURNING id)",
+                                       parameters);
+  if (!any) return;
+  transaction.Query(R"(
+      UPDATE entries SET at = $2 - place * interval '1 second'
+      FROM (SELECT entries.id, dense_rank() OVER (ORDER BY at DESC) AS place
+            FROM tracks JOIN entries ON track_id = tracks.id WHERE sweep = $1 AND at > $2) AS future
+      WHERE entries.id = future.id)",
+                    parameters);
+}
+
+ImportedEntry AddImport(Transaction& transaction, const v1::Reading& reading,
+                        const std::string& submitter) {
   ImportedEntry target = FindImportedEntry(transaction, reading.entry());
   if (target.entry == 0) target.entry = InsertEntry(transaction, target.track, reading.entry());
   const bool added = transaction.HasRows(
-      "INSERT INTO imports VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING entry_id",
-      {target.entry, reading.digest(), Parameter::Bytes(reading.SerializeAsString())});
+      "INSERT INTO imports VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING RETURNING entry_id",
+      {target.entry, reading.digest(), Parameter::Bytes(reading.SerializeAsString()), submitter});
   return {target.track, added ? target.entry : 0};
 }
 
 ImportedEntry RemoveImport(Transaction& transaction, const v1::Reading& reading) {
   const ImportedEntry target = FindImportedEntry(transaction, reading.entry());
-  const bool removed = transaction.HasRows(
-      "DELETE FROM imports WHERE (entry_id, digest) = ($1, $2) RETURNING entry_id",
+  const Rows removed = transaction.Query(
+      "DELETE FROM imports WHERE (entry_id, digest) = ($1, $2) RETURNING submitter",
       {target.entry, reading.digest()});
-  return {target.track, removed ? target.entry : 0};
+  if (removed.empty()) return {target.track};
+  if (removed[0].IsNull("submitter")) return target;
+  return {target.track, target.entry, removed[0].Text("submitter")};
 }
 
 absl::StatusOr<std::vector<v1::Reading>> ImportsOf(Transaction& transaction, std::int64_t entry) {

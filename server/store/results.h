@@ -7,6 +7,7 @@
 
 #include "server/store/database.h"
 #include "warpwatch/v1/history_service.pb.h"
+#include "warpwatch/v1/sweep_service.pb.h"
 
 namespace warpwatch {
 
@@ -17,14 +18,21 @@ void LockSuite(Transaction& transaction, const std::string& suite);
 // Stores the reading as a new entry, and creates its track and series if they do not exist.
 void InsertReading(Transaction& transaction, const v1::Reading& reading);
 
+// If the clock was once ahead, dates the sweep's earlier nights before this one. They would
+// otherwise count as the newest until their dates had passed.
+void MoveFutureNightsBefore(Transaction& transaction, const v1::Night& night);
+
 struct ImportedEntry {
   std::int64_t track = 0;
   std::int64_t entry = 0;
+  // Who imported a reading that was removed, if that is known.
+  std::optional<std::string> submitter;
 };
 
 // These add or remove one imported file's reading. Readings with the same track, time, toolkit,
 // driver and source share an entry. The returned `entry` is 0 if nothing changed.
-ImportedEntry AddImport(Transaction& transaction, const v1::Reading& reading);
+ImportedEntry AddImport(Transaction& transaction, const v1::Reading& reading,
+                        const std::string& submitter);
 ImportedEntry RemoveImport(Transaction& transaction, const v1::Reading& reading);
 
 // Returns the entry's imported readings, sorted by digest.

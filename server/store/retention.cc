@@ -16,7 +16,7 @@ constexpr char kSelectExpiredJobs[] = R"(
         SELECT (SELECT id FROM entries WHERE track_id = tracks.id AND broken = '' AND NOT EXISTS (
                   SELECT FROM members JOIN entries AS bad ON bad.id = bad_entry
                   JOIN regressions ON regressions.id = regression_id
-                  WHERE bad.track_id = tracks.id AND bad.at <= entries.at AND recovered_at IS NULL
+                  WHERE bad.track_id = tracks.id AND bad.at <= entries.at AND ended_at IS NULL
                     AND state <> 'fixed' AND blame = 'code')
                 ORDER BY at DESC LIMIT 1) AS id
         FROM tracks WHERE sweep IN (SELECT name FROM sweeps)

@@ -105,15 +105,39 @@ std::vector<std::int64_t> KeepRelatedColumns(const std::vector<std::int64_t>& wa
   return {kept.begin(), kept.end()};
 }
 
-StoredFigures CellFromRow(const Row& row) {
-  const auto figure = [&](std::string_view column) { return static_cast<float>(row.Real(column)); };
-  return {.value = figure("value"),
-          .error = figure("error"),
-          .launches = figure("launches"),
-          .registers = figure("registers"),
-          .stack_bytes = figure("stack_bytes"),
-          .spill_store_bytes = figure("spill_store_bytes"),
-          .occupancy = figure("occupancy")};
+using ColumnBySeries = std::unordered_map<std::int64_t, SeriesColumn*>;
+
+// The row has one entry's results, as an array for each figure.
+void FillCells(const Row& row, std::size_t entry, const ColumnBySeries& columns) {
+  // A series that was added after the columns were read has none.
+  StoredFigures unwanted;
+  const auto cells_of = [&](const char* array) {
+    std::vector<StoredFigures*> cells;
+    for (const double series : row.Reals(array)) {
+      const auto column = columns.find(std::llround(series));
+      cells.push_back(column == columns.end() ? &unwanted : &column->second->cells[entry]);
+    }
+    return cells;
+  };
+  const auto fill = [&](const std::vector<StoredFigures*>& cells, const char* array,
+                        float StoredFigures::* figure) {
+    const std::vector<double> values = row.Reals(array);
+    for (std::size_t i = 0; i < values.size(); ++i)
+      cells[i]->*figure = static_cast<float>(values[i]);
+  };
+  const std::vector<StoredFigures*> all = cells_of("series");
+  fill(all, "value", &StoredFigures::value);
+  fill(all, "error", &StoredFigures::error);
+  const std::vector<StoredFigures*> kernels = cells_of("kernel_series");
+  fill(kernels, "launches", &StoredFigures::launches);
+  fill(kernels, "registers", &StoredFigures::registers);
+  fill(kernels, "stack_bytes", &StoredFigures::stack_bytes);
+  fill(kernels, "spill_store_bytes", &StoredFigures::spill_store_bytes);
+  fill(kernels, "occupancy", &StoredFigures::occupancy);
+  const std::vector<StoredFigures*> broken = cells_of("broken_series");
+  const Strings reasons = row.Lines("reasons");
+  for (std::size_t i = 0; i < reasons.size(); ++i)
+    broken[i]->broken = std::make_shared<const std::string>(reasons[i]);
 }
 
 }  // namespace
@@ -151,19 +175,29 @@ ResultTable LoadResults(Transaction& transaction, std::vector<v1::Entry> entries
   table.columns = LoadEmptyColumns(transaction, table.entries);
   Strings chosen;
   if (!series.empty()) chosen = Texts(KeepRelatedColumns(series, table.columns));
-  std::unordered_map<std::int64_t, SeriesColumn*> column_of_series;
+  ColumnBySeries column_of_series;
   for (SeriesColumn& column : table.columns) {
     column.cells.resize(table.entries.size());
     column_of_series[column.series.series()] = &column;
   }
-  // OFFSET 0 keeps the planner to one index lookup for each entry. The condition for all series
+  // Arrays are much cheaper to read than a row for each result. The condition for all series
   // is always true: it mentions $2 only because PostgreSQL must know every parameter's type.
   const std::string sql =
       fmt::format(R"(
       SELECT place - 1 AS index_in_batch, found.*
       FROM unnest($1::integer[]) WITH ORDINALITY AS wanted (id, place),
-      LATERAL (SELECT series_id, value, error, launches, registers, stack_bytes, spill_store_bytes, occupancy
-               FROM results WHERE entry_id = wanted.id AND {} OFFSET 0) AS found)",
+      LATERAL (
+        SELECT array_agg(series_id) AS series, array_agg(value) AS value, array_agg(error) AS error,
+               array_agg(series_id) FILTER (WHERE is_kernel) AS kernel_series,
+               array_agg(launches) FILTER (WHERE is_kernel) AS launches,
+               array_agg(registers) FILTER (WHERE is_kernel) AS registers,
+               array_agg(stack_bytes) FILTER (WHERE is_kernel) AS stack_bytes,
+               array_agg(spill_store_bytes) FILTER (WHERE is_kernel) AS spill_store_bytes,
+               array_agg(occupancy) FILTER (WHERE is_kernel) AS occupancy,
+               array_agg(series_id) FILTER (WHERE broken IS NOT NULL) AS broken_series,
+               string_agg(broken, E'\n') AS reasons
+        FROM (SELECT *, num_nonnulls(launches, registers, stack_bytes, spill_store_bytes, occupancy) > 0 AS is_kernel
+              FROM results WHERE entry_id = wanted.id AND {} OFFSET 0) AS results) AS found)",
                   series.empty() ? "$2::integer[] IS NOT NULL" : "series_id = ANY($2::integer[])");
   // Results arrive as text, so a large table is read in batches to bound the memory.
   constexpr std::size_t kCellsPerBatch = 20'000;
@@ -174,11 +208,8 @@ ResultTable LoadResults(Transaction& transaction, std::vector<v1::Entry> entries
     Strings entry_ids;
     for (std::size_t i = first; i < end; ++i)
       entry_ids.push_back(std::to_string(table.entries[i].entry()));
-    for (const Row& row : transaction.Query(sql, {entry_ids, chosen})) {
-      const auto column = column_of_series.find(row.Integer("series_id"));
-      if (column == column_of_series.end()) continue;
-      column->second->cells[first + row.Integer("index_in_batch")] = CellFromRow(row);
-    }
+    for (const Row& row : transaction.Query(sql, {entry_ids, chosen}))
+      FillCells(row, first + row.Integer("index_in_batch"), column_of_series);
   }
   JoinContinuedSeries(table);
   return table;
@@ -250,6 +281,20 @@ std::map<std::int64_t, std::int64_t> FindSeries(Transaction& transaction,
   return tracks;
 }
 
+std::vector<std::int64_t> SearchSeries(Transaction& transaction,
+                                       const v1::GetHistoryRequest& request, std::int64_t offset,
+                                       std::int64_t limit) {
+  const Rows rows = transaction.Query(R"(
+      SELECT series.id FROM series JOIN tracks ON tracks.id = track_id
+      WHERE $1 IN ('', suite) AND (strpos(lower(benchmark), lower($2)) > 0 OR strpos(lower(name), lower($2)) > 0)
+        AND strpos(lower(gpu || ' ' || arch), lower($3)) > 0 AND strpos(lower(lane || ' ' || sweep), lower($4)) > 0
+        AND series.id > $5::bigint
+      ORDER BY series.id LIMIT $6 OFFSET $7)",
+                                      {request.suite(), request.kernel(), request.gpu(),
+                                       request.lane(), request.cursor(), limit, offset});
+  return IntegerColumn(rows, "id");
+}
+
 Strings SuiteNames(Transaction& transaction) {
   return TextColumn(transaction.Query("SELECT DISTINCT suite FROM tracks ORDER BY suite"), "suite");
 }
@@ -258,10 +303,12 @@ std::vector<v1::TimeSeries> NewestOfSeries(Transaction& transaction,
                                            const std::vector<std::int64_t>& numbers) {
   std::vector<v1::TimeSeries> found;
   const Rows rows = transaction.Query(R"(
-      SELECT series.id, name, unit, benchmark, gpu, lane, value, registers
+      SELECT series.id, name, unit, suite, sweep, benchmark, gpu, arch, lane, value, registers,
+             coalesce(newest.broken, entry.broken) AS broken
       FROM series JOIN tracks ON tracks.id = track_id LEFT JOIN LATERAL (
-        SELECT value, registers FROM results WHERE series_id = series.id AND entry_id = (
-          SELECT id FROM entries WHERE track_id = tracks.id ORDER BY at DESC, id DESC LIMIT 1) OFFSET 0) AS newest ON true
+        SELECT id, broken FROM entries WHERE track_id = tracks.id ORDER BY at DESC, id DESC LIMIT 1) AS entry ON true
+      LEFT JOIN LATERAL (
+        SELECT value, registers, broken FROM results WHERE series_id = series.id AND entry_id = entry.id OFFSET 0) AS newest ON true
       WHERE series.id = ANY($1::integer[]) ORDER BY series.id)",
                                       {Texts(numbers)});
   for (const Row& row : rows) {
@@ -269,12 +316,16 @@ std::vector<v1::TimeSeries> NewestOfSeries(Transaction& transaction,
     series.set_series(row.Integer("id"));
     series.set_name(row.Text("name"));
     series.set_unit(row.Text("unit"));
+    series.mutable_track()->set_suite(row.Text("suite"));
+    series.mutable_track()->set_sweep(row.Text("sweep"));
+    series.mutable_track()->set_arch(row.Text("arch"));
     series.mutable_track()->set_benchmark(row.Text("benchmark"));
     series.mutable_track()->set_gpu(row.Text("gpu"));
     series.mutable_track()->set_lane(row.Text("lane"));
     const StoredFigures newest{.value = static_cast<float>(row.Real("value")),
                                .registers = static_cast<float>(row.Real("registers"))};
     *series.add_points()->mutable_figures() = newest.ToFigures();
+    series.mutable_points(0)->mutable_figures()->set_broken(row.Text("broken"));
   }
   return found;
 }

@@ -50,11 +50,16 @@ std::map<std::int64_t, std::int64_t> FindSeries(Transaction& transaction,
                                                 const v1::GetHistoryRequest& request,
                                                 std::int64_t limit);
 
+// For a person's search: the suite may be empty, and `kernel` may be a part of a benchmark's name.
+std::vector<std::int64_t> SearchSeries(Transaction& transaction,
+                                       const v1::GetHistoryRequest& request, std::int64_t offset,
+                                       std::int64_t limit);
+
 // Returns the suites that have any history.
 Strings SuiteNames(Transaction& transaction);
 
-// Returns each series with its track's benchmark, GPU and lane, and with one point. That point has
-// only the value and register count from the track's newest entry.
+// Returns each series with its track, and with one point. That point has only the value, the
+// register count and any failure from the track's newest entry.
 std::vector<v1::TimeSeries> NewestOfSeries(Transaction& transaction,
                                            const std::vector<std::int64_t>& numbers);
 

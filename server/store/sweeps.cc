@@ -44,7 +44,7 @@ absl::Status StoreSweep(Database& database, const v1::Sweep& sweep,
     const bool stored = transaction.HasRows(
         R"(
         INSERT INTO sweeps VALUES ($1, $2, $3)
-        ON CONFLICT (name) DO UPDATE SET definition = $2,
+        ON CONFLICT (name) DO UPDATE SET definition = $2, scheduled_at = farm_now(),
           next_at = CASE WHEN sweeps.next_at IS NOT NULL THEN $3::timestamptz END WHERE $4
         RETURNING name)",
         {sweep.name(), Parameter::Bytes(sweep.SerializeAsString()), next, replace});
@@ -92,7 +92,7 @@ absl::StatusOr<v1::Sweep> LoadSweep(Database& database, const std::string& name)
 
 absl::Status ScheduleSweep(Database& database, const std::string& name,
                            std::optional<absl::Time> next) {
-  return database.Query("UPDATE sweeps SET next_at = $2 WHERE name = $1",
+  return database.Query("UPDATE sweeps SET next_at = $2, scheduled_at = farm_now() WHERE name = $1",
                         {name, next ? Parameter(*next) : std::nullopt});
 }
 
@@ -111,8 +111,9 @@ absl::Status BeginDueNights(
   absl::Status first_error;
   RETURN_IF_ERROR(database.Transact([&](Transaction& transaction) {
     const Rows due = transaction.Query(R"(
-        SELECT definition, extract(epoch FROM farm_now()) AS now FROM sweeps
-        WHERE next_at <= farm_now() FOR NO KEY UPDATE SKIP LOCKED)");
+        SELECT definition, extract(epoch FROM farm_now()) AS now, next_at <= farm_now() AS is_due FROM sweeps
+        WHERE next_at <= farm_now() OR (next_at IS NOT NULL AND scheduled_at > farm_now() + interval '1 hour')
+        FOR NO KEY UPDATE SKIP LOCKED)");
     for (const Row& row : due) {
       v1::Sweep sweep;
       const absl::Status parsed = row.Parse("definition", sweep);
@@ -121,9 +122,9 @@ absl::Status BeginDueNights(
       const absl::StatusOr<absl::Time> next_time = next(sweep, row.Time("now"));
       first_error.Update(next_time.status());
       if (!next_time.ok()) continue;
-      transaction.Query("UPDATE sweeps SET next_at = $2 WHERE name = $1",
+      transaction.Query("UPDATE sweeps SET next_at = $2, scheduled_at = farm_now() WHERE name = $1",
                         {sweep.name(), *next_time});
-      transaction.Query(kBeginNight, {sweep.name()});
+      if (row.Boolean("is_due")) transaction.Query(kBeginNight, {sweep.name()});
     }
     return absl::OkStatus();
   }));

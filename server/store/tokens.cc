@@ -105,6 +105,10 @@ absl::StatusOr<std::optional<Caller>> FindSignIn(Database& database, SignInKind 
       });
 }
 
+absl::Status EndSignIn(Database& database, const std::string& secret) {
+  return database.Query("DELETE FROM sign_ins WHERE digest = $1", {Digest(secret)});
+}
+
 absl::Status AddToAudit(Database& database, const v1::AuditRecord& record) {
   return database.Query(
       "INSERT INTO audit (caller, peer, action, detail, error) VALUES ($1, $2, $3, $4, $5)",

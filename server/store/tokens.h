@@ -39,6 +39,8 @@ absl::StatusOr<std::string> CreateSignIn(Database& database, SignInKind kind, co
 absl::StatusOr<std::optional<Caller>> FindSignIn(Database& database, SignInKind kind,
                                                  const std::string& secret);
 
+absl::Status EndSignIn(Database& database, const std::string& secret);
+
 absl::Status AddToAudit(Database& database, const v1::AuditRecord& record);
 absl::StatusOr<v1::ListAuditResponse> ListAudit(Database& database,
                                                 const v1::ListAuditRequest& request);

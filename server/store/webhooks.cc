@@ -58,7 +58,9 @@ absl::StatusOr<std::optional<Delivery>> LeaseDelivery(Database& database) {
         const Rows rows = transaction.Query(R"(
             UPDATE deliveries SET attempts = attempts + 1, next_at = farm_now() + interval '2 minutes'
             FROM webhooks WHERE webhooks.id = webhook_id AND deliveries.id = (
-              SELECT id FROM deliveries WHERE next_at <= farm_now() ORDER BY attempts, next_at, id
+              SELECT id FROM deliveries
+              -- No retry is that far off, unless the clock has been put back.
+              WHERE next_at <= farm_now() OR next_at > farm_now() + interval '2 hours' ORDER BY attempts, next_at, id
               LIMIT 1 FOR UPDATE SKIP LOCKED)
             RETURNING deliveries.id, url, secret, subject, body)");
         if (rows.empty()) return std::nullopt;

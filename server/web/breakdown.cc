@@ -1,7 +1,6 @@
 // The parts of an investigation's page that show counters and patches.
 #include "lib/report/breakdown.h"
 
-#include "lib/codegen/kernel_name.h"
 #include "lib/report/cells.h"
 #include "lib/report/tuning.h"
 #include "server/web/pages.h"
@@ -35,9 +34,10 @@ Html BarsTable(const std::string& heading, const BreakdownRowList& rows,
 
 Html TunedKernelsTable(const v1::TunedBenchmark& benchmark) {
   HtmlTable table({"Kernel", "Result", ">Share", ">Builds", "Setting", ">Change"});
+  const KernelLabels labels(benchmark.kernels());
   for (const v1::TunedKernel& kernel : benchmark.kernels()) {
     const bool patched = kernel.state() == v1::TUNING_STATE_PATCHED;
-    table.Add({Markup("<code>{}</code>{}", ShortName(kernel.name()),
+    table.Add({Markup("{}{}", KernelLink(kernel.name(), "", labels),
                       ListOf({kernel.notes().begin(), kernel.notes().end()})),
                Badge(StateWords(kernel.state()), patched ? Colour::kGreen : Colour::kPlain),
                fmt::format("{:.1f}%", 100 * kernel.share()),
@@ -53,7 +53,7 @@ Html BreakdownHtml(const v1::Explanation& explanation) {
   const v1::Breakdown& breakdown = explanation.breakdown();
   if (breakdown.totals().empty())
     return breakdown.text().empty() ? Html()
-                                    : Markup(R"(<p class="quiet">{}</p>)", breakdown.text());
+                                    : Markup(R"(<p class="quiet">{}</p>)", Prose(breakdown.text()));
   Html body =
       BarsTable("One launch, profiled", breakdown.totals(), explanation, /*shares_scale=*/false);
   body += BarsTable("Its time", breakdown.stalls(), explanation, /*shares_scale=*/true);
@@ -73,9 +73,8 @@ Html PatchHtml(const std::string& patch, const std::string& address) {
 Html TuningHtml(const v1::GetInvestigationResponse& investigation) {
   if (!investigation.has_tuning()) return {};
   const v1::Tuning& tuning = investigation.tuning();
-  if (tuning.summary().empty())
-    return Markup(R"(<p class="answer">{}</p>)", "The search for settings has not ended.");
-  Html body = Markup(R"(<p class="answer">{}</p>)", tuning.summary());
+  if (tuning.summary().empty()) return {};
+  Html body = Markup(R"(<p class="answer">{}</p>)", Prose(tuning.summary()));
   for (const v1::TunedBenchmark& benchmark : tuning.benchmarks()) {
     if (benchmark.kernels().empty()) continue;
     body += Markup("<h2>{} on {}, with {}</h2>{}", benchmark.benchmark(), benchmark.gpu(),

@@ -72,7 +72,7 @@ Html SamplesHtml(const StoredJob& job, const v1::Comparison& comparison,
     lines.push_back(fmt::format("{}: {}", label, fmt::join(texts, ", ")));
   }
   return Markup(
-      "<h2>Samples, one for each process</h2>{}{}",
+      "<h2>Samples, one for each whole run</h2>{}{}",
       Chart("samples", data, "The value measured in each process; the values are listed below"),
       ListOf(lines));
 }
@@ -109,7 +109,7 @@ Html LaunchShapesHtml(const v1::KernelComparison& row) {
   for (const v1::ShapeComparison& shape : row.shapes()) {
     const auto& timing = shape.timing();
     table.Add({DescribeShape(shape.shape()), VerdictBadge(timing.verdict()),
-               CountCell({timing.base_launches()}), SecondsCell(SecondsPerLaunch(timing)),
+               CountCell(LaunchesOf(timing)), SecondsCell(SecondsPerLaunch(timing)),
                ChangeCell(timing)});
   }
   return Markup("<h2>Launch shapes</h2>{}", table.Render("Launch shapes"));
@@ -130,19 +130,26 @@ Page JobKernelPage(const PageRequest& request) {
         comparison.candidate().label() != field("candidate"))
       continue;
     const std::string change = row->has_ratio() ? "(" + MetricChangeCell(*row) + ")" : "";
-    Html body = Markup(R"(<h1>{} {}</h1><p class="lead">{} {}</p>)", KernelLink(row->name(), ""),
+    Html body = Markup(R"(<h1>{} {}</h1><p class="lead">{} {}</p>)",
+                       KernelLink(row->name(), "", KernelLabels(comparison.kernels())),
                        VerdictBadge(row->verdict()), ValueCell(*row), change);
     body += Markup(R"(<p>{}, in {}</p><p class="quiet"><code>{}</code></p>)", TitleOf(comparison),
                    JobLink(request.number), row->name());
-    body += FindingsHtml(row->findings());
+    Html facts;
+    if (!MethodWords(*row).empty())
+      facts += Markup("<li>timed by <b>{}</b></li>", MethodWords(*row));
+    if (row->has_ratio() && !row->has_metric())
+      facts += Markup("<li>output <b>{}</b></li>",
+                      row->has_output() ? OutputWords(*row) : "not compared");
+    body += Markup(R"(<ul class="facts">{}</ul>{})", facts, FindingsHtml(row->findings()));
     const Html samples = SamplesHtml(job, comparison, *row);
     body += samples;
     body += Markup("<h2>Base and candidate</h2>{}", SidesTable(comparison, *row));
     body += LaunchShapesHtml(*row);
-    return Document({.title = Elide(ShortName(row->name()), kMaxTitleLength),
-                     .menu_entry = MenuEntry::kJobs,
-                     .body = body,
-                     .has_charts = !samples.empty()});
+    return Document(request, {.title = Elide(ShortName(row->name()), kMaxTitleLength),
+                              .menu_entry = MenuEntry::kJobs,
+                              .body = body,
+                              .has_charts = !samples.empty()});
   }
   return Error(absl::StatusCode::kNotFound, "job {} has no such kernel", request.number);
 }

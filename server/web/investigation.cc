@@ -5,6 +5,8 @@
 #include "lib/bundle/bundle.h"
 #include "lib/report/explanation.h"
 #include "server/explain/advance.h"
+#include "server/jobs/progress.h"
+#include "server/jobs/submission.h"
 #include "server/store/blobs.h"
 #include "server/store/investigations.h"
 #include "server/web/pages.h"
@@ -26,10 +28,37 @@ Html TrialBadge(const v1::Trial& trial) {
 }
 
 Html TrialsTable(const google::protobuf::RepeatedPtrField<v1::Trial>& trials,
-                 const std::string& heading) {
-  HtmlTable table({heading, "Outcome", "Against the base"});
-  for (const v1::Trial& trial : trials) table.Add({trial.label(), TrialBadge(trial), trial.text()});
+                 const std::string& heading, const v1::Explanation& explanation) {
+  HtmlTable table({heading, "Outcome", "Against the base", "Note"});
+  for (const v1::Trial& trial : trials)
+    table.Add({trial.label(), TrialBadge(trial), Prose(trial.text()), MarkOf(trial, explanation)});
   return table.Render(heading);
+}
+
+Html QuietLine(const std::string& text) {
+  return text.empty() ? Html() : Markup(R"(<p class="quiet">{}</p>)", Prose(text));
+}
+
+// Why no worker can take an investigation's step, if none can.
+std::string WhyStepIsStuck(Database& database, std::int64_t number) {
+  const absl::StatusOr<StoredJob> job = LoadJob(database, number, /*with_results=*/false);
+  if (!job.ok()) return "";
+  const absl::StatusOr<Fleet> fleet = FleetFor(database, *job);
+  if (!fleet.ok()) return "";
+  const v1::GetJobResponse progress = DescribeProgress(*job, *fleet);
+  const auto stuck = std::ranges::find_if(progress.tasks(), &v1::TaskStatus::stuck);
+  return stuck == progress.tasks().end() ? "" : stuck->detail();
+}
+
+// What stands in for the summary of a kernel that has none.
+std::string StateSentence(const v1::GetInvestigationResponse& investigation,
+                          const std::string& why_stuck) {
+  if (investigation.state() == v1::JOB_STATE_CANCELLED)
+    return "The investigation was cancelled before it had a conclusion.";
+  if (investigation.state() != v1::JOB_STATE_RUNNING)
+    return "The investigation ended without a conclusion.";
+  if (!why_stuck.empty()) return fmt::format("The investigation is stuck: {}.", why_stuck);
+  return "The investigation is running.";
 }
 
 Html WorkaroundsTable(const v1::Explanation& explanation) {
@@ -49,16 +78,17 @@ Html WorkaroundsTable(const v1::Explanation& explanation) {
     notes.insert(notes.end(), workaround.caveats().begin(), workaround.caveats().end());
     if (!workaround.correctness().empty()) notes.push_back(workaround.correctness());
     table.Add({Markup("<code>{}</code>{}", WorkaroundWords(workaround), ListOf(notes)),
-               Badge(StateWords(state), colour), recovered, workaround.text()});
+               Badge(StateWords(state), colour), recovered, Prose(workaround.text())});
   }
   return table.Render("Workarounds");
 }
 
-Html ExplanationHtml(const PageRequest& request, std::int64_t investigation,
-                     const v1::Explanation& explanation, bool ended, bool expanded) {
-  Html body = Markup(R"(<p class="answer">{}</p>)", explanation.summary().empty()
-                                                        ? "This kernel is still being investigated."
-                                                        : explanation.summary());
+Html ExplanationHtml(const PageRequest& request, const v1::GetInvestigationResponse& whole,
+                     const v1::Explanation& explanation, bool expanded) {
+  const std::int64_t investigation = whole.investigation();
+  Html body;
+  if (!explanation.summary().empty())
+    body = Markup(R"(<p class="answer">{}</p>)", Prose(explanation.summary()));
   body += FindingsHtml(explanation.findings());
   const auto address_of = [&](const char* download) {
     return UrlWith(
@@ -67,12 +97,13 @@ Html ExplanationHtml(const PageRequest& request, std::int64_t investigation,
   };
   body += PatchHtml(PatchOf(explanation), address_of("patch"));
   body += BreakdownHtml(explanation);
-  body += TrialsTable(explanation.trials(), "Version");
-  body += TrialsTable(explanation.crossings(), "Mixed toolchain");
+  body += TrialsTable(explanation.trials(), "Version", explanation);
+  body += TrialsTable(explanation.crossings(), "Mixed toolchain", explanation);
+  body += QuietLine(DescribeShares(explanation));
   body += WorkaroundsTable(explanation);
-  if (!explanation.other_settings().empty())
-    body += Markup(R"(<p class="quiet">{}</p>)", explanation.other_settings());
-  if (ended && !explanation.code().empty() && request.MayCall("DownloadBlob")) {
+  body += QuietLine(explanation.other_settings());
+  body += QuietLine(SkippedWorkarounds(explanation));
+  if (whole.state() != v1::JOB_STATE_RUNNING && request.MayCall("DownloadBlob")) {
     body += Markup(
         R"(<p>Download a bundle for a bug report: <a href="{0}" download>with your source</a>, or <a href="{0}&amp;source=no" download>without it</a>.</p>)",
         address_of("bundle"));
@@ -86,7 +117,7 @@ Html ExplanationHtml(const PageRequest& request, std::int64_t investigation,
   }
   return Markup(
       R"(<details class="card"{}><summary><h3>{}</h3> {} <span class="quiet">{}: {} → {}</span></summary>{}</details>)",
-      expanded ? " open" : "", KernelLink(explanation.name(), ""),
+      expanded ? " open" : "", KernelLink(explanation.name(), "", KernelLabels(whole.kernels())),
       VerdictBadge(explanation.verdict()), explanation.benchmark(), explanation.base(),
       explanation.candidate(), body);
 }
@@ -96,20 +127,33 @@ Html ExplanationHtml(const PageRequest& request, std::int64_t investigation,
 Html InvestigationHtml(const PageRequest& request,
                        const v1::GetInvestigationResponse& investigation) {
   const bool ended = investigation.state() != v1::JOB_STATE_RUNNING;
-  Html body = ListOf({investigation.notes().begin(), investigation.notes().end()});
+  Html steps;
+  std::string why_stuck;
+  for (const v1::InvestigationStep& step : investigation.steps()) {
+    Html badge;
+    if (!step.ended()) {
+      const std::string why = WhyStepIsStuck(request.site.database, step.job());
+      badge = Badge(why.empty() ? "running" : "stuck", Colour::kYellow);
+      if (why_stuck.empty()) why_stuck = why;
+    }
+    steps += Markup("<li>{} {} {}</li>", JobLink(step.job()), step.title(), badge);
+  }
+  Html body;
+  if (investigation.state() != v1::JOB_STATE_FINISHED ||
+      std::ranges::count(investigation.kernels(), "", &v1::Explanation::summary) > 0) {
+    body = Markup(R"(<p class="warning">{} {}</p>)", Prose(StateSentence(investigation, why_stuck)),
+                  ended ? Link(fmt::format("/jobs/{}", investigation.job()),
+                               "The job's page can start another.")
+                        : Html());
+  }
+  body += ListOf({investigation.notes().begin(), investigation.notes().end()});
   body += TuningHtml(investigation);
   int shown = 0;
   for (const v1::Explanation& explanation : investigation.kernels()) {
     if (!request.http.Field("kernel").empty() && explanation.name() != request.http.Field("kernel"))
       continue;
-    body += ExplanationHtml(request, investigation.investigation(), explanation, ended,
-                            shown < kMaxExpandedKernels);
+    body += ExplanationHtml(request, investigation, explanation, shown < kMaxExpandedKernels);
     ++shown;
-  }
-  Html steps;
-  for (const v1::InvestigationStep& step : investigation.steps()) {
-    const Html badge = step.ended() ? Html() : Badge("running", Colour::kYellow);
-    steps += Markup("<li>{} {} {}</li>", JobLink(step.job()), step.title(), badge);
   }
   body += Markup("<details{}><summary>{}{}, with {} of GPU time</summary><ol>{}</ol></details>",
                  ended ? "" : " open", Count(investigation.steps_size(), "step"),
@@ -120,11 +164,11 @@ Html InvestigationHtml(const PageRequest& request,
 Page InvestigationPage(const PageRequest& request) {
   ASSIGN_OR_RETURN(const StoredInvestigation stored,
                    LoadInvestigation(request.site.database, request.number, /*with_case=*/false));
-  Html body = Markup(R"(<h1>Investigation {}</h1><p class="lead">Investigates {}.)", request.number,
-                     JobLink(stored.report.job()));
-  if (stored.report.state() == v1::JOB_STATE_CANCELLED) body += " The investigation was cancelled.";
-  body += Markup("</p>{}", InvestigationHtml(request, stored.report));
-  return Document({fmt::format("Investigation {}", request.number), MenuEntry::kJobs, body});
+  const Html body =
+      Markup(R"(<h1>Investigation {}</h1><p class="lead">Investigates {}.</p>{})", request.number,
+             JobLink(stored.report.job()), InvestigationHtml(request, stored.report));
+  return Document(request,
+                  {fmt::format("Investigation {}", request.number), MenuEntry::kJobs, body});
 }
 
 Page PostExplain(const PageRequest& request) {

@@ -1,5 +1,6 @@
-// The pages that list jobs, show one job, and show a task's log.
+// The pages that show one job, and a task's log.
 #include <re2/re2.h>
+#include "lib/compare/selection.h"
 #include "lib/compare/verdict.h"
 #include "lib/report/headline.h"
 #include "lib/report/states.h"
@@ -14,15 +15,8 @@
 namespace warpwatch {
 namespace {
 
-constexpr int kJobsPerPage = 50;
 constexpr int kMaxListedTasks = 500;
 constexpr int kDefaultKernelRows = 30;
-constexpr std::size_t kMaxVariantsLength = 120;
-
-Html JobBadge(const v1::JobSummary& job) {
-  return Badge(StateWords(job.state()),
-               job.state() == v1::JOB_STATE_CANCELLED ? Colour::kYellow : Colour::kPlain);
-}
 
 Colour TaskColour(const v1::TaskStatus& task) {
   if (task.stuck()) return Colour::kYellow;
@@ -33,12 +27,6 @@ Colour TaskColour(const v1::TaskStatus& task) {
 }
 
 Html TaskBadge(const v1::TaskStatus& task) { return Badge(StateWords(task), TaskColour(task)); }
-
-Html ProgressBar(const v1::JobSummary& job) {
-  return Markup(
-      R"(<progress max="{0}" value="{1}" aria-label="Tasks that have ended"></progress> {1} of {0})",
-      job.tasks(), job.ended_tasks());
-}
 
 Html TasksTable(const v1::GetReportResponse& report) {
   std::vector<v1::TaskStatus> tasks(report.tasks().begin(), report.tasks().end());
@@ -54,30 +42,67 @@ Html TasksTable(const v1::GetReportResponse& report) {
     Html log_link;
     if (task.attempts() > 0)
       log_link = Link(fmt::format("/jobs/{}/log?task={}", report.job(), task.task()), "log");
-    table.Add({TaskBadge(task), task.kind() + " " + task.title(), task.worker(), task.detail(),
-               log_link});
+    table.Add({TaskBadge(task), task.kind() + " " + task.title(), task.worker(),
+               Prose(task.detail()), log_link});
   }
   return table.Render("Tasks");
 }
 
-// Links to the job's investigations, or offers to start one if something regressed.
+// Links to the job's investigations. Offers to start one if something regressed and none is
+// running.
 absl::StatusOr<Html> ExplainHtml(const PageRequest& request, const v1::GetReportResponse& report) {
-  ASSIGN_OR_RETURN(const auto investigations,
-                   InvestigationsOf(request.site.database, request.number));
-  Html links;
-  for (const std::int64_t number : investigations)
-    links += Markup(R"(<a href="/investigations/{0}">Investigation {0}</a> )", number);
-  if (!links.empty()) return Markup("<p>{}</p>", links);
-  const bool worse = std::ranges::any_of(
-      report.comparisons(),
-      [](const v1::Comparison& comparison) { return IsRegression(comparison.verdict()); });
-  if (!worse || !request.MayCall("StartInvestigation")) return Html();
-  return Markup(
-      R"(<form method="post" action="/jobs/{}/explain"><p><button>Find the cause and a workaround</button></p></form>)",
-      request.number);
+  Database& database = request.site.database;
+  ASSIGN_OR_RETURN(const auto investigations, InvestigationsOf(database, request.number));
+  Html html;
+  bool running = false;
+  for (const std::int64_t number : investigations) {
+    ASSIGN_OR_RETURN(const StoredInvestigation stored,
+                     LoadInvestigation(database, number, /*with_case=*/false));
+    running |= stored.report.state() == v1::JOB_STATE_RUNNING;
+    html += Markup(R"(<p><a href="/investigations/{0}">Investigation {0}</a> {1}</p>)", number,
+                   Badge(StateWords(stored.report.state()), Colour::kPlain));
+  }
+  // Where the base fails too, there is no good side to search from.
+  const bool worse =
+      std::ranges::any_of(report.comparisons(), [](const v1::Comparison& comparison) {
+        return IsRegression(comparison.verdict()) && Works(comparison.base());
+      });
+  if (running || !worse || !request.MayCall("StartInvestigation")) return html;
+  return html += Markup(
+             R"(<form method="post" action="/jobs/{}/explain"><p><button>Find the cause and a workaround</button></p></form>)",
+             request.number);
 }
 
 }  // namespace
+
+Html ProgressBar(const v1::JobSummary& job) {
+  return Markup(
+      R"(<progress max="{0}" value="{1}" aria-label="Tasks that have ended"></progress> {1} of {0})",
+      job.tasks(), job.ended_tasks());
+}
+
+Html JobBadge(const v1::JobSummary& job, bool stuck) {
+  if (stuck) return Badge("stuck", Colour::kYellow);
+  return Badge(StateWords(job.state()),
+               job.state() == v1::JOB_STATE_CANCELLED ? Colour::kYellow : Colour::kPlain);
+}
+
+Html FilteredComparisons(const PageRequest& request, v1::GetReportResponse report,
+                         const RowAddress& address) {
+  const std::string kernel = request.Field("kernel");
+  if (!kernel.empty()) {
+    const absl::Status kept = KeepKernels(kernel, "this report", report);
+    if (!kept.ok()) return Markup(R"(<p class="warning">{}</p>)", ErrorText(kept));
+  }
+  const bool all = request.Field("rows") == "all" || !kernel.empty();
+  Html body = ComparisonsHtml(report.comparisons(), address, all ? kAllRows : kDefaultKernelRows);
+  const auto is_long = [](const v1::Comparison& comparison) {
+    return comparison.kernels_size() > kDefaultKernelRows;
+  };
+  if (!all && std::ranges::any_of(report.comparisons(), is_long))
+    body += Markup("<p>{}</p>", Link(request.UrlWithField("rows", "all"), "List every kernel"));
+  return body;
+}
 
 std::string JobKernelUrl(std::int64_t job, const v1::Comparison& comparison,
                          const v1::KernelComparison& row) {
@@ -88,42 +113,6 @@ std::string JobKernelUrl(std::int64_t job, const v1::Comparison& comparison,
                   {"base", comparison.base().label()},
                   {"candidate", comparison.candidate().label()},
                   {"name", row.name()}});
-}
-
-Page JobsPage(const PageRequest& request) {
-  const bool all = request.Field("show") == "all";
-  ASSIGN_OR_RETURN(auto jobs, ListJobs(request.site.database, request.IntegerField("before"),
-                                       kJobsPerPage + 1, all));
-  const bool more = jobs.size() > kJobsPerPage;
-  if (more) jobs.pop_back();
-  HtmlTable table({"Job", "State", "Tasks", "Suite", "Variants", "By", "Submitted"});
-  for (const v1::JobSummary& job : jobs) {
-    Html tasks;
-    if (!HasEnded(job)) {
-      tasks = ProgressBar(job);
-    } else if (job.tasks() > 0) {
-      tasks = std::to_string(job.tasks());
-    }
-    const std::string variants =
-        Elide(fmt::to_string(fmt::join(job.variants(), ", ")), kMaxVariantsLength);
-    table.Add({JobLink(job.job()), JobBadge(job), tasks, job.suite(),
-               Markup("{}{}", variants, ListOf(Split(job.purpose(), "\n"))), job.user(),
-               TimeHtml(job.submit_time())});
-  }
-  Html list = table.Render("Jobs");
-  if (jobs.empty())
-    list = CommandHint("There are no jobs yet. To submit one, run:",
-                       "warpwatch submit my_kernels.cu --toolkit 12.4,12.6");
-  if (more)
-    list +=
-        Markup(R"(<nav class="pager" aria-label="Pages">{}</nav>)",
-               Link(request.UrlWithField("before", std::to_string(jobs.back().job())), "Older →"));
-  const Html toggle =
-      all ? Link(request.UrlWithField("show", ""), "Hide reruns and investigation steps")
-          : Link(request.UrlWithField("show", "all"), "Show reruns and investigation steps");
-  const bool is_first_page = request.IntegerField("before") == 0;
-  return Document({"Jobs", MenuEntry::kJobs,
-                   Markup("<h1>Jobs</h1><p>{}</p>{}", toggle, LiveRegion(is_first_page, list))});
 }
 
 Page JobPage(const PageRequest& request) {
@@ -144,24 +133,21 @@ Page JobPage(const PageRequest& request) {
   if (!report.git_commit().empty())
     facts += Markup("<li>commit <b>{}</b></li>", report.git_commit().substr(0, 10));
   if (!summary.purpose().empty()) facts += Markup("<li>{}</li>", summary.purpose());
+  if (summary.investigation() != 0)
+    facts += Markup(R"(<li><a href="/investigations/{0}">a step of investigation {0}</a></li>)",
+                    summary.investigation());
+  const bool stuck = std::ranges::any_of(report.tasks(), &v1::TaskStatus::stuck);
   const Html lead = ended ? Html(HeadlineOf(report.comparisons())) : ProgressBar(summary);
   Html body = Markup(R"(<h1>Job {}: {} {}</h1><p class="lead">{}</p><ul class="facts">{}</ul>)",
-                     request.number, summary.suite(), JobBadge(summary), lead, facts);
+                     request.number, summary.suite(), JobBadge(summary, stuck), lead, facts);
   body += ListOf({report.notes().begin(), report.notes().end()});
   if (ended && !job.archived) {
     ASSIGN_OR_RETURN(const Html explain, ExplainHtml(request, report));
     body += explain;
   }
   if (!ended) body += TasksTable(report);
-  const int max_rows = request.Field("rows") == "all" ? kAllRows : kDefaultKernelRows;
-  body += ComparisonsHtml(report.comparisons(), std::bind_front(JobKernelUrl, request.number),
-                          max_rows);
-  const bool has_long_table =
-      std::ranges::any_of(report.comparisons(), [](const v1::Comparison& comparison) {
-        return comparison.kernels_size() > kDefaultKernelRows;
-      });
-  if (has_long_table && request.Field("rows").empty())
-    body += Markup("<p>{}</p>", Link(request.UrlWithField("rows", "all"), "List every kernel"));
+  if (ended) body += FilterForm(TextField(request, "kernel", "Kernel", "part of a name"));
+  body += FilteredComparisons(request, report, std::bind_front(JobKernelUrl, request.number));
   if (ended && !job.archived) {
     std::string tasks = Count(summary.tasks(), "task");
     if (std::cmp_greater(summary.tasks(), kMaxListedTasks))
@@ -170,7 +156,7 @@ Page JobPage(const PageRequest& request) {
                    TasksTable(report));
   }
   return Document(
-      {fmt::format("Job {}", request.number), MenuEntry::kJobs, LiveRegion(!ended, body)});
+      request, {fmt::format("Job {}", request.number), MenuEntry::kJobs, LiveRegion(!ended, body)});
 }
 
 Page LogPage(const PageRequest& request) {
@@ -198,8 +184,8 @@ Page LogPage(const PageRequest& request) {
       R"(<h1>{} {} {}</h1><p class="lead">Task of {}, on worker {}. {}</p><pre class="log">{}</pre>)",
       task->kind(), task->title(), TaskBadge(*task), JobLink(request.number), task->worker(),
       task->detail(), log);
-  return Document({fmt::format("Log of job {}", request.number), MenuEntry::kJobs,
-                   LiveRegion(!HasEnded(*task), body)});
+  return Document(request, {fmt::format("Log of job {}", request.number), MenuEntry::kJobs,
+                            LiveRegion(!HasEnded(*task), body)});
 }
 
 }  // namespace warpwatch

@@ -1,79 +1,28 @@
-// The matrix of kernels by toolkit, and the comparison page that each toolkit's tile links to.
+// The matrix of kernels by toolkit or lane.
 #include "server/history/matrix.h"
+
+#include <fmt/ranges.h>
+
 #include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
-#include "lib/report/headline.h"
 #include "lib/report/regressions.h"
 #include "lib/schedule/dates.h"
-#include "lib/schedule/moment.h"
-#include "server/history/impact.h"
 #include "server/web/pages.h"
 
 namespace warpwatch {
 namespace {
 
 constexpr std::size_t kMatrixRowsPerPage = 100;
-constexpr int kCompareRowsPerBenchmark = 20;
 
-int CountVerdicts(const MatrixColumn& column, std::initializer_list<v1::Verdict> verdicts) {
-  int count = 0;
-  for (const v1::Verdict verdict : verdicts) {
-    if (column.counts.contains(verdict)) count += column.counts.at(verdict);
-  }
-  return count;
-}
-
-int CountWorse(const MatrixColumn& column) {
-  return CountVerdicts(column, {v1::VERDICT_BROKEN, v1::VERDICT_SLOWER, v1::VERDICT_AT_RISK});
-}
-
-Html ColumnBadge(const MatrixColumn& column) {
-  if (const int worse = CountWorse(column); worse > 0)
-    return Badge(fmt::format("{} worse", worse), Colour::kRed);
-  if (column.slower_total) return Badge("a benchmark is slower overall", Colour::kRed);
-  const int inconclusive = CountVerdicts(column, {v1::VERDICT_INCONCLUSIVE});
-  const int not_worse =
-      CountVerdicts(column, {v1::VERDICT_FASTER, v1::VERDICT_SAME, v1::VERDICT_SAME_CODE,
-                             v1::VERDICT_CHANGED_CODE, v1::VERDICT_NOT_MEASURED});
-  if (not_worse > 0) {
-    const bool incomplete = inconclusive > 0 || column.missing > 0;
-    return Badge("nothing worse", incomplete ? Colour::kYellow : Colour::kGreen);
-  }
-  return inconclusive > 0 ? Badge("undecided", Colour::kYellow)
-                          : Badge("not compared", Colour::kPlain);
-}
-
-// For example, "1 slower, 12 same, 1 benchmark not compared".
-std::string ColumnTally(const MatrixColumn& column) {
-  Strings parts;
-  for (const v1::Verdict verdict :
-       {v1::VERDICT_BROKEN, v1::VERDICT_SLOWER, v1::VERDICT_AT_RISK, v1::VERDICT_FASTER,
-        v1::VERDICT_SAME, v1::VERDICT_INCONCLUSIVE, v1::VERDICT_REMOVED, v1::VERDICT_ADDED}) {
-    if (const int count = CountVerdicts(column, {verdict}); count > 0)
-      parts.push_back(fmt::format("{} {}", count, VerdictWords(verdict)));
-  }
-  if (column.missing > 0) parts.push_back(Count(column.missing, "benchmark") + " not compared");
-  if (column.other_source) parts.emplace_back("source differs from the base");
-  return fmt::to_string(fmt::join(parts, ", "));
-}
-
-// The tile that says whether it is safe to move from the base to this column's toolkit.
-Html ColumnTile(const Matrix& matrix, const MatrixColumn& column) {
+// The tile that says whether it is safe to move from the base to this column.
+Html ColumnTile(const MatrixColumn& column) {
   const std::string total =
       column.total_ratio > 0 ? "total GPU time " + SignedChange(column.total_ratio) : "";
-  const Html content = Markup(R"(<b>{}</b> {}<span>{}</span><span class="quiet">{}</span>)",
-                              column.name, ColumnBadge(column), total, ColumnTally(column));
-  const char* tone = CountWorse(column) > 0 || column.slower_total ? "attention" : "";
-  // ComparePage selects its two sides by toolkit alone, so link to it only if nothing else varies.
-  if (!matrix.only_toolkits_vary || matrix.drivers.size() > 1)
-    return Markup(R"(<div class="tile {}">{}</div>)", tone, content);
-  const MatrixChoice& choice = matrix.choice;
-  // Results that were only compiled have an arch in place of a GPU model.
-  const std::string gpu = choice.gpu.starts_with("sm_") ? "" : choice.gpu;
-  const std::string url =
-      UrlWith("/compare",
-              {{"suite", choice.suite}, {"gpu", gpu}, {"from", choice.base}, {"to", column.name}});
-  return Markup(R"(<a class="tile {}" href="{}">{}</a>)", tone, url, content);
+  const Safety& safety = column.safety;
+  return Tile(safety.colour, CompareUrl(column.request),
+              Markup(R"(<b>{}</b> {}<span>{}</span><span>{}</span><span class="quiet">{}</span>)",
+                     column.name, Badge(safety.words, safety.colour),
+                     fmt::to_string(fmt::join(safety.caveats, "; ")), total, column.headline));
 }
 
 // Returns the strength of a cell's colour, from 1 to 3.
@@ -92,8 +41,8 @@ struct MatrixCellStyle {
 };
 
 MatrixCellStyle StyleOfCell(const MatrixCell& cell) {
-  const int heat = HeatLevel(cell.judged.ratio);
-  switch (cell.judged.verdict) {
+  const int heat = HeatLevel(cell.judged.ratio());
+  switch (cell.judged.verdict()) {
     case v1::VERDICT_SLOWER:
       return {fmt::format("worse{}", heat), "▲ "};
     case v1::VERDICT_FASTER:
@@ -109,107 +58,145 @@ MatrixCellStyle StyleOfCell(const MatrixCell& cell) {
   }
 }
 
-Html CellHtml(const MatrixRow& row, const MatrixCell& cell, bool is_base) {
-  const v1::Verdict verdict = cell.judged.verdict;
+Html CellHtml(const MatrixRow& row, const MatrixCell& cell) {
+  const v1::Verdict verdict = cell.judged.verdict();
   const MatrixCellStyle style = StyleOfCell(cell);
-  std::string figure;
-  if (cell.figures.value > 0) {
+  std::string figure = "–";
+  if (cell.broken) {
+    figure = "broken";
+  } else if (cell.figures.value > 0) {
     figure = FormatValue(cell.figures.value, row.unit);
   } else if (cell.figures.registers > 0) {
     figure = fmt::format("{} regs", cell.figures.registers);
   }
   std::string text = VerdictWords(verdict);
-  if (cell.judged.ratio > 0) {
-    text = style.marker + SignedChange(cell.judged.ratio);
-  } else if (is_base || verdict == v1::VERDICT_NOT_MEASURED) {
+  if (cell.judged.has_ratio()) {
+    text = style.marker + ValueChange(cell.judged);
+  } else if (text.empty() || verdict == v1::VERDICT_NOT_MEASURED) {
     text = figure;
   }
-  const bool has_result = cell.series != 0;
-  if (text.empty()) text = has_result ? "broken" : "–";
-  const Html content = has_result ? Link(fmt::format("/series/{}", cell.series), text) : Html(text);
-  return Markup(R"(<td class="{}" title="{} {}">{}</td>)", is_base ? "base" : style.css_class,
-                figure, is_base ? "" : VerdictWords(verdict), content);
+  const Html content =
+      cell.series != 0 ? Link(fmt::format("/series/{}", cell.series), text) : Html(text);
+  return Markup(R"(<td class="{}" title="{} {}">{}</td>)", style.css_class, figure,
+                VerdictWords(verdict), content);
+}
+
+// Says where a row is from, in those respects in which the matrix's rows differ.
+class RowPlaces {
+ public:
+  explicit RowPlaces(const Matrix& matrix) {
+    for (const auto& [number, entry] : matrix.entries) {
+      const Strings parts = PartsOf(entry);
+      values_.resize(parts.size());
+      for (std::size_t i = 0; i < parts.size(); ++i) values_[i].insert(parts[i]);
+    }
+  }
+
+  std::string Of(const v1::Entry& entry) const {
+    Strings shown = {entry.track().benchmark()};
+    const Strings parts = PartsOf(entry);
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      if (values_[i].size() > 1 && !parts[i].empty()) shown.push_back(parts[i]);
+    }
+    return fmt::to_string(fmt::join(shown, " · "));
+  }
+
+ private:
+  static Strings PartsOf(const v1::Entry& entry) {
+    const v1::Track& track = entry.track();
+    return {track.sweep().empty() ? "imported" : "sweep " + track.sweep(), "lane " + track.lane(),
+            TargetWords(track.gpu(), track.arch()),
+            entry.driver().empty() ? "" : "driver " + entry.driver()};
+  }
+
+  std::vector<std::set<std::string>> values_;
+};
+
+Html MatrixTable(const PageRequest& request, const Matrix& matrix) {
+  Html head, rows;
+  for (const MatrixColumn& column : matrix.columns) {
+    head += Markup(
+        R"(<th scope="col">{}<span class="quiet">{}</span><span class="quiet">{}</span></th>)",
+        column.name, column.name == matrix.choice.base ? "base" : "", FormatDate(column.time));
+  }
+  const RowPlaces places(matrix);
+  KernelLabels labels;
+  for (const MatrixRow& row : matrix.rows) labels.Add(row.name);
+  const std::size_t first = request.IntegerField("page") * kMatrixRowsPerPage;
+  for (std::size_t i = first; i < std::min(first + kMatrixRowsPerPage, matrix.rows.size()); ++i) {
+    const MatrixRow& row = matrix.rows[i];
+    Html cells;
+    for (const MatrixCell& cell : row.cells) cells += CellHtml(row, cell);
+    rows += Markup(R"(<tr><th scope="row">{}<span class="quiet">{}</span></th>{}</tr>)"
+                   "\n",
+                   KernelLink(row.name, "", labels), places.Of(*row.entry), cells);
+  }
+  return Markup(
+      R"(<p class="quiet">{}, worst first. Against the base: ▲ worse, ▼ better, ? undecided.</p>)"
+      R"(<div class="scroll" tabindex="0" role="region" aria-label="Kernels by toolkit"><table class="matrix"><thead><tr><th scope="col">Kernel</th>{}</tr></thead><tbody>{}</tbody></table></div>{})",
+      Count(matrix.rows.size(), "row"), head, rows,
+      Pager(request, first + kMatrixRowsPerPage < matrix.rows.size()));
+}
+
+Html MatrixForm(const PageRequest& request, const Matrix& matrix) {
+  Strings bases = {""};
+  for (const MatrixColumn& column : matrix.columns) bases.push_back(column.name);
+  const MatrixOptions& options = matrix.options;
+  Html fields = DropDown("suite", "Suite", options.suites, matrix.choice.filter.suite());
+  fields += FilterDropDown(request, "sweep", "Sweep", options.sweeps);
+  fields += FilterDropDown(request, "gpu", "GPU", options.gpus);
+  fields += FilterDropDown(request, "driver", "Driver", options.drivers);
+  fields += DropDown("columns", "Columns", {"", "toolkits", "lanes"}, request.Field("columns"),
+                     "automatic");
+  // Unless a base was chosen, the form must not carry this suite's over to another.
+  fields += DropDown("base", "Base", bases, request.Field("base").empty() ? "" : matrix.choice.base,
+                     "automatic");
+  fields += TextField(request, "kernel", "Kernel", "part of a name");
+  return FilterForm(fields);
+}
+
+absl::StatusOr<Html> MatrixHtml(const PageRequest& request, const Matrix& matrix) {
+  RETURN_IF_ERROR(matrix.error);
+  Html tiles;
+  for (const MatrixColumn& column : matrix.columns) {
+    if (column.name != matrix.choice.base) tiles += ColumnTile(column);
+  }
+  Html body = Markup(R"(<p class="lead">From {} to:</p><div class="tiles">{}</div>)",
+                     matrix.choice.base, tiles);
+  if (tiles.empty() && matrix.choice.by_lane == true) {
+    body = Markup("<p>Only one lane has results.</p>");
+  } else if (tiles.empty()) {
+    body = CommandHint(
+        "Only one toolkit has results. Add another, and the next sweep will include it:",
+        "warpwatch toolkit add 13.0");
+  }
+  body += ListOf(matrix.notes);
+  return body += MatrixTable(request, matrix);
 }
 
 }  // namespace
 
 Page MatrixPage(const PageRequest& request) {
-  ASSIGN_OR_RETURN(
-      const Matrix matrix, request.site.database.With<Matrix>([&](Transaction& transaction) {
-        return MakeMatrix(transaction,
-                          {request.Field("suite"), request.Field("gpu"), request.Field("driver"),
-                           request.Field("base"), request.Field("kernel")});
-      }));
+  MatrixChoice choice{.filter = CompareFilter(request),
+                      .base = request.Field("base"),
+                      .kernel = request.Field("kernel")};
+  if (!request.Field("columns").empty()) choice.by_lane = request.Field("columns") == "lanes";
+  ASSIGN_OR_RETURN(const absl::Time now, request.site.database.Now());
+  Matrix matrix;
+  RETURN_IF_ERROR(request.site.database.Transact([&](Transaction& transaction) {
+    matrix = MakeMatrix(transaction, choice, now);
+    return absl::OkStatus();
+  }));
   Html body = Markup("<h1>Is it safe to upgrade?</h1>");
-  if (matrix.columns.empty()) {
+  if (matrix.options.suites.empty()) {
     body += CommandHint("There is no history yet. A sweep fills this page. To add one, run:",
                         "warpwatch sweep add PATH --base 12.4");
-    return Document({"Matrix", MenuEntry::kMatrix, body});
+    return Document(request, {"Matrix", MenuEntry::kMatrix, body});
   }
-  const MatrixChoice& choice = matrix.choice;
-  Strings names;
-  Html tiles, head, rows;
-  for (const MatrixColumn& column : matrix.columns) {
-    names.push_back(column.name);
-    if (column.name != choice.base) tiles += ColumnTile(matrix, column);
-    head += Markup(R"(<th scope="col">{}<span class="quiet">{}</span></th>)", column.name,
-                   column.name == choice.base ? "base" : FormatDate(column.time));
-  }
-  body += FilterForm(Markup("{}{}{}{}{}", DropDown("suite", "Suite", matrix.suites, choice.suite),
-                            DropDown("gpu", "GPU", matrix.gpus, choice.gpu),
-                            DropDown("driver", "Driver", matrix.drivers, choice.driver),
-                            DropDown("base", "Base", names, choice.base),
-                            TextField(request, "kernel", "Kernel", "part of a name")));
-  if (tiles.empty()) {
-    body += CommandHint(
-        "Only one toolkit has results. Add another, and the next sweep will include it:",
-        "warpwatch toolkit add 13.0");
-  } else {
-    body += Markup(R"(<div class="tiles">{}</div>)", tiles);
-  }
-  const std::size_t first = request.IntegerField("page") * kMatrixRowsPerPage;
-  for (std::size_t i = first; i < std::min(first + kMatrixRowsPerPage, matrix.rows.size()); ++i) {
-    const MatrixRow& row = matrix.rows[i];
-    Html cells;
-    for (std::size_t column = 0; column < names.size(); ++column)
-      cells += CellHtml(row, row.cells[column], names[column] == choice.base);
-    rows += Markup(R"(<tr><th scope="row">{}<span class="quiet">{}</span></th>{}</tr>)"
-                   "\n",
-                   KernelLink(row.name, ""), row.benchmark, cells);
-  }
-  body += Markup(
-      R"(<p class="quiet">{}, worst first. Against the base: ▲ worse, ▼ better, ? undecided.</p>)"
-      R"(<div class="scroll" tabindex="0" role="region" aria-label="Kernels by toolkit"><table class="matrix"><thead><tr><th scope="col">Kernel</th>{}</tr></thead><tbody>{}</tbody></table></div>{})",
-      Count(matrix.rows.size(), "row"), head, rows,
-      Pager(request, first + kMatrixRowsPerPage < matrix.rows.size()));
-  return Document({"Matrix of " + choice.suite, MenuEntry::kMatrix, body});
-}
-
-Page ComparePage(const PageRequest& request) {
-  v1::CompareHistoryRequest query;
-  query.set_suite(request.Field("suite"));
-  query.set_gpu(request.Field("gpu"));
-  const Html form = FilterForm(Markup("{}{}{}{}", TextField(request, "suite", "Suite", "all"),
-                                      TextField(request, "gpu", "GPU", "any"),
-                                      TextField(request, "from", "From", "12.4, or 2026-03-01"),
-                                      TextField(request, "to", "To", "13.0, or now")));
-  if (request.Field("from").empty())
-    return Document(
-        {"Compare", MenuEntry::kMatrix, Markup("<h1>Compare stored results</h1>{}", form)});
-  ASSIGN_OR_RETURN(*query.mutable_base(), ParseMoment(request.Field("from")));
-  ASSIGN_OR_RETURN(*query.mutable_candidate(), ParseMoment(request.Field("to")));
-  ASSIGN_OR_RETURN(const auto compared, CompareHistory(request.site.database, query));
-  const auto row_url = [&](const v1::Comparison&, const v1::KernelComparison& row) -> std::string {
-    if (query.suite().empty()) return "";
-    return UrlWith("/kernels", {{"suite", query.suite()}, {"kernel", row.name()}});
-  };
-  const std::string title = fmt::format("From {} to {}", request.Field("from"),
-                                        request.Field("to").empty() ? "now" : request.Field("to"));
-  Html body = Markup(R"(<h1>{}</h1>{}<p class="lead">{}</p>)", title, form,
-                     HeadlineOf(compared.comparisons()));
-  body += ListOf({compared.notes().begin(), compared.notes().end()});
-  body += ComparisonsHtml(compared.comparisons(), row_url, kCompareRowsPerBenchmark);
-  return Document({title, MenuEntry::kMatrix, body});
+  body += MatrixForm(request, matrix);
+  return FilteredDocument(request,
+                          {"Matrix of " + matrix.choice.filter.suite(), MenuEntry::kMatrix, body},
+                          MatrixHtml(request, matrix));
 }
 
 }  // namespace warpwatch

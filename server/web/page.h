@@ -31,7 +31,16 @@ struct PageRequest {
 using Page = absl::StatusOr<HttpResponse>;
 
 // An entry of the navigation menu.
-enum class MenuEntry { kNone, kOverview, kMatrix, kRegressions, kKernels, kJobs, kWorkers };
+enum class MenuEntry {
+  kNone,
+  kOverview,
+  kMatrix,
+  kCompare,
+  kRegressions,
+  kKernels,
+  kJobs,
+  kWorkers
+};
 
 // Kernel names are shortened to this length in a page's title.
 inline constexpr std::size_t kMaxTitleLength = 60;
@@ -46,7 +55,13 @@ struct PageContent {
 };
 
 // Wraps the content in a complete HTML document with the navigation menu.
-HttpResponse Document(const PageContent& content);
+HttpResponse Document(const PageRequest& request, const PageContent& content);
+// For a page whose body ends in its filters, and is followed by `results`. An error in the filters
+// is shown in their place, so that it can be corrected.
+Page FilteredDocument(const PageRequest& request, PageContent content,
+                      const absl::StatusOr<Html>& results);
+// The error's message as a sentence.
+Html ErrorText(const absl::Status& error);
 HttpResponse Redirect(const std::string& path);
 
 // A box with an explanation and a command to run, shown where a page has no data.
@@ -64,15 +79,24 @@ Html TimeHtml(const google::protobuf::Timestamp& time);
 Html FilterForm(const Html& fields);
 Html TextField(const PageRequest& request, const std::string& name, const std::string& label,
                const std::string& example);
-// A drop-down list. An empty choice is shown as "any".
+// A drop-down list. An empty choice is shown as `no_choice`, and an unknown `chosen` is added.
 Html DropDown(const std::string& name, const std::string& label, const Strings& choices,
-              const std::string& chosen);
+              const std::string& chosen, const char* no_choice = "any");
+
+// The same with "any" first. It is left out if there is nothing to choose between.
+Html FilterDropDown(const PageRequest& request, const std::string& name, const std::string& label,
+                    Strings choices);
+
+// A box in the row at the top of a page. An empty address gives no link.
+Html Tile(Colour colour, const std::string& address, const Html& content);
 
 // Links to the previous and next page of a list. The field "page" counts from 0.
 Html Pager(const PageRequest& request, bool has_next);
 
 // A canvas on which charts.js draws `data`. `kind` is a key of CHART_KINDS in that script, and
-// `label` describes the chart to screen readers.
-Html Chart(const char* kind, const google::protobuf::Message& data, const std::string& label);
+// `label` describes the chart to screen readers. `spans` is JSON, as that script's type Span has
+// it.
+Html Chart(const char* kind, const google::protobuf::Message& data, const std::string& label,
+           const std::string& spans = "[]");
 
 }  // namespace warpwatch

@@ -32,6 +32,17 @@ Html RegressionsTable(const google::protobuf::RepeatedPtrField<v1::Regression>& 
 Html InvestigationHtml(const PageRequest& request,
                        const v1::GetInvestigationResponse& investigation);
 
+// The report's comparisons, as the fields "kernel" and "rows" choose them.
+Html FilteredComparisons(const PageRequest& request, v1::GetReportResponse report,
+                         const RowAddress& address);
+
+// The suite and the filters that the matrix and ComparePage share, and the URL of ComparePage.
+v1::CompareHistoryRequest CompareFilter(const PageRequest& request);
+std::string CompareUrl(const v1::CompareHistoryRequest& query);
+
+Html ProgressBar(const v1::JobSummary& job);
+Html JobBadge(const v1::JobSummary& job, bool stuck);
+
 // Returns the URL of JobKernelPage for one row of a job's comparison.
 std::string JobKernelUrl(std::int64_t job, const v1::Comparison& comparison,
                          const v1::KernelComparison& row);

@@ -1,33 +1,24 @@
 // The pages that list regressions and show one regression, and the triage form.
 #include "lib/report/regressions.h"
 #include "lib/compare/measure.h"
+#include "lib/compare/selection.h"
 #include "lib/schedule/dates.h"
+#include "server/history/past.h"
 #include "server/store/investigations.h"
-#include "server/store/regressions.h"
+#include "server/store/regression_states.h"
 #include "server/store/series.h"
 #include "server/web/pages.h"
+
+#include <fmt/ranges.h>
 
 namespace warpwatch {
 namespace {
 
 constexpr int kRegressionsPerPage = 50;
-constexpr int kMaxRegressionKernels = 200;
+constexpr int kKernelsPerPage = 100;
 
-Colour RegressionColour(v1::RegressionState state) {
-  switch (state) {
-    case v1::REGRESSION_STATE_OPEN:
-      return Colour::kRed;
-    case v1::REGRESSION_STATE_ACKNOWLEDGED:
-      return Colour::kYellow;
-    case v1::REGRESSION_STATE_FIXED:
-      return Colour::kGreen;
-    default:
-      return Colour::kPlain;
-  }
-}
-
-Html RegressionBadge(v1::RegressionState state) {
-  return Badge(StateWords(state), RegressionColour(state));
+Html RegressionBadge(const v1::Regression& regression) {
+  return Badge(StateWords(regression), StateColour(regression));
 }
 
 absl::StatusOr<v1::ListRegressionsRequest> RegressionQuery(const PageRequest& request) {
@@ -52,15 +43,18 @@ absl::StatusOr<v1::ListRegressionsRequest> RegressionQuery(const PageRequest& re
   return query;
 }
 
+// The state of a regression that the evidence has closed cannot be changed.
 Html TriageForm(const v1::Regression& regression) {
   const std::string state = StateWords(regression.state());
+  Html states;
+  if (regression.closure() == v1::CLOSURE_UNSPECIFIED)
+    states = DropDown("state", "State", {"open", "acknowledged", "ignored", "fixed"}, state);
   return Markup(
       R"(<form class="filters" method="post" action="/regressions/{}/triage">)"
       R"(<input type="hidden" name="shown" value="{}">{})"
-      R"(<label class="wide">Note<textarea name="note" rows="2" maxlength="5000"></textarea></label>)"
+      R"(<label class="wide">Note<textarea name="note" rows="2" maxlength="{}"></textarea></label>)"
       R"(<button>Save</button></form>)",
-      regression.regression(), state,
-      DropDown("state", "State", {"open", "acknowledged", "ignored", "fixed"}, state));
+      regression.regression(), state, states, kMaxNoteCharacters);
 }
 
 Html TriageHtml(const PageRequest& request, const v1::Regression& regression) {
@@ -68,18 +62,68 @@ Html TriageHtml(const PageRequest& request, const v1::Regression& regression) {
   for (const v1::RegressionEvent& event : regression.events()) {
     events += Markup(R"(<li>{} <b>{}</b> {}<p class="note">{}</p></li>)", TimeHtml(event.time()),
                      event.user().empty() ? "warpwatch" : event.user(),
-                     RegressionBadge(event.state()), event.note());
+                     Badge(StateWords(event.state()), Colour::kPlain), event.note());
   }
   const Html form = request.MayCall("TriageRegression")
                         ? TriageForm(regression)
                         : Markup(R"(<p class="quiet">Triage requires a submitter's token.</p>)");
-  return Markup(R"(<h2 id="triage">Triage</h2><ul class="events">{}</ul>{})", events, form);
+  Html warning;
+  if (const auto refused = ParseState(request.Field("refused")); refused.ok()) {
+    warning = Markup(
+        R"(<p class="warning" role="alert">This regression was not marked as {}, because its state )"
+        "changed after the page was loaded. It is now {}. Any note was kept.</p>",
+        StateWords(*refused), StateWords(regression));
+  }
+  return Markup(R"(<h2 id="triage">Triage</h2>{}<ul class="events">{}</ul>{})", warning, events,
+                form);
+}
+
+Html KernelsHtml(const PageRequest& request, const v1::Regression& regression) {
+  std::vector<const v1::Suspect*> kernels;
+  for (const v1::Suspect& kernel : regression.kernels()) {
+    if (NameHas(kernel.name() + " " + kernel.benchmark(), request.Field("name")))
+      kernels.push_back(&kernel);
+  }
+  const KernelLabels labels(regression.kernels());
+  HtmlTable table({"Kernel", ">Change", ">Before and after", "Benchmark", "Lane", "GPU", "Now"});
+  const std::size_t first = request.IntegerField("page") * kKernelsPerPage;
+  for (std::size_t i = first; i < std::min(first + kKernelsPerPage, kernels.size()); ++i) {
+    const v1::Suspect& kernel = *kernels[i];
+    const std::string name = kernel.name() == kTotalName ? SubjectOf(kernel) : kernel.name();
+    table.Add({Markup("{}{}", KernelLink(name, fmt::format("/series/{}", kernel.series()), labels),
+                      ListOf(Split(kernel.reason(), "\n"))),
+               SizeOf(kernel), MeasureOf(kernel) == Measure::kBroken ? "" : ValuesOf(kernel),
+               kernel.benchmark(), LaneWords(kernel.lane(), kernel.sweep(), regression.suite()),
+               TargetWords(kernel.gpu(), kernel.arch()),
+               Badge(EndingWords(kernel), kernel.recovered() ? Colour::kGreen : Colour::kPlain)});
+  }
+  Html form;
+  if (regression.kernels_size() > kKernelsPerPage)
+    form = FilterForm(TextField(request, "name", "Kernel", "part of a name"));
+  return Markup("{}{}{}", form, table.Render("Kernels"),
+                Pager(request, first + kKernelsPerPage < kernels.size()));
+}
+
+absl::StatusOr<Html> RegressionList(const PageRequest& request) {
+  ASSIGN_OR_RETURN(const v1::ListRegressionsRequest query, RegressionQuery(request));
+  v1::ListRegressionsResponse page;
+  RETURN_IF_ERROR(request.site.database.Transact([&](Transaction& transaction) {
+    page = ListRegressions(transaction, query, "");
+    return query.suite().empty() ? absl::OkStatus() : CheckSuite(transaction, query.suite());
+  }));
+  Html list = RegressionsTable(page.regressions());
+  if (page.regressions().empty()) {
+    list = CommandHint("No regression matches. Sweeps find regressions. To add a sweep, run:",
+                       "warpwatch sweep add PATH --base 12.4");
+  }
+  return list += Pager(request, page.more());
 }
 
 }  // namespace
 
 Html RegressionsTable(const google::protobuf::RepeatedPtrField<v1::Regression>& regressions) {
-  HtmlTable table({"State", "Regression", "Suite", "First seen", ">Worst", ">Lost per run"});
+  HtmlTable table(
+      {"State", "Regression", "Suite", "Lane", "First seen", ">Worst", ">Lost per run"});
   for (const v1::Regression& regression : regressions) {
     Html headline = Markup(R"(<a href="/regressions/{0}">{0}: {1}</a>)", regression.regression(),
                            Headline(regression));
@@ -87,40 +131,34 @@ Html RegressionsTable(const google::protobuf::RepeatedPtrField<v1::Regression>& 
     const std::string worst = regression.kernels().empty() ? "" : SizeOf(regression.kernels(0));
     const std::string lost =
         regression.seconds_lost() > 0 ? FormatSeconds(regression.seconds_lost()) : "";
-    table.Add({RegressionBadge(regression.state()), headline, regression.suite(),
+    Strings lanes;
+    for (const v1::Suspect& kernel : regression.kernels()) {
+      const std::string lane = LaneWords(kernel.lane(), kernel.sweep(), regression.suite());
+      if (std::ranges::count(lanes, lane) == 0) lanes.push_back(lane);
+    }
+    constexpr std::size_t kMaxLanesLength = 80;
+    table.Add({RegressionBadge(regression), headline, regression.suite(),
+               Elide(fmt::to_string(fmt::join(lanes, ", ")), kMaxLanesLength),
                Markup("<time>{}</time>", FormatDate(regression.first_seen())), worst, lost});
   }
   return table.Render("Regressions");
 }
 
 Page RegressionsPage(const PageRequest& request) {
-  ASSIGN_OR_RETURN(const v1::ListRegressionsRequest query, RegressionQuery(request));
-  v1::ListRegressionsResponse page;
-  Strings suites;
-  RETURN_IF_ERROR(request.site.database.Transact([&](Transaction& transaction) {
-    page = ListRegressions(transaction, query, "");
-    suites = SuiteNames(transaction);
-    return absl::OkStatus();
-  }));
-  suites.insert(suites.begin(), "");
+  ASSIGN_OR_RETURN(const Strings suites, request.site.database.With<Strings>(SuiteNames));
   Html fields =
       DropDown("state", "State", {"", "unfixed", "open", "acknowledged", "ignored", "fixed"},
                request.Field("state"));
-  fields += DropDown("suite", "Suite", suites, query.suite());
+  fields += FilterDropDown(request, "suite", "Suite", suites);
   fields += TextField(request, "kernel", "Kernel", "part of a name");
   fields += TextField(request, "gpu", "GPU", "any");
   fields += TextField(request, "toolkit", "Toolkit", "any");
   fields += TextField(request, "driver", "Driver", "any");
   fields += TextField(request, "since", "Since", "2026-03-01, or 30d");
-  Html body = Markup("<h1>Regressions</h1>{}", FilterForm(fields));
-  if (page.regressions().empty()) {
-    body += CommandHint("No regression matches. Sweeps find regressions. To add a sweep, run:",
-                        "warpwatch sweep add PATH --base 12.4");
-  } else {
-    body += RegressionsTable(page.regressions());
-  }
-  body += Pager(request, page.more());
-  return Document({"Regressions", MenuEntry::kRegressions, body});
+  return FilteredDocument(request,
+                          {"Regressions", MenuEntry::kRegressions,
+                           Markup("<h1>Regressions</h1>{}", FilterForm(fields))},
+                          RegressionList(request));
 }
 
 Page RegressionPage(const PageRequest& request) {
@@ -139,51 +177,39 @@ Page RegressionPage(const PageRequest& request) {
         Link(fmt::format("/jobs/{}", regression.job()), "Show the comparison and its samples");
   Html body = Markup(
       R"(<h1>Regression {} {}</h1><p class="lead">{}</p><ul class="facts">{}</ul><p>{} {}</p>)",
-      request.number, RegressionBadge(regression.state()), Headline(regression), facts,
+      request.number, RegressionBadge(regression), Headline(regression), facts,
       ConfirmationOf(regression), job_link);
-  HtmlTable kernels({"Kernel", ">Change", ">Before and after", "Benchmark", "Lane", "GPU", "Now"});
-  for (int i = 0; i < std::min(regression.kernels_size(), kMaxRegressionKernels); ++i) {
-    const v1::Suspect& kernel = regression.kernels(i);
-    const std::string& name =
-        MeasureOf(kernel) == Measure::kBroken ? kernel.benchmark() : kernel.name();
-    kernels.Add({KernelLink(name, fmt::format("/series/{}", kernel.series())), SizeOf(kernel),
-                 ValuesOf(kernel), kernel.benchmark(), kernel.lane(), kernel.gpu(),
-                 kernel.recovered() ? Badge("recovered", Colour::kGreen) : Html()});
-  }
-  body += kernels.Render("Kernels");
-  if (regression.kernels_size() > kMaxRegressionKernels)
-    body += CommandHint("Only the worst kernels are shown. To list all of them, run:",
-                        fmt::format("warpwatch regressions {}", request.number));
+  body += KernelsHtml(request, regression);
   body += TriageHtml(request, regression);
   if (regression.investigation() != 0) {
     ASSIGN_OR_RETURN(const StoredInvestigation stored,
                      LoadInvestigation(database, regression.investigation(), /*with_case=*/false));
-    body += Markup("<h2>Investigation</h2>{}", InvestigationHtml(request, stored.report));
+    body += Markup(R"(<h2><a href="/investigations/{0}">Investigation {0}</a></h2>{1})",
+                   regression.investigation(), InvestigationHtml(request, stored.report));
   }
-  return Document({fmt::format("Regression {}", request.number), MenuEntry::kRegressions, body});
+  return Document(request,
+                  {fmt::format("Regression {}", request.number), MenuEntry::kRegressions, body});
 }
 
 Page PostTriage(const PageRequest& request) {
-  Database& database = request.site.database;
-  ASSIGN_OR_RETURN(const v1::Regression before,
-                   database.With<v1::Regression>([&](Transaction& transaction) {
-                     return LoadRegression(transaction, request.number, "");
-                   }));
-  // Someone else may have changed the state since the form was shown, so a state that this user did
-  // not edit must not overwrite the stored one.
-  const bool state_unedited =
-      request.Field("state").empty() || request.Field("state") == request.Field("shown");
-  ASSIGN_OR_RETURN(const v1::RegressionState state,
-                   state_unedited ? before.state() : ParseState(request.Field("state")));
   v1::TriageRegressionRequest event;
   event.set_regression(request.number);
   event.set_user(request.caller.name);
   event.set_note(request.Field("note"));
   std::erase(*event.mutable_note(), '\r');
-  if (state != before.state()) event.set_state(state);
-  if (state != before.state() || !event.note().empty())
-    RETURN_IF_ERROR(Triage(database, event, ""));
-  return Redirect(fmt::format("/regressions/{}#triage", request.number));
+  // The state may have changed since the form was shown, so one that was not edited is not sent.
+  if (!request.Field("state").empty() && request.Field("state") != request.Field("shown")) {
+    ASSIGN_OR_RETURN(const v1::RegressionState state, ParseState(request.Field("state")));
+    event.set_state(state);
+    event.set_expected_state(
+        ParseState(request.Field("shown")).value_or(v1::REGRESSION_STATE_UNSPECIFIED));
+  }
+  const std::string page = fmt::format("/regressions/{}", request.number);
+  if (event.state() == v1::REGRESSION_STATE_UNSPECIFIED && event.note().empty())
+    return Redirect(page + "#triage");
+  ASSIGN_OR_RETURN(const auto done, Triage(request.site.database, event, ""));
+  const std::string refused = done.warning().empty() ? "" : StateWords(event.state());
+  return Redirect(UrlWith(page, {{"refused", refused}}) + "#triage");
 }
 
 }  // namespace warpwatch

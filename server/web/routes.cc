@@ -59,6 +59,21 @@ Page SignIn(const PageRequest& request) {
   return response;
 }
 
+std::optional<std::string> SessionOf(const Site& site, const HttpRequest& request) {
+  std::string secret;
+  if (!RE2::PartialMatch(request.Header("cookie"), CookieName(site) + R"(=(\w+))", &secret))
+    return std::nullopt;
+  return secret;
+}
+
+Page SignOut(const PageRequest& request) {
+  if (const std::optional<std::string> session = SessionOf(request.site, request.http))
+    RETURN_IF_ERROR(EndSignIn(request.site.database, *session));
+  HttpResponse response = Redirect("/");
+  response.headers["Set-Cookie"] = CookieName(request.site) + "=; Path=/; Max-Age=0";
+  return response;
+}
+
 struct Route {
   RouteName name;
   Page (*serve)(const PageRequest&);
@@ -69,6 +84,7 @@ const std::vector<Route>& Routes() {
       {{"GET", "/healthz", ""}, Health},
       {{"GET", "/sign-in", ""}, SignIn},
       {{"POST", "/sign-in", ""}, SignIn},
+      {{"POST", "/sign-out", ""}, SignOut},
       {{"GET", "/static/style.css", ""}, StaticFile},
       {{"GET", "/static/icon.svg", ""}, StaticFile},
       {{"GET", "/static/pages.js", ""}, StaticFile},
@@ -96,19 +112,16 @@ const std::vector<Route>& Routes() {
   return routes;
 }
 
-// Returns no caller if the request has neither a bearer token nor a session cookie.
+// Returns no caller if the request has no bearer token, and no session that still holds.
 absl::StatusOr<std::optional<Caller>> Authenticate(Site& site, const HttpRequest& request) {
   std::string secret;
   if (RE2::FullMatch(request.Header("authorization"), R"((?i)bearer +(\S+))", &secret)) {
     ASSIGN_OR_RETURN(Caller caller, site.gate.Identify(secret));
     return caller;
   }
-  if (!RE2::PartialMatch(request.Header("cookie"), CookieName(site) + R"(=(\w+))", &secret))
-    return std::nullopt;
-  ASSIGN_OR_RETURN(std::optional<Caller> caller,
-                   FindSignIn(site.database, SignInKind::kSession, secret));
-  if (!caller) return absl::UnauthenticatedError("you were signed out");
-  return caller;
+  const std::optional<std::string> session = SessionOf(site, request);
+  if (!session) return std::nullopt;
+  return FindSignIn(site.database, SignInKind::kSession, *session);
 }
 
 // Prevents cross-site request forgery: another site's form must not act with a visitor's cookie.
@@ -121,8 +134,10 @@ absl::Status CheckOrigin(const Site& site, const HttpRequest& request) {
   return absl::PermissionDeniedError("the form came from another site");
 }
 
-Page Dispatch(Site& site, const HttpRequest& http) {
-  PageRequest request{site, http};
+// Fills in the request's number and caller.
+Page Dispatch(PageRequest& request) {
+  Site& site = request.site;
+  const HttpRequest& http = request.http;
   // A path such as "/jobs/12/log" has the number 12, and belongs to the route "/jobs/N/log".
   std::string pattern = http.path;
   if (RE2::PartialMatch(pattern, R"(^/\w+/(\d{1,15})\b)", &request.number))
@@ -140,7 +155,7 @@ Page Dispatch(Site& site, const HttpRequest& http) {
     ASSIGN_OR_RETURN(const std::optional<Caller> caller, Authenticate(site, http));
     if (!caller) {
       needs_sign_in = true;
-      return absl::UnauthenticatedError("");
+      return absl::UnauthenticatedError(SessionOf(site, http) ? "you were signed out" : "");
     }
     request.caller = *caller;
     RETURN_IF_ERROR(Gate::Allow(request.caller, action));
@@ -179,22 +194,27 @@ ErrorKind KindOfError(const absl::Status& error) {
 // Returns the URL to which the visitor is sent after signing in.
 std::string UrlAfterSignIn(const HttpRequest& request) {
   if (request.path == "/sign-in") return request.Field("next");
-  return request.method == "GET" ? request.target : "/";
+  if (request.method == "GET") return request.target;
+  // A form is posted to a path below its page's.
+  return request.path.substr(0, request.path.rfind('/'));
 }
 
-HttpResponse ErrorPage(const HttpRequest& request, const absl::Status& error) {
+HttpResponse ErrorPage(const PageRequest& request, const absl::Status& error) {
   const ErrorKind kind = KindOfError(error);
-  std::string text = absl::IsUnavailable(error) ? "try again in a moment" : Message(error);
-  if (!text.empty()) text = static_cast<char>(std::toupper(text[0])) + text.substr(1) + ".";
-  Html body = Markup(R"(<h1>{}</h1><p class="lead">{}</p>)", kind.title, text);
+  Html body = Markup(R"(<h1>{}</h1><p class="lead">{}</p>)", kind.title, ErrorText(error));
+  if (request.http.method == "POST" && !request.Field("note").empty()) {
+    body += Markup(
+        R"(<label class="wide">Your note was not saved<textarea readonly rows="4">{}</textarea></label>)",
+        request.Field("note"));
+  }
   if (absl::IsUnauthenticated(error)) {
     body += CommandHint("To open these pages already signed in, run:", "warpwatch open");
     body += Markup(
         R"(<form class="filters" method="post" action="/sign-in"><label class="wide">Or paste a token<input type="password" name="token" required></label>)"
         R"(<input type="hidden" name="next" value="{}"><button>Sign in</button></form>)",
-        UrlAfterSignIn(request));
+        UrlAfterSignIn(request.http));
   }
-  HttpResponse response = Document({.title = kind.title, .body = body});
+  HttpResponse response = Document(request, {.title = kind.title, .body = body});
   response.status = kind.http_status;
   if (absl::IsUnauthenticated(error)) response.headers["WWW-Authenticate"] = "Bearer";
   return response;
@@ -202,8 +222,9 @@ HttpResponse ErrorPage(const HttpRequest& request, const absl::Status& error) {
 
 }  // namespace
 
-HttpResponse ServePage(Site& site, const HttpRequest& request) {
-  Page page = Dispatch(site, request);
+HttpResponse ServePage(Site& site, const HttpRequest& http) {
+  PageRequest request{site, http};
+  Page page = Dispatch(request);
   HttpResponse response = page.ok() ? *std::move(page) : ErrorPage(request, page.status());
   response.headers.insert(
       {{"Content-Security-Policy",

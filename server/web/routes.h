@@ -7,7 +7,7 @@
 namespace warpwatch {
 
 // Authenticates and authorizes the caller as the gRPC API does, and serves the page.
-HttpResponse ServePage(Site& site, const HttpRequest& request);
+HttpResponse ServePage(Site& site, const HttpRequest& http);
 
 struct RouteName {
   std::string method;

@@ -10,20 +10,26 @@ constexpr std::size_t kWorkersPerPage = 100;
 
 Colour WorkerColour(const v1::Worker& worker) {
   if (!worker.online()) return Colour::kRed;
-  return worker.standing().draining() ? Colour::kYellow : Colour::kGreen;
+  const bool is_limited = worker.standing().draining() || !ProblemsOf(worker).empty() ||
+                          !worker.standing().idle_gpus().empty();
+  return is_limited ? Colour::kYellow : Colour::kGreen;
 }
 
 }  // namespace
 
 Html NoWorkersHint() {
-  return CommandHint("No worker has joined the farm. To add one, run this on a machine with a GPU:",
-                     "warpwatch-worker --server ADDRESS");
+  return CommandHint(
+      "No worker has joined the farm. To add one, make a token, and use it on a machine with a "
+      "GPU:",
+      "warpwatch token create NAME --role worker\n"
+      "WARPWATCH_TOKEN=ww_… warpwatch-worker --server ADDRESS");
 }
 
 Page WorkersPage(const PageRequest& request) {
   ASSIGN_OR_RETURN(auto fleet, ListWorkers(request.site.database));
   if (fleet.empty()) {
-    return Document({"Workers", MenuEntry::kWorkers,
+    return Document(request,
+                    {"Workers", MenuEntry::kWorkers,
                      Markup("<h1>Workers</h1>{}", LiveRegion(/*changing=*/true, NoWorkersHint()))});
   }
   std::erase_if(fleet, [&](const v1::Worker& worker) {
@@ -51,7 +57,7 @@ Page WorkersPage(const PageRequest& request) {
   body += FilterForm(TextField(request, "name", "Name or GPU", "any"));
   body += LiveRegion(/*changing=*/true, table.Render("Workers"));
   body += Pager(request, first + kWorkersPerPage < fleet.size());
-  return Document({"Workers", MenuEntry::kWorkers, body});
+  return Document(request, {"Workers", MenuEntry::kWorkers, body});
 }
 
 }  // namespace warpwatch

@@ -1,32 +1,23 @@
 // node pages.js LINK: goes through the pages as a person would, on the farm that web_test.cc has
-// filled. LINK is from `warpwatch open`.
+// filled.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
-import { chromium } from "playwright-core";
+import { withPage } from "./browser.js";
 
 const HOSTILE = "<script>window.ran=1</script><img src=x onerror=window.ran=1>";
-const origin = new URL(process.argv[2]).origin;
-const browser = await chromium.launch({ executablePath: "/usr/bin/chromium", args: ["--no-proxy-server"] });
-const page = await browser.newPage({ viewport: { width: 1200, height: 800 } });
-page.setDefaultTimeout(240000);
-const problems = [];
-const seen = new Set();
-page.on("pageerror", (error) => problems.push(error.message));
-page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
-await page.route("**", (route) => (route.request().url().startsWith(origin) ? route.continue() : (problems.push(route.request().url()), route.abort())));
 
-const follow = (name) => page.getByRole("link", { name }).first().click();
+await withPage(process.argv[2], async (page) => {
+  const seen = new Set();
+  const follow = (name) => page.getByRole("link", { name }).first().click();
 
-async function shows(...texts) {
-  for (const text of texts) await page.locator("main", { hasText: text }).waitFor();
-  await page.waitForLoadState();
-  assert.equal(await page.evaluate(() => window.ran ?? document.querySelector("main script, main img")), null);
-  seen.add(page.url());
-}
+  async function shows(...texts) {
+    for (const text of texts) await page.locator("main", { hasText: text }).waitFor();
+    await page.waitForLoadState();
+    assert.equal(await page.evaluate(() => window.ran ?? document.querySelector("main script, main img")), null);
+    seen.add(page.url());
+  }
 
-try {
-  await page.goto(process.argv[2]);
   await shows("1 open regression", HOSTILE, "warpwatch sweep add");
 
   // Triage, with the keyboard alone.
@@ -61,8 +52,8 @@ try {
   await page.getByRole("button", { name: "Show" }).click();
   await page.waitForURL(/base=12.6/);
   await page.goto(page.url());
-  await shows("1 row", "▼ -16.7%", "nothing worse");
-  await follow(/nothing worse/);
+  await shows("1 row", "▼ -16.7%", "undecided");
+  await follow(/undecided/);
   await shows("From 12.6 to 12.4", "1 faster");
   await follow("Kernels");
   await shows("steady", HOSTILE);
@@ -87,7 +78,7 @@ try {
   await follow("job 1");
   await page.getByRole("button", { name: "Find the cause" }).click();
   await shows("the flags are responsible", "SASS side by side");
-  const bundle = await page.request.get(new URL(await page.getByRole("link", { name: "with your source" }).getAttribute("href"), origin).href);
+  const bundle = await page.request.get(await page.getByRole("link", { name: "with your source" }).getAttribute("href"));
   writeFileSync("bundle.tar.gz", await bundle.body());
   assert.match(execFileSync("tar", ["tf", "bundle.tar.gz"]).toString(), /reproduce.sh/);
 
@@ -97,10 +88,4 @@ try {
     await page.goto(address);
     assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${address} is too wide`);
   }
-  assert.deepEqual(problems, []);
-} catch (error) {
-  console.error(page.url(), problems, await page.locator("body").innerText());
-  throw error;
-} finally {
-  await browser.close();
-}
+});

@@ -3,9 +3,10 @@
 /**
  * @typedef {import("chart.js").ChartConfiguration<"scatter">} Configuration
  * @typedef {{value?: number, registers?: number, stack_bytes?: number, spill_store_bytes?: number}} Figures
+ * @typedef {{regression: number, from: number, to: number}} Span
  * @typedef {{time: string, job: string, toolkit: string, driver: string, broken: string}} Entry
  * @typedef {{what: string, from: string, to: string}} Change
- * @typedef {{entry: Entry, figures: Figures, changed: Change[], level?: number}} Point
+ * @typedef {{entry: Entry, figures: Figures & {broken?: string}, changed: Change[], level?: number}} Point
  * @typedef {{unit: string, noise?: number, points: Point[]}} Series
  * @typedef {{unit: string, sides: {label: string, values: number[]}[]}} Samples
  */
@@ -66,7 +67,7 @@ function marks(points) {
       for (const point of points) {
         const x = scales.x.getPixelForValue(timeOf(point));
         ctx.fillStyle = colour("bad");
-        if (point.entry.broken) ctx.fillText("✕", x - 5, chartArea.top + 12);
+        if (point.entry.broken || point.figures.broken) ctx.fillText("✕", x - 5, chartArea.top + 12);
         if (point.changed.length === 0) continue;
         const toolchainChanges = point.changed.filter(({ what }) => what === "toolkit" || what === "driver");
         ctx.strokeStyle = colour("warn");
@@ -82,6 +83,32 @@ function marks(points) {
         if (label === "" || left < nextLabelX) continue;
         ctx.fillText(label, left, chartArea.top - 6);
         nextLabelX = left + width + 8;
+      }
+      ctx.restore();
+    },
+  };
+}
+
+/**
+ * A plugin that shades the time for which each regression lasted.
+ * @param {Span[]} spans
+ * @returns {import("chart.js").Plugin<"scatter">}
+ */
+function shading(spans) {
+  return {
+    id: "shading",
+    beforeDraw({ ctx, chartArea, scales }) {
+      ctx.save();
+      ctx.font = "12px system-ui";
+      for (const { regression, from, to } of spans) {
+        const left = scales.x.getPixelForValue(Math.max(from, scales.x.min));
+        const right = scales.x.getPixelForValue(Math.min(to, scales.x.max));
+        if (right <= left) continue;
+        ctx.fillStyle = colour("worse1");
+        ctx.fillRect(left, chartArea.top, right - left, chartArea.height);
+        const label = `regression ${regression}`;
+        ctx.fillStyle = colour("bad");
+        ctx.fillText(label, Math.min(left + 4, chartArea.right - ctx.measureText(label).width), chartArea.bottom - 12);
       }
       ctx.restore();
     },
@@ -112,7 +139,8 @@ function timeChart(points, datasets, scales, describe) {
       },
       onClick(_, [element]) {
         const job = element ? points[element.index].entry.job : "0";
-        if (job !== "0") location.href = `/jobs/${job}`;
+        // On a touch screen, a tap is the only way to see a point's values.
+        if (job !== "0" && matchMedia("(hover: hover)").matches) location.href = `/jobs/${job}`;
       },
       plugins: {
         legend: { display: datasets.every(({ label }) => label), position: "bottom", labels: { usePointStyle: true } },
@@ -215,6 +243,8 @@ export function drawCharts() {
     const configure = CHART_KINDS[canvas.dataset.chart ?? ""];
     Object.assign(Chart.defaults, { animation: false, maintainAspectRatio: false, color: colour("quiet"), borderColor: colour("line") });
     Chart.getChart(canvas)?.destroy();
-    new Chart(canvas, configure(data));
+    const configuration = configure(data);
+    configuration.plugins?.push(shading(JSON.parse(canvas.dataset.spans ?? "[]")));
+    new Chart(canvas, configuration);
   }
 }
