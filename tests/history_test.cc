@@ -196,6 +196,24 @@ TEST_F(CompiledHistory, ArchsThatAreBuiltSideBySideStayApartAndOneWithoutACounte
                         "results on only one side"));
 }
 
+TEST_F(History, ABenchmarkThatFailsIsBrokenAndSkippedOnesTakeOneLine) {
+  Import(1, {{"k", 100}, {"other", 5}});
+  Write("failed.json", R"({"benchmarks": [{"name": "other", "real_time": 5, "time_unit": "us"},
+      {"name": "k", "error_occurred": true, "error_message": "no memory"},
+      {"name": "x", "skipped": true, "skip_message": "too large"},
+      {"name": "y", "skipped": true, "skip_message": "too large"}]})");
+  EXPECT_EQ(
+      Shell("warpwatch import failed.json --suite s --gpu H100 --toolkit 12.6 --date 2026-03-02")
+          .err,
+      "failed.json: x is left out, since it was skipped: too large. So are 1 more.\n");
+  EXPECT_THAT(Warpwatch({"impact", "12.4", "12.6"}).out,
+              AllOf(HasSubstr("1 broken"), HasSubstr("no memory")));
+  EXPECT_THAT(Warpwatch({"regressions", "1"}).out,
+              AllOf(HasSubstr("k is broken"), HasSubstr("no memory")));
+  Import(3, {{"k", 100}, {"other", 5}});
+  EXPECT_EQ(Regressions().regressions(0).closure(), v1::CLOSURE_RECOVERED);
+}
+
 TEST_F(History, ABadFileAmongGoodOnesImportsNothing) {
   Write("cut.json", R"({"benchmarks": [{"name)");
   EXPECT_THAT(Import(1, {{"k", 1}}, {"cut.json"}).err, HasSubstr("cut.json: it is not JSON"));
