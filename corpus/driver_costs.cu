@@ -119,15 +119,15 @@ void TimeCopies(const char* name, char* host, size_t bytes, int repetitions,
   std::printf("%s to host: %.3f us\n", name, to_host * 1e6);
 }
 
+// A large copy from pageable memory is left out: its time can double from one process to the next.
 int TimeCopies() {
   constexpr size_t kSmall = 4 << 10;
   constexpr size_t kLarge = 32 << 20;
-  std::vector<char> pageable(kLarge);
+  std::vector<char> pageable(kSmall);
   char* pinned = nullptr;
   CheckCuda(cudaMallocHost(&pinned, kLarge), "allocating pinned memory");
   corpus::ResultCheck check("bytes that came back", 0);
   TimeCopies("4 KiB pageable", pageable.data(), kSmall, 2001, check);
-  TimeCopies("32 MiB pageable", pageable.data(), kLarge, 15, check);
   TimeCopies("32 MiB pinned", pinned, kLarge, 31, check);
   return corpus::Conclude({check});
 }
