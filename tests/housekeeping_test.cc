@@ -67,6 +67,12 @@ TEST_F(Housekeeping, GcKeepsAnExpiredJobsReportAndEmptiesTheWorkersCache) {
   await_cache("a cache that keeps its recent files", testing::Gt(kLargeBytes));
   EXPECT_THAT(Warpwatch({"status"}).out, AllOf(HasSubstr("Database: "), HasSubstr("MiB of cache")));
 
+  const auto rehearsed =
+      Json<v1::CollectGarbageResponse>({"gc", "--before", "now", "--now", "--dry-run"});
+  EXPECT_EQ(rehearsed.expired_jobs(), 1U);
+  EXPECT_GT(rehearsed.unused_file_bytes(), kLargeBytes);
+  EXPECT_THAT(Warpwatch({"logs", "1"}).out, HasSubstr("nvcc"));
+
   Shell("touch -d '2 hours ago' " + ShellJoin({rig_.folder() / "w/cache/blobs"}) + "/*");
   const auto collected = Json<v1::CollectGarbageResponse>({"gc", "--before", "now", "--now"});
   EXPECT_EQ(collected.expired_jobs(), 1U);

@@ -37,13 +37,15 @@ class Gc {
     options.Add("--before", "WHEN", before_,
                 "Expire the jobs up to this date or age (default: the server's --keep)");
     options.Add("--now", now_, "Delete unused files of the last hour too; a submit may then fail");
+    options.Add("--dry-run", dry_run_, "Only say what would be deleted");
     options.SetExamples(
-        "  warpwatch gc\n  warpwatch gc --before 7d\n  warpwatch gc --before now --now");
+        "  warpwatch gc --dry-run\n  warpwatch gc --before 7d\n  warpwatch gc --before now --now");
   }
 
   absl::StatusOr<int> Run(const Invocation& invocation) const {
     v1::CollectGarbageRequest request;
     request.set_now(now_);
+    request.set_dry_run(dry_run_);
     if (before_ == "now") {
       *request.mutable_before() = ToTimestamp(absl::Now());
     } else if (!before_.empty()) {
@@ -51,6 +53,18 @@ class Gc {
     }
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
     ASSIGN_OR_RETURN(const auto response, farm.Call(request, {}, absl::Hours(6)));
+    if (dry_run_) {
+      invocation.Print(
+          response,
+          Wrap(fmt::format("This would expire the builds, samples and logs of {}, and delete stored "
+                           "files of {} before compression. The database takes {}. The workers "
+                           "would empty their caches. Nothing was deleted.",
+                           Count(response.expired_jobs(), "job"),
+                           FormatBytes(response.unused_file_bytes()),
+                           FormatBytes(response.database_bytes())),
+               0));
+      return 0;
+    }
     std::string text = Wrap(
         fmt::format("Expired the builds, samples and logs of {}. The database went from {} to {}.",
                     Count(response.expired_jobs(), "job"),
@@ -68,6 +82,7 @@ class Gc {
  private:
   std::string before_;
   bool now_ = false;
+  bool dry_run_ = false;
 };
 
 }  // namespace

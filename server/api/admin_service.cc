@@ -118,7 +118,7 @@ class AdminService : public v1::AdminService::Service {
     call.audit_detail = request.ShortDebugString();
     v1::OrderWorkersRequest order;
     order.set_action(v1::WORKER_ACTION_EMPTY_CACHE);
-    RETURN_IF_ERROR(warpwatch::OrderWorkers(database_, order));
+    if (!request.dry_run()) RETURN_IF_ERROR(warpwatch::OrderWorkers(database_, order));
     ASSIGN_OR_RETURN(response, warpwatch::CollectGarbage(database_, request, site_.keep));
     return absl::OkStatus();
   }

@@ -36,6 +36,21 @@ absl::Status ExpireJobs(Database& database, absl::Time before, std::uint32_t& ex
   }
 }
 
+absl::Status Rehearse(Database& database, absl::Time before, absl::Duration grace,
+                      v1::CollectGarbageResponse& response) {
+  std::vector<std::int64_t> jobs;
+  for (bool more = true; more;) {
+    ASSIGN_OR_RETURN(const auto batch, ExpiredJobs(database, before, jobs.empty() ? 0 : jobs.back()));
+    jobs.insert(jobs.end(), batch.begin(), batch.end());
+    more = !batch.empty();
+  }
+  ASSIGN_OR_RETURN(const std::int64_t bytes, BytesFreedByArchiving(database, jobs, grace));
+  response.set_expired_jobs(jobs.size());
+  response.set_unused_file_bytes(bytes);
+  response.set_database_bytes(response.database_bytes_before());
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status Expire(Database& database, absl::Duration keep) {
@@ -57,12 +72,16 @@ absl::StatusOr<v1::CollectGarbageResponse> CollectGarbage(Database& database,
   // The request's time is in whole seconds, and includes that second.
   const absl::Time before =
       request.has_before() ? ToTime(request.before()) + absl::Seconds(1) : now - keep;
+  const absl::Duration grace = request.now() ? absl::ZeroDuration() : absl::Hours(1);
+  if (request.dry_run()) {
+    RETURN_IF_ERROR(Rehearse(database, before, grace, response));
+    return response;
+  }
   std::uint32_t expired = 0;
   if (const absl::Status status = ExpireJobs(database, before, expired); !status.ok())
     response.add_notes(fmt::format("A job could not be expired: {}.", Message(status)));
   response.set_expired_jobs(expired);
 
-  const absl::Duration grace = request.now() ? absl::ZeroDuration() : absl::Hours(1);
   ASSIGN_OR_RETURN(const bool kept_recent, DropUnusedBlobs(database, grace));
   if (kept_recent)
     response.add_notes("Unused files from the last hour were kept; --now deletes them too.");

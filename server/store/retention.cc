@@ -150,6 +150,30 @@ absl::StatusOr<bool> DropUnusedBlobs(Database& database, absl::Duration grace) {
   return has_rows(fmt::format("{} LIMIT 1", kSelectUnusedBlobs), absl::ZeroDuration());
 }
 
+// Which blobs become unused is learnt by deleting them, and then undoing that.
+absl::StatusOr<std::int64_t> BytesFreedByArchiving(Database& database,
+                                                   const std::vector<std::int64_t>& jobs,
+                                                   absl::Duration grace) {
+  // A blob's parts have sizes of their own.
+  const std::string delete_unused = fmt::format(
+      "DELETE FROM blobs WHERE id IN ({} FOR UPDATE SKIP LOCKED) "
+      "RETURNING CASE WHEN has_parts THEN 0 ELSE coalesce(size_bytes, 0) END AS bytes",
+      kSelectUnusedBlobs);
+  return database.With<std::int64_t>([&](Transaction& transaction) {
+    transaction.Script("SAVEPOINT dry_run");
+    LockSharedBuilds(transaction);
+    for (const std::int64_t job : jobs) ReleaseTreesAndTasks(transaction, job);
+    std::int64_t total = 0;
+    for (bool deleted_any = true; deleted_any;) {
+      const Rows deleted = transaction.Query(delete_unused, {grace});
+      for (const Row& blob : deleted) total += blob.Integer("bytes");
+      deleted_any = !deleted.empty();
+    }
+    transaction.Script("ROLLBACK TO dry_run");
+    return total;
+  });
+}
+
 // Unlike VACUUM FULL, CLUSTER may run in a transaction.
 absl::Status CompactTables(Database& database) {
   for (const char* table : {"blob_chunks", "log_chunks", "tasks"}) {

@@ -23,6 +23,11 @@ absl::StatusOr<std::vector<std::int64_t>> DeleteJob(Database& database, std::int
 // Returns whether any was kept only because one has.
 absl::StatusOr<bool> DropUnusedBlobs(Database& database, absl::Duration grace);
 
+// The size of the blobs that DropUnusedBlobs would delete if these jobs were archived first.
+absl::StatusOr<std::int64_t> BytesFreedByArchiving(Database& database,
+                                                   const std::vector<std::int64_t>& jobs,
+                                                   absl::Duration grace);
+
 // Rewrites the large tables, which returns the space of deleted rows to the file system. This locks
 // them, so it is refused while any task is running.
 absl::Status CompactTables(Database& database);
