@@ -27,6 +27,7 @@ bool NameHas(const v1::KernelComparison& row, const std::string& text) {
 
 absl::Status KeepKernels(const std::string& text, const std::string& subject,
                          v1::GetReportResponse& report) {
+  report.clear_candidates();
   Strings names;
   // A matching kernel that has no row, if there is one.
   v1::Uncompared without_row;
@@ -45,8 +46,8 @@ absl::Status KeepKernels(const std::string& text, const std::string& subject,
                     ShortName(without_row.kernels(0)), without_row.text());
   }
   if (names.empty()) return BadInput("{} has no kernels so far", subject);
-  return BadInput("{} has no kernel with \"{}\" in its name; did you mean {}?", subject, text,
-                  Nearest(text, names));
+  return BadInput("{} has no kernel with \"{}\" in its name{}", subject, text,
+                  Suggestion(text, names));
 }
 
 }  // namespace warpwatch

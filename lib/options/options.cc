@@ -17,7 +17,7 @@ CLI::Option* AddOption(CLI::App& app, const std::string& names, const std::strin
   return app.add_option(bare_names, target, help)->type_name(value)->required(required_positional);
 }
 
-// Returns the error message for a word that `app` did not expect, with the closest valid word.
+// Returns the error message for a word that `app` did not expect, with any valid word that is close.
 std::string UnexpectedWordMessage(const CLI::App& app, const std::string& word) {
   Strings known;
   if (word.starts_with('-')) {
@@ -28,9 +28,9 @@ std::string UnexpectedWordMessage(const CLI::App& app, const std::string& word) 
     for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
   }
   if (known.empty()) return fmt::format("\"{}\" was not expected", word);
-  return fmt::format("there is no {} {}; did you mean {}?",
+  return fmt::format("there is no {} {}{}",
                      word.starts_with('-') ? "option" : "command", word,
-                     Nearest(word.substr(0, word.find('=')), known));
+                     Suggestion(word.substr(0, word.find('=')), known));
 }
 
 // Adds the long names of the options that take a value, in `app` and in all of its subcommands.

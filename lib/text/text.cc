@@ -175,6 +175,23 @@ std::string Nearest(std::string_view word, const Strings& candidates) {
   return best == candidates.end() ? "" : *best;
 }
 
+std::string Suggestion(std::string_view word, const Strings& candidates) {
+  constexpr std::size_t kMinPrefixLetters = 3;
+  const std::string typed = Lower(word);
+  const std::size_t letters = typed.size() - std::min(typed.find_first_not_of('-'), typed.size());
+  const std::string nearest = Nearest(word, candidates);
+  // Two swapped letters count as two edits.
+  const bool is_close =
+      EditDistance(typed, Lower(nearest)) <= std::max<std::size_t>(1, letters / 3) ||
+      std::ranges::is_permutation(typed, Lower(nearest));
+  if (is_close && !nearest.empty()) return fmt::format("; did you mean {}?", nearest);
+  for (const std::string& candidate : candidates) {
+    if (letters >= kMinPrefixLetters && Lower(candidate).starts_with(typed))
+      return fmt::format("; did you mean {}?", candidate);
+  }
+  return "";
+}
+
 std::string FirstLines(std::string_view bytes, std::size_t count) {
   Strings lines = Split(bytes, "\r\n");
   return JoinLines(std::span(lines).first(std::min(count, lines.size())));

@@ -54,6 +54,10 @@ absl::StatusOr<std::map<std::string, std::string>> ParseLabels(const Strings& wo
 // The candidate with the smallest edit distance from `word`, ignoring case.
 std::string Nearest(std::string_view word, const Strings& candidates);
 
+// "; did you mean submit?" if `word` may be a slip for a candidate, or the start of one. Otherwise
+// empty.
+std::string Suggestion(std::string_view word, const Strings& candidates);
+
 // The first or last `count` lines, as valid text, each cut to a length that can be shown.
 std::string FirstLines(std::string_view bytes, std::size_t count);
 std::string LastLines(std::string_view bytes, std::size_t count);

@@ -47,5 +47,15 @@ TEST(Text, ATimeIsShownInAUnitThatKeepsItsDigits) {
   EXPECT_EQ(FormatSeconds(391.6e-6), "391.6 µs");
 }
 
+TEST(Text, OnlyACloseWordIsSuggested) {
+  const Strings known = {"submit", "show", "gc", "regressions", "--toolkit", "--all"};
+  EXPECT_EQ(Suggestion("sumbit", known), "; did you mean submit?");
+  EXPECT_EQ(Suggestion("shwo", known), "; did you mean show?");
+  EXPECT_EQ(Suggestion("regr", known), "; did you mean regressions?");
+  EXPECT_EQ(Suggestion("--tolkit", known), "; did you mean --toolkit?");
+  for (const char* word : {"run", "bench", "frobnicate", "--cpu", "--", ""})
+    EXPECT_EQ(Suggestion(word, known), "") << word;
+}
+
 }  // namespace
 }  // namespace warpwatch
