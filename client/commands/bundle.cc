@@ -14,7 +14,7 @@ namespace {
 class Bundle {
  public:
   void Declare(Options& options) {
-    options.Add("JOB", "", job_, "The job's number");
+    job_.Declare(options);
     options.Add("--kernel", "TEXT", kernel_,
                 "Any part of the kernel's name (default: the one that got worse)");
     options.Add("-o,--output", "FILE", path_, "The archive to write: a .tar.gz, .tar.xz or .zip");
@@ -27,10 +27,11 @@ class Bundle {
   }
 
   absl::StatusOr<int> Run(const Invocation& invocation) const {
+    ASSIGN_OR_RETURN(const std::int64_t job, job_.Number(invocation));
     if (path_.empty() || IsFolder(path_))
       return BadInput("name the file to write, as in -o bundle.tar.gz");
     v1::StartInvestigationRequest request;
-    request.set_job(job_);
+    request.set_job(job);
     request.set_kernel(ValidText(kernel_));
     request.set_code_only(true);
     request.set_capture(minimal_);
@@ -75,7 +76,7 @@ class Bundle {
       remarks.push_back(
           Wrap(fmt::format(
                    "After `warpwatch explain {}`, a bundle also has the cause and the workarounds.",
-                   job_),
+                   investigation.job()),
                0));
     }
     return GatherBundle(investigation, kernel_, !no_source_, read);
@@ -94,7 +95,7 @@ class Bundle {
     return std::move(minimal.files);
   }
 
-  std::int64_t job_ = 0;
+  JobArgument job_;
   std::string kernel_, path_;
   bool no_source_ = false;
   bool minimal_ = false;

@@ -7,14 +7,15 @@ namespace {
 class Cancel {
  public:
   void Declare(Options& options) {
-    options.Add("JOB", "", job_, "The job's number");
+    job_.Declare(options);
     options.SetExamples("  warpwatch cancel 12");
   }
 
   absl::StatusOr<int> Run(const Invocation& invocation) const {
+    ASSIGN_OR_RETURN(const std::int64_t job, job_.Number(invocation));
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
     v1::CancelJobRequest request;
-    request.set_job(job_);
+    request.set_job(job);
     ASSIGN_OR_RETURN(const auto response, farm.Call(request));
     const char* outcome = "had already finished";
     if (response.state() == v1::JOB_STATE_CANCELLED) {
@@ -23,12 +24,12 @@ class Cancel {
       outcome = "had already finished, and its investigation is cancelled";
     }
     invocation.Print(response, fmt::format("Job {0} {1}; `warpwatch show {0}` shows its results.\n",
-                                           job_, outcome));
+                                           job, outcome));
     return 0;
   }
 
  private:
-  std::int64_t job_ = 0;
+  JobArgument job_;
 };
 
 }  // namespace

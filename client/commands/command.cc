@@ -1,5 +1,7 @@
 #include "client/commands/command.h"
 
+#include <absl/strings/numbers.h>
+
 #include "client/console/console.h"
 #include "client/local/local_farm.h"
 #include "lib/files/locations.h"
@@ -46,6 +48,16 @@ absl::Status Invocation::PrintReport(const v1::GetReportResponse& report, const 
     for (const std::string& note : report.notes()) TellText(note);
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<std::int64_t> JobArgument::Number(const Invocation& invocation) const {
+  if (std::int64_t number = 0; absl::SimpleAtoi(text_, &number)) return number;
+  if (Lower(text_) != "last") return BadInput("\"{}\" is neither a job's number nor last", text_);
+  v1::ListJobsRequest request;
+  request.set_limit(1);
+  ASSIGN_OR_RETURN(const auto newest, invocation.Call(request));
+  if (newest.jobs().empty()) return BadInput("there is no job yet; `warpwatch submit` makes one");
+  return newest.jobs(0).job();
 }
 
 Strings Trimmed(const Strings& words) {

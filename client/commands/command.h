@@ -55,6 +55,21 @@ struct CliCommand {
   bool uses_login = true;
 };
 
+// A job as the user names it: by its number, or as "last".
+class JobArgument {
+ public:
+  void Declare(Options& options) { options.Add("JOB", "", text_, "The job's number, or last"); }
+  void DeclareOptional(Options& options, const std::string& help) {
+    options.Add("[JOB]", "", text_, help);
+  }
+
+  bool empty() const { return text_.empty(); }
+  absl::StatusOr<std::int64_t> Number(const Invocation& invocation) const;
+
+ private:
+  std::string text_;
+};
+
 // Trims each word and drops empty ones, since users often write a space after a list's commas.
 Strings Trimmed(const Strings& words);
 

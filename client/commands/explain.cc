@@ -15,7 +15,7 @@ namespace {
 class Explain {
  public:
   void Declare(Options& options) {
-    options.Add("JOB", "", job_, "The job's number");
+    job_.Declare(options);
     options.Add("--kernel", "TEXT", kernel_,
                 "Only the kernels with TEXT in their names (default: all that got worse)");
     options.Add("--no-run", no_run_, "Explain only what the compiler reports, with no GPU");
@@ -33,9 +33,10 @@ class Explain {
   }
 
   absl::StatusOr<int> Run(const Invocation& invocation) const {
+    ASSIGN_OR_RETURN(const std::int64_t job, job_.Number(invocation));
     RETURN_IF_ERROR(CheckPatchPath(output_));
     v1::StartInvestigationRequest request;
-    request.set_job(job_);
+    request.set_job(job);
     request.set_kernel(ValidText(kernel_));
     request.set_no_run(no_run_);
     request.set_again(again_);
@@ -76,7 +77,7 @@ class Explain {
     return output_.empty() ? "" : Wrap("There is no patch, so none was written.", 0);
   }
 
-  std::int64_t job_ = 0;
+  JobArgument job_;
   std::string kernel_, budget_, output_;
   Strings workarounds_;
   bool no_run_ = false;

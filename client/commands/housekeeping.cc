@@ -10,16 +10,17 @@ namespace {
 class Delete {
  public:
   void Declare(Options& options) {
-    options.Add("JOB", "", job_, "The job's number");
+    job_.Declare(options);
     options.SetExamples("  warpwatch delete 12");
   }
 
   absl::StatusOr<int> Run(const Invocation& invocation) const {
+    ASSIGN_OR_RETURN(const std::int64_t job, job_.Number(invocation));
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
     v1::DeleteJobRequest request;
-    request.set_job(job_);
+    request.set_job(job);
     ASSIGN_OR_RETURN(const auto response, farm.Call(request));
-    std::string text = fmt::format("Job {} is deleted", job_);
+    std::string text = fmt::format("Job {} is deleted", job);
     if (response.jobs_size() > 1)
       text +=
           fmt::format(", with {} of its investigations", Count(response.jobs_size() - 1, "step"));
@@ -28,7 +29,7 @@ class Delete {
   }
 
  private:
-  std::int64_t job_ = 0;
+  JobArgument job_;
 };
 
 class Gc {

@@ -82,32 +82,33 @@ class LogReader {
 class Logs {
  public:
   void Declare(Options& options) {
-    options.Add("JOB", "", job_, "The job's number");
+    job_.Declare(options);
     options.Add("-f,--follow", follow_, "Keep printing new output until the job has ended");
     options.SetExamples("  warpwatch logs 12\n  warpwatch logs 12 --follow");
   }
 
   absl::StatusOr<int> Run(const Invocation& invocation) const {
+    ASSIGN_OR_RETURN(const std::int64_t job, job_.Number(invocation));
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
     LogReader reader(farm, invocation.format == Format::kText);
     if (follow_) {
-      RETURN_IF_ERROR(PollJob(farm, job_, invocation.KeepAlive(),
+      RETURN_IF_ERROR(PollJob(farm, job, invocation.KeepAlive(),
                               [&](const auto& job) { return reader.ReadNew(job); }));
     } else {
       v1::GetJobRequest request;
-      request.set_job(job_);
+      request.set_job(job);
       ASSIGN_OR_RETURN(const auto job, farm.Call(request));
       RETURN_IF_ERROR(reader.ReadNew(job));
     }
-    const v1::JobLogs logs = reader.Collected(job_);
+    const v1::JobLogs logs = reader.Collected(job);
     const bool started = std::ranges::any_of(
         logs.logs(), [](const v1::TaskLog& log) { return log.task().attempts() > 0; });
-    invocation.Print(logs, started ? "" : fmt::format("No task of job {} has started.\n", job_));
+    invocation.Print(logs, started ? "" : fmt::format("No task of job {} has started.\n", job));
     return 0;
   }
 
  private:
-  std::int64_t job_ = 0;
+  JobArgument job_;
   bool follow_ = false;
 };
 

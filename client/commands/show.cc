@@ -17,7 +17,7 @@ namespace {
 class Show {
  public:
   void Declare(Options& options) {
-    options.Add("JOB", "", job_, "The job's number");
+    job_.Declare(options);
     options.Add("--kernel", "TEXT", kernel_, "Show details of kernels whose name contains TEXT");
     options.Add("--all", all_, "List every kernel, including unchanged ones");
     options.Add("--samples", samples_, "With --format json, include each process's measurements");
@@ -29,18 +29,19 @@ class Show {
   }
 
   absl::StatusOr<int> Run(const Invocation& invocation) const {
+    ASSIGN_OR_RETURN(const std::int64_t job, job_.Number(invocation));
     if (samples_ && invocation.format != Format::kJson)
       return BadInput("--samples needs --format json");
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
     if (wait_)
-      RETURN_IF_ERROR(FollowJob(farm, job_, invocation.KeepAlive(), /*cancel_if_stalled=*/false));
+      RETURN_IF_ERROR(FollowJob(farm, job, invocation.KeepAlive(), /*cancel_if_stalled=*/false));
     v1::GetReportRequest request;
-    request.set_job(job_);
+    request.set_job(job);
     request.set_with_samples(samples_);
     ASSIGN_OR_RETURN(auto report, farm.Call(request));
     const bool coloured = WantsColour(STDOUT_FILENO);
     if (!kernel_.empty())
-      RETURN_IF_ERROR(KeepKernels(kernel_, fmt::format("job {}", job_), report));
+      RETURN_IF_ERROR(KeepKernels(kernel_, fmt::format("job {}", job), report));
     const std::string text = kernel_.empty() ? RenderReport(report, {coloured, all_})
                                              : RenderKernelDetails(report.comparisons(), coloured);
     RETURN_IF_ERROR(invocation.PrintReport(report, text, *ParseFailOn({})));
@@ -48,7 +49,7 @@ class Show {
   }
 
  private:
-  std::int64_t job_ = 0;
+  JobArgument job_;
   std::string kernel_;
   bool all_ = false;
   bool samples_ = false;
