@@ -7,6 +7,7 @@
 #include "lib/blobs/tree_limits.h"
 #include "lib/rpc/upload.h"
 #include "lib/suite/revision.h"
+#include "lib/suite/git.h"
 
 namespace warpwatch {
 namespace {
@@ -53,6 +54,8 @@ absl::StatusOr<JobInputs> JobInputs::Gather(fs::path path, SuiteOptions options,
   if (revisions.empty()) {
     ASSIGN_OR_RETURN(*request.mutable_snapshot(), inputs.AddSnapshot(inputs.suite_.files));
   }
+  const fs::path folder = IsFolder(path) ? path : fs::absolute(path).parent_path();
+  ASSIGN_OR_RETURN(revisions, ExpandRanges(folder, revisions));
   if (revisions.size() == 1 && revisions[0] != kWorkingTree) revisions.emplace_back(kWorkingTree);
   for (const std::string& name : revisions) {
     v1::Revision& revision = *request.add_revisions();

@@ -49,10 +49,40 @@ absl::StatusOr<std::string> CommitOf(const fs::path& folder, const std::string& 
                   revision);
 }
 
+absl::StatusOr<Strings> ExpandRanges(const fs::path& folder, const Strings& revisions) {
+  Strings expanded;
+  for (const std::string& revision : revisions) {
+    std::string from, dots, to;
+    if (!RE2::FullMatch(revision, R"((.*?)(\.\.\.?)(.*))", &from, &dots, &to)) {
+      expanded.push_back(revision);
+      continue;
+    }
+    if (from.empty()) from = "HEAD";
+    if (to.empty()) to = "HEAD";
+    if (dots == "...") {
+      ASSIGN_OR_RETURN(const std::string first, CommitOf(folder, from));
+      ASSIGN_OR_RETURN(const std::string second, CommitOf(folder, to));
+      const auto merge_base = Git(folder, {"merge-base", first, second});
+      if (!merge_base.ok()) {
+        return BadInput("{} and {} have no commit in common here; a shallow clone may have to fetch more",
+                        from, to);
+      }
+      if (Trim(*merge_base) != first) from = Trim(*merge_base);
+    }
+    expanded.insert(expanded.end(), {from, to});
+  }
+  return expanded;
+}
+
+fs::path RepositoryOf(const fs::path& folder) {
+  const std::string line = Git(folder, {"rev-parse", "--show-toplevel"}).value_or("\n");
+  return line.substr(0, line.size() - 1);
+}
+
 absl::StatusOr<fs::path> CheckOut(const fs::path& folder, const std::string& commit,
                                   const fs::path& scratch) {
-  ASSIGN_OR_RETURN(const std::string found, Git(folder, {"rev-parse", "--show-toplevel"}));
-  const fs::path top = found.substr(0, found.size() - 1);  // Drops the newline.
+  const fs::path top = RepositoryOf(folder);
+  if (top.empty()) return BadInput("{} is not in a git working tree", folder.string());
   const fs::path copy = scratch / top.filename();
   RETURN_IF_ERROR(ExportCommit(top, commit, copy, scratch / ".index"));
   return (copy / RealPath(folder).lexically_relative(top)).lexically_normal();

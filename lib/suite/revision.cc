@@ -9,11 +9,8 @@ namespace {
 // Modules that come from the repository by another way than the snapshot are the same for all
 // revisions.
 absl::Status CheckImportsFollowRevision(const fs::path& folder, const Interpreter& python) {
-  const auto root_of = [](const fs::path& inside) {
-    return Git(inside, {"rev-parse", "--show-toplevel"}).value_or("");
-  };
   for (const std::string& searched : python.searched_folders) {
-    if (!IsFolder(searched) || root_of(searched) != root_of(folder) ||
+    if (!IsFolder(searched) || RepositoryOf(searched) != RepositoryOf(folder) ||
         Git(searched, {"ls-files"}).value_or("").empty())
       continue;
     return BadInput(
