@@ -24,8 +24,10 @@ class Submit {
     options.Add("[PATH]", "", path_,
                 "A .cu, .ptx or .py file, or a manifest's folder (default: the corpus)");
     variants_.DeclareForJob(options);
+    options.Add("--build", "NAMES", builds_, ',', "Only these builds, with their benchmarks");
+    options.Add("--benchmark", "NAMES", benchmarks_, ',', "Only these benchmarks");
     options.Add("--arch", "ARCHS", archs_, ',',
-                "Architectures, such as sm_90 (default: the GPU's, else sm_90)");
+                "Architectures, such as sm_90, or own (default: the GPU's, else sm_90)");
     options.Add("--gpu", "MODELS", gpus_, ',',
                 "GPU models, such as H100, or all (default: the most common)");
     options.Add("--label", "KEY=VALUE", labels_, /*separator=*/0,
@@ -101,7 +103,10 @@ class Submit {
   absl::StatusOr<JobInputs> Load(const Invocation& invocation) const {
     SuiteOptions options{.libraries = Trimmed(libraries_),
                          .arguments = invocation.program_arguments,
-                         .has_environments = variants_.HasEnvironments()};
+                         .has_environments = variants_.HasEnvironments(),
+                         .builds = Trimmed(builds_),
+                         .benchmarks = Trimmed(benchmarks_),
+                         .keeps_manifest = false};
     ASSIGN_OR_RETURN(options.flag_sets, variants_.ParseFlagSets());
     return JobInputs::Gather(path_, options, variants_.Revisions());
   }
@@ -174,7 +179,7 @@ class Submit {
   bool samples_only_ = false;
   bool rebuild_ = false;
   VariantOptions variants_;
-  Strings archs_, gpus_, labels_, libraries_, fail_on_;
+  Strings builds_, benchmarks_, archs_, gpus_, labels_, libraries_, fail_on_;
   std::string budget_, method_, window_;
   bool quick_ = false;
   bool ptx_only_ = false;

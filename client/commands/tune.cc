@@ -63,7 +63,10 @@ class TuneKernels {
     ASSIGN_OR_RETURN(v1::StartInvestigationRequest search, MakeSearch());
     const auto flags = ParseVariantFlags(flags_);
     if (!flags.ok()) return BadInput("--flags {}", Message(flags.status()));
-    const SuiteOptions options{{*flags}, Trimmed(libraries_), invocation.program_arguments};
+    const SuiteOptions options{.flag_sets = {*flags},
+                               .libraries = Trimmed(libraries_),
+                               .arguments = invocation.program_arguments,
+                               .keeps_manifest = false};
     ASSIGN_OR_RETURN(const JobInputs inputs, JobInputs::Gather(path_, options, /*revisions=*/{}));
     v1::SubmitJobRequest submission;
     ASSIGN_OR_RETURN(*submission.mutable_request(), MakeJob(inputs, invocation));

@@ -4,6 +4,7 @@
 #include "lib/suite/lone_file.h"
 #include "lib/suite/manifest.h"
 #include "lib/toolkit/options.h"
+#include "lib/suite/suite_part.h"
 
 namespace warpwatch {
 namespace {
@@ -18,17 +19,30 @@ absl::StatusOr<LocalSuite> LoadFolder(const fs::path& folder, const SuiteOptions
     return BadInput("--library and program arguments are for a single file; put them in {}",
                     manifest.string());
   }
-  LocalSuite local;
-  local.flag_sets = options.flag_sets;
-  ASSIGN_OR_RETURN(local.files, SuiteFiles(folder));
   ASSIGN_OR_RETURN(const std::string text, ReadFile(manifest));
-  ASSIGN_OR_RETURN(local.suite, ParseManifest(text, manifest, local.files));
-  local.folder = folder;
-  for (const v1::Benchmark& benchmark : local.suite.benchmarks()) {
-    std::erase_if(local.files,
-                  [&](const auto& file) { return IsWithin(file.first, benchmark.data_paths()); });
+  return LoadManifest(text, folder, options);
+}
+
+absl::StatusOr<FileMap> FilesInExtent(const SuiteExtent& extent, const fs::path& manifest,
+                                      const fs::path& root) {
+  if (!extent.root.empty()) {
+    const fs::path repository = RepositoryOf(manifest.has_parent_path() ? manifest.parent_path() : ".");
+    if (!repository.empty() && *root.lexically_relative(repository).begin() == "..")
+      return BadInput("{}: its root is outside the git repository", manifest.string());
   }
-  return local;
+  if (extent.paths.empty()) return SuiteFiles(root);
+  FileMap files;
+  for (const std::string& path : extent.paths) {
+    if (IsFile(root / path)) {
+      files[path] = root / path;
+    } else if (IsFolder(root / path)) {
+      ASSIGN_OR_RETURN(const FileMap below, SuiteFiles(root / path));
+      for (const auto& [name, file] : below) files[(fs::path(path) / name).lexically_normal()] = file;
+    } else {
+      return BadInput("{}: files names \"{}\", which does not exist", manifest.string(), path);
+    }
+  }
+  return files;
 }
 
 }  // namespace
@@ -65,6 +79,29 @@ absl::StatusOr<FileMap> SuiteFiles(const fs::path& folder) {
   return FilesAt(folder, names);
 }
 
+void DropUnneededFiles(const SuiteOptions& options, const LocalSuite& current, FileMap& files) {
+  std::erase_if(files, [&](const auto& file) { return IsWithin(file.first, current.data_paths); });
+  const bool is_read = current.suite.DebugString().find(kManifestName) != std::string::npos;
+  if (!options.keeps_manifest && !is_read) files.erase(current.manifest);
+}
+
+absl::StatusOr<LocalSuite> LoadManifest(const std::string& text, const fs::path& folder,
+                                        const SuiteOptions& options) {
+  const fs::path manifest = (folder / kManifestName).lexically_normal();
+  ASSIGN_OR_RETURN(const SuiteExtent extent, ParseExtent(text, manifest));
+  LocalSuite local;
+  local.flag_sets = options.flag_sets;
+  local.folder = extent.root.empty() ? folder : RealPath(folder / extent.root);
+  local.manifest =
+      (RealPath(folder).lexically_relative(RealPath(local.folder)) / kManifestName).lexically_normal();
+  ASSIGN_OR_RETURN(local.files, FilesInExtent(extent, manifest, local.folder));
+  ASSIGN_OR_RETURN(local.suite, ParseManifest(text, manifest, local.files));
+  for (const v1::Benchmark& benchmark : local.suite.benchmarks())
+    local.data_paths.insert(benchmark.data_paths().begin(), benchmark.data_paths().end());
+  DropUnneededFiles(options, local, local.files);
+  return local;
+}
+
 absl::StatusOr<LocalSuite> LoadSuite(const fs::path& path, const SuiteOptions& options) {
   const bool is_folder = IsFolder(path);
   if (!is_folder && !IsFile(path)) return BadInput("{} does not exist", path.string());
@@ -80,6 +117,7 @@ absl::StatusOr<LocalSuite> LoadSuite(const fs::path& path, const SuiteOptions& o
   auto local = is_single_file ? load_file(path, options) : LoadFolder(folder, options);
   // An unreadable file is for the user to fix, so it is not reported as a failure of the farm.
   if (!local.ok()) return absl::InvalidArgumentError(local.status().message());
+  RETURN_IF_ERROR(KeepPart(options.builds, options.benchmarks, local->suite));
   for (const Strings& flags : local->flag_sets) local->outside_paths.merge(OutsidePaths(flags));
   for (const v1::Build& build : local->suite.builds()) {
     local->outside_paths.merge(OutsidePaths({build.flags().begin(), build.flags().end()}));

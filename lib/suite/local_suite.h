@@ -20,8 +20,12 @@ struct LocalSuite {
   std::string git_commit;
   // SuiteOptions::flag_sets. For a single file, local paths are rewritten to those in the snapshot.
   std::vector<Strings> flag_sets;
-  // The folder that data paths are relative to; empty for a single file.
+  // The folder that the manifest's paths are relative to, and the manifest's own path from there.
+  // Both are empty for a single file.
   fs::path folder;
+  fs::path manifest;
+  // The data of all the manifest's benchmarks, which is not in the snapshot.
+  std::set<std::string> data_paths;
   // The single file's path in the snapshot; empty for a folder.
   fs::path lone_file;
   // Absolute paths that the builds or a script read, which a snapshot cannot include.
@@ -47,12 +51,25 @@ struct SuiteOptions {
   // Whether the job's variants choose the Python environment, which then supplies the interpreter.
   bool has_environments = false;
   Interpreter python;
+  // If either has names, only that part of the suite is kept.
+  Strings builds;
+  Strings benchmarks;
+  // Whether the snapshot has the manifest even if no command reads it. Any edit of the manifest then
+  // counts as a change of source.
+  bool keeps_manifest = true;
 };
 
 // The files in the folder that git does not ignore, or would not if it were in a repository.
 absl::StatusOr<FileMap> SuiteFiles(const fs::path& folder);
 
 absl::StatusOr<LocalSuite> LoadSuite(const fs::path& path, const SuiteOptions& options);
+
+// The suite that `folder` would be if its manifest had this text.
+absl::StatusOr<LocalSuite> LoadManifest(const std::string& text, const fs::path& folder,
+                                        const SuiteOptions& options);
+
+// Removes from `files` those that do not belong in a snapshot of the `current` suite.
+void DropUnneededFiles(const SuiteOptions& options, const LocalSuite& current, FileMap& files);
 
 // The absolute paths that nvcc flags name. Paths under /usr are left out, because the system's own
 // files are assumed not to change.

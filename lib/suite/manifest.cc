@@ -140,17 +140,43 @@ void RefuseRepeatedName(const ManifestTable& table, const Messages& messages) {
   }
 }
 
-}  // namespace
-
-absl::StatusOr<v1::Suite> ParseManifest(std::string_view text, const fs::path& path,
-                                        const FileMap& files) {
+absl::StatusOr<toml::table> ParseManifestText(std::string_view text, const fs::path& path) {
   if (text.find('\0') != std::string::npos) {
     return BadInput("{}:1: this is not UTF-8 (UTF-16, perhaps); save it as UTF-8", path.string());
   }
-  ASSIGN_OR_RETURN(const toml::table root, ParseToml(text, path.string()));
+  return ParseToml(text, path.string());
+}
+
+SuiteExtent ReadExtent(const ManifestTable& top) {
+  SuiteExtent extent{.paths = top.Paths("files")};
+  for (const std::string& part : Split(top.Text("root").value_or(""), "/")) {
+    if (part == "..") {
+      extent.root /= part;
+    } else if (part != ".") {
+      top.Fail("root", R"(root must be a folder above the manifest, such as ".." or "../..")");
+    }
+  }
+  return extent;
+}
+
+}  // namespace
+
+absl::StatusOr<SuiteExtent> ParseExtent(std::string_view text, const fs::path& path) {
+  ASSIGN_OR_RETURN(const toml::table root, ParseManifestText(text, path));
+  absl::Status status;
+  const SuiteExtent extent = ReadExtent(ManifestTable(root, status));
+  RETURN_IF_ERROR(status);
+  return extent;
+}
+
+absl::StatusOr<v1::Suite> ParseManifest(std::string_view text, const fs::path& path,
+                                        const FileMap& files) {
+  ASSIGN_OR_RETURN(const toml::table root, ParseManifestText(text, path));
   absl::Status status;
   const ManifestTable top(root, status);
-  top.AllowKeys({"name", "threshold", "cures", "build", "benchmark", "budget", "accept"});
+  top.AllowKeys({"name", "root", "files", "threshold", "cures", "build", "benchmark", "budget", "accept"});
+  const SuiteExtent extent = ReadExtent(top);
+  const fs::path folder = extent.root.empty() ? path.parent_path() : path.parent_path() / extent.root;
   v1::Suite suite;
   suite.set_name(top.Text("name").value_or(RealPath(path).parent_path().filename()));
   if (suite.name().empty()) top.Fail("name", "the suite's name is empty");
@@ -170,7 +196,7 @@ absl::StatusOr<v1::Suite> ParseManifest(std::string_view text, const fs::path& p
   for (const ManifestTable& table : top.Tables("benchmark")) {
     if (table.Has("gpus"))
       table.Fail("gpus", "multi-GPU benchmarks are not supported: each benchmark sees one GPU");
-    for (v1::Benchmark& benchmark : ReadBenchmarks(table, suite, path.parent_path(), files)) {
+    for (v1::Benchmark& benchmark : ReadBenchmarks(table, suite, folder, files)) {
       if (threshold && !benchmark.has_threshold()) benchmark.set_threshold(*threshold);
       *suite.add_benchmarks() = std::move(benchmark);
       RefuseRepeatedName(table, suite.benchmarks());

@@ -2,6 +2,7 @@
 
 #include "lib/suite/git.h"
 #include "lib/suite/manifest.h"
+#include "lib/suite/suite_part.h"
 
 namespace warpwatch {
 namespace {
@@ -65,17 +66,24 @@ absl::StatusOr<LocalSuite> SingleFileAtRevision(const fs::path& path, const fs::
   return local;
 }
 
-absl::StatusOr<LocalSuite> FolderAtRevision(const fs::path& old_folder, const LocalSuite& current) {
+absl::StatusOr<LocalSuite> FolderAtRevision(const fs::path& old_folder, const SuiteOptions& options,
+                                            const LocalSuite& current) {
+  const fs::path manifest = current.folder / current.manifest;
+  ASSIGN_OR_RETURN(const std::string current_text, ReadFile(manifest));
+  ASSIGN_OR_RETURN(const SuiteExtent extent, ParseExtent(current_text, manifest));
   LocalSuite local = current;
-  ASSIGN_OR_RETURN(local.files, FilesBelow(old_folder));
-  for (const v1::Benchmark& benchmark : current.suite.benchmarks()) {
-    std::erase_if(local.files,
-                  [&](const auto& file) { return IsWithin(file.first, benchmark.data_paths()); });
-  }
-  if (!IsFile(old_folder / kManifestName)) return local;
+  ASSIGN_OR_RETURN(local.files, extent.paths.empty() ? FilesBelow(old_folder)
+                                                     : FilesAt(old_folder, extent.paths));
+  DropUnneededFiles(options, current, local.files);
+  if (!IsFile(old_folder / current.manifest)) return local;
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(old_folder / current.manifest));
+  ASSIGN_OR_RETURN(const SuiteExtent old_extent, ParseExtent(text, manifest));
+  // The paths of a manifest with another root do not fit these files.
+  if (old_extent.root != extent.root) return local;
   // The old manifest is parsed as if it were in the current folder, because the data is there.
-  ASSIGN_OR_RETURN(const std::string text, ReadFile(old_folder / kManifestName));
-  ASSIGN_OR_RETURN(local.suite, ParseManifest(text, current.folder / kManifestName, local.files));
+  ASSIGN_OR_RETURN(local.suite, ParseManifest(text, manifest, local.files));
+  // The revision may lack the part that was asked for, and is then built as the working tree is.
+  if (!KeepPart(options.builds, options.benchmarks, local.suite).ok()) local.suite = current.suite;
   return local;
 }
 
@@ -92,7 +100,7 @@ absl::StatusOr<LocalSuite> LoadRevision(const fs::path& path, const SuiteOptions
   if (!existed) return BadInput("{} does not exist at revision {}", path.string(), revision);
   auto local = is_single_file
                    ? SingleFileAtRevision(path, old_folder, options, current, RealPath(scratch))
-                   : FolderAtRevision(old_folder, current);
+                   : FolderAtRevision(old_folder, options, current);
   if (!local.ok()) return BadInput("at revision {}: {}", revision, Message(local.status()));
   local->git_commit = commit;
   return local;
