@@ -14,6 +14,7 @@
 #include "lib/files/locations.h"
 #include "lib/report/table.h"
 #include "lib/suite/window.h"
+#include "client/job/trial.h"
 
 namespace warpwatch {
 namespace {
@@ -66,7 +67,7 @@ class Submit {
       return BadInput("--detach has no report to print as {}", ListFormats({invocation.format}));
     ASSIGN_OR_RETURN(const Verdicts fail_on, ParseFailOn(Trimmed(fail_on_)));
     ASSIGN_OR_RETURN(std::optional<JobInputs> inputs, Load(invocation));
-    ASSIGN_OR_RETURN(const v1::JobRequest request, MakeRequest(*inputs, invocation));
+    ASSIGN_OR_RETURN(v1::JobRequest request, MakeRequest(*inputs, invocation));
     if (invocation.local()) RETURN_IF_ERROR(LocalFarm(Home()).Up(LocalFarm::kRestartOutdated));
     ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
     RETURN_IF_ERROR(inputs->Upload(farm));
@@ -75,7 +76,9 @@ class Submit {
     inputs.reset();
 
     SayOnInterrupt("Interrupted; `warpwatch jobs` shows whether the job was submitted.");
-    ASSIGN_OR_RETURN(const v1::SubmitJobResponse job, Send(farm, request, invocation));
+    if (request.archs_size() == 1 && Lower(request.archs(0)) == "own")
+      RETURN_IF_ERROR(UseOwnArchs(farm, invocation, request));
+    ASSIGN_OR_RETURN(const v1::SubmitJobResponse job, SendJob(farm, request, invocation));
     if (detach_ || invocation.format != Format::kText) {
       for (const std::string& note : job.notes()) TellText(note);
     }
@@ -162,16 +165,20 @@ class Submit {
     return absl::OkStatus();
   }
 
-  static absl::StatusOr<v1::SubmitJobResponse> Send(const Connection& farm,
-                                                    const v1::JobRequest& job,
-                                                    const Invocation& invocation) {
-    v1::SubmitJobRequest request;
-    *request.mutable_request() = job;
-    auto response = farm.Call(request);
-    if (!invocation.local() || !absl::IsInvalidArgument(response.status())) return response;
-    // A toolkit may have been installed by other means since the worker last looked.
-    RETURN_IF_ERROR(LocalFarm(Home()).Rescan());
-    return farm.Call(request);
+  static absl::Status UseOwnArchs(const Connection& farm, const Invocation& invocation,
+                                  v1::JobRequest& request) {
+    Tell("Building the base, to learn which architectures the project names.");
+    request.set_keeps_own_archs(true);
+    ASSIGN_OR_RETURN(const Strings archs, FindOwnArchs(farm, request, invocation));
+    if (archs.empty()) {
+      Tell("It names none for machine code.");
+    } else {
+      Tell("It names {}.", fmt::join(archs, ", "));
+    }
+    request.mutable_archs()->Assign(archs.begin(), archs.end());
+    // The farm need not have a GPU for each of them.
+    request.set_compile_only_without_gpu(true);
+    return absl::OkStatus();
   }
 
   std::string path_ = CorpusFolder();

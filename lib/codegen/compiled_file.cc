@@ -13,6 +13,7 @@
 #include "lib/codegen/fatbin.h"
 #include "lib/codegen/kernel_name.h"
 #include "lib/text/text.h"
+#include "lib/codegen/warnings.h"
 
 namespace warpwatch {
 namespace {
@@ -194,6 +195,12 @@ absl::StatusOr<KernelsByArch> ReadCompiledFile(std::string_view bytes, FileFacts
     *build.add_kernels() = std::move(kernel);
   }
   for (auto& [arch, build] : builds) NumberKernelsOfSameName(build);
+  // Only a log of ptxas can be that of a whole build.
+  if (facts.reporters.contains(Reporter::kPtxas)) {
+    v1::Warnings warnings;
+    AddWarnings(bytes, warnings);
+    for (auto& [arch, build] : builds) *build.mutable_warnings() = warnings;
+  }
   return builds;
 }
 

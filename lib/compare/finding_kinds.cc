@@ -38,6 +38,7 @@ constexpr FindingKindInfo kFindingKinds[] = {
     {FindingKind::kNoMain, "no_main"},
     {FindingKind::kNoKernels, "no_kernels"},
     {FindingKind::kDroppedArch, "dropped_arch"},
+    {FindingKind::kNewWarning, "new_warning"},
     {FindingKind::kNoEffect, "no_effect"},
     {FindingKind::kUnprovenEffect, "unproven_effect"},
     {FindingKind::kOwnCompiler, "own_compiler"},

@@ -55,6 +55,7 @@ enum class FindingKind {
   kNoMain,
   kNoKernels,
   kDroppedArch,
+  kNewWarning,
   kNoEffect,
   kUnprovenEffect,
   kOwnCompiler,

@@ -18,6 +18,7 @@
 #include "lib/stats/interval.h"
 #include "lib/text/text.h"
 #include "lib/variants/differences.h"
+#include "lib/codegen/warnings.h"
 
 namespace warpwatch {
 namespace {
@@ -32,7 +33,7 @@ void AddOnce(v1::Comparison& comparison, FindingKind kind, const std::string& te
   AddOnce(comparison, MakeFinding(kind, text));
 }
 
-void AddCompilerCallFindings(const v1::Side& side, v1::Comparison& comparison) {
+void AddCompilerCallFindings(const v1::Side& side, bool keeps_own_archs, v1::Comparison& comparison) {
   std::set<std::string> replaced;
   for (const v1::CompilerCall& call : side.calls()) {
     replaced.insert(call.replaced().begin(), call.replaced().end());
@@ -42,6 +43,12 @@ void AddCompilerCallFindings(const v1::Side& side, v1::Comparison& comparison) {
               fmt::format("with {} it is a debug build (-G), whose kernels are not optimised",
                           side.label()));
     }
+  }
+  // The job's other comparisons have the other archs.
+  if (keeps_own_archs) {
+    std::erase_if(replaced, [](const std::string& option) {
+      return RE2::PartialMatch(option, R"((sm|compute)_\d)");
+    });
   }
   if (replaced.empty()) return;
   AddOnce(comparison, FindingKind::kRewritten,
@@ -74,6 +81,7 @@ v1::Side DescribeSide(const Evidence& evidence, v1::Comparison& comparison) {
   *side.mutable_flags() = evidence.spec->flags();
   *side.mutable_calls() = evidence.build->calls();
   *side.mutable_stages() = evidence.build->stages();
+  *side.mutable_programs() = evidence.build->programs();
   side.set_ptx_only(evidence.spec->ptx_only());
   const v1::VariantRun& run = RunOf(evidence);
   side.set_driver(run.driver());
@@ -83,10 +91,11 @@ v1::Side DescribeSide(const Evidence& evidence, v1::Comparison& comparison) {
   if (evidence.build->outcome() == v1::BUILD_OUTCOME_BUILT) {
     if (!evidence.build->is_no_build()) side.set_compile_seconds(evidence.build->seconds());
   }
-  AddCompilerCallFindings(side, comparison);
+  AddCompilerCallFindings(side, evidence.spec->keeps_own_archs(), comparison);
   for (v1::Finding finding : evidence.build->findings()) {
     if (KindOf(finding) == FindingKind::kFailedBuild)
       finding.set_text(fmt::format("with {}, {}", side.label(), finding.text()));
+    if (KindOf(finding) == FindingKind::kDroppedArch) finding.set_side(side.label());
     AddOnce(comparison, finding);
   }
   if (side.state() != v1::SIDE_STATE_TIMED) return side;
@@ -129,6 +138,13 @@ v1::Side DescribeSide(const Evidence& evidence, v1::Comparison& comparison) {
   if (!run.compiler_hindrance().empty())
     AddOnce(comparison, FindingKind::kOwnCompiler, run.compiler_hindrance());
   return side;
+}
+
+void AddNewWarnings(const v1::BuildResult& base, const v1::BuildResult& candidate,
+                    v1::Comparison& comparison) {
+  if (!base.has_warnings()) return;
+  for (const std::string& line : NewWarnings(base.warnings(), candidate.warnings()))
+    AddFinding(comparison, FindingKind::kNewWarning, "new warning: {}", line);
 }
 
 void AddAxisDifferences(const Evidence& base, const Evidence& candidate,
@@ -253,6 +269,7 @@ void DescribeSides(const Evidence& base, const Evidence* candidate, v1::Comparis
   }
   comparison.mutable_differences()->Assign(differences.begin(), differences.end());
   CompareStages(comparison);
+  AddNewWarnings(*base.build, *candidate->build, comparison);
   if (base.run != nullptr && candidate->run != nullptr && base.run != candidate->run) {
     comparison.set_unpaired(true);
     AddOnce(

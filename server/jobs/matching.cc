@@ -92,6 +92,7 @@ Strings BuildNeeds(const v1::BuildSpec& spec) {
   if (IsNoBuild(spec.build()) && spec.recipe() < kRecipeWithNoBuild)
     needs.push_back(FeatureNeed(RecipeFeature(kRecipeWithNoBuild)));
   if (spec.pins_host_compiler()) needs.push_back(FeatureNeed(kHostCompilerFeature));
+  if (spec.keeps_own_archs()) needs.push_back(FeatureNeed(kOwnArchsFeature));
   const std::string& library_toolkit =
       spec.library_toolkit().empty() ? spec.toolkit() : spec.library_toolkit();
   if (library_toolkit != spec.toolkit()) needs.push_back(ToolkitNeed(library_toolkit));

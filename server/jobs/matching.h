@@ -18,6 +18,7 @@ using Fleet = std::vector<v1::Worker>;
 
 // The feature of a worker that sets CC and CXX for a build with BuildSpec.pins_host_compiler.
 inline constexpr char kHostCompilerFeature[] = "host-compiler-1";
+inline constexpr char kOwnArchsFeature[] = "own-archs-1";
 
 // The features of a worker that can follow Effort.focus, and of one that has Nsight Compute.
 inline constexpr char kFocusFeature[] = "focus-1";

@@ -152,6 +152,10 @@ void PlanBuild(const v1::Build& build, const Target& target, const Fleet& fleet,
        SpecifyBuilds(build, {plan.variants().begin(), plan.variants().end()}, target.arch,
                      target.cpu, fleet)) {
     planned.mutable_spec()->set_salt(plan.request().salt());
+    if (plan.request().keeps_own_archs()) {
+      planned.mutable_spec()->set_keeps_own_archs(true);
+      planned.add_needs(FeatureNeed(kOwnArchsFeature));
+    }
     if (!plan.request().exact_builds().empty()) {
       *planned.mutable_spec() = plan.request().exact_builds(static_cast<int>(planned.variant()));
       const Strings needs = BuildNeeds(planned.spec());

@@ -106,6 +106,7 @@ absl::StatusOr<Strings> ArchsOf(const v1::JobRequest& request) {
   Strings archs;
   for (const std::string& text : request.archs()) {
     const std::optional<Arch> arch = Arch::Parse(text);
+    if (Lower(text) == "own") return BadInput("--arch own is for submit, and stands alone");
     if (!arch) return BadInput("\"{}\" is not an arch; write it like sm_90", text);
     archs.push_back(arch->Name());
   }

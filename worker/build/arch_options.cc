@@ -176,6 +176,14 @@ std::string OptionFor(const CodeImage& target, const CallTraits& call, bool ptx_
   return fmt::format("-gencode=arch={},code=[{}]", ptx, fmt::join(code, ","));
 }
 
+Strings OwnArchOptions(const NvccOptions& options) {
+  Strings words;
+  for (const NvccOption& option : options) {
+    if (option.ChoosesArch()) words.insert(words.end(), option.words.begin(), option.words.end());
+  }
+  return words;
+}
+
 }  // namespace
 
 ArchChoice ChooseArchOptions(const NvccOptions& options, const ArchRequest& request) {
@@ -186,6 +194,14 @@ ArchChoice ChooseArchOptions(const NvccOptions& options, const ArchRequest& requ
   const std::optional<CodeImage> loaded = FindLoadedImage(images, request);
   const CodeImage target = loaded.value_or(SubstituteImage(images, request));
   ArchChoice choice;
+  for (const CodeImage& image : images) {
+    if (image.kind != CodeKind::kPtx) choice.own.push_back(image.arch.Name());
+  }
+  if (request.keeps_own && !loaded && !choice.own.empty()) {
+    choice.is_for_other_archs = true;
+    choice.arguments = OwnArchOptions(options);
+    return choice;
+  }
   for (const ImageOption& option : image_options) {
     if (!IsKept(option, target)) choice.replaced.push_back(option.text);
   }
@@ -198,10 +214,7 @@ ArchChoice ChooseArchOptions(const NvccOptions& options, const ArchRequest& requ
     choice.arguments.push_back(OptionFor(target, call, request.ptx_only));
     return choice;
   }
-  for (const NvccOption& option : options) {
-    if (option.ChoosesArch())
-      choice.arguments.insert(choice.arguments.end(), option.words.begin(), option.words.end());
-  }
+  choice.arguments = OwnArchOptions(options);
   return choice;
 }
 

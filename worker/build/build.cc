@@ -122,6 +122,10 @@ class Builder {
       return absl::OkStatus();
     }
     ASSIGN_OR_RETURN(outputs_, std::move(outputs));
+    for (const auto& [name, file] : outputs_) {
+      if (IsProgramOrLibrary(file) && !RE2::PartialMatch(name, R"(\.so(\.|$))"))
+        result_.add_programs(ValidText(name));
+    }
     ReportFailedCalls(ListCalls(place_.folder), result_);
     result_.set_runnable(true);
     return absl::OkStatus();

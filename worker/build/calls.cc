@@ -11,6 +11,7 @@
 #include "worker/build/arch_options.h"
 #include "worker/build/failures.h"
 #include "worker/build/stages.h"
+#include "lib/codegen/warnings.h"
 
 namespace warpwatch {
 namespace {
@@ -62,6 +63,7 @@ bool IsFallbackPtx(const fs::path& file) {
 }  // namespace
 
 std::vector<fs::path> RecordedCall::DeviceCodeFiles() const {
+  if (call.is_for_other_archs()) return {};
   std::vector<fs::path> files;
   for (const fs::path& file : ListFolder(folder)) {
     if (file.extension() == ".cubin" || (file.extension() == ".ptx" && !IsFallbackPtx(file)))
@@ -89,6 +91,7 @@ void AddCalls(const RecordedCalls& calls, v1::BuildResult& result, FileMap& arti
   for (const RecordedCall& recorded : calls) {
     *result.add_calls() = recorded.call;
     AddStageTimes(recorded.folder, result);
+    AddWarnings(ReadFile(recorded.folder / "log").value_or(""), *result.mutable_warnings());
     const fs::path name = "calls" / recorded.folder.filename();
     artifact[name / "call"] = recorded.folder / "call";
     artifact[name / "log"] = recorded.folder / "log";

@@ -21,7 +21,7 @@ struct RecordedCall {
   // As DeviceOutputExtension gives it.
   std::string device_extension;
 
-  // The call's PTX and cubins.
+  // The call's PTX and cubins, unless it is for other archs.
   std::vector<fs::path> DeviceCodeFiles() const;
 };
 
@@ -30,7 +30,7 @@ using RecordedCalls = std::vector<RecordedCall>;
 // The calls in the order in which they began, except those that only test the compiler.
 RecordedCalls ListCalls(const fs::path& task_folder);
 
-// Adds the calls and their times to `result`, and their arguments, PTX, cubins and logs to
+// Adds the calls, their times and their warnings to `result`, and their arguments, PTX, cubins and logs to
 // `artifact`.
 void AddCalls(const RecordedCalls& calls, v1::BuildResult& result, FileMap& artifact);
 

@@ -144,7 +144,9 @@ void AddOutputsToRepeatedSources(std::vector<BuiltKernel>& kernels) {
 absl::StatusOr<std::vector<BuiltKernel>> ReadKernels(const RecordedCalls& calls,
                                                      const std::string& arch) {
   KernelJoiner joiner;
-  for (const RecordedCall& call : calls) RETURN_IF_ERROR(ReadCall(call, arch, joiner));
+  for (const RecordedCall& call : calls) {
+    if (!call.call.is_for_other_archs()) RETURN_IF_ERROR(ReadCall(call, arch, joiner));
+  }
   std::vector<BuiltKernel> kernels = std::move(joiner).Finish();
   AddOutputsToRepeatedSources(kernels);
   return kernels;

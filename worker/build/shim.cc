@@ -59,9 +59,11 @@ v1::CompilerCall ApplyVariant(const Strings& arguments, const v1::BuildSpec& spe
   all.insert(all.end(), spec.flags().begin(), spec.flags().end());
   const NvccOptions options = GroupNvccOptions(all);
   const ArchChoice archs = ChooseArchOptions(
-      options, {Arch::Parse(spec.arch()).value_or(Arch()), supported_archs, spec.ptx_only()});
+      options, {Arch::Parse(spec.arch()).value_or(Arch()), supported_archs, spec.ptx_only(), spec.keeps_own_archs()});
   v1::CompilerCall call;
   call.mutable_replaced()->Add(archs.replaced.begin(), archs.replaced.end());
+  call.mutable_own_archs()->Add(archs.own.begin(), archs.own.end());
+  call.set_is_for_other_archs(archs.is_for_other_archs);
   for (const NvccOption& option : options) {
     if (option.ChoosesHostCompiler()) {
       if (option.Value() != host_compiler) call.add_replaced(option.Text());

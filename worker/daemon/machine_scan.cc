@@ -107,6 +107,7 @@ v1::Inventory ScanMachine(const WorkerSettings& settings, Gpus& gpus) {
   inventory.add_features("build-4");
   inventory.add_features("focus-1");
   inventory.add_features("host-compiler-1");
+  inventory.add_features("own-archs-1");
   inventory.add_features("jit-1");
   inventory.add_features("replay-1");
   inventory.add_features("run-1");
