@@ -43,9 +43,9 @@ class PageTruth : public RigTest {
     return {first, second};
   }
 
-  // A Google Benchmark file with one benchmark, "k", and 20 repetitions.
-  void Import(const std::string& result, const std::string& options) const {
-    const Strings runs(20, fmt::format(R"({{"name": "k", "time_unit": "us", {}}})", result));
+  // A Google Benchmark file with one benchmark, and 20 repetitions.
+  void Import(const std::string& result, const std::string& options, const char* name = "k") const {
+    const Strings runs(20, fmt::format(R"({{"name": "{}", "time_unit": "us", {}}})", name, result));
     Write("run.json", fmt::format(R"({{"benchmarks": [{}]}})", fmt::join(runs, ",")));
     ASSERT_EQ(Shell("warpwatch import run.json --gpu H100 " + options).status, 0);
   }
@@ -161,12 +161,26 @@ TEST_F(PageTruth, ATileIsGreenOnlyForRecentTimesOfLikeWithLike) {
   Import(R"("error_occurred": true, "error_message": "no memory")",
          "--suite failed --toolkit 12.6 --date 1d");
   Import(R"("real_time": 100)", "--suite drivers --toolkit 12.6 --driver 580 --date 1d");
+  for (const auto& [toolkit, result] :
+       {std::pair("12.4", R"("real_time": 100)"), {"12.6", R"("real_time": 200)"}}) {
+    const std::string options = fmt::format("--toolkit {} --suite ", toolkit);
+    Import(result, options + "programs --date 2d", "fft");
+    Import(R"("real_time": 100)", options + "programs --date 1d", "gemm");
+    Import(result, options + "both --driver 550 --date 2d");
+    Import(R"("real_time": 100)", options + "both --driver 580 --date 1d");
+  }
+  Import(R"("real_time": 100)", "--suite unlike --lane a --driver 550 --date 1d");
+  Import(R"("real_time": 100)", "--suite unlike --lane b --driver 580 --date 1d");
   std::vector<v1::Reading> compiled = Lanes("track { suite: 'compiled' }", {{"k", 1}});
   for (v1::Reading& reading : compiled) reading.mutable_rows(0)->mutable_figures()->clear_value();
   RunNight(rig_.database(), compiled);
 
   const std::map<std::string, std::string> expected = {
       {"/matrix?suite=lanes", "TILE bad .* 1 worse 1 slower, 1 same"},
+      {"/matrix?suite=programs",
+       "TILE warn .* partly compared .*1 kernel that only earlier imports have"},
+      {"/matrix?suite=both", "TILE bad .* 1 worse 1 slower, 1 same"},
+      {"/matrix?suite=unlike", "TILE warn .* the driver differs too 1 same"},
       {"/matrix?suite=failed", "TILE bad .* 1 worse 1 broken"},
       {"/matrix?suite=drivers", "TILE warn .* the driver differs too 1 same"},
       {"/matrix?suite=equal",

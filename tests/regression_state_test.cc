@@ -38,8 +38,10 @@ class RegressionStates : public DatabaseTest {
     return ReadingWith(entry, times);
   }
 
-  std::vector<v1::Regression> Regressions(const std::string& suite = "") {
+  std::vector<v1::Regression> Regressions(const std::string& suite = "",
+                                          const std::string& state = "") {
     v1::ListRegressionsRequest request;
+    if (!state.empty()) Must(AddStateFilter(state, request));
     request.set_suite(suite);
     request.set_limit(1000);
     const auto page = Must(database_.With<v1::ListRegressionsResponse>(
@@ -138,6 +140,8 @@ TEST_F(RegressionStates, ARenamedKernelOrBenchmarkIsGoneAndNotRecovered) {
   EXPECT_THAT(night.fixed_regressions(), IsEmpty());
   EXPECT_THAT(night.gone_regressions(), ElementsAre(1));
   EXPECT_EQ(StateWords(Only()), "gone");
+  EXPECT_THAT(Regressions("", "gone"), testing::SizeIs(1));
+  EXPECT_THAT(Regressions("", "recovered"), IsEmpty());
   EXPECT_THAT(Nights(1, {{"k", 1.5}}).reopened_regressions(), ElementsAre(1));
   EXPECT_THAT(Nights(1, {{"k", 1.5}}, "track { benchmark: 'other' }").gone_regressions(),
               ElementsAre(1));
@@ -151,6 +155,67 @@ TEST_F(RegressionStates, ItIsHeadedByWhatIsStillSlow) {
   EXPECT_THAT(Headline(Only()), AllOf(testing::StartsWith("lasting is "), Not(HasSubstr("more"))));
   EXPECT_NEAR(Only().ratio(), 1.2, 0.01);
   EXPECT_NEAR(Only().seconds_lost(), 2, 0.1);
+}
+
+TEST_F(RegressionStates, APartialFixLeavesItOpenAtTheSizeThatRemains) {
+  for (const std::string suite : {"s", "i"}) {
+    SCOPED_TRACE(suite);
+    const auto measure = [&](int days, double time) {
+      if (suite == "s") Nights(days, {{"k", time}});
+      if (suite == "i") Imports(days, {{"k", time}});
+      return Regressions(suite);
+    };
+    measure(8, 1);
+    const std::int64_t number = measure(6, 2).at(0).regression();
+    Mark(number, v1::REGRESSION_STATE_FIXED);
+    for (const double time : {1.3, 1.12, 2.0}) {
+      const std::vector<v1::Regression> all = measure(5, time);
+      ASSERT_EQ(all.size(), 1);
+      EXPECT_EQ(all[0].state(), v1::REGRESSION_STATE_OPEN);
+      EXPECT_NEAR(all[0].ratio(), time, 0.01);
+      EXPECT_NEAR(all[0].kernels(0).after(), time, 0.01);
+      EXPECT_NEAR(all[0].seconds_lost(), 10 * (time - 1), 0.1);
+    }
+    EXPECT_EQ(measure(3, 1).at(0).closure(), v1::CLOSURE_RECOVERED);
+  }
+}
+
+TEST_F(RegressionStates, ASlowdownIsFoundAfterImportsWereBrokenForLongerThanTheWindow) {
+  Imports(14, {{"k", 1}});
+  for (int day = 0; day < 71; ++day) {
+    v1::Reading reading = NextReading("track { suite: 'i' }", {{"k", 1}});
+    *reading.mutable_rows(0)->mutable_figures() = Proto<v1::Figures>("broken: 'no memory'");
+    ImportReading(database_, reading, Must(database_.Now()));
+  }
+  for (const int days : {5, 70}) {
+    Imports(days, {{"k", 2}});
+    ASSERT_TRUE(IsReportedAsSlow("i", "k"));
+    EXPECT_NEAR(Regressions().at(0).ratio(), 2, 0.01);
+  }
+}
+
+TEST_F(RegressionStates, AnIgnoredOneDoesNotTakeInALargerSlowdown) {
+  const absl::Time start = Must(database_.Now()) - absl::Hours(24 * 12);
+  for (const auto& [lane, slow] : {std::pair("small", 1.2), {"large", 3.0}}) {
+    for (int day = 0; day < 12; ++day) {
+      const v1::Reading reading =
+          ReadingWith(fmt::format("track {{ lane: '{}' }}", lane), {{"k", day < 7 ? 1 : slow}});
+      ImportReading(database_, reading, start + day * absl::Hours(24));
+    }
+    Mark(1, v1::REGRESSION_STATE_IGNORED);
+  }
+  const std::vector<v1::Regression> all = Regressions();
+  ASSERT_EQ(all.size(), 2);
+  EXPECT_EQ(all[0].state(), v1::REGRESSION_STATE_OPEN);
+  EXPECT_NEAR(all[0].ratio(), 3, 0.01);
+}
+
+TEST_F(RegressionStates, AChangeInWeeklyImportsIsAnnounced) {
+  for (int week = 0; week < 10; ++week) {
+    Advance(absl::Hours(24 * 7));
+    Imports(1, {{"k", week < 7 ? 1 : 1.5}});
+  }
+  EXPECT_THAT(Announcements(), ElementsAre("regression-1"));
 }
 
 TEST_F(RegressionStates, AnAnnouncedOneThatProvesWrongKeepsItsNumberAndIsWithdrawn) {

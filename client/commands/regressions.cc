@@ -24,7 +24,7 @@ class Regressions {
     options.Add("--toolkit", "VERSION", toolkit_, "Only regressions first seen with this toolkit");
     options.Add("--driver", "VERSION", driver_, "Only regressions first seen with this driver");
     options.Add("--state", "STATES", states_, ',',
-                "Only these states: open, acknowledged, ignored, fixed (default all)");
+                "Only these: open, acknowledged, ignored, fixed, recovered, gone, withdrawn");
     options.Add("--min-size", "PERCENT", min_size_,
                 "Only slowdowns of at least this size, such as 5%");
     options.Add("--since", "WHEN", since_,
@@ -83,8 +83,7 @@ class Regressions {
     request.set_driver(ValidText(driver_));
     for (const std::string& word : Trimmed(states_)) {
       if (word == "all") continue;
-      ASSIGN_OR_RETURN(const v1::RegressionState state, ParseState(word));
-      request.add_states(state);
+      RETURN_IF_ERROR(AddStateFilter(word, request));
     }
     if (!min_size_.empty()) {
       const std::optional<double> fraction = ParsePercent(min_size_);

@@ -28,6 +28,8 @@ constexpr UncomparedReasonInfo kUncomparedReasons[] = {
     {UncomparedReason::kUnnamed, "unnamed", "a log does not name"},
     {UncomparedReason::kStoredOnOneSide, "stored_on_one_side",
      "had stored results on only one side"},
+    {UncomparedReason::kOnlyInEarlierImports, "only_in_earlier_imports",
+     "only earlier imports have"},
 };
 
 void MergeGroup(const v1::Uncompared& group,

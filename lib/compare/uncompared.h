@@ -38,6 +38,7 @@ enum class UncomparedReason {
   kOtherGpu,
   kUnnamed,
   kStoredOnOneSide,
+  kOnlyInEarlierImports,
 };
 
 struct UncomparedReasonInfo {

@@ -77,6 +77,17 @@ absl::StatusOr<v1::RegressionState> ParseState(const std::string& word) {
                   word);
 }
 
+absl::Status AddStateFilter(const std::string& word, v1::ListRegressionsRequest& request) {
+  for (const auto closure : {v1::CLOSURE_RECOVERED, v1::CLOSURE_GONE, v1::CLOSURE_WITHDRAWN}) {
+    if (ClosureWords(closure) != Lower(word)) continue;
+    request.add_closures(closure);
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(const v1::RegressionState state, ParseState(word));
+  request.add_states(state);
+  return absl::OkStatus();
+}
+
 std::string FormatValue(double value, const std::string& unit) {
   v1::MetricComparison metric;
   metric.set_unit(unit);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/report/table.h"
+#include "warpwatch/v1/history_service.pb.h"
 #include "warpwatch/v1/sweep_service.pb.h"
 
 namespace warpwatch {
@@ -15,6 +16,8 @@ std::string StateWords(const v1::Regression& regression);
 Colour StateColour(const v1::Regression& regression);
 // Also accepts a prefix of three letters or more, such as "ack".
 absl::StatusOr<v1::RegressionState> ParseState(const std::string& word);
+// Makes the request include a state or a closure, such as "open" or "gone".
+absl::Status AddStateFilter(const std::string& word, v1::ListRegressionsRequest& request);
 
 // "1.20 ms", "412 Mop/s".
 std::string FormatValue(double value, const std::string& unit);

@@ -19,9 +19,6 @@ constexpr double kFurtherDrift = 0.1;
 constexpr double kOutlierDeviations = 5;
 // A slowdown that began more entries ago than this is history, and no longer news.
 constexpr std::ptrdiff_t kRecentEntries = 45;
-// A series has ended once this many entries in a row lack it. An import may just not include it.
-constexpr int kNightsUntilGone = 2;
-constexpr int kImportsUntilGone = 10;
 
 // The value's logarithm, with its sign chosen so that larger is worse.
 double Badness(const SeriesColumn& column, double value) {
@@ -76,16 +73,13 @@ bool IsAlreadyFiled(const SeriesColumn& column, const AdverseChange& worsening,
 
 // Whether one result is as good as the series was before the suspect's change.
 bool IsGoodAgain(const SeriesColumn& column, const StoredFigures& result,
-                 const v1::Suspect& suspect, double threshold) {
+                 const v1::Suspect& suspect, double allowed_remainder) {
   const MeasureInfo& info = InfoOf(MeasureOf(suspect));
   if (info.is_resource()) {
     const double now = result.*info.figure;
     return !std::isnan(now) && !IsNotablyWorse(info.measure, suspect.before(), now);
   }
-  // What may remain is the threshold, but at least a fifth and at most half of the slowdown.
-  const double slowdown = std::log(suspect.ratio());
-  const double allowed = std::min(slowdown / 2, std::max(slowdown / 5, threshold));
-  return Badness(column, result.value) < Badness(column, suspect.before()) + allowed;
+  return Badness(column, result.value) < Badness(column, suspect.before()) + allowed_remainder;
 }
 
 // A time has recovered after two good results in a row. Until there are four, two bad results in a
@@ -343,6 +337,60 @@ std::vector<v1::Suspect> Detector::Suspects() const {
   return found;
 }
 
+// It is the threshold, or what noise may hide of a fifth of the slowdown, but at most half of it.
+double Detector::AllowedRemainder(const SeriesColumn& column, const v1::Suspect& suspect) const {
+  constexpr double kHiddenDeviations = 4;
+  const double threshold = table_.entries.back().track().threshold();
+  const double slowdown = std::log(suspect.ratio());
+  double hidden = MinReportedRise(threshold, /*marked=*/false);
+  if (slowdown / 5 > hidden)
+    hidden = std::max(hidden, kHiddenDeviations * EstimateNoise(Observe(column).observations));
+  return std::min(slowdown / 2, std::max(threshold, std::min(slowdown / 5, hidden)));
+}
+
+std::vector<double> Detector::LastBadValues(const FiledSuspect& filed) const {
+  constexpr std::size_t kValues = 3;
+  const v1::Suspect& suspect = filed.suspect;
+  if (!suspect.has_ratio() || filed.blame == Blame::kGpu || !columns_.contains(suspect.series()))
+    return {};
+  const SeriesColumn& column = *columns_.at(suspect.series());
+  absl::Time until = absl::InfiniteFuture();
+  const auto [first, end] = known_.equal_range(column.series.series());
+  for (const auto& [series, later] : std::ranges::subrange(first, end)) {
+    if (later.suspect.has_ratio() && later.since > filed.since)
+      until = std::min(until, later.since);
+  }
+  const double allowed = AllowedRemainder(column, suspect);
+  std::vector<double> values;
+  for (std::size_t i = column.cells.size(); i-- > 0 && TimeOf(i) >= filed.since;) {
+    if (TimeOf(i) >= until || !(column.cells[i].value > 0)) continue;
+    if (IsGoodAgain(column, column.cells[i], suspect, allowed)) break;
+    values.push_back(column.cells[i].value);
+    if (values.size() == kValues) return values;
+  }
+  return {};
+}
+
+bool Detector::IsStillWorse(const FiledSuspect& filed) const {
+  return StillShows(filed.suspect) ||
+         (HasNewestResult(filed.suspect) && !LastBadValues(filed).empty());
+}
+
+std::optional<double> Detector::NewLevelOf(const FiledSuspect& filed) const {
+  // A smaller change in a slowdown's size, as a share of it, is not worth reporting.
+  constexpr double kMinChange = 0.15;
+  const std::vector<double> values = LastBadValues(filed);
+  if (values.empty()) return std::nullopt;
+  const v1::Suspect& suspect = filed.suspect;
+  const double reported = filed.level ? ShareShownBy(*filed.level, suspect) : 1;
+  const bool has_moved = std::ranges::all_of(values, [&](double value) {
+    return std::abs(std::min(1.0, ShareShownBy(value, suspect)) / reported - 1) > kMinChange;
+  });
+  if (!has_moved) return std::nullopt;
+  const double level = Median(values);
+  return ShareShownBy(level, suspect) < 1 ? level : suspect.after();
+}
+
 std::optional<Ending> Detector::EndingOf(const v1::Suspect& suspect, absl::Time since,
                                          const std::string& gpu_uuid) const {
   if (!columns_.contains(suspect.series())) return std::nullopt;
@@ -350,6 +398,7 @@ std::optional<Ending> Detector::EndingOf(const v1::Suspect& suspect, absl::Time 
   const Measure measure = MeasureOf(suspect);
   std::size_t bad = 0;
   while (bad + 1 < table_.entries.size() && TimeOf(bad) < since) ++bad;
+  const double allowed = measure == Measure::kTime ? AllowedRemainder(column, suspect) : 0;
   TimeRecovery recovery;
   std::vector<std::size_t> missing;
   for (std::size_t i = 0; i < column.cells.size(); ++i) {
@@ -369,7 +418,7 @@ std::optional<Ending> Detector::EndingOf(const v1::Suspect& suspect, absl::Time 
       continue;
     }
     missing.clear();
-    const bool is_good = IsGoodAgain(column, result, suspect, entry.track().threshold());
+    const bool is_good = IsGoodAgain(column, result, suspect, allowed);
     // One good figure from the compiler is proof.
     if (measure != Measure::kTime && is_good) return Ending{TimeOf(i)};
     recovery.Add(TimeOf(i), is_good, ShareShownBy(result.value, suspect) > 0.5);

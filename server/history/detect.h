@@ -12,6 +12,9 @@ namespace warpwatch {
 
 // How many of a sweep's latest nights are searched, however long its history is.
 inline constexpr std::int64_t kWindow = 180;
+// A series has ended once this many entries in a row lack it. An import may just not include it.
+inline constexpr int kNightsUntilGone = 2;
+inline constexpr int kImportsUntilGone = 10;
 
 // A series' values in the form that change-point detection takes.
 struct Observed {
@@ -41,6 +44,13 @@ class Detector {
   // Whether the newest entry shows the suspect's kernel to be bad.
   bool StillShows(const v1::Suspect& suspect) const;
 
+  // As StillShows, but also if the kernel has recovered only in part.
+  bool IsStillWorse(const FiledSuspect& filed) const;
+
+  // The value that a slowdown should report from now on, if it has partly recovered, or has lost
+  // such a recovery again. No value if what it reports still holds.
+  std::optional<double> NewLevelOf(const FiledSuspect& filed) const;
+
   // Whether the newest entry has a result for the suspect's kernel.
   bool HasNewestResult(const v1::Suspect& suspect) const;
 
@@ -53,6 +63,10 @@ class Detector {
  private:
   absl::Time TimeOf(std::size_t entry) const;
   Observed ObserveLatestWorkload(const SeriesColumn& column) const;
+  // How far above its good value a slowdown may stay and have recovered, as a logarithm.
+  double AllowedRemainder(const SeriesColumn& column, const v1::Suspect& suspect) const;
+  // The three newest values before the series' next known slowdown. Empty unless all are still bad.
+  std::vector<double> LastBadValues(const FiledSuspect& filed) const;
   void FindSlower(const SeriesColumn& column, std::vector<v1::Suspect>& found) const;
   void FindWorseResource(const SeriesColumn& column, const MeasureInfo& resource,
                          std::vector<v1::Suspect>& found) const;

@@ -40,7 +40,8 @@ absl::Status Rehearse(Database& database, absl::Time before, absl::Duration grac
                       v1::CollectGarbageResponse& response) {
   std::vector<std::int64_t> jobs;
   for (bool more = true; more;) {
-    ASSIGN_OR_RETURN(const auto batch, ExpiredJobs(database, before, jobs.empty() ? 0 : jobs.back()));
+    ASSIGN_OR_RETURN(const auto batch,
+                     ExpiredJobs(database, before, jobs.empty() ? 0 : jobs.back()));
     jobs.insert(jobs.end(), batch.begin(), batch.end());
     more = !batch.empty();
   }

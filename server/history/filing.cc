@@ -11,6 +11,8 @@ namespace {
 
 // Kernels that slow down within this time, with nothing changed, are taken to have one cause.
 constexpr absl::Duration kSameCauseWindow = absl::Hours(3 * 24 + 12);
+// Whoever ignored a regression did not ignore a slowdown that is this much larger.
+constexpr double kMaxIgnoredGrowth = 1.1;
 
 // The sorted phrases that identify a cause. They are stored, so their wording must not change.
 Strings CauseKey(const SuspectWithCause& found) {
@@ -56,6 +58,8 @@ Filed FileSuspects(Transaction& transaction, std::vector<SuspectWithCause> suspe
     const Strings cause = CauseKey(found);
     const absl::Time seen = ToTime(found.cause.first_seen());
     auto regression = std::ranges::find_if(regressions, [&](const KnownCause& known) {
+      if (known.ignored_ratio && found.suspect.ratio() > kMaxIgnoredGrowth * *known.ignored_ratio)
+        return false;
       const bool close = absl::AbsDuration(known.first_seen - seen) < kSameCauseWindow;
       if (known.cause == cause) return close || !found.cause.changed().empty();
       // If the same kernel got worse in another lane where fewer things changed, those are the

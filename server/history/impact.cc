@@ -5,6 +5,7 @@
 #include "lib/compare/verdict.h"
 #include "lib/report/regressions.h"
 #include "lib/schedule/dates.h"
+#include "server/history/detect.h"
 #include "server/history/past.h"
 #include "server/jobs/catalog.h"
 
@@ -91,6 +92,19 @@ const ResultTable& EntryResults::Of(const v1::Entry& entry) {
   return place->second;
 }
 
+Strings EntryResults::MissingFrom(const v1::Entry& entry) {
+  if (entry.job() != 0) return {};
+  const std::set<std::int64_t> recent = SeriesOfLastEntries(transaction_, entry, kImportsUntilGone);
+  Strings names;
+  for (const SeriesColumn& column : Of(entry).columns) {
+    const bool is_missing = !column.cells[0].present() && column.cells[0].broken == nullptr;
+    if (is_missing && column.kind() != SeriesKind::kTotal &&
+        recent.contains(column.series.series()))
+      names.push_back(column.series.name());
+  }
+  return names;
+}
+
 v1::CompareHistoryResponse ComparePairs(const Pairing& pairing, EntryResults& results) {
   v1::CompareHistoryResponse response;
   for (const auto& [base, candidate] : pairing.pairs) {
@@ -98,6 +112,12 @@ v1::CompareHistoryResponse ComparePairs(const Pairing& pairing, EntryResults& re
     comparison = CompareStored(results.Of(base), results.Of(candidate));
     comparison.mutable_base()->set_label(LabelOfEntry(base));
     comparison.mutable_candidate()->set_label(LabelOfEntry(candidate));
+    Strings missing = results.MissingFrom(candidate);
+    for (const v1::KernelComparison& row : comparison.kernels()) {
+      std::erase(missing, row.name());
+      std::erase(missing, row.base_name());
+    }
+    AddUncompared(MakeUncompared(UncomparedReason::kOnlyInEarlierImports, missing), comparison);
   }
   for (const v1::Entry& entry : pairing.only_candidate)
     CountUnpaired(results.Of(entry), "has results only on the second side", response);

@@ -14,6 +14,9 @@ class EntryResults {
 
   const ResultTable& Of(const v1::Entry& entry);
 
+  // The kernels that an import lacks, although the imports just before it have them.
+  Strings MissingFrom(const v1::Entry& entry);
+
  private:
   Transaction& transaction_;
   std::map<std::int64_t, ResultTable> tables_;

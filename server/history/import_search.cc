@@ -1,5 +1,7 @@
 #include "server/history/import_search.h"
 
+#include <set>
+
 #include "lib/schedule/dates.h"
 
 namespace warpwatch {
@@ -28,11 +30,34 @@ bool IsRelapse(const v1::Suspect& suspect, absl::Time since,
   });
 }
 
-void SearchWindow(const ResultTable& window, std::int64_t stage,
+// A series that was broken when the window began has nothing in it to be compared with. This
+// returns the entries from before each such failure.
+std::vector<v1::Entry> EntriesBeforeFailures(const std::vector<v1::Entry>& entries,
+                                             std::ptrdiff_t window_start,
+                                             const std::vector<FiledSuspect>& suspects) {
+  const absl::Time start_time = ToTime(entries[window_start].time());
+  std::set<std::ptrdiff_t> positions;
+  for (const FiledSuspect& filed : suspects) {
+    if (MeasureOf(filed.suspect) != Measure::kBroken) continue;
+    if (filed.ending && filed.ending->time < start_time) continue;
+    const auto good = std::ranges::find(entries, filed.suspect.good_entry(), &v1::Entry::entry);
+    const std::ptrdiff_t end = good - entries.begin() + 1;
+    for (auto i = std::max<std::ptrdiff_t>(0, end - kEntriesInStage);
+         i < std::min(end, window_start); ++i)
+      positions.insert(i);
+  }
+  std::vector<v1::Entry> found;
+  for (const std::ptrdiff_t position : positions) found.push_back(entries[position]);
+  return found;
+}
+
+// The first `earlier` entries are from before the stage's own window.
+void SearchWindow(const ResultTable& window, std::ptrdiff_t earlier, std::int64_t stage,
                   std::vector<FiledSuspect>& suspects) {
   // A step can seem to move by a few results as more come in, and must not slip between stages.
   constexpr std::ptrdiff_t kSlack = 4;
-  const std::ptrdiff_t revised = StartOf(kRevisedStages, stage) - StartOf(kStagesInWindow, stage);
+  const std::ptrdiff_t revised =
+      earlier + StartOf(kRevisedStages, stage) - StartOf(kStagesInWindow, stage);
   const absl::Time revised_from = ToTime(window.entries[revised].time());
   const absl::Time accepted_from =
       ToTime(window.entries[std::max<std::ptrdiff_t>(0, revised - kSlack)].time());
@@ -82,13 +107,19 @@ ImportFindings SearchImports(const std::vector<v1::Entry>& entries, const Window
     std::erase_if(suspects,
                   [&](const FiledSuspect& filed) { return !IsSettled(filed, entries, stage); });
     const std::ptrdiff_t end = std::min(std::ssize(entries), (stage + 1) * kEntriesInStage);
-    window = load({entries.begin() + StartOf(kStagesInWindow, stage), entries.begin() + end});
-    SearchWindow(window, stage, suspects);
+    const std::ptrdiff_t start = StartOf(kStagesInWindow, stage);
+    std::vector<v1::Entry> searched = EntriesBeforeFailures(entries, start, suspects);
+    const std::ptrdiff_t earlier = std::ssize(searched);
+    searched.insert(searched.end(), entries.begin() + start, entries.begin() + end);
+    window = load(std::move(searched));
+    SearchWindow(window, earlier, stage, suspects);
   }
-  const Detector newest(window, {});
+  const Detector newest(window, suspects);
   for (const FiledSuspect& filed : suspects) {
-    if (!filed.ending && newest.StillShows(filed.suspect))
-      findings.still_shown.push_back(filed.suspect);
+    if (filed.ending) continue;
+    if (newest.IsStillWorse(filed)) findings.still_shown.push_back(filed.suspect);
+    if (const std::optional<double> level = newest.NewLevelOf(filed))
+      findings.new_levels.push_back({filed.suspect, *level});
   }
   findings.suspects = std::move(suspects);
   return findings;

@@ -22,6 +22,7 @@ struct ImportFindings {
   std::vector<FiledSuspect> suspects;
   // Those that the newest entry still shows.
   std::vector<v1::Suspect> still_shown;
+  std::vector<NewLevel> new_levels;
 };
 
 // Whether a search from this stage on keeps the suspect. The others are found again if they hold.

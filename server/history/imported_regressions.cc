@@ -12,7 +12,8 @@
 namespace warpwatch {
 namespace {
 
-// A change that is older than this when it is imported is filed, but not announced.
+// A change is announced only if the results that prove it, at most this many, are this recent.
+constexpr std::ptrdiff_t kProvingEntries = 6;
 constexpr absl::Duration kAnnouncedAge = absl::Hours(7 * 24);
 
 // More results can move a regression to another date or cause. The new regression `made` is then
@@ -38,10 +39,10 @@ bool MergeIntoFormer(Transaction& transaction, std::int64_t made,
 
 class Update {
  public:
-  Update(Transaction& transaction, const ImportChange& change)
-      : transaction_(transaction), change_(change) {}
+  Update(Transaction& transaction, const ImportChange& change, absl::Time now)
+      : transaction_(transaction), change_(change), now_(now) {}
 
-  absl::Status Run(absl::Time now, const std::string& web_url) {
+  absl::Status Run(const std::string& web_url) {
     std::map<std::int64_t, std::int64_t> first_stages;
     for (const std::int64_t track : change_.tracks) first_stages[track] = DropUnsettled(track);
     if (change_.is_removal) DropEntriesWithoutImports(transaction_, change_.tracks);
@@ -49,6 +50,7 @@ class Update {
 
     Filed filed = FileSuspects(transaction_, found_);
     for (const auto& [suspect, ending] : endings_) SetEnding(transaction_, suspect, ending);
+    for (const NewLevel& news : new_levels_) touched_.insert(SetLevel(transaction_, news));
     touched_.merge(filed.touched);
     std::erase_if(filed.created,
                   [&](std::int64_t made) { return MergeIntoFormer(transaction_, made, former_); });
@@ -56,11 +58,10 @@ class Update {
     for (const v1::Regression& regression : changed) {
       if (!regression.announcement().empty()) NotifyOfChange(transaction_, regression);
     }
-    for (const std::int64_t number : filed.created) {
+    for (const std::int64_t number : RegressionsOf(transaction_, recent_)) {
+      if (std::ranges::count(filed.created, number) == 0) continue;
       ASSIGN_OR_RETURN(const v1::Regression made, LoadRegression(transaction_, number, web_url));
-      if (made.state() == v1::REGRESSION_STATE_OPEN &&
-          ToTime(made.first_seen()) > now - kAnnouncedAge)
-        NotifyOfRegression(transaction_, made);
+      if (made.state() == v1::REGRESSION_STATE_OPEN) NotifyOfRegression(transaction_, made);
     }
     return ReopenStillShown(web_url);
   }
@@ -108,6 +109,7 @@ class Update {
         touched_.insert(filed.regression);
       }
     }
+    std::ranges::copy(findings.new_levels, std::back_inserter(new_levels_));
     if (!change_.is_removal && !all.entries.empty() &&
         change_.entries.contains(all.entries.back().entry()))
       std::ranges::copy(findings.still_shown, std::back_inserter(still_shown_));
@@ -122,6 +124,10 @@ class Update {
     for (v1::Difference& change : ChangesBetween(all.EntryById(filed.suspect.good_entry()), bad))
       *cause.add_changed() = std::move(change);
     found_.push_back({filed.suspect, std::move(cause), filed.stage});
+    const std::ptrdiff_t end =
+        std::min(&bad - all.entries.data() + kProvingEntries, std::ssize(all.entries));
+    const v1::Entry& proving = all.entries[end - 1];
+    if (ToTime(proving.time()) > now_ - kAnnouncedAge) recent_.push_back(filed.suspect);
   }
 
   // An import has only a date, so it counts as measured when it is imported.
@@ -137,11 +143,15 @@ class Update {
 
   Transaction& transaction_;
   const ImportChange& change_;
+  const absl::Time now_;
   // The suspects that were dropped, to be found again if they hold.
   std::vector<FiledSuspect> former_;
   std::vector<SuspectWithCause> found_;
   std::vector<std::pair<v1::Suspect, std::optional<Ending>>> endings_;
+  std::vector<NewLevel> new_levels_;
   std::vector<v1::Suspect> still_shown_;
+  // The new suspects that are recent enough to be announced.
+  std::vector<v1::Suspect> recent_;
   std::set<std::int64_t> touched_;
 };
 
@@ -149,7 +159,7 @@ class Update {
 
 absl::Status UpdateImportedRegressions(Transaction& transaction, const ImportChange& change,
                                        absl::Time now, const std::string& web_url) {
-  return Update(transaction, change).Run(now, web_url);
+  return Update(transaction, change, now).Run(web_url);
 }
 
 }  // namespace warpwatch

@@ -174,6 +174,7 @@ absl::Status FollowEvidence(Transaction& transaction, const Suspicions& found,
     SetEnding(transaction, news.suspect, news.ending);
     touched.insert(news.regression);
   }
+  for (const NewLevel& news : found.new_levels) touched.insert(SetLevel(transaction, news));
   RETURN_IF_ERROR(Recompute(transaction, touched, web_url, night));
   for (const std::int64_t number : found.still_shown) {
     if (!ReopenIfMarkedFixed(transaction, number, ToTime(night.start_time()))) continue;

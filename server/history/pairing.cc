@@ -14,6 +14,9 @@ namespace {
 
 using Entries = std::vector<v1::Entry>;
 
+// A result is superseded once others of its kind have been coming for this long without it.
+constexpr absl::Duration kRetiredAge = absl::Hours(24 * 30);
+
 template <class Field, class Matches>
 absl::Status Narrow(const char* what, const std::string& wanted, const Field& field,
                     const Matches& matches, Entries& entries) {
@@ -29,7 +32,6 @@ absl::Status Narrow(const char* what, const std::string& wanted, const Field& fi
 
 // The entries are in order of time.
 void LeaveOutRetired(Entries& entries, Strings& notes) {
-  constexpr absl::Duration kRetiredAge = absl::Hours(24 * 30);
   std::map<std::string, absl::Time> newest_of_sweep, newest_of_benchmark;
   for (const v1::Entry& entry : entries) {
     newest_of_sweep[entry.track().sweep()] = ToTime(entry.time());
@@ -85,13 +87,26 @@ SideEntries KeyEntries(Entries entries, const v1::Moment& moment, bool lanes_are
   return keyed;
 }
 
-// Between toolkits or lanes, an older import with the candidate's driver is the better base.
-const v1::Entry& ChooseBase(const Entries& bases, const v1::Entry& candidate,
-                            const v1::CompareHistoryRequest& request) {
-  if (candidate.job() != 0 || request.base().lane() == request.candidate().lane())
-    return bases.front();
-  const auto alike = std::ranges::find(bases, candidate.driver(), &v1::Entry::driver);
-  return alike == bases.end() ? bases.front() : *alike;
+// Pairs the newest entries. Between toolkits or lanes, imports are paired for each driver that both
+// sides have, and the newest candidate is paired in any case.
+std::vector<EntryPair> ChoosePairs(const Entries& bases, const Entries& candidates,
+                                   const v1::CompareHistoryRequest& request) {
+  const v1::Entry& newest = candidates.front();
+  if (newest.job() != 0 || request.base().lane() == request.candidate().lane())
+    return {{bases.front(), newest}};
+  std::vector<EntryPair> pairs;
+  std::set<std::string> drivers;
+  for (const v1::Entry& candidate : candidates) {
+    if (ToTime(newest.time()) - ToTime(candidate.time()) > kRetiredAge) break;
+    if (!drivers.insert(candidate.driver()).second) continue;
+    const auto alike = std::ranges::find(bases, candidate.driver(), &v1::Entry::driver);
+    if (alike != bases.end()) {
+      pairs.push_back({*alike, candidate});
+    } else if (pairs.empty()) {
+      pairs.push_back({bases.front(), candidate});
+    }
+  }
+  return pairs;
 }
 
 }  // namespace
@@ -141,17 +156,17 @@ Pairing PairEntries(const Entries& bases, const Entries& candidates,
     auto& unpaired = keyed_bases[benchmark];
     const bool one_each = named && keyed.size() == 1 && unpaired.size() == 1;
     for (const auto& [key, entries] : keyed) {
-      const v1::Entry& candidate = entries.front();
       const auto alike = one_each ? unpaired.begin() : unpaired.find(key);
       if (alike == unpaired.end()) {
-        pairing.only_candidate.push_back(candidate);
+        pairing.only_candidate.push_back(entries.front());
         continue;
       }
-      const v1::Entry& base = ChooseBase(alike->second, candidate, request);
-      if (base.entry() == candidate.entry()) {
-        pairing.on_both_sides.push_back(base);
-      } else {
-        pairing.pairs.push_back({base, candidate});
+      for (EntryPair& pair : ChoosePairs(alike->second, entries, request)) {
+        if (pair.base.entry() == pair.candidate.entry()) {
+          pairing.on_both_sides.push_back(std::move(pair.base));
+        } else {
+          pairing.pairs.push_back(std::move(pair));
+        }
       }
       unpaired.erase(alike);
     }

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "lib/compare/uncompared.h"
 #include "lib/compare/verdict.h"
 #include "lib/schedule/dates.h"
 #include "lib/variants/differences.h"
@@ -23,6 +24,9 @@ struct Tally {
       ++untimed;
     }
     if (comparison.gpu_time().verdict() == v1::VERDICT_INCONCLUSIVE) ++undecided;
+    const v1::Uncompared lacking = MakeUncompared(UncomparedReason::kOnlyInEarlierImports, {});
+    if (std::ranges::count(comparison.uncompared(), lacking.reason(), &v1::Uncompared::reason) > 0)
+      ++unmatched;
     for (const v1::KernelComparison& row : comparison.kernels()) {
       // A kernel that neither side launched does not bear on a benchmark's time.
       const bool ran = row.has_metric() || row.has_base_seconds() || row.has_candidate_seconds();
@@ -44,17 +48,22 @@ struct Tally {
   int untimed = 0;
 };
 
-bool IsMeant(const v1::Difference& difference, bool between_lanes) {
+bool IsMeant(const v1::Difference& difference, const v1::Entry& candidate, bool between_lanes) {
   if (!between_lanes) return IsAlong(difference, AxisId::kToolkit);
-  return !IsAlong(difference, AxisId::kSource) && difference.what() != kWorkloadDifference;
+  if (IsAlong(difference, AxisId::kSource) || difference.what() == kWorkloadDifference)
+    return false;
+  if (candidate.job() != 0 || difference.what() == kLaneDifference) return true;
+  // Only its name tells what an imported lane stands for, as "cuda 12" or "r580" does.
+  const std::string major_version = difference.to().substr(0, difference.to().find('.'));
+  return candidate.track().lane().find(major_version) != std::string::npos;
 }
 
 Strings CaveatsOf(const Pairing& pairing, const v1::CompareHistoryResponse& compared,
                   bool between_lanes, absl::Time now) {
   std::set<std::string> unlike;
-  for (const v1::Comparison& comparison : compared.comparisons()) {
-    for (const v1::Difference& difference : comparison.differences()) {
-      if (!IsMeant(difference, between_lanes))
+  for (int i = 0; i < compared.comparisons_size(); ++i) {
+    for (const v1::Difference& difference : compared.comparisons(i).differences()) {
+      if (!IsMeant(difference, pairing.pairs[i].candidate, between_lanes))
         unlike.insert(fmt::format("the {} differs too", difference.what()));
     }
   }

@@ -91,8 +91,7 @@ class SuspicionFinder {
     for (FiledSuspect& filed : known) {
       RETURN_IF_ERROR(Reconsider(filed, before, entry));
       // One that reopens tonight is not new.
-      filed.lasts |=
-          found_.still_shown.contains(filed.regression) && before.StillShows(filed.suspect);
+      filed.lasts |= found_.still_shown.contains(filed.regression) && before.IsStillWorse(filed);
     }
     const Detector detector(table, known);
     const v1::Entry* right_lane = RightLaneBeside(entry);
@@ -141,7 +140,9 @@ class SuspicionFinder {
       if (cleared) found_.endings.push_back({filed.regression, suspect, ending});
       return absl::OkStatus();
     }
-    if (filed.lasts || !detector.StillShows(suspect)) return absl::OkStatus();
+    const std::optional<double> level = detector.NewLevelOf(filed);
+    if (level && !suspect.gone()) found_.new_levels.push_back({suspect, *level});
+    if (filed.lasts || !detector.IsStillWorse(filed)) return absl::OkStatus();
     if (suspect.gone()) {
       // The window may have moved past the change of workload that ended it.
       ASSIGN_OR_RETURN(const v1::Entry bad, BadEntryOf(suspect));

@@ -17,6 +17,7 @@ struct Suspicions {
   // They have no jobs yet. Retests of known regressions with a new toolkit are included.
   std::vector<v1::Rerun> reruns;
   std::vector<NewEnding> endings;
+  std::vector<NewLevel> new_levels;
   // The regressions that are marked as fixed, and that tonight's results still show.
   std::set<std::int64_t> still_shown;
   // Tonight's entries that have nothing to be compared with, unless this is the sweep's first

@@ -14,12 +14,21 @@ absl::Status NoSuchRegression(std::int64_t number) {
                "there is no regression {}; `warpwatch regressions` lists them", number);
 }
 
+v1::Suspect AtLevel(v1::Suspect slowdown, double level) {
+  const double before = slowdown.before();
+  slowdown.set_seconds_lost(slowdown.seconds_lost() * (level - before) /
+                            (slowdown.after() - before));
+  slowdown.set_ratio(std::max(level / before, before / level));
+  slowdown.set_after(level);
+  return slowdown;
+}
+
 // `condition` is the SQL of a WHERE clause, with `parameter` as $1. The most severe come first.
 std::vector<FiledSuspect> SelectMembers(Transaction& transaction, const char* condition,
                                         const Parameter& parameter) {
   std::vector<FiledSuspect> members;
   const std::string sql = fmt::format(R"(
-      SELECT series_id, name, measure, before, after, members.ratio, members.seconds_lost, drift, unit,
+      SELECT series_id, name, measure, before, after, first_after, members.ratio, members.seconds_lost, drift, unit,
              benchmark, gpu, lane, good_entry, bad_entry, regression_id, tracks.id AS track_id,
              extract(epoch FROM at) AS since, extract(epoch FROM ended_at) AS ended_at, blame, gpu_uuid,
              state <> 'fixed' AS unfixed, gone_at IS NOT NULL AS gone, stage, sweep, arch,
@@ -60,6 +69,10 @@ std::vector<FiledSuspect> SelectMembers(Transaction& transaction, const char* co
     suspect.set_sweep(row.Text("sweep"));
     suspect.set_arch(row.Text("arch"));
     suspect.set_reason(row.Text("reason"));
+    if (!row.IsNull("first_after")) {
+      member.level = suspect.after();
+      suspect = AtLevel(suspect, row.Real("first_after"));
+    }
   }
   return members;
 }
@@ -80,8 +93,10 @@ void AddKernelsChangesAndEvents(Transaction& transaction, v1::ListRegressionsRes
     numbers.push_back(std::to_string(regression.regression()));
   }
   for (FiledSuspect& member :
-       SelectMembers(transaction, "regression_id = ANY($1::bigint[])", numbers))
+       SelectMembers(transaction, "regression_id = ANY($1::bigint[])", numbers)) {
+    if (member.level) member.suspect = AtLevel(member.suspect, *member.level);
     *by_number[member.regression]->add_kernels() = std::move(member.suspect);
+  }
   for (v1::Regression& regression : *page.mutable_regressions())
     regression.set_closure(ClosureOf(regression));
   const Rows changes = transaction.Query(R"(
@@ -145,7 +160,10 @@ std::vector<KnownCause> KnownCauses(Transaction& transaction, const std::string&
                                     bool imported) {
   std::vector<KnownCause> causes;
   const Rows rows = transaction.Query(R"(
-      SELECT id, array_to_string(cause, E'\n') AS cause, extract(epoch FROM first_seen) AS first_seen
+      SELECT id, array_to_string(cause, E'\n') AS cause, extract(epoch FROM first_seen) AS first_seen,
+             (SELECT CASE WHEN state = 'ignored' THEN coalesce(ratio, 0) END FROM regression_events
+              WHERE regression_id = regressions.id AND author <> '' AND state IS NOT NULL
+              ORDER BY id DESC LIMIT 1) AS ignored_ratio
       FROM regressions
       WHERE suite = $1 AND imported = $2 AND (imported OR state <> 'fixed') ORDER BY id)",
                                       {suite, imported});
@@ -153,6 +171,7 @@ std::vector<KnownCause> KnownCauses(Transaction& transaction, const std::string&
     causes.push_back({.regression = row.Integer("id"),
                       .cause = row.Lines("cause"),
                       .first_seen = row.Time("first_seen")});
+    if (!row.IsNull("ignored_ratio")) causes.back().ignored_ratio = row.Real("ignored_ratio");
   }
   return causes;
 }
@@ -196,6 +215,16 @@ void SetEnding(Transaction& transaction, const v1::Suspect& suspect,
       R"(
       UPDATE members SET recovered_at = $4, gone_at = $5 WHERE (series_id, measure, bad_entry) = ($1, $2, $3))",
       {suspect.series(), suspect.measure(), suspect.bad_entry(), recovered_at, gone_at});
+}
+
+std::int64_t SetLevel(Transaction& transaction, const NewLevel& news) {
+  const v1::Suspect now = AtLevel(news.suspect, news.level);
+  const Row row = transaction.QueryRow(
+      R"(
+      UPDATE members SET first_after = coalesce(first_after, after), (after, ratio, seconds_lost) = ($4, $5, $6)
+      WHERE (series_id, measure, bad_entry) = ($1, $2, $3) RETURNING regression_id)",
+      {now.series(), now.measure(), now.bad_entry(), now.after(), now.ratio(), now.seconds_lost()});
+  return row.Integer("regression_id");
 }
 
 void DropSuspect(Transaction& transaction, const v1::Suspect& suspect) {
@@ -260,6 +289,8 @@ v1::ListRegressionsResponse ListRegressions(Transaction& transaction,
   Strings states;
   for (const int state : request.states())
     states.push_back(StoredName(static_cast<v1::RegressionState>(state)));
+  for (const int closure : request.closures())
+    states.push_back(v1::Closure_Name(static_cast<v1::Closure>(closure)));
   constexpr std::uint32_t kDefaultLimit = 50;
   constexpr std::uint32_t kMaxLimit = 1000;
   const std::uint32_t limit =
@@ -270,7 +301,10 @@ v1::ListRegressionsResponse ListRegressions(Transaction& transaction,
       SELECT id, suite, state, extract(epoch FROM first_seen) AS first_seen_epoch, blame, imported, ratio,
              seconds_lost, job_id, investigation_id, explanation, announcement
       FROM regressions
-      WHERE ($1 = '' OR suite = $1) AND ($2::text[] = '{{}}' OR state = ANY($2))
+      WHERE ($1 = '' OR suite = $1) AND ($2::text[] = '{{}}' OR state = ANY($2) OR (
+          SELECT CASE WHEN count(*) = 0 THEN 'CLOSURE_WITHDRAWN' WHEN count(*) > count(ended_at) THEN ''
+                      WHEN count(gone_at) > 0 THEN 'CLOSURE_GONE' ELSE 'CLOSURE_RECOVERED' END
+          FROM members WHERE regression_id = regressions.id) = ANY($2))
         AND ($3::float8 = 0 OR ratio >= $3) AND first_seen BETWEEN $4 AND $5
         AND ($6::bigint[] = '{{}}' OR id = ANY($6))
         AND ($7::text || $8::text || $9::text || $10::text = '' OR EXISTS (

@@ -34,6 +34,15 @@ struct FiledSuspect {
   bool lasts = false;
   // For imported results, the stage of the search that found it.
   std::int64_t stage = -1;
+  // The value that the regression reports, if it has partly recovered. `suspect` is as it was
+  // found.
+  std::optional<double> level;
+};
+
+// The value at which a slowdown now stands.
+struct NewLevel {
+  v1::Suspect suspect;
+  double level = 0;
 };
 
 // These return those with no ending first, and then the most severe. LastingSuspects omits imported
@@ -51,6 +60,8 @@ struct KnownCause {
   // Sorted phrases. Regressions that have the same phrases have the same cause.
   Strings cause;
   absl::Time first_seen;
+  // If a person last marked it as ignored, its worst ratio, or 0 if it has none.
+  std::optional<double> ignored_ratio;
 };
 
 // Returns the causes of all the suite's imported regressions if `imported` is true, and otherwise
@@ -65,6 +76,8 @@ void InsertSuspect(Transaction& transaction, std::int64_t regression, const v1::
                    std::int64_t stage);
 void SetEnding(Transaction& transaction, const v1::Suspect& suspect,
                const std::optional<Ending>& ending);
+// Returns the suspect's regression.
+std::int64_t SetLevel(Transaction& transaction, const NewLevel& news);
 void DropSuspect(Transaction& transaction, const v1::Suspect& suspect);
 
 // If the regression `destination` has no kernels, moves the kernels and cause of `regression` to it

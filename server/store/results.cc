@@ -26,7 +26,7 @@ void MarkLatest(Transaction& transaction, std::int64_t track, const std::string&
   transaction.Query(R"(
       UPDATE entries SET latest = (id = newest)
       FROM (SELECT id AS newest FROM entries WHERE (track_id, toolkit, driver) = ($1, $2, $3)
-            ORDER BY at DESC, id DESC LIMIT 1) AS found
+            ORDER BY at DESC, job_id DESC, source COLLATE "C" DESC, id DESC LIMIT 1) AS found
       WHERE (track_id, toolkit, driver) = ($1, $2, $3) AND latest <> (id = newest))",
                     {track, toolkit, driver});
 }

@@ -246,8 +246,21 @@ std::vector<v1::Entry> LatestEntries(Transaction& transaction, const std::string
   }
   return SelectEntries(transaction, R"(
       SELECT DISTINCT ON (track_id, toolkit, driver) entries.* FROM tracks JOIN entries ON track_id = tracks.id
-      WHERE $1 IN ('', suite) AND at <= $2 ORDER BY track_id, toolkit, driver, at DESC, entries.id DESC)",
+      WHERE $1 IN ('', suite) AND at <= $2
+      ORDER BY track_id, toolkit, driver, at DESC, job_id DESC, source COLLATE "C" DESC, entries.id DESC)",
                        {suite, until});
+}
+
+std::set<std::int64_t> SeriesOfLastEntries(Transaction& transaction, const v1::Entry& entry,
+                                           std::int64_t count) {
+  const Rows rows =
+      transaction.Query(R"(
+      SELECT DISTINCT series_id FROM (
+        SELECT id FROM entries WHERE (track_id, toolkit) = ($1, $2) AND at <= $3 ORDER BY at DESC LIMIT $4) AS last,
+      LATERAL (SELECT series_id FROM results WHERE entry_id = last.id OFFSET 0) AS found)",
+                        {entry.track().track(), entry.toolkit(), ToTime(entry.time()), count});
+  const std::vector<std::int64_t> series = IntegerColumn(rows, "series_id");
+  return {series.begin(), series.end()};
 }
 
 Strings ToolkitsBefore(Transaction& transaction, const std::string& sweep, absl::Time time) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "lib/history/result_table.h"
 #include "server/store/database.h"
@@ -40,6 +41,11 @@ std::vector<v1::Entry> EntriesOfTracks(Transaction& transaction,
 // all suites.
 std::vector<v1::Entry> LatestEntries(Transaction& transaction, const std::string& suite,
                                      absl::Time until = absl::InfiniteFuture());
+
+// Returns the series with a result in the last `count` entries up to this one that have its track
+// and toolkit.
+std::set<std::int64_t> SeriesOfLastEntries(Transaction& transaction, const v1::Entry& entry,
+                                           std::int64_t count);
 
 // Returns the toolkits for which the sweep has entries from before `time`.
 Strings ToolkitsBefore(Transaction& transaction, const std::string& sweep, absl::Time time);

@@ -32,10 +32,7 @@ absl::StatusOr<v1::ListRegressionsRequest> RegressionQuery(const PageRequest& re
   query.set_offset(request.IntegerField("page") * kRegressionsPerPage);
   std::string states = request.Field("state");
   if (states == "unfixed") states = "open,acknowledged";
-  for (const std::string& word : Split(states, ",")) {
-    ASSIGN_OR_RETURN(const v1::RegressionState state, ParseState(word));
-    query.add_states(state);
-  }
+  for (const std::string& word : Split(states, ",")) RETURN_IF_ERROR(AddStateFilter(word, query));
   if (!request.Field("since").empty()) {
     ASSIGN_OR_RETURN(*query.mutable_since(),
                      ParseDateOrAge(request.Field("since"), DayPart::kStart));
@@ -146,9 +143,10 @@ Html RegressionsTable(const google::protobuf::RepeatedPtrField<v1::Regression>& 
 
 Page RegressionsPage(const PageRequest& request) {
   ASSIGN_OR_RETURN(const Strings suites, request.site.database.With<Strings>(SuiteNames));
-  Html fields =
-      DropDown("state", "State", {"", "unfixed", "open", "acknowledged", "ignored", "fixed"},
-               request.Field("state"));
+  Html fields = DropDown(
+      "state", "State",
+      {"", "unfixed", "open", "acknowledged", "ignored", "fixed", "recovered", "gone", "withdrawn"},
+      request.Field("state"));
   fields += FilterDropDown(request, "suite", "Suite", suites);
   fields += TextField(request, "kernel", "Kernel", "part of a name");
   fields += TextField(request, "gpu", "GPU", "any");

@@ -9,6 +9,8 @@ ALTER TABLE members
   ADD ended_at timestamptz GENERATED ALWAYS AS (coalesce(recovered_at, gone_at)) STORED,
   -- For imported results, the stage of the search that found it.
   ADD stage integer NOT NULL DEFAULT -1,
+  -- `after` as it was found, once a partial recovery has changed it.
+  ADD first_after double precision,
   ADD CHECK (recovered_at IS NULL OR gone_at IS NULL);
 
 -- The headline with which it was announced. A regression that has one is never deleted.
