@@ -10,6 +10,7 @@
 #include "lib/codegen/bytes.h"
 #include "lib/codegen/elf.h"
 #include "lib/codegen/instruction_mix.h"
+#include "lib/codegen/schedule.h"
 
 namespace warpwatch {
 namespace {
@@ -88,6 +89,8 @@ void ReadKernelSections(Sections& sections, const std::string& module_digest, co
   code.Add(module_digest);
   code.Add(text.bytes);
   resources.set_code_bytes(text.bytes.size());
+  if (const auto schedule = EstimateSchedule(text.bytes, arch))
+    *resources.mutable_schedule() = *schedule;
   resources.set_constant_bytes(0);
   for (const auto& [kind, section] : sections) {
     if (!kind.starts_with(".nv.constant")) continue;

@@ -6,51 +6,13 @@
 #include <array>
 
 #include "lib/codegen/bytes.h"
+#include "lib/codegen/sass_encoding.h"
 
 namespace warpwatch {
 namespace {
 
-// A SASS instruction has 128 bits. Bits 0 to 8 are the opcode, and bits 9 to 11 give the form of
-// the operands.
-enum Opcode {
-  kMov = 0x002,
-  kImad = 0x024,
-  kDmul = 0x028,
-  kDadd = 0x029,
-  kDsetp = 0x02a,
-  kDfma = 0x02b,
-  kVoltaHmma = 0x036,
-  kImma = 0x037,
-  kHmma = 0x03c,
-  kBmma = 0x03d,
-  kDmma = 0x03f,
-  kQmma = 0x07a,
-  kOmma = 0x07f,
-  kNop = 0x118,
-  kRelativeCall = 0x144,
-  kLdg256 = 0x17e,
-  kLdg = 0x181,
-  kLdl = 0x183,
-  kStl = 0x187,
-  kUtcMma = 0x1ea,
-  kHgmma = 0x1f0,
-  kIgmma = 0x1f1,
-  kBgmma = 0x1f2,
-  kQgmma = 0x1f3,
-};
 constexpr std::uint64_t kRegisterOperandsForm = 1;
 constexpr std::uint64_t kZeroRegister = 255;
-
-struct EncodedInstruction {
-  std::uint64_t low;
-  std::uint64_t high;
-
-  // A field must not straddle the two words.
-  std::uint64_t Field(int first_bit, int width) const {
-    const std::uint64_t word = first_bit < 64 ? low : high;
-    return (word >> (first_bit % 64)) & ((std::uint64_t{1} << width) - 1);
-  }
-};
 
 void AddLoad(int bits, v1::InstructionMix& mix) {
   if (bits <= 32) mix.set_loads_32(mix.loads_32() + 1);
@@ -116,8 +78,6 @@ void AddEncoded(const EncodedInstruction& instruction, const Arch& arch, v1::Ins
   if (move) mix.set_moves(mix.moves() + 1);
   mix.set_all(mix.all() + 1);
 }
-
-bool HasKnownEncoding(const Arch& arch) { return arch.major >= 7 && arch.major <= 12; }
 
 }  // namespace
 

@@ -15,6 +15,7 @@
 #include "lib/compare/origins.h"
 #include "lib/compare/outputs.h"
 #include "lib/compare/pins.h"
+#include "lib/compare/risk.h"
 #include "lib/compare/sides.h"
 #include "lib/compare/timing.h"
 #include "lib/compare/uncompared.h"
@@ -318,6 +319,7 @@ class Comparer {
       row.set_verdict(launched ? kernel.timing.verdict() : v1::VERDICT_NOT_MEASURED);
     } else {
       row.set_verdict(CompileOnlyVerdict(row));
+      GradeRisk(row);
     }
     if (forced_ == v1::VERDICT_BROKEN) AttributeFailure(row, launched);
     return row;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "lib/compare/local_memory_findings.h"
+#include "lib/compare/risk.h"
 #include "lib/compare/verdict.h"
 
 namespace warpwatch {
@@ -44,6 +45,7 @@ void AddRowIfWorse(const std::string& name, const Frames& before, const Frames& 
     CompareLocalMemory(row);
     row.set_verdict(CompileOnlyVerdict(row));
     if (row.verdict() != v1::VERDICT_AT_RISK) continue;
+    GradeRisk(row);
     comparison.set_verdict(WorseOf(comparison.verdict(), row.verdict()));
     *comparison.add_kernels() = std::move(row);
     return;

@@ -17,6 +17,7 @@ constexpr FindingKindInfo kFindingKinds[] = {
     {FindingKind::kMoreFp64, "more_fp64"},
     {FindingKind::kMoves, "moves"},
     {FindingKind::kNarrowerLoads, "narrower_loads"},
+    {FindingKind::kSchedule, "schedule"},
     {FindingKind::kCodeSize, "code_size"},
     {FindingKind::kCompileTime, "compile_time"},
     {FindingKind::kSignature, "signature"},

@@ -30,6 +30,7 @@ enum class FindingKind {
   kMoreFp64,
   kMoves,
   kNarrowerLoads,
+  kSchedule,
   kCodeSize,
   kCompileTime,
   kSignature,

@@ -86,7 +86,7 @@ bool Accepts(const v1::Acceptance& acceptance, const v1::Comparison& comparison,
   if (!acceptance.toolkit().empty() &&
       !VersionCovers(acceptance.toolkit(), comparison.candidate().toolkit()))
     return false;
-  if (row.verdict() == v1::VERDICT_AT_RISK) return true;
+  if (row.verdict() == v1::VERDICT_AT_RISK || row.risk() == v1::RISK_HIGH) return true;
   const bool within_limit = !acceptance.has_up_to() || row.ratio() <= 1 + acceptance.up_to();
   return row.verdict() == v1::VERDICT_SLOWER && within_limit;
 }
@@ -118,12 +118,15 @@ Strings DescribeUncheckedBudgets(const v1::Suite& suite, const v1::GetReportResp
   return notes;
 }
 
-bool Fails(const v1::KernelComparison& row, const Verdicts& fail_on) {
-  return (fail_on.contains(row.verdict()) && row.accepted().empty()) ||
-         (!fail_on.empty() && HasFinding(row, FindingKind::kOverBudget));
+bool Fails(const v1::KernelComparison& row, const FailOn& fail_on) {
+  const bool is_named = fail_on.verdicts.contains(row.verdict()) ||
+                        (fail_on.high_risk && row.risk() == v1::RISK_HIGH);
+  const bool is_gated = fail_on.high_risk || !fail_on.verdicts.empty();
+  return (is_named && row.accepted().empty()) ||
+         (is_gated && HasFinding(row, FindingKind::kOverBudget));
 }
 
-bool FailsAsAWhole(const v1::Comparison& comparison, const Verdicts& fail_on) {
+bool FailsAsAWhole(const v1::Comparison& comparison, const FailOn& fail_on) {
   const v1::Timing& total = comparison.gpu_time();
   // The time lost by kernels that are accepted, or that fail on their own.
   double attributed_seconds = 0;
@@ -135,9 +138,10 @@ bool FailsAsAWhole(const v1::Comparison& comparison, const Verdicts& fail_on) {
   const bool rows_explain_total = attributed_seconds > 0 && total.verdict() == v1::VERDICT_SLOWER &&
                                   total.candidate_seconds() - attributed_seconds <=
                                       total.base_seconds() * (1 + comparison.threshold());
-  if (fail_on.contains(total.verdict()) && !rows_explain_total) return true;
+  if (fail_on.verdicts.contains(total.verdict()) && !rows_explain_total) return true;
   // What remains is a verdict that neither the total nor any row has, as after a failed build.
-  return fail_on.contains(comparison.verdict()) && comparison.verdict() != total.verdict() &&
+  return fail_on.verdicts.contains(comparison.verdict()) &&
+         comparison.verdict() != total.verdict() &&
          std::ranges::count(comparison.kernels(), comparison.verdict(),
                             &v1::KernelComparison::verdict) == 0;
 }

@@ -10,7 +10,11 @@
 
 namespace warpwatch {
 
-using Verdicts = std::set<v1::Verdict>;
+// What fails a gate.
+struct FailOn {
+  std::set<v1::Verdict> verdicts;
+  bool high_risk = false;
+};
 
 // Marks the rows that are over a budget or accepted. No verdict changes.
 void ApplyGates(const v1::Suite& suite, v1::Comparison& comparison);
@@ -18,11 +22,11 @@ void ApplyGates(const v1::Suite& suite, v1::Comparison& comparison);
 // A sentence for each budget that matches no kernel, or that limits a figure that is not known.
 Strings DescribeUncheckedBudgets(const v1::Suite& suite, const v1::GetReportResponse& report);
 
-// Whether the row has a verdict in `fail_on` that is not accepted, or is over a budget. Nothing
-// fails if `fail_on` is empty.
-bool Fails(const v1::KernelComparison& row, const Verdicts& fail_on);
+// Whether the row has a verdict or grade in `fail_on` that is not accepted, or is over a budget.
+// Nothing fails if `fail_on` names nothing.
+bool Fails(const v1::KernelComparison& row, const FailOn& fail_on);
 
 // Whether the comparison fails for a reason that no row shows: its total time, or a broken side.
-bool FailsAsAWhole(const v1::Comparison& comparison, const Verdicts& fail_on);
+bool FailsAsAWhole(const v1::Comparison& comparison, const FailOn& fail_on);
 
 }  // namespace warpwatch

@@ -80,6 +80,7 @@ void KernelJoiner::AddLinked(const ReportedKernel& linked) {
   for (Compilation* origin : origins) {
     v1::CompiledKernel& kernel = origin->links.emplace_back(origin->reported.built.compiled);
     kernel.mutable_resources()->clear_instructions();
+    kernel.mutable_resources()->clear_schedule();
     kernel.MergeFrom(figures);
     if (!WasRecompiled(linked) && linked.graph != nullptr) AddCallees(*linked.graph, kernel);
     origin->reported.built.in_module |= linked.built.in_module;

@@ -1,0 +1,16 @@
+// Grades how likely a kernel that was not timed is to be slower. docs/findings.md gives the rule,
+// and docs/performance.md how often it is right.
+#pragma once
+
+#include "warpwatch/v1/comparison.pb.h"
+
+namespace warpwatch {
+
+// The candidate's estimated cycles over the base's; 1 if they are unknown.
+double EstimatedRatio(const v1::Resources& base, const v1::Resources& candidate);
+
+// Sets `risk` and `improved` from the row's resources, findings and compile-only verdict, which
+// stays.
+void GradeRisk(v1::KernelComparison& row);
+
+}  // namespace warpwatch
