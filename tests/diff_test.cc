@@ -26,6 +26,58 @@ TEST_F(Diff, TheSolversArraysAreSeenToHaveMovedToLocalMemory) {
   EXPECT_FALSE(IsFile(home_ / "farm/postgres.log"));
 }
 
+TEST_F(Diff, WheelsCondaPackagesAndFoldersGiveTheKernelsOfAllTheirBinaries) {
+  Write("a.cu", "__global__ void decay(float* x) { x[threadIdx.x] = exp(RATE * x[threadIdx.x]); }");
+  Write("b.cu", "__global__ void other() {}");
+  ASSERT_EQ(Shell(R"(set -e; mkdir -p old/lib new/lib
+      nvcc -fatbin a.cu -DRATE=0.5f -gencode arch=compute_70,code=sm_70 -gencode arch=compute_80,code=sm_80 -o old/lib/a.so.1
+      nvcc -fatbin a.cu -DRATE=0.5 -arch=sm_80 -o new/lib/a.so.2
+      nvcc -cubin b.cu -arch=sm_80 -o old/b; cp old/b /bin/true new; ln -s a.so.2 new/lib/a.so
+      echo '{"name": "p"}' >new/index.json
+      (cd new; cmake -E tar cf ../new.whl --format=zip .; cmake -E tar cf ../pkg-p.tar.zst --zstd .; tar cJf ../new.tar.xz .)
+      cmake -E tar cf new.conda --format=zip pkg-p.tar.zst; head -c 3000 new.tar.xz >cut.tar.xz)")
+                .status,
+            0);
+  for (const char* file : {"new", "new.whl", "new.conda", "new.tar.xz"}) {
+    const Printed printed = Warpwatch({"diff", "old", file});
+    EXPECT_EQ(printed.status, 1) << file << printed.err;
+    EXPECT_THAT(printed.out, AllOf(HasSubstr("dropped archs     no machine code for sm_70"),
+                                   HasSubstr("In all: 1 at risk, 1 same code;")));
+  }
+  EXPECT_THAT(Warpwatch({"diff", "old", "new.whl", "--arch", "80"}).out,
+              AllOf(HasSubstr("decay"), Not(HasSubstr("sm_70"))));
+  EXPECT_THAT(Warpwatch({"diff", "old", "new", "--arch", "sm_70"}).err,
+              HasSubstr("new has no machine code for sm_70; it has sm_80"));
+  EXPECT_THAT(Warpwatch({"diff", "old", "new.conda", "--kernel", "decay"}).out, HasSubstr("DFMA"));
+  EXPECT_EQ(Warpwatch({"diff", "old", "cut.tar.xz"}).status, 2);
+}
+
+TEST_F(Diff, LoadsThatWaitForEachOtherAreAHighRiskOnEveryArch) {
+  Write("k.cu", R"(__global__ void gather(const int* in, int* out, int n) {
+      int sum = 0;
+      #pragma unroll 1
+      for (int i = threadIdx.x; i < n; i += 4) {
+        const int a = in[i], b = in[CHAINED ? a : i + n], c = in[CHAINED ? b : i + 2 * n];
+        sum += a * b + c;
+      }
+      out[threadIdx.x] = sum; })");
+  ASSERT_EQ(Shell(R"(for v in 0 1; do nvcc -fatbin k.cu -DCHAINED=$v -o $v \
+      $(printf -- '-gencode arch=compute_70,code=sm_%s ' 70 86 90); done)")
+                .status,
+            0);
+  const Printed printed = Shell("warpwatch diff 0 1 --fail-on high-risk --format json");
+  EXPECT_EQ(printed.status, 1);
+  const auto report = printed.As<v1::GetReportResponse>();
+  ASSERT_EQ(report.comparisons_size(), 3);
+  for (const v1::Comparison& comparison : report.comparisons()) {
+    EXPECT_EQ(comparison.kernels(0).base().schedule().memory_waits(), 8) << comparison.arch();
+    EXPECT_EQ(comparison.kernels(0).candidate().schedule().memory_waits(), 24) << comparison.arch();
+  }
+  EXPECT_EQ(report.candidates(0).topics(0).kind(), "high_risk");
+  EXPECT_EQ(Shell("warpwatch diff 0 1").status, 0);
+  EXPECT_THAT(Shell("warpwatch diff 1 0").out, HasSubstr("improved          gather"));
+}
+
 TEST_F(Diff, EveryKindOfBinaryGivesTheSameKernelsAndTheirCode) {
   Write("k.cu",
         "__global__ void decay(float* x) {\n  x[threadIdx.x] = exp(RATE * x[threadIdx.x]);\n}\nint "

@@ -4,12 +4,14 @@
 #include "client/console/console.h"
 #include "client/diff/operand.h"
 #include "client/job/outcome.h"
+#include "lib/codegen/arch.h"
 #include "lib/codegen/code_diff.h"
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/selection.h"
 #include "lib/compare/timing.h"
 #include "lib/compare/verdict.h"
 #include "lib/report/kernel_details.h"
+#include "lib/report/summary.h"
 #include "lib/report/table.h"
 #include "lib/report/terminal.h"
 
@@ -50,28 +52,39 @@ class Diff {
  public:
   void Declare(Options& options) {
     options.Add("OLD", "", old_,
-                "The base: a build log, binary, result file or folder of result files");
+                "The base: a build log, binary, wheel, conda package, result file or folder");
     options.Add("NEW", "", new_, "The candidate, of the same kind as OLD");
     options.Add("--kernel", "TEXT", kernel_,
                 "Show details and the code diff of kernels whose name contains TEXT");
+    options.Add("--arch", "ARCHS", archs_, ',', "Compare only these architectures, such as sm_90");
     options.Add("--all", all_, "List every kernel, including unchanged ones");
     options.Add("--threshold", "PERCENT", threshold_,
                 "The smallest change in time that matters (default 1%)");
     options.Add("--fail-on", "VERDICTS", fail_on_, ',',
-                "Verdicts that exit with 1, or none (default slower,broken,at-risk)");
+                "What exits 1: verdicts, high-risk, none (default: slower,broken,at-risk)");
     options.SetExamples(
         "  warpwatch diff old.log new.log          # from nvcc -Xptxas -v … 2>&1\n"
         "  warpwatch diff old/solver new/solver --kernel y_solve\n"
+        "  warpwatch diff old.whl new.whl --arch sm_90\n"
         "  warpwatch diff runs-12.4/ runs-12.6/    # NVBench or Google Benchmark JSON");
   }
 
   absl::StatusOr<int> Run(const Invocation& invocation) const {
-    ASSIGN_OR_RETURN(const Verdicts fail_on, ParseFailOn(fail_on_));
+    ASSIGN_OR_RETURN(const FailOn fail_on, ParseFailOn(fail_on_));
     const std::optional<double> threshold =
         threshold_.empty() ? ThresholdOf({}) : ParsePercent(threshold_);
     if (!threshold) return BadInput("--threshold must be a positive percentage, such as 2%");
-    ASSIGN_OR_RETURN(const Operand base, Operand::Load(old_));
-    ASSIGN_OR_RETURN(const Operand candidate, Operand::Load(new_));
+    Strings archs;
+    for (const std::string& word : Trimmed(archs_)) {
+      const std::optional<Arch> arch = Arch::Parse(word);
+      if (!arch) return BadInput("\"{}\" is not an architecture, such as sm_90", word);
+      archs.push_back(arch->Name());
+    }
+    ASSIGN_OR_RETURN(Operand base, Operand::Load(old_));
+    RETURN_IF_ERROR(base.KeepArchs(archs));
+    ASSIGN_OR_RETURN(Operand candidate, Operand::Load(new_));
+    RETURN_IF_ERROR(candidate.KeepArchs(archs));
+    SetLiveLine("Comparing");
     ASSIGN_OR_RETURN(v1::GetReportResponse report, CompareOperands(base, candidate, *threshold));
     if (!kernel_.empty()) {
       RETURN_IF_ERROR(KeepKernels(kernel_, /*subject=*/"the pair", report));
@@ -79,17 +92,20 @@ class Diff {
         if (!HasFinding(comparison, FindingKind::kFailedBuild))
           comparison.set_verdict(comparison.kernels(0).verdict());
       }
-      if (!base.bytes.empty() && !candidate.bytes.empty()) AddCodeDiffs(base, candidate, report);
+      if (!base.binaries.empty() && !candidate.binaries.empty())
+        AddCodeDiffs(base, candidate, report);
     }
     const bool coloured = WantsColour(STDOUT_FILENO);
     std::string text;
     if (kernel_.empty()) {
-      // substr drops the blank line that precedes the first comparison.
-      text = RenderComparisons(report.comparisons(), {coloured, all_}).substr(1);
+      AddSummaries(report);
+      text = SummariesText(report, coloured) +
+             RenderComparisons(report.comparisons(), {coloured, all_});
     } else {
       text = RenderKernelDetails(report.comparisons(), coloured);
     }
     for (const std::string& note : report.notes()) text += Wrap(note, 0);
+    SetLiveLine("");
     RETURN_IF_ERROR(invocation.PrintReport(report, text, fail_on));
     if (base.compiled && !base.compiled->facts.build_error.empty())
       return BadInput("{} is of a build that failed, so it may lack kernels", base.compiled->label);
@@ -100,7 +116,7 @@ class Diff {
 
  private:
   std::string old_, new_, kernel_, threshold_;
-  Strings fail_on_;
+  Strings archs_, fail_on_;
   bool all_ = false;
 };
 

@@ -1,7 +1,10 @@
 #include "client/diff/operand.h"
 
+#include <fmt/ranges.h>
 #include <re2/re2.h>
 
+#include "client/console/console.h"
+#include "client/diff/package.h"
 #include "lib/blobs/tree.h"
 #include "lib/codegen/cubin.h"
 #include "lib/codegen/fatbin.h"
@@ -41,7 +44,8 @@ absl::Status AddFolder(const fs::path& folder, ResultFiles& side) {
     ASSIGN_OR_RETURN(const std::string bytes, ReadInput(file));
     RETURN_IF_ERROR(AddResults(file, bytes, side));
   }
-  if (side.files.empty()) return BadInput("{} is a folder with no .json file", folder.string());
+  if (side.files.empty())
+    return BadInput("{} is a folder with no .json file and no GPU machine code", folder.string());
   return absl::OkStatus();
 }
 
@@ -58,15 +62,87 @@ bool StartsLikeJson(std::string_view bytes) {
   return RE2::PartialMatch(ValidText(bytes.substr(0, kSniffedBytes)), R"(^\x{FEFF}?\s*\{)");
 }
 
+void SayReading(const std::string& name, std::size_t bytes) {
+  constexpr std::size_t kSlowBytes = 20 << 20;
+  const std::string text = fmt::format("Reading {} ({})", ValidText(name),
+                                       FormatBytes(static_cast<std::int64_t>(bytes)));
+  if (bytes >= kSlowBytes && !HasLiveLine()) TellText(text);
+  SetLiveLine(text);
+}
+
+// Collects the kernels of many binaries. Objects and static libraries count only if nothing linked
+// has kernels, since a build folder has the same kernels in both.
+class BinaryCollector {
+ public:
+  absl::Status Add(const std::string& name, std::string bytes) {
+    SayReading(fs::path(name).filename(), bytes.size());
+    const bool is_unlinked = RE2::PartialMatch(name, R"(\.(o|obj|a|lib)$)");
+    Operand& operand = is_unlinked ? unlinked_ : linked_;
+    FileFacts facts;
+    if (operand.compiled) facts = operand.compiled->facts;
+    absl::StatusOr<KernelsByArch> builds = ReadCompiledFile(bytes, facts);
+    if (!builds.ok()) {
+      // Most binaries just have no kernels. One whose GPU code cannot be read must not be skipped.
+      const absl::Status readable =
+          VisitImages(bytes, [](ImageKind, std::string_view) { return absl::OkStatus(); });
+      return readable.ok() ? readable : BadInput("{}: {}", name, Message(readable));
+    }
+    if (!operand.compiled) operand.compiled.emplace();
+    operand.compiled->facts = std::move(facts);
+    MergeKernels(*std::move(builds), operand.compiled->builds);
+    operand.binaries.push_back(std::move(bytes));
+    return absl::OkStatus();
+  }
+
+  // NOT_FOUND if no binary had kernels.
+  absl::StatusOr<Operand> Finish(const std::string& path, const absl::Status& visited) {
+    if (!visited.ok()) return BadInput("{}: {}", path, Message(visited));
+    Operand& operand = linked_.compiled ? linked_ : unlinked_;
+    if (!operand.compiled) return absl::NotFoundError("");
+    operand.compiled->label = ValidText(path);
+    return std::move(operand);
+  }
+
+ private:
+  Operand linked_;
+  Operand unlinked_;
+};
+
+absl::StatusOr<Operand> OperandOfFolder(const std::string& path) {
+  Operand operand;
+  const absl::Status has_results = AddFolder(path, operand.results.emplace(ValidText(path)));
+  if (has_results.ok()) return operand;
+  // A result file that is damaged, among others that are not, is an error.
+  if (!operand.results->files.empty()) return has_results;
+  BinaryCollector collector;
+  const absl::Status visited =
+      VisitBinariesInFolder(path, std::bind_front(&BinaryCollector::Add, &collector));
+  absl::StatusOr<Operand> compiled = collector.Finish(path, visited);
+  if (absl::IsNotFound(compiled.status())) return has_results;
+  return compiled;
+}
+
+absl::StatusOr<Operand> OperandOfPackage(const std::string& path, std::string_view bytes) {
+  SetLiveLine("Unpacking " + ValidText(path));
+  BinaryCollector collector;
+  const absl::Status visited =
+      VisitBinariesInPackage(bytes, std::bind_front(&BinaryCollector::Add, &collector));
+  absl::StatusOr<Operand> compiled = collector.Finish(path, visited);
+  if (absl::IsNotFound(compiled.status()))
+    return BadInput(
+        "{} is an archive with no GPU machine code; unpack it first if it has logs or results",
+        path);
+  return compiled;
+}
+
 }  // namespace
 
 absl::StatusOr<Operand> Operand::Load(const std::string& path) {
-  Operand operand;
-  if (IsFolder(path)) {
-    RETURN_IF_ERROR(AddFolder(path, operand.results.emplace(ValidText(path))));
-    return operand;
-  }
+  if (IsFolder(path)) return OperandOfFolder(path);
   ASSIGN_OR_RETURN(std::string bytes, ReadInput(path));
+  if (IsPackage(bytes)) return OperandOfPackage(path, bytes);
+  SayReading(path, bytes.size());
+  Operand operand;
   if (StartsLikeJson(bytes)) return OperandOfResults(path, bytes);
   FileFacts facts;
   auto builds = ReadCompiledFile(bytes, facts);
@@ -74,8 +150,25 @@ absl::StatusOr<Operand> Operand::Load(const std::string& path) {
     return OperandOfResults(path, bytes);
   if (!builds.ok()) return BadInput("{} has no kernels: {}", path, Message(builds.status()));
   operand.compiled = {ValidText(path), *std::move(builds), std::move(facts)};
-  if (IsBinaryFile(bytes)) operand.bytes = std::move(bytes);
+  if (IsBinaryFile(bytes)) operand.binaries.push_back(std::move(bytes));
   return operand;
+}
+
+absl::Status Operand::KeepArchs(const Strings& archs) {
+  if (archs.empty()) return absl::OkStatus();
+  if (!compiled)
+    return BadInput("--arch is for logs and binaries, and {} has times", results->label);
+  Strings present;
+  for (const auto& [arch, build] : compiled->builds) present.push_back(arch);
+  // sm_90 also selects sm_90a. A log that names no arch may be for any.
+  std::erase_if(compiled->builds, [&](const auto& build) {
+    const std::string& arch = build.first;
+    const std::string plain = arch.substr(0, arch.find_first_of("af"));
+    return !arch.empty() && std::ranges::count(archs, arch) + std::ranges::count(archs, plain) == 0;
+  });
+  if (!compiled->builds.empty()) return absl::OkStatus();
+  return BadInput("{} has no machine code for {}; it has {}", compiled->label,
+                  fmt::join(archs, " or "), fmt::join(present, ", "));
 }
 
 absl::Status Operand::ReadListings(const std::set<std::string>& names, const std::string& arch,
@@ -86,7 +179,7 @@ absl::Status Operand::ReadListings(const std::set<std::string>& names, const std
   const std::string base_arch = arch.substr(0, arch.find_first_of("af"));
   const auto wanted = [&](const auto& entry) { return names.contains(ReadableName(entry.first)); };
   absl::Status disassembly_status;
-  RETURN_IF_ERROR(VisitImages(bytes, [&](ImageKind kind, std::string_view image) {
+  const auto add_image = [&](ImageKind kind, std::string_view image) {
     if (kind == ImageKind::kPtx) {
       const bool targets_arch = image.find(".target " + base_arch) != std::string_view::npos;
       for (const auto& entry : ReadPtx(image, NameOfSource)) {
@@ -107,7 +200,8 @@ absl::Status Operand::ReadListings(const std::set<std::string>& names, const std
       if (wanted(entry)) *listings[ReadableName(entry.first)].mutable_sass() = entry.second;
     }
     return absl::OkStatus();
-  }));
+  };
+  for (const std::string& bytes : binaries) RETURN_IF_ERROR(VisitImages(bytes, add_image));
   return disassembly_status;
 }
 

@@ -7,6 +7,7 @@
 
 #include "lib/compare/compiled_files.h"
 #include "lib/compare/result_files.h"
+#include "lib/text/text.h"
 #include "warpwatch/v1/code.pb.h"
 
 namespace warpwatch {
@@ -16,6 +17,9 @@ namespace warpwatch {
 struct Operand {
   static absl::StatusOr<Operand> Load(const std::string& path);
 
+  // Drops the kernels for other archs, unless `archs` is empty.
+  absl::Status KeepArchs(const Strings& archs);
+
   // Adds the PTX and SASS of the named kernels for this arch to `listings`, by demangled name. An
   // error says why some code is missing; the rest is still added.
   absl::Status ReadListings(const std::set<std::string>& names, const std::string& arch,
@@ -23,8 +27,8 @@ struct Operand {
 
   std::optional<ResultFiles> results;
   std::optional<CompiledFile> compiled;
-  // The file's contents if it is a binary, and otherwise empty.
-  std::string bytes;
+  // The contents of the binaries that have its kernels.
+  Strings binaries;
 };
 
 }  // namespace warpwatch

@@ -12,8 +12,8 @@
 #include "lib/codegen/cubin.h"
 #include "lib/codegen/fatbin.h"
 #include "lib/codegen/kernel_name.h"
-#include "lib/text/text.h"
 #include "lib/codegen/warnings.h"
+#include "lib/text/text.h"
 
 namespace warpwatch {
 namespace {
@@ -75,7 +75,7 @@ absl::StatusOr<Kernels> KernelsInBinary(std::string_view bytes, FileFacts& facts
     for (auto& [name, kernel] : kernels) destination.push_back(std::move(kernel));
     return absl::OkStatus();
   }));
-  facts.has_relocatable_code = !compiled.empty() && linked.empty();
+  facts.has_relocatable_code |= !compiled.empty() && linked.empty();
   if (!compiled.empty() || !linked.empty())
     return MergeLinkedKernels(std::move(compiled), std::move(linked));
   if (has_cubin)
@@ -202,6 +202,15 @@ absl::StatusOr<KernelsByArch> ReadCompiledFile(std::string_view bytes, FileFacts
     for (auto& [arch, build] : builds) *build.mutable_warnings() = warnings;
   }
   return builds;
+}
+
+void MergeKernels(KernelsByArch more, KernelsByArch& builds) {
+  for (auto& [arch, build] : more) {
+    v1::BuildResult& merged = builds[arch];
+    for (v1::CompiledKernel& kernel : *build.mutable_kernels())
+      *merged.add_kernels() = std::move(kernel);
+    NumberKernelsOfSameName(merged);
+  }
 }
 
 }  // namespace warpwatch

@@ -50,4 +50,7 @@ struct FileFacts {
 absl::StatusOr<KernelsByArch> ReadCompiledFile(std::string_view bytes);
 absl::StatusOr<KernelsByArch> ReadCompiledFile(std::string_view bytes, FileFacts& facts);
 
+// Adds the kernels of another file of the same package.
+void MergeKernels(KernelsByArch more, KernelsByArch& builds);
+
 }  // namespace warpwatch

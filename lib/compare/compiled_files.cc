@@ -173,22 +173,36 @@ bool HasCommonKernel(const v1::Comparison& comparison) {
   });
 }
 
+void AddDroppedArchs(const CompiledFile& base, const std::set<std::string>& matched,
+                     const CompiledFile& candidate, v1::GetReportResponse& report) {
+  Strings dropped;
+  for (const auto& [arch, build] : base.builds) {
+    if (!arch.empty() && !matched.contains(arch)) dropped.push_back(arch);
+  }
+  if (dropped.empty()) return;
+  AddFinding(*report.mutable_comparisons(0), FindingKind::kDroppedArch,
+             "no machine code for {} in {}", fmt::join(dropped, ", "), candidate.label);
+}
+
 // Counts the file's kernels that no comparison has: those for other archs than the `matched` ones,
 // and those that the log does not name.
 void AddUncomparedOfFile(const CompiledFile& file, const std::set<std::string>& matched,
                          v1::GetReportResponse& report) {
   v1::Comparison& first = *report.mutable_comparisons(0);
+  Strings parts;
   for (const auto& [arch, build] : file.builds) {
     if (matched.contains(arch)) continue;
     const std::string target = arch.empty() ? "no named arch" : arch;
-    report.add_notes(fmt::format("Not compared: {} for {}, which only {} has.",
-                                 Count(build.kernels_size(), "kernel"), target, file.label));
+    parts.push_back(fmt::format("{} for {}", Count(build.kernels_size(), "kernel"), target));
     v1::Uncompared& group = *first.add_uncompared();
     group = MakeUncompared(UncomparedReason::kOtherArch, {});
     group.set_text(fmt::format("only {} has for {}", file.label, target));
     for (const v1::CompiledKernel& kernel : build.kernels())
       group.add_kernels(ReadableName(kernel.mangled_name()));
   }
+  if (!parts.empty())
+    report.add_notes(
+        fmt::format("Not compared: {}, which only {} has.", fmt::join(parts, ", "), file.label));
   if (file.facts.nameless_kernels == 0) return;
   v1::Uncompared& group = *first.add_uncompared();
   group = MakeUncompared(UncomparedReason::kUnnamed, {});
@@ -229,6 +243,7 @@ absl::StatusOr<v1::GetReportResponse> CompareCompiledFiles(const CompiledFile& b
   }
   AddFunctionsWithoutCaller(base.facts, candidate.facts, matches, report);
   SortWorstFirst(*report.mutable_comparisons());
+  AddDroppedArchs(base, base_archs, candidate, report);
   AddUncomparedOfFile(base, base_archs, report);
   AddUncomparedOfFile(candidate, candidate_archs, report);
   return report;
