@@ -131,10 +131,77 @@ TEST_F(Projects, InitStartsACMakeProjectWithASharedLibraryAndSeparateCompilation
   EXPECT_THAT(Warpwatch({"init", "p"}).out, HasSubstr("1 build and 1 benchmark"));
   EXPECT_EQ(Warpwatch({"init", "p"}).status, 2);
   const Submitted job = Submit({"p", "--toolkit", "12.4,12.6", "--rounds", "1"});
-  const std::string logs = Warpwatch({"logs", "1"}).out;
+  const std::string logs = Warpwatch({"logs", "last"}).out;
   ASSERT_THAT(logs, AllOf(HasSubstr("built by 4"), HasSubstr("built by 6")));
   EXPECT_GE(job.Kernel("12.6", "k").candidate().stack_bytes(), 200U);
   EXPECT_THAT(job.Of("app", "12.6").differences(), testing::SizeIs(1));
+}
+
+TEST_F(Projects, InitLeavesOutWhatFailsAndSaysWhy) {
+  AddGpuWorker("gpu");
+  Write("top/common/k.cuh", "__global__ void k(float* x) { x[0] *= x[1]; }");
+  Write("top/p/good/Makefile", "all:\n\tnvcc a.cu -o app\n\tnvcc a.cu -DFAIL=1 -o picky");
+  Write("top/p/good/a.cu",
+        "#include \"../../common/k.cuh\"\n#ifndef FAIL\n#define FAIL 0\n#endif\nint main() { "
+        "return FAIL; }");
+  Write("top/p/bad/Makefile", "all:\n\tnvcc a.cu");
+  Write("top/p/bad/a.cu", "#include <absent.h>");
+  EXPECT_THAT(Warpwatch({"init", "top/p", "--toolkit", "12.6"}).out,
+              AllOf(HasSubstr("1 build and 1 benchmark"), HasSubstr("bad is left out"),
+                    HasSubstr("picky is left out")));
+  EXPECT_THAT(Shell("cat top/p/warpwatch.toml").out,
+              HasSubstr("# Install the package that has absent.h"));
+  const Submitted job = Submit({"top/p", "--toolkit", "12.4,12.6", "--rounds", "1"});
+  EXPECT_EQ(job.Of("app", "12.6").candidate().state(), v1::SIDE_STATE_TIMED);
+  EXPECT_THAT(Warpwatch({"init", "top/p/bad"}).out,
+              AllOf(HasSubstr("does not build"), HasSubstr("Install the package")));
+}
+
+TEST_F(Projects, APartOfASuiteRunsAloneAndEditingABudgetCompilesNothing) {
+  Write("p/a.cu", kMain);
+  Write("p/b.cu", "oops");
+  const std::string manifest =
+      "[[build]]\nname = 'a'\ncommand = 'nvcc a.cu -o a'\n[[build]]\nname = 'b'\nsources = 'b.cu'\n"
+      "[[benchmark]]\nname = 'run'\nbuild = 'a'\n";
+  Write("p/warpwatch.toml", manifest);
+  EXPECT_EQ(Submit({"p", "--toolkit", "12.6", "--build", "a"}).status, 0);
+  Write("p/warpwatch.toml", manifest + "[[budget]]\nregisters = 1");
+  EXPECT_EQ(Submit({"p", "--toolkit", "12.6", "--benchmark", "run"}).status, 1);
+  EXPECT_THAT(Warpwatch({"show", "last"}).out,
+              AllOf(HasSubstr("Job 2"), HasSubstr("0 builds compiled")));
+  EXPECT_THAT(Warpwatch({"submit", "p", "--benchmark", "rum"}).err, HasSubstr("run"));
+}
+
+TEST_F(Projects, OwnArchsAreAllComparedAndTheSummaryNamesWhatIsDroppedOrNew) {
+  WriteMakeProject(
+      "nvcc -gencode arch=compute_70,code=sm_70 -gencode arch=compute_80,code=sm_80 a.cu -o app");
+  Write("p/a.cu",
+        std::string("#if __CUDACC_VER_MAJOR__ == 13\n#warning too new\n#endif\n") + kMain);
+  const Submitted job = Submit({"p", "--toolkit", "12.6,13.0", "--arch", "own"});
+  std::set<std::string> archs;
+  for (const v1::Comparison& comparison : job.report.comparisons()) archs.insert(comparison.arch());
+  EXPECT_THAT(archs, ElementsAre("sm_70", "sm_80"));
+  EXPECT_THAT(FirstLines(Warpwatch({"show", "last"}).out, 5),
+              AllOf(testing::ContainsRegex("dropped archs .*_70"),
+                    testing::ContainsRegex("new warnings .*too new")));
+}
+
+TEST_F(Projects, ThreeDotsCompareWithTheMergeBase) {
+  const auto commit = [&](const std::string& kernel) {
+    Write("p/a.cu", "__global__ void " + kernel + "() {}");
+    Git("add .");
+    Git("commit -m x");
+  };
+  Write("p/a.cu", "");
+  Git("init -b main");
+  commit("forked");
+  Git("branch topic");
+  commit("later");
+  Git("checkout topic");
+  commit("mine");
+  const Submitted job = Submit({"p/a.cu", "--toolkit", "12.6", "--rev", "main...HEAD"});
+  EXPECT_EQ(job.Kernel("HEAD", "forked").verdict(), v1::VERDICT_REMOVED);
+  EXPECT_EQ(job.report.comparisons(0).kernels_size(), 2);
 }
 
 TEST_F(Projects, AFailedBuildShowsItsErrorAndAMissingOutputIsNamed) {

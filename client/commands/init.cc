@@ -1,44 +1,97 @@
+#include <fmt/ranges.h>
+
 #include "client/commands/command.h"
+#include "client/console/console.h"
+#include "client/job/starter_trials.h"
+#include "lib/report/table.h"
 #include "lib/suite/local_suite.h"
-#include "lib/suite/manifest.h"
-#include "lib/suite/starter.h"
+#include "lib/toolkit/libraries.h"
 
 namespace warpwatch {
 namespace {
+
+// The toolkit's libraries that the project's CUDA files include, apart from the driver's.
+std::set<std::string> LibrariesOf(const Project& project) {
+  std::set<std::string> libraries;
+  for (const auto& [path, file] : project.files()) {
+    if (path.ends_with(".cu") || path.ends_with(".cuh"))
+      libraries.merge(LibrariesIncludedBy(SourceText(file)));
+  }
+  libraries.erase("cuda");
+  return libraries;
+}
 
 class Init {
  public:
   void Declare(Options& options) {
     options.Add("[FOLDER]", "", folder_, "The project's folder (default: the current folder)");
-    options.SetExamples("  warpwatch init\n  warpwatch init solver/");
+    options.Add("--target", "NAMES", targets_, ',', "Build only these targets of the project");
+    options.Add("--toolkit", "VERSION", toolkit_,
+                "The toolkit to try it with (default: the newest)");
+    options.Add("--no-try", no_try_, "Write the most likely manifest without building it");
+    options.SetExamples(
+        "  warpwatch init\n  warpwatch init ggml/ --target ggml-cuda --toolkit 12.6");
   }
 
   absl::StatusOr<int> Run(const Invocation& invocation) const {
     if (!IsFolder(folder_)) return BadInput("{} is not a folder", folder_);
     const fs::path path = (fs::path(folder_) / kManifestName).lexically_normal();
     if (IsFile(path)) return BadInput("{} already exists, and was not changed", path.string());
-    ASSIGN_OR_RETURN(const FileMap files, SuiteFiles(folder_));
-    const std::string name = ValidText(RealPath(path).parent_path().filename().string());
-    ASSIGN_OR_RETURN(const std::string text, StarterManifest(name, files));
-    ASSIGN_OR_RETURN(const v1::Suite suite, ParseManifest(text, path, files));
+    SayOnInterrupt("Interrupted; no manifest was written. --no-try writes one at once.");
+    ASSIGN_OR_RETURN(const Project project, Project::Open(folder_));
+    ASSIGN_OR_RETURN(const std::vector<Starter> starters,
+                     ProposeStarters(project, Trimmed(targets_)));
+    const TriedStarter tried = Try(project, starters, invocation);
+    const std::string text =
+        ManifestText(ValidText(project.folder().filename().string()), tried.starter);
+    ASSIGN_OR_RETURN(const LocalSuite loaded, LoadManifest(text, folder_, {}));
     RETURN_IF_ERROR(WriteFile(path, text));
-    invocation.Print(
-        suite, fmt::format("Wrote {} with {} and {}. Check its commands, then run:\n"
-                           "  warpwatch submit {} --toolkit 12.4,12.6\n",
-                           path.string(), Count(suite.builds_size(), "build"),
-                           Count(suite.benchmarks_size(), "benchmark"), ShellJoin({folder_})));
+
+    const v1::Suite& suite = loaded.suite;
+    std::string said = Wrap(fmt::format("Wrote {} for {}, with {} and {}.", path.string(),
+                                        tried.starter.system, Count(suite.builds_size(), "build"),
+                                        Count(suite.benchmarks_size(), "benchmark")),
+                            0);
+    for (const std::string& remark : tried.remarks) {
+      said += Wrap(remark, 0);
+      if (invocation.format != Format::kText) TellText(remark);
+    }
+    if (const std::set<std::string> libraries = LibrariesOf(project); !libraries.empty()) {
+      said += Wrap(fmt::format("Its sources include the toolkit's libraries: `warpwatch toolkit "
+                               "add VERSION --library {}` adds them.",
+                               fmt::join(libraries, ",")),
+                   0);
+    }
+    said += fmt::format(
+        "{}\n  warpwatch submit {}\n",
+        tried.works ? "To compare the two newest toolkits:" : "Once the manifest is right:",
+        ShellJoin({folder_}));
+    invocation.Print(suite, said);
     return 0;
   }
 
  private:
+  TriedStarter Try(const Project& project, const std::vector<Starter>& starters,
+                   const Invocation& invocation) const {
+    if (no_try_) return {starters[0], false, {"It was not tried."}};
+    absl::StatusOr<TriedStarter> tried =
+        TryStarters(project, folder_, starters, toolkit_, invocation);
+    if (tried.ok()) return *std::move(tried);
+    return {
+        starters[0], false, {fmt::format("It could not be tried: {}.", Message(tried.status()))}};
+  }
+
   std::string folder_ = ".";
+  std::string toolkit_;
+  Strings targets_;
+  bool no_try_ = false;
 };
 
 }  // namespace
 
 CliCommand InitCommand(Options& parent) {
   return MakeCommand<Init>(
-      parent.AddCommand("init", "Write a starter warpwatch.toml for a project"));
+      parent.AddCommand("init", "Write a warpwatch.toml for a project, and try it"));
 }
 
 }  // namespace warpwatch

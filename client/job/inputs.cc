@@ -6,8 +6,8 @@
 #include "lib/blobs/digest.h"
 #include "lib/blobs/tree_limits.h"
 #include "lib/rpc/upload.h"
-#include "lib/suite/revision.h"
 #include "lib/suite/git.h"
+#include "lib/suite/revision.h"
 
 namespace warpwatch {
 namespace {
@@ -34,6 +34,16 @@ absl::StatusOr<JobInputs::DataSets> JobInputs::ListData(const LocalSuite& suite)
     if (!checked.ok()) return BadInput("benchmark {}: {}", benchmark.name(), Message(checked));
   }
   return data;
+}
+
+absl::StatusOr<JobInputs> JobInputs::Of(LocalSuite suite) {
+  JobInputs inputs;
+  *inputs.request_.mutable_suite() = suite.suite;
+  ASSIGN_OR_RETURN(const DataSets data, ListData(suite));
+  ASSIGN_OR_RETURN(*inputs.request_.mutable_snapshot(), inputs.AddSnapshot(suite.files));
+  RETURN_IF_ERROR(inputs.AddData(data));
+  inputs.suite_ = std::move(suite);
+  return inputs;
 }
 
 absl::StatusOr<JobInputs> JobInputs::Gather(fs::path path, SuiteOptions options,

@@ -16,6 +16,9 @@ class JobInputs {
   // alone is compared with the working tree.
   static absl::StatusOr<JobInputs> Gather(fs::path path, SuiteOptions options, Strings revisions);
 
+  // For a suite that is loaded already, as it is in the working tree.
+  static absl::StatusOr<JobInputs> Of(LocalSuite suite);
+
   const LocalSuite& suite() const { return suite_; }
   // A request in which the suite, the snapshots and the data are filled in.
   const v1::JobRequest& request() const { return request_; }

@@ -22,7 +22,8 @@ absl::StatusOr<v1::SubmitJobResponse> SendJob(const Connection& farm, const v1::
 absl::StatusOr<v1::GetReportResponse> RunTrial(const Connection& farm, const v1::JobRequest& job,
                                                const Invocation& invocation) {
   ASSIGN_OR_RETURN(const v1::SubmitJobResponse submitted, SendJob(farm, job, invocation));
-  RETURN_IF_ERROR(FollowJob(farm, submitted.job(), invocation.KeepAlive(), /*cancel_if_stalled=*/true));
+  RETURN_IF_ERROR(
+      FollowJob(farm, submitted.job(), invocation.KeepAlive(), /*cancel_if_stalled=*/true));
   v1::GetReportRequest request;
   request.set_job(submitted.job());
   return farm.Call(request);
@@ -41,8 +42,9 @@ absl::StatusOr<Strings> FindOwnArchs(const Connection& farm, const v1::JobReques
   for (const v1::Comparison& comparison : report.comparisons()) {
     const v1::Side& base = comparison.base();
     if (base.state() != v1::SIDE_STATE_COMPILED) {
-      return BadInput("--arch own needs a base that builds, and {} does not: {}; see `warpwatch show {}`",
-                      comparison.benchmark(), base.reason(), report.job());
+      return BadInput(
+          "--arch own needs a base that builds, and {} does not: {}; see `warpwatch show {}`",
+          comparison.benchmark(), base.reason(), report.job());
     }
     for (const v1::Side* side : {&base, &comparison.candidate()}) {
       for (const v1::CompilerCall& call : side->calls())

@@ -14,8 +14,8 @@ absl::StatusOr<v1::SubmitJobResponse> SendJob(const Connection& farm, const v1::
 absl::StatusOr<v1::GetReportResponse> RunTrial(const Connection& farm, const v1::JobRequest& job,
                                                const Invocation& invocation);
 
-// The archs for which the suite's own calls of nvcc ask for machine code. They are learnt by building
-// the job's base.
+// The archs for which the suite's own calls of nvcc ask for machine code. They are learnt by
+// building the job's base.
 absl::StatusOr<Strings> FindOwnArchs(const Connection& farm, const v1::JobRequest& job,
                                      const Invocation& invocation);
 

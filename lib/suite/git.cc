@@ -64,8 +64,9 @@ absl::StatusOr<Strings> ExpandRanges(const fs::path& folder, const Strings& revi
       ASSIGN_OR_RETURN(const std::string second, CommitOf(folder, to));
       const auto merge_base = Git(folder, {"merge-base", first, second});
       if (!merge_base.ok()) {
-        return BadInput("{} and {} have no commit in common here; a shallow clone may have to fetch more",
-                        from, to);
+        return BadInput(
+            "{} and {} have no commit in common here; a shallow clone may have to fetch more", from,
+            to);
       }
       if (Trim(*merge_base) != first) from = Trim(*merge_base);
     }

@@ -22,8 +22,8 @@ absl::StatusOr<std::string> CommitOf(const fs::path& folder, const std::string& 
 absl::StatusOr<fs::path> CheckOut(const fs::path& folder, const std::string& commit,
                                   const fs::path& scratch);
 
-// Replaces "A..B" with A and B, and "A...B" with their merge base and B. As in git, a missing end is
-// HEAD.
+// Replaces "A..B" with A and B, and "A...B" with their merge base and B. As in git, a missing end
+// is HEAD.
 absl::StatusOr<Strings> ExpandRanges(const fs::path& folder, const Strings& revisions);
 
 // The top folder of the repository that holds `folder`; empty if there is none.

@@ -3,8 +3,8 @@
 #include "lib/suite/git.h"
 #include "lib/suite/lone_file.h"
 #include "lib/suite/manifest.h"
-#include "lib/toolkit/options.h"
 #include "lib/suite/suite_part.h"
+#include "lib/toolkit/options.h"
 
 namespace warpwatch {
 namespace {
@@ -26,7 +26,8 @@ absl::StatusOr<LocalSuite> LoadFolder(const fs::path& folder, const SuiteOptions
 absl::StatusOr<FileMap> FilesInExtent(const SuiteExtent& extent, const fs::path& manifest,
                                       const fs::path& root) {
   if (!extent.root.empty()) {
-    const fs::path repository = RepositoryOf(manifest.has_parent_path() ? manifest.parent_path() : ".");
+    const fs::path repository =
+        RepositoryOf(manifest.has_parent_path() ? manifest.parent_path() : ".");
     if (!repository.empty() && *root.lexically_relative(repository).begin() == "..")
       return BadInput("{}: its root is outside the git repository", manifest.string());
   }
@@ -37,7 +38,8 @@ absl::StatusOr<FileMap> FilesInExtent(const SuiteExtent& extent, const fs::path&
       files[path] = root / path;
     } else if (IsFolder(root / path)) {
       ASSIGN_OR_RETURN(const FileMap below, SuiteFiles(root / path));
-      for (const auto& [name, file] : below) files[(fs::path(path) / name).lexically_normal()] = file;
+      for (const auto& [name, file] : below)
+        files[(fs::path(path) / name).lexically_normal()] = file;
     } else {
       return BadInput("{}: files names \"{}\", which does not exist", manifest.string(), path);
     }
@@ -92,8 +94,8 @@ absl::StatusOr<LocalSuite> LoadManifest(const std::string& text, const fs::path&
   LocalSuite local;
   local.flag_sets = options.flag_sets;
   local.folder = extent.root.empty() ? folder : RealPath(folder / extent.root);
-  local.manifest =
-      (RealPath(folder).lexically_relative(RealPath(local.folder)) / kManifestName).lexically_normal();
+  local.manifest = (RealPath(folder).lexically_relative(RealPath(local.folder)) / kManifestName)
+                       .lexically_normal();
   ASSIGN_OR_RETURN(local.files, FilesInExtent(extent, manifest, local.folder));
   ASSIGN_OR_RETURN(local.suite, ParseManifest(text, manifest, local.files));
   for (const v1::Benchmark& benchmark : local.suite.benchmarks())

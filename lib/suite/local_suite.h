@@ -54,8 +54,8 @@ struct SuiteOptions {
   // If either has names, only that part of the suite is kept.
   Strings builds;
   Strings benchmarks;
-  // Whether the snapshot has the manifest even if no command reads it. Any edit of the manifest then
-  // counts as a change of source.
+  // Whether the snapshot has the manifest even if no command reads it. Any edit of the manifest
+  // then counts as a change of source.
   bool keeps_manifest = true;
 };
 

@@ -174,9 +174,11 @@ absl::StatusOr<v1::Suite> ParseManifest(std::string_view text, const fs::path& p
   ASSIGN_OR_RETURN(const toml::table root, ParseManifestText(text, path));
   absl::Status status;
   const ManifestTable top(root, status);
-  top.AllowKeys({"name", "root", "files", "threshold", "cures", "build", "benchmark", "budget", "accept"});
+  top.AllowKeys(
+      {"name", "root", "files", "threshold", "cures", "build", "benchmark", "budget", "accept"});
   const SuiteExtent extent = ReadExtent(top);
-  const fs::path folder = extent.root.empty() ? path.parent_path() : path.parent_path() / extent.root;
+  const fs::path folder =
+      extent.root.empty() ? path.parent_path() : path.parent_path() / extent.root;
   v1::Suite suite;
   suite.set_name(top.Text("name").value_or(RealPath(path).parent_path().filename()));
   if (suite.name().empty()) top.Fail("name", "the suite's name is empty");

@@ -13,7 +13,8 @@ inline constexpr char kManifestName[] = "warpwatch.toml";
 
 // Where a suite's files are.
 struct SuiteExtent {
-  // The folder that the manifest's paths are relative to, from the manifest's own: "", "..", "../..".
+  // The folder that the manifest's paths are relative to, from the manifest's own: "", "..",
+  // "../..".
   fs::path root;
   // The files and folders of the snapshot. If this is empty, it is all of the root.
   Strings paths;
