@@ -154,15 +154,15 @@ TEST(Accounting, EachKernelIsComparedOrElseCountedOnceInEveryHeadline) {
     const bool counts_the_whole = comparison.kernels().empty() || IsWorseOnlyAsAWhole(comparison) ||
                                   IsBrokenWithoutVerdict(comparison);
     RC_ASSERT(KernelsInHeadline(headline) == std::ssize(counted) + (counts_the_whole ? 1 : 0));
-    RC_ASSERT(OnOneLine(RenderComparisons(report.comparisons(), {}))
-                  .starts_with(" Summary: " + headline));
+    RC_ASSERT(OnOneLine(RenderComparisons(report.comparisons(), {})).find(" In all: " + headline) !=
+              std::string::npos);
     RC_ASSERT(ToMarkdown(report).starts_with("## warpwatch: " + headline + "\n"));
     RC_ASSERT(Must(ToHtml(report)).find(Html(headline).text()) != std::string::npos);
 
     // Counting changes neither the exit status nor the number of rows and test cases.
     v1::GetReportResponse uncounted = report;
     uncounted.mutable_comparisons(0)->clear_uncompared();
-    const Verdicts fail_on = Must(ParseFailOn({}));
+    const FailOn fail_on = Must(ParseFailOn({}));
     RC_ASSERT(OutcomeOf(report, fail_on).status == OutcomeOf(uncounted, fail_on).status);
     RC_ASSERT(Split(ToCsv(report.comparisons()), "\n").size() ==
               Split(ToCsv(uncounted.comparisons()), "\n").size());
@@ -206,7 +206,7 @@ TEST(Accounting, WhatABuildReportsOfItselfIsInEveryFormat) {
     findings { kind: "dropped_arch" text: "13.0 cannot build compute 70" }
     left_out { reason: "a_later_reason" text: "only tests use" kernels: "probe(int)" }
     calls { replaced: "-arch=all" })pb");
-  const Verdicts fail_on = Must(ParseFailOn({}));
+  const FailOn fail_on = Must(ParseFailOn({}));
   for (const std::string& text :
        {RenderComparisons(report.comparisons(), {}), ToMarkdown(report), Must(ToHtml(report)),
         ToCsv(report.comparisons()), ToJunit(report, fail_on), ToJson(report)}) {
@@ -303,7 +303,7 @@ TEST_F(Accounted, AScriptBesideADummyBuildGetsNoVerdictInAJobOrASweep) {
   const Printed printed = Warpwatch({"submit", "s", "--toolkit", "12.4,12.6", "--rounds", "2"});
   EXPECT_EQ(printed.status, 3);
   EXPECT_THAT(OnOneLine(printed.out),
-              AllOf(HasSubstr("Summary: not compared: 4 kernels that the variant did not reach"),
+              AllOf(HasSubstr("In all: not compared: 4 kernels that the variant did not reach"),
                     HasSubstr("with 12.6, --toolkit had no effect"), Not(HasSubstr("same"))));
   Warpwatch({"sweep", "add", "s", "--toolkit", "12.4,12.6", "--rounds", "1"});
   EXPECT_THAT(OnOneLine(Warpwatch({"sweep", "run", "s"}).out),

@@ -31,7 +31,7 @@ void Invocation::Print(const google::protobuf::Message& result, const std::strin
 }
 
 absl::Status Invocation::PrintReport(const v1::GetReportResponse& report, const std::string& text,
-                                     const Verdicts& fail_on) const {
+                                     const FailOn& fail_on) const {
   std::string rendered = text;
   if (format == Format::kMarkdown) {
     rendered = ToMarkdown(report);

@@ -36,7 +36,7 @@ struct Invocation {
 
   // Like Print, but supports all of kReportFormats.
   absl::Status PrintReport(const v1::GetReportResponse& report, const std::string& text,
-                           const Verdicts& fail_on) const;
+                           const FailOn& fail_on) const;
 
   // Connects, and makes one call.
   template <class Request>

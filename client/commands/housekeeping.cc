@@ -57,12 +57,12 @@ class Gc {
     if (dry_run_) {
       invocation.Print(
           response,
-          Wrap(fmt::format("This would expire the builds, samples and logs of {}, and delete stored "
-                           "files of {} before compression. The database takes {}. The workers "
-                           "would empty their caches. Nothing was deleted.",
-                           Count(response.expired_jobs(), "job"),
-                           FormatBytes(response.unused_file_bytes()),
-                           FormatBytes(response.database_bytes())),
+          Wrap(fmt::format(
+                   "This would expire the builds, samples and logs of {}, and delete stored "
+                   "files of {} before compression. The database takes {}. The workers "
+                   "would empty their caches. Nothing was deleted.",
+                   Count(response.expired_jobs(), "job"), FormatBytes(response.unused_file_bytes()),
+                   FormatBytes(response.database_bytes())),
                0));
       return 0;
     }

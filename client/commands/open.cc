@@ -19,7 +19,7 @@ std::optional<fs::path> FindBrowser() {
 
 struct Open {
   void Declare(Options& options) {
-    options.Add("[JOB]", "", job, "The job to open (default: the overview page)");
+    job.DeclareOptional(options, "The job's number, or last (default: the overview page)");
     options.Add("--regression", "NUMBER", regression, "Open this regression");
     options.Add("--print", print, "Only print the link, which works once, within two minutes");
     options.SetExamples(
@@ -28,8 +28,9 @@ struct Open {
 
   absl::StatusOr<int> Run(const Invocation& invocation) const {
     v1::CreateTicketRequest request;
-    if (job != 0) {
-      request.set_path(fmt::format("/jobs/{}", job));
+    if (!job.empty()) {
+      ASSIGN_OR_RETURN(const std::int64_t number, job.Number(invocation));
+      request.set_path(fmt::format("/jobs/{}", number));
     } else if (regression != 0) {
       request.set_path(fmt::format("/regressions/{}", regression));
     } else {
@@ -49,7 +50,8 @@ struct Open {
     return 0;
   }
 
-  std::int64_t job = 0, regression = 0;
+  JobArgument job;
+  std::int64_t regression = 0;
   bool print = false;
 };
 

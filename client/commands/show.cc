@@ -40,8 +40,10 @@ class Show {
     request.set_with_samples(samples_);
     ASSIGN_OR_RETURN(auto report, farm.Call(request));
     const bool coloured = WantsColour(STDOUT_FILENO);
-    if (!kernel_.empty())
+    if (!kernel_.empty()) {
       RETURN_IF_ERROR(KeepKernels(kernel_, fmt::format("job {}", job), report));
+      report.clear_candidates();
+    }
     const std::string text = kernel_.empty() ? RenderReport(report, {coloured, all_})
                                              : RenderKernelDetails(report.comparisons(), coloured);
     RETURN_IF_ERROR(invocation.PrintReport(report, text, *ParseFailOn({})));

@@ -8,13 +8,13 @@
 #include "client/job/follow.h"
 #include "client/job/inputs.h"
 #include "client/job/outcome.h"
+#include "client/job/trial.h"
 #include "client/job/variant_options.h"
 #include "client/job/view.h"
 #include "client/local/local_farm.h"
 #include "lib/files/locations.h"
 #include "lib/report/table.h"
 #include "lib/suite/window.h"
-#include "client/job/trial.h"
 
 namespace warpwatch {
 namespace {
@@ -50,7 +50,7 @@ class Submit {
     options.Add("--no-run", no_run_, "Compare compile-only");
     options.Add("--detach", detach_, "Print the job's number, and do not wait");
     options.Add("--fail-on", "VERDICTS", fail_on_, ',',
-                "Verdicts that exit 1, or none (default: slower,broken,at-risk)");
+                "What exits 1: verdicts, high-risk, none (default: slower,broken,at-risk)");
     options.Add("--all", all_, "List every kernel, however many did not change");
     options.SetExamples(
         "  warpwatch submit my_kernels.cu --toolkit 12.4,12.6,13.0\n"
@@ -65,7 +65,7 @@ class Submit {
     SayOnInterrupt("Interrupted; no job was submitted.");
     if (detach_ && invocation.format != Format::kText && invocation.format != Format::kJson)
       return BadInput("--detach has no report to print as {}", ListFormats({invocation.format}));
-    ASSIGN_OR_RETURN(const Verdicts fail_on, ParseFailOn(Trimmed(fail_on_)));
+    ASSIGN_OR_RETURN(const FailOn fail_on, ParseFailOn(Trimmed(fail_on_)));
     ASSIGN_OR_RETURN(std::optional<JobInputs> inputs, Load(invocation));
     ASSIGN_OR_RETURN(v1::JobRequest request, MakeRequest(*inputs, invocation));
     if (invocation.local()) RETURN_IF_ERROR(LocalFarm(Home()).Up(LocalFarm::kRestartOutdated));
@@ -97,7 +97,8 @@ class Submit {
         report, RenderReport(report, {WantsColour(STDOUT_FILENO), all_}), fail_on));
     const Outcome outcome = OutcomeOf(report, fail_on);
     if (!outcome.reason.empty()) Tell("warpwatch: {}", outcome.reason);
-    if (outcome.status == kExitRegression)
+    const bool has_advice = invocation.format == Format::kText && !report.candidates().empty();
+    if (outcome.status == kExitRegression && !has_advice)
       Tell("`warpwatch explain {}` looks for the cause and a workaround.", job.job());
     return outcome.status;
   }

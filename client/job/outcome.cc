@@ -37,7 +37,7 @@ Strings BrokenEverywhere(const Comparisons& comparisons) {
   return benchmarks;
 }
 
-bool GotWorse(const v1::Comparison& comparison, const Verdicts& fail_on) {
+bool GotWorse(const v1::Comparison& comparison, const FailOn& fail_on) {
   return FailsAsAWhole(comparison, fail_on) ||
          std::ranges::any_of(comparison.kernels(),
                              [&](const auto& row) { return Fails(row, fail_on); });
@@ -82,19 +82,24 @@ Strings ComparedNowhere(const Comparisons& comparisons) {
 
 }  // namespace
 
-absl::StatusOr<Verdicts> ParseFailOn(const Strings& words) {
-  if (words.empty()) return Verdicts{v1::VERDICT_SLOWER, v1::VERDICT_BROKEN, v1::VERDICT_AT_RISK};
-  Verdicts verdicts;
+absl::StatusOr<FailOn> ParseFailOn(const Strings& words) {
+  if (words.empty()) return FailOn{{v1::VERDICT_SLOWER, v1::VERDICT_BROKEN, v1::VERDICT_AT_RISK}};
+  FailOn fail_on;
   for (const std::string& word : words) {
     if (Lower(word) == "none") continue;
+    if (Split(Lower(word), "-_ ") == Strings{"high", "risk"}) {
+      fail_on.high_risk = true;
+      continue;
+    }
     const auto verdict = ParseVerdict(word);
-    if (!verdict.ok()) return BadInput("--fail-on: {}, or none", Message(verdict.status()));
-    verdicts.insert(*verdict);
+    if (!verdict.ok())
+      return BadInput("--fail-on: {}; or give high-risk or none", Message(verdict.status()));
+    fail_on.verdicts.insert(*verdict);
   }
-  return verdicts;
+  return fail_on;
 }
 
-Outcome OutcomeOf(const v1::GetReportResponse& report, const Verdicts& fail_on) {
+Outcome OutcomeOf(const v1::GetReportResponse& report, const FailOn& fail_on) {
   const Comparisons& comparisons = report.comparisons();
   if (const Strings broken = BrokenEverywhere(comparisons); !broken.empty()) {
     return {kExitBadInput, fmt::format("{} failed under every variant", fmt::join(broken, ", "))};

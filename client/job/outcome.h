@@ -15,8 +15,9 @@ inline constexpr int kExitRegression = 1;
 inline constexpr int kExitBadInput = 2;
 inline constexpr int kExitFarmFailure = 3;
 
-// Parses the values of --fail-on, which are verdicts or "none". An empty list gives the default.
-absl::StatusOr<Verdicts> ParseFailOn(const Strings& words);
+// Parses the values of --fail-on, which are verdicts, "high-risk" or "none". An empty list gives
+// the default.
+absl::StatusOr<FailOn> ParseFailOn(const Strings& words);
 
 struct Outcome {
   int status = 0;
@@ -24,6 +25,6 @@ struct Outcome {
   std::string reason;
 };
 
-Outcome OutcomeOf(const v1::GetReportResponse& report, const Verdicts& fail_on);
+Outcome OutcomeOf(const v1::GetReportResponse& report, const FailOn& fail_on);
 
 }  // namespace warpwatch

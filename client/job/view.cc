@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 #include "client/job/follow.h"
 #include "lib/report/states.h"
+#include "lib/report/summary.h"
 #include "lib/report/table.h"
 
 namespace warpwatch {
@@ -62,7 +63,9 @@ std::string LocalTime(const google::protobuf::Timestamp& time) {
 }
 
 std::string RenderReport(const v1::GetReportResponse& report, const TerminalOptions& options) {
-  std::string text = Wrap(Heading(report), 0) + Wrap(report.url(), 0);
+  std::string text = SummariesText(report, options.coloured);
+  if (!text.empty()) text += "\n";
+  text += Wrap(Heading(report), 0) + Wrap(report.url(), 0);
   for (const std::string& note : report.notes()) text += Wrap(note, 0);
   if (HasEnded(report.summary())) return text + RenderComparisons(report.comparisons(), options);
   google::protobuf::RepeatedPtrField<v1::Comparison> settled;

@@ -14,7 +14,8 @@ constexpr std::size_t kMaxWarningBytes = 400;
 std::string WarningKey(const std::string& line) {
   // It captures the message of "k.cu(3): warning #177-D: …", "k.cu:3:5: warning: …" and
   // "nvcc warning : …".
-  static const LazyRE2 kWarning = {R"((?:: |nvcc |ptxas |nvlink |; )warning *(?:#[\w-]+)? *: +(.+))"};
+  static const LazyRE2 kWarning = {
+      R"((?:: |nvcc |ptxas |nvlink |; )warning *(?:#[\w-]+)? *: +(.+))"};
   static const LazyRE2 kAboutFigures = {"Registers are spilled|Local memory used|Stack size for"};
   // A toolkit's version and hashes are in its paths and names.
   static const LazyRE2 kVarying = {R"(\S*/\S*|\w*\d\w*|[^\w]+)"};

@@ -10,6 +10,7 @@
 #include <set>
 #include <vector>
 
+#include "lib/codegen/warnings.h"
 #include "lib/compare/code_findings.h"
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/findings.h"
@@ -18,7 +19,6 @@
 #include "lib/stats/interval.h"
 #include "lib/text/text.h"
 #include "lib/variants/differences.h"
-#include "lib/codegen/warnings.h"
 
 namespace warpwatch {
 namespace {
@@ -33,7 +33,8 @@ void AddOnce(v1::Comparison& comparison, FindingKind kind, const std::string& te
   AddOnce(comparison, MakeFinding(kind, text));
 }
 
-void AddCompilerCallFindings(const v1::Side& side, bool keeps_own_archs, v1::Comparison& comparison) {
+void AddCompilerCallFindings(const v1::Side& side, bool keeps_own_archs,
+                             v1::Comparison& comparison) {
   std::set<std::string> replaced;
   for (const v1::CompilerCall& call : side.calls()) {
     replaced.insert(call.replaced().begin(), call.replaced().end());

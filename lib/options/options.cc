@@ -17,7 +17,8 @@ CLI::Option* AddOption(CLI::App& app, const std::string& names, const std::strin
   return app.add_option(bare_names, target, help)->type_name(value)->required(required_positional);
 }
 
-// Returns the error message for a word that `app` did not expect, with any valid word that is close.
+// Returns the error message for a word that `app` did not expect, with any valid word that is
+// close.
 std::string UnexpectedWordMessage(const CLI::App& app, const std::string& word) {
   Strings known;
   if (word.starts_with('-')) {
@@ -28,8 +29,7 @@ std::string UnexpectedWordMessage(const CLI::App& app, const std::string& word) 
     for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
   }
   if (known.empty()) return fmt::format("\"{}\" was not expected", word);
-  return fmt::format("there is no {} {}{}",
-                     word.starts_with('-') ? "option" : "command", word,
+  return fmt::format("there is no {} {}{}", word.starts_with('-') ? "option" : "command", word,
                      Suggestion(word.substr(0, word.find('=')), known));
 }
 

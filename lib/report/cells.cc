@@ -152,4 +152,8 @@ Colour ColourOf(v1::Verdict verdict) {
   }
 }
 
+Colour ColourOf(const v1::KernelComparison& row) {
+  return row.risk() == v1::RISK_HIGH ? Colour::kRed : ColourOf(row.verdict());
+}
+
 }  // namespace warpwatch

@@ -78,5 +78,7 @@ std::string ValueChange(const v1::KernelComparison& row);
 std::string ShortChangeCell(const v1::KernelComparison& row);
 
 Colour ColourOf(v1::Verdict verdict);
+// That of its verdict, unless it is at high risk.
+Colour ColourOf(const v1::KernelComparison& row);
 
 }  // namespace warpwatch

@@ -4,14 +4,16 @@
 
 #include <algorithm>
 
-#include "lib/codegen/kernel_name.h"
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/verdict.h"
 #include "lib/html/html.h"
 #include "lib/report/cells.h"
 #include "lib/report/digest.h"
 #include "lib/report/headline.h"
+#include "lib/report/kernel_groups.h"
 #include "lib/report/markdown.h"
+#include "lib/report/summary.h"
+#include "lib/url/url.h"
 
 namespace warpwatch {
 namespace {
@@ -35,23 +37,12 @@ bool IsListedInMarkdown(const v1::KernelComparison& row) {
          HasFinding(row, FindingKind::kNoTime);
 }
 
-// Overloads are shown with their parameters.
-std::string MarkdownName(const v1::Comparison& comparison, const v1::KernelComparison& row) {
-  const std::string name = ShortName(row.name());
-  const bool is_overloaded =
-      std::ranges::count(comparison.kernels(), name, [](const v1::KernelComparison& other) {
-        return ShortName(other.name());
-      }) > 1;
-  return Elide(is_overloaded ? row.name() : name, kMaxNameWidth);
-}
-
-Strings MarkdownCells(const v1::Comparison& comparison, const v1::KernelComparison& row,
-                      bool timed) {
+Strings MarkdownCells(const v1::KernelComparison& row, const std::string& name, bool timed) {
   Strings notes = TextsOf(row.findings());
   if (timed) std::ranges::move(LocalMemoryOfAdded(row), std::back_inserter(notes));
   const auto count = [&](ResourceField field) { return CountCell(Figure(row, field)); };
-  return {VerdictWords(row.verdict()),
-          MarkdownName(comparison, row),
+  return {RowWords(row),
+          Elide(name, kMaxNameWidth),
           timed ? ValueCell(row) : count(ResourceField::kStackBytes),
           timed ? MetricChangeCell(row) : count(ResourceField::kSpillStoreBytes),
           count(ResourceField::kRegisters),
@@ -63,10 +54,14 @@ std::string MarkdownSection(const v1::Comparison& comparison) {
   const bool timed = comparison.base().state() == v1::SIDE_STATE_TIMED;
   std::vector<Strings> rows = {MarkdownHeadings(timed)};
   std::size_t notable = 0;
-  for (const v1::KernelComparison& row : comparison.kernels()) {
-    if (!IsListedInMarkdown(row)) continue;
+  std::vector<ReportRow> sorted = AllRowsOf({&comparison});
+  SortRows(sorted);
+  const KernelLabels labels = LabelsOf(sorted);
+  for (const ReportRow& row : sorted) {
+    if (!IsListedInMarkdown(*row.kernel)) continue;
     ++notable;
-    if (notable <= kMaxMarkdownRows) rows.push_back(MarkdownCells(comparison, row, timed));
+    if (notable <= kMaxMarkdownRows)
+      rows.push_back(MarkdownCells(*row.kernel, labels.Of(row.kernel->name()), timed));
   }
   const bool total_slower = comparison.gpu_time().verdict() == v1::VERDICT_SLOWER;
   Strings remarks = RemarksOn(comparison);
@@ -96,7 +91,9 @@ std::string MarkdownSection(const v1::Comparison& comparison) {
 std::string MarkdownJobLine(const v1::GetReportResponse& report) {
   const v1::JobSummary& summary = report.summary();
   std::string job = fmt::format("Job {}", report.job());
-  if (!report.url().empty()) job = fmt::format("[{}]({})", job, report.url());
+  // Nobody else could follow a link to this machine.
+  if (!report.url().empty() && !IsLoopbackUrl(report.url()))
+    job = fmt::format("[{}]({})", job, report.url());
   const std::string variants = fmt::to_string(fmt::join(summary.variants(), ", "));
   std::string text = fmt::format("\n{} of {}, with {}", job, MarkdownText(summary.suite()),
                                  MarkdownText(variants));
@@ -155,7 +152,7 @@ class JunitSuite {
   Html cases_;
 };
 
-JunitOutcome JunitOutcomeOf(const v1::KernelComparison& row, const Verdicts& fail_on) {
+JunitOutcome JunitOutcomeOf(const v1::KernelComparison& row, const FailOn& fail_on) {
   if (Fails(row, fail_on)) return JunitOutcome::kFailure;
   const bool unchecked = row.verdict() == v1::VERDICT_NOT_MEASURED && row.has_metric();
   if (unchecked || row.verdict() == v1::VERDICT_UNSUPPORTED ||
@@ -164,7 +161,7 @@ JunitOutcome JunitOutcomeOf(const v1::KernelComparison& row, const Verdicts& fai
   return JunitOutcome::kPassed;
 }
 
-JunitOutcome JunitOutcomeOf(const v1::Comparison& comparison, const Verdicts& fail_on) {
+JunitOutcome JunitOutcomeOf(const v1::Comparison& comparison, const FailOn& fail_on) {
   const auto is_incomplete = [](const v1::Side& side) {
     return side.state() == v1::SIDE_STATE_ABORTED || side.state() == v1::SIDE_STATE_UNFINISHED;
   };
@@ -183,6 +180,7 @@ JunitOutcome JunitOutcomeOf(const v1::Comparison& comparison, const Verdicts& fa
 std::string ToMarkdown(const v1::GetReportResponse& report) {
   std::string text =
       fmt::format("## warpwatch: {}\n", MarkdownText(HeadlineOf(report.comparisons())));
+  text += SummariesMarkdown(report);
   if (report.job() != 0) text += MarkdownJobLine(report);
   for (const std::string& note : report.notes()) text += "\n" + MarkdownText(note) + "\n";
   int left_out = 0;
@@ -200,7 +198,7 @@ std::string ToMarkdown(const v1::GetReportResponse& report) {
   return text;
 }
 
-std::string ToJunit(const v1::GetReportResponse& report, const Verdicts& fail_on) {
+std::string ToJunit(const v1::GetReportResponse& report, const FailOn& fail_on) {
   Html suites;
   for (const v1::Comparison& comparison : report.comparisons()) {
     JunitSuite suite(TitleOf(comparison));

@@ -11,6 +11,6 @@ std::string ToMarkdown(const v1::GetReportResponse& report);
 
 // JUnit XML, with a test suite for each comparison. Each row is a test case, and so is the
 // comparison as a whole.
-std::string ToJunit(const v1::GetReportResponse& report, const Verdicts& fail_on);
+std::string ToJunit(const v1::GetReportResponse& report, const FailOn& fail_on);
 
 }  // namespace warpwatch

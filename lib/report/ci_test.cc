@@ -10,7 +10,7 @@
 namespace warpwatch {
 namespace {
 
-const Verdicts kDefaultFailOn = {v1::VERDICT_SLOWER, v1::VERDICT_BROKEN, v1::VERDICT_AT_RISK};
+const FailOn kDefaultFailOn = {{v1::VERDICT_SLOWER, v1::VERDICT_BROKEN, v1::VERDICT_AT_RISK}};
 
 v1::GetReportResponse Report() {
   return Proto<v1::GetReportResponse>(R"pb(
@@ -40,7 +40,7 @@ v1::GetReportResponse Report() {
     })pb");
 }
 
-bool FailsGate(const std::string& rules, const Verdicts& fail_on = kDefaultFailOn) {
+bool FailsGate(const std::string& rules, const FailOn& fail_on = kDefaultFailOn) {
   v1::Comparison comparison = Report().comparisons(0);
   ApplyGates(Must(ParseManifest("[[build]]\nname = 'b'\ncommand = 'make'\n" + rules,
                                 "warpwatch.toml", {})),
@@ -70,9 +70,9 @@ TEST(Gates, AnAcceptedChangePassesWithItsShareOfTheTotalUpToItsLimit) {
 }
 
 TEST(Gates, ABudgetFailsAKernelThatDidNotChange) {
-  EXPECT_TRUE(FailsGate("[[budget]]\nregisters = 64", {v1::VERDICT_BROKEN}));
-  EXPECT_FALSE(FailsGate("[[budget]]\nregisters = 70\nspill_bytes = 0", {v1::VERDICT_BROKEN}));
-  EXPECT_FALSE(FailsGate("[[budget]]\nkernel = 'other'\nregisters = 64", {v1::VERDICT_BROKEN}));
+  EXPECT_TRUE(FailsGate("[[budget]]\nregisters = 64", {{v1::VERDICT_BROKEN}}));
+  EXPECT_FALSE(FailsGate("[[budget]]\nregisters = 70\nspill_bytes = 0", {{v1::VERDICT_BROKEN}}));
+  EXPECT_FALSE(FailsGate("[[budget]]\nkernel = 'other'\nregisters = 64", {{v1::VERDICT_BROKEN}}));
   EXPECT_FALSE(FailsGate("[[budget]]\nregisters = 64", {}));
 }
 

@@ -35,6 +35,10 @@ v1::Verdict ShownVerdict(const v1::Comparison& comparison) {
   return IsBrokenWithoutVerdict(comparison) ? v1::VERDICT_BROKEN : comparison.verdict();
 }
 
+std::string RowWords(const v1::KernelComparison& row) {
+  return row.risk() == v1::RISK_HIGH ? "high risk" : VerdictWords(row.verdict());
+}
+
 std::string MethodWords(const v1::KernelComparison& row) {
   if (row.method() == v1::METHOD_LAUNCH) return "replay";
   return row.method() == v1::METHOD_PROCESS ? "whole runs" : "";
@@ -106,8 +110,8 @@ bool IsForeign(const v1::KernelComparison& row) {
 
 bool IsNotable(const v1::KernelComparison& row) {
   return IsRegression(row.verdict()) || row.verdict() == v1::VERDICT_FASTER ||
-         HasFinding(row, FindingKind::kOverBudget) || HasFinding(row, FindingKind::kWrongOutput) ||
-         HasFinding(row, FindingKind::kOutputDiffers);
+         row.risk() == v1::RISK_HIGH || HasFinding(row, FindingKind::kOverBudget) ||
+         HasFinding(row, FindingKind::kWrongOutput) || HasFinding(row, FindingKind::kOutputDiffers);
 }
 
 std::string ValueCell(const v1::KernelComparison& row) {

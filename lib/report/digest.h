@@ -18,6 +18,9 @@ bool IsBrokenWithoutVerdict(const v1::Comparison& comparison);
 // The comparison's verdict, or broken in that case.
 v1::Verdict ShownVerdict(const v1::Comparison& comparison);
 
+// The row's verdict, or "high risk".
+std::string RowWords(const v1::KernelComparison& row);
+
 // "replay" or "whole runs"; empty if the row was not timed.
 std::string MethodWords(const v1::KernelComparison& row);
 // "identical", "wrong" and so on; empty if the row's outputs were not compared.

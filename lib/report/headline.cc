@@ -130,6 +130,15 @@ std::string HeadlineOf(const ComparisonList& comparisons) {
   return parts.empty() ? "nothing compared" : fmt::to_string(fmt::join(parts, "; "));
 }
 
+Strings CaveatsOf(const v1::Comparison& comparison) {
+  Strings caveats;
+  for (const Caveat& caveat : kCaveats) {
+    if (caveat.kind != FindingKind::kDroppedArch && HasFinding(comparison, caveat.kind))
+      caveats.push_back(fmt::format("a comparison {}", caveat.text));
+  }
+  return caveats;
+}
+
 Strings DescribeUncompared(const v1::Comparison& comparison, UncomparedGroups which,
                            int max_names) {
   std::set<std::string_view> rows;

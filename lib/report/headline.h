@@ -12,6 +12,10 @@ namespace warpwatch {
 // worst first, and each kernel of each comparison is counted once.
 std::string HeadlineOf(const google::protobuf::RepeatedPtrField<v1::Comparison>& comparisons);
 
+// What limits the proof of the comparison's verdicts, such as "a comparison with an error in a
+// build".
+Strings CaveatsOf(const v1::Comparison& comparison);
+
 inline constexpr int kMaxUncomparedNames = 5;
 
 enum class UncomparedGroups { kAll, kWithoutRows };

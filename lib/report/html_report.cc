@@ -11,6 +11,8 @@
 #include "lib/report/code.h"
 #include "lib/report/digest.h"
 #include "lib/report/headline.h"
+#include "lib/report/kernel_groups.h"
+#include "lib/report/summary.h"
 
 namespace warpwatch {
 namespace {
@@ -39,10 +41,13 @@ Html HtmlSection(const v1::Comparison& comparison, const RowAddress& address, in
   Html code;
   const KernelLabels labels(comparison.kernels());
   int listed = 0;
-  for (const v1::KernelComparison& row : comparison.kernels()) {
+  std::vector<ReportRow> rows = AllRowsOf({&comparison});
+  SortRows(rows);
+  for (const ReportRow& each : rows) {
+    const v1::KernelComparison& row = *each.kernel;
     if (listed >= max_rows && !IsNotable(row)) continue;
     ++listed;
-    table.Add({VerdictBadge(row.verdict()),
+    table.Add({Badge(RowWords(row), ColourOf(row)),
                Markup("{}{}", KernelLink(row.name(), address(comparison, row), labels),
                       FindingsHtml(row.findings())),
                ValueCell(row), MetricChangeCell(row), MethodWords(row), OutputWords(row),
@@ -225,7 +230,8 @@ absl::StatusOr<std::string> ToHtml(const v1::GetReportResponse& report) {
              "<title>{0}</title><style>{1}</style></head>"
              R"(<body><main><h1>{0}</h1><p class="lead">{2}</p>{3}{4}</main></body></html>)"
              "\n",
-             title, Html::Trusted(style), HeadlineOf(report.comparisons()), notes, sections);
+             title, Html::Trusted(style), HeadlineOf(report.comparisons()),
+             SummariesHtml(report) += notes, sections);
   return document.text();
 }
 

@@ -18,13 +18,20 @@ class KernelLabels {
 
   void Add(const std::string& name);
 
-  // The name without its parameters and, if it is long, its middle. A part in which it differs from
-  // another name in the list is kept.
-  std::string Of(const std::string& name) const;
+  // The name without its parameters, unless it is overloaded. If it is wider than `max_width`, the
+  // template arguments in which the list's instances of its template agree are left out.
+  std::string Of(const std::string& name, std::size_t max_width = kMaxWidth) const;
 
  private:
-  // The full names, keyed by their shortest label.
-  std::map<std::string, std::set<std::string>> names_;
+  static constexpr std::size_t kMaxWidth = 90;
+
+  // The full names, keyed by their template's name and then by their short names.
+  std::map<std::string, std::map<std::string, std::set<std::string>>> templates_;
+  // Keyed by short name, and filled for one template at a time.
+  mutable std::map<std::string, std::string> abbreviations_;
 };
+
+// "ns::scan" for "void ns::scan<int, 4>(int*)", and for "ns::scan(int*)".
+std::string TemplateName(const std::string& kernel);
 
 }  // namespace warpwatch

@@ -10,72 +10,23 @@
 #include <utility>
 #include <vector>
 
-#include "lib/codegen/kernel_name.h"
-#include "lib/compare/finding_kinds.h"
-#include "lib/compare/uncompared.h"
 #include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
+#include "lib/report/condensed.h"
 #include "lib/report/digest.h"
 #include "lib/report/headline.h"
+#include "lib/report/terminal_parts.h"
 
 namespace warpwatch {
 namespace {
-
-// Past this many rows, kernels with nothing to report are counted and not listed.
-constexpr std::size_t kMaxOrdinaryRows = 30;
-
-// A shorter table gets no line that counts its verdicts.
-constexpr std::size_t kMinRowsForTally = 5;
-
-// The comparisons that share their variants, arch and GPU model, and so share a table.
-using Section = std::vector<const v1::Comparison*>;
-
-struct Row {
-  const v1::Comparison* comparison;
-  const v1::KernelComparison* kernel;
-};
-
-bool Failed(const v1::Side& side) {
-  return side.state() == v1::SIDE_STATE_BROKEN || side.state() == v1::SIDE_STATE_UNSUPPORTED;
-}
 
 bool IsCompared(const v1::Comparison& comparison) {
   return Works(comparison.base()) && (!comparison.has_candidate() || Works(comparison.candidate()));
 }
 
-std::string SectionHeading(const Section& section, bool coloured) {
-  const v1::Comparison& first = *section.front();
-  std::string title = first.base().label();
-  if (first.has_candidate()) title += " → " + first.candidate().label();
-  if (!first.gpu().empty()) title += " on " + first.gpu();
-  if (!first.arch().empty()) {
-    title += first.gpu().empty() ? fmt::format(" for {}, compile-only", first.arch())
-                                 : fmt::format(" ({})", first.arch());
-  }
-  Strings differences;
-  Strings drivers;
-  const auto add_once = [](const std::string& item, Strings& items) {
-    if (std::ranges::count(items, item) == 0) items.push_back(item);
-  };
-  for (const v1::Comparison* comparison : section) {
-    for (const v1::Difference& difference : comparison->differences())
-      add_once(DescribeDifference(difference), differences);
-    // If the sides ran with different drivers, the differences name both.
-    const std::string& driver = comparison->base().driver();
-    const std::string& other_driver = comparison->candidate().driver();
-    if (!driver.empty() && (other_driver.empty() || other_driver == driver))
-      add_once(driver, drivers);
-  }
-  for (const std::string& driver : drivers) title += ", driver " + driver;
-  std::string text = Paint(Wrap(title, 0), Colour::kBold, coloured);
-  if (!differences.empty())
-    text += Wrap(fmt::format("Differs: {}", fmt::join(differences, "; ")), 0);
-  return text;
-}
-
 // Says why benchmarks were not compared, and lists the findings about whole benchmarks.
 // `shown_output` holds the compiler and program output that has been printed already.
-std::string SectionRemarks(const Section& section, const TerminalOptions& options,
+std::string SectionRemarks(const ComparisonSet& section, const TerminalOptions& options,
                            std::set<std::string>& shown_output) {
   std::string text;
   for (const v1::Comparison* comparison : section) {
@@ -109,108 +60,29 @@ std::string SectionRemarks(const Section& section, const TerminalOptions& option
   return text;
 }
 
-// The texts of the kernel's findings. A failure of the whole benchmark is left out, because it is
-// printed once above the table.
-Strings NotesOf(const v1::Comparison& comparison, const v1::KernelComparison& kernel) {
-  const bool is_printed_above = !comparison.candidate().reason().empty();
-  Strings notes;
-  for (const v1::Finding& finding : kernel.findings()) {
-    if (KindOf(finding) != FindingKind::kBroken || !is_printed_above)
-      notes.push_back(finding.text());
-  }
-  return notes;
-}
-
-// The section's metrics if `metrics` is set, and otherwise its kernels, worst first.
-std::vector<Row> RowsOf(const Section& section, bool all, bool metrics) {
-  std::vector<Row> rows;
-  for (const v1::Comparison* comparison : section) {
-    for (const v1::KernelComparison& kernel : comparison->kernels()) {
-      const bool failed = Failed(comparison->base()) || Failed(comparison->candidate());
-      // Where nothing was traced, a kernel with no findings has nothing to show.
-      const bool untraced = !metrics && comparison->base().state() == v1::SIDE_STATE_TIMED &&
-                            !comparison->has_gpu_time() && !kernel.has_ratio();
-      const bool has_content = (!failed && !untraced) || !NotesOf(*comparison, kernel).empty();
-      if (kernel.has_metric() == metrics && (all || (has_content && !IsForeign(kernel))))
-        rows.push_back({comparison, &kernel});
-    }
-  }
-  std::ranges::stable_sort(rows, [](Row a, Row b) { return IsWorse(*a.kernel, *b.kernel); });
-  return rows;
-}
-
-std::string WordsFor(const Row& row) {
-  const std::optional<UncomparedReason> reason = WhyNotCompared(*row.comparison, *row.kernel);
-  if (reason == UncomparedReason::kNotLaunched) return "not launched";
-  if (reason == UncomparedReason::kNotSeen) return "not seen";
-  return VerdictWords(row.kernel->verdict());
-}
-
-Strings KernelHeadings(bool timed) {
-  if (timed) return {"VERDICT", "KERNEL", ">TIME/LAUNCH", ">CHANGE", ">REGISTERS", ">CODE (B)"};
-  return {"VERDICT", "KERNEL", ">REGISTERS", ">STACK (B)", ">SPILL (B)", ">OCCUPANCY", ">CODE (B)"};
-}
-
-std::string TimePerLaunchCell(const Row& row) {
-  const v1::KernelComparison& kernel = *row.kernel;
-  std::string time = SecondsCell(SecondsPerLaunch(kernel));
-  if (!row.comparison->has_candidate() ||
-      kernel.has_base_seconds() == kernel.has_candidate_seconds())
-    return time;
-  return kernel.has_base_seconds() ? time + " → none" : "none → " + time;
-}
-
-Strings KernelCells(const Row& row, const std::string& name, bool timed) {
-  const v1::KernelComparison& kernel = *row.kernel;
-  const auto count = [&](ResourceField field) { return CountCell(Figure(kernel, field)); };
-  if (timed) {
-    return {WordsFor(row),
-            name,
-            TimePerLaunchCell(row),
-            ChangeCell(kernel),
-            count(ResourceField::kRegisters),
-            count(ResourceField::kCodeBytes)};
-  }
-  return {WordsFor(row),
-          name,
-          count(ResourceField::kRegisters),
-          count(ResourceField::kStackBytes),
-          count(ResourceField::kSpillStoreBytes),
-          PercentCell(Figure(kernel, ResourceField::kOccupancy)),
-          count(ResourceField::kCodeBytes)};
-}
-
-std::string KernelTable(const Section& section, const std::vector<Row>& rows,
+std::string KernelTable(const ComparisonSet& section, const std::vector<ReportRow>& rows,
                         const TerminalOptions& options) {
   const bool timed = !section.front()->gpu().empty();
   Table table(KernelHeadings(timed));
-  // Overloads are shown with their parameters, and a kernel that is in several benchmarks is shown
-  // with the benchmark's name.
-  std::map<std::string, std::set<std::string>> full_names;
+  const KernelLabels labels = LabelsOf(rows);
+  // A kernel that is in several benchmarks is shown with the benchmark's name.
   std::map<std::string, std::set<std::string>> benchmarks;
-  for (const auto& [comparison, kernel] : rows) {
-    full_names[ShortName(kernel->name())].insert(kernel->name());
+  for (const auto& [comparison, kernel] : rows)
     benchmarks[kernel->name()].insert(comparison->benchmark());
-  }
-  std::size_t listed = 0;
-  for (const Row& row : rows) {
+  for (const ReportRow& row : rows) {
     const v1::KernelComparison& kernel = *row.kernel;
-    const bool notable = IsNotable(kernel);
-    if (!options.all && !notable && listed >= kMaxOrdinaryRows) continue;
-    ++listed;
-    std::string name = ShortName(kernel.name());
-    if (full_names[name].size() > 1) name = kernel.name();
+    std::string name =
+        labels.Of(kernel.name(), options.all ? std::string::npos : kNameWidthInTable);
     if (benchmarks[kernel.name()].size() > 1) name += " in " + row.comparison->benchmark();
     Strings notes = NotesOf(*row.comparison, kernel);
     if (timed) std::ranges::move(LocalMemoryOfAdded(kernel), std::back_inserter(notes));
-    table.Add(KernelCells(row, name, timed), notes, ColourOf(kernel.verdict()));
+    table.Add(KernelCells(row, name, timed), notes, ColourOf(kernel));
   }
-  if (listed == rows.size()) return table.Render(options.coloured);
-  return table.Render(options.coloured) +
-         fmt::format("… and {} more, which --all lists.\n", rows.size() - listed);
+  return table.Render(options.coloured);
 }
 
-std::string MetricTable(const Section& section, const std::vector<Row>& rows, bool coloured) {
+std::string MetricTable(const ComparisonSet& section, const std::vector<ReportRow>& rows,
+                        bool coloured) {
   Table table({"VERDICT", "METRIC", ">VALUE", ">CHANGE"});
   for (const auto& [comparison, row] : rows) {
     table.Add({VerdictWords(row->verdict()),
@@ -241,7 +113,7 @@ void AddRunTimeRows(const v1::Comparison& comparison, Table& table) {
   add("  loading modules", &v1::Side::has_load_seconds, &v1::Side::load_seconds);
 }
 
-std::string BenchmarkTable(const Section& section, bool coloured) {
+std::string BenchmarkTable(const ComparisonSet& section, bool coloured) {
   Table table({"TOTAL", "BENCHMARK", ">GPU TIME", ">CHANGE", ">PROCESSES", ">COMPILE TIME"});
   for (const v1::Comparison* comparison : section) {
     const v1::Side& base = comparison->base();
@@ -263,53 +135,49 @@ std::string BenchmarkTable(const Section& section, bool coloured) {
   return table.Render(coloured);
 }
 
-// The rows are sorted, so equal verdicts are adjacent.
-std::string Tally(const std::vector<Row>& rows, const char* noun) {
-  struct VerdictCount {
-    std::string words;
-    int rows = 0;
-  };
-  std::vector<VerdictCount> counts;
-  for (const Row& row : rows) {
-    const std::string words = WordsFor(row);
-    if (counts.empty() || counts.back().words != words) counts.push_back({words});
-    ++counts.back().rows;
+// Splits the comparisons by GPU model and, if `by_arch` is set, by arch.
+std::vector<ComparisonSet> SectionsOf(const ComparisonSet& comparisons, bool by_arch) {
+  std::vector<ComparisonSet> sections;
+  std::map<Strings, std::size_t> section_of_key;
+  for (const v1::Comparison* comparison : comparisons) {
+    const Strings key = {comparison->gpu(), by_arch ? comparison->arch() : ""};
+    if (section_of_key.emplace(key, sections.size()).second) sections.emplace_back();
+    sections[section_of_key[key]].push_back(comparison);
   }
-  if (rows.size() < kMinRowsForTally || counts.front().words.empty()) return "";
-  Strings parts;
-  for (const VerdictCount& count : counts)
-    parts.push_back(fmt::format("{} {}", count.rows, count.words));
-  return Wrap(fmt::format("{}: {}.", Count(rows.size(), noun), fmt::join(parts, ", ")), 0);
+  return sections;
+}
+
+Strings FullSection(const ComparisonSet& section, const TerminalOptions& options,
+                    std::set<std::string>& shown_output) {
+  const std::vector<ReportRow> rows = RowsOf(section, options.all, /*metrics=*/false);
+  const std::vector<ReportRow> metrics = RowsOf(section, options.all, /*metrics=*/true);
+  return {SectionHeading(section, options.coloured), SectionRemarks(section, options, shown_output),
+          KernelTable(section, rows, options) + Tally(rows, "kernel"),
+          MetricTable(section, metrics, options.coloured) + Tally(metrics, "metric"),
+          BenchmarkTable(section, options.coloured)};
 }
 
 }  // namespace
 
 std::string RenderComparisons(const google::protobuf::RepeatedPtrField<v1::Comparison>& comparisons,
                               const TerminalOptions& options) {
-  std::vector<Section> sections;
-  std::map<Strings, std::size_t> section_of_key;
-  for (const v1::Comparison& comparison : comparisons) {
-    const Strings key = {comparison.base().label(), comparison.candidate().label(),
-                         comparison.gpu(), comparison.arch()};
-    if (section_of_key.emplace(key, sections.size()).second) sections.emplace_back();
-    sections[section_of_key[key]].push_back(&comparison);
-  }
+  // A candidate with more rows than this is condensed.
+  constexpr std::size_t kMaxListedRows = 24;
   std::string text;
-  if (options.with_headline && !comparisons.empty())
-    text = "\n" +
-           Paint(Wrap("Summary: " + HeadlineOf(comparisons), 0), Colour::kBold, options.coloured);
   std::set<std::string> shown_output;
-  for (const Section& section : sections) {
-    const std::vector<Row> rows = RowsOf(section, options.all, /*metrics=*/false);
-    const std::vector<Row> metrics = RowsOf(section, options.all, /*metrics=*/true);
-    for (const std::string& part :
-         {SectionHeading(section, options.coloured), SectionRemarks(section, options, shown_output),
-          KernelTable(section, rows, options) + Tally(rows, "kernel"),
-          MetricTable(section, metrics, options.coloured) + Tally(metrics, "metric"),
-          BenchmarkTable(section, options.coloured)}) {
-      if (!part.empty()) text.append("\n").append(part);
+  for (const ComparisonSet& candidate : ByCandidate(comparisons)) {
+    const bool condensed = !options.all && RowsOf(candidate, false, false).size() +
+                                                   RowsOf(candidate, false, true).size() >
+                                               kMaxListedRows;
+    for (const ComparisonSet& section : SectionsOf(candidate, /*by_arch=*/!condensed)) {
+      for (const std::string& part : condensed ? CondensedSection(section, options.coloured)
+                                               : FullSection(section, options, shown_output)) {
+        if (!part.empty()) text.append("\n").append(part);
+      }
     }
   }
+  if (options.with_headline && !comparisons.empty())
+    text += "\n" + Wrap("In all: " + HeadlineOf(comparisons), 0);
   return text;
 }
 

@@ -155,6 +155,16 @@ std::optional<HttpUrl> ParseHttpUrl(std::string_view text) {
                  .has_path = !url->encoded_path().empty()};
 }
 
+bool IsLoopbackHost(const std::string& host) {
+  const bool is_numeric = host.find_first_not_of("0123456789.") == std::string::npos;
+  return host == "localhost" || host == "[::1]" || (is_numeric && host.starts_with("127."));
+}
+
+bool IsLoopbackUrl(std::string_view url) {
+  const std::optional<HttpUrl> parsed = ParseHttpUrl(url);
+  return parsed && IsLoopbackHost(parsed->host);
+}
+
 std::optional<std::string> HostOfAddress(const std::string& address) {
   const std::optional<HttpUrl> url = ParseHttpUrl("http://" + address);
   if (!url || url->port.empty() || url->has_path) return std::nullopt;

@@ -64,6 +64,10 @@ struct HttpUrl {
 // libcurl, it allows characters that RFC 3986 would have escaped, such as |, {, [ and UTF-8.
 std::optional<HttpUrl> ParseHttpUrl(std::string_view text);
 
+// Whether the host, or the URL's host, names this machine only.
+bool IsLoopbackHost(const std::string& host);
+bool IsLoopbackUrl(std::string_view url);
+
 // Returns the HOST of a HOST:PORT address, or nothing for any other kind of address.
 std::optional<std::string> HostOfAddress(const std::string& address);
 

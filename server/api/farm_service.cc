@@ -1,3 +1,4 @@
+#include "lib/report/summary.h"
 #include "server/api/services.h"
 #include "server/jobs/progress.h"
 #include "server/jobs/report.h"
@@ -41,6 +42,7 @@ class FarmService : public v1::FarmService::Service {
     ASSIGN_OR_RETURN(const StoredJob job, LoadJob(database_, request.job(), /*with_results=*/true));
     ASSIGN_OR_RETURN(const Fleet fleet, FleetFor(database_, job));
     response = MakeReport(job, fleet, request.with_samples());
+    AddSummaries(response);
     response.set_url(site_.UrlOfJob(request.job()));
     return absl::OkStatus();
   }

@@ -12,10 +12,7 @@ constexpr char kDefaultWebPort[] = "7448";
 constexpr std::int64_t kMaxKeepDays = 100'000;
 
 bool IsLocalAddress(const std::string& address) {
-  if (address.starts_with("unix:")) return true;
-  const std::string host = HostOfAddress(address).value_or("");
-  const bool is_numeric = host.find_first_not_of("0123456789.") == std::string::npos;
-  return host == "localhost" || host == "[::1]" || (is_numeric && host.starts_with("127."));
+  return address.starts_with("unix:") || IsLoopbackHost(HostOfAddress(address).value_or(""));
 }
 
 absl::StatusOr<Identity> ReadIdentity(const std::string& certificate, const std::string& key) {

@@ -206,6 +206,7 @@ v1::JobRequest Lab::RequestFor(v1::Care care, const PendingStep& step) const {
   request.add_archs(inquiry_.comparison().arch());
   request.set_git_commit(job.git_commit());
   request.set_salt(job.salt());
+  request.set_keeps_own_archs(job.keeps_own_archs());
   *request.mutable_environment_files() = job.environment_files();
   request.set_no_run(care == v1::CARE_BUILD);
   if (inquiry_.has_benchmark()) *suite.add_benchmarks() = inquiry_.benchmark();

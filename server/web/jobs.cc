@@ -4,6 +4,7 @@
 #include "lib/compare/verdict.h"
 #include "lib/report/headline.h"
 #include "lib/report/states.h"
+#include "lib/report/summary.h"
 #include "lib/report/table.h"
 #include "server/jobs/progress.h"
 #include "server/jobs/report.h"
@@ -140,6 +141,8 @@ Page JobPage(const PageRequest& request) {
   const Html lead = ended ? Html(HeadlineOf(report.comparisons())) : ProgressBar(summary);
   Html body = Markup(R"(<h1>Job {}: {} {}</h1><p class="lead">{}</p><ul class="facts">{}</ul>)",
                      request.number, summary.suite(), JobBadge(summary, stuck), lead, facts);
+  AddSummaries(report);
+  body += SummariesHtml(report);
   body += ListOf({report.notes().begin(), report.notes().end()});
   if (ended && !job.archived) {
     ASSIGN_OR_RETURN(const Html explain, ExplainHtml(request, report));

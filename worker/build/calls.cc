@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <map>
 
+#include "lib/codegen/warnings.h"
 #include "lib/compare/finding_kinds.h"
 #include "lib/toolkit/options.h"
 #include "worker/build/arch_options.h"
 #include "worker/build/failures.h"
 #include "worker/build/stages.h"
-#include "lib/codegen/warnings.h"
 
 namespace warpwatch {
 namespace {

@@ -30,8 +30,8 @@ using RecordedCalls = std::vector<RecordedCall>;
 // The calls in the order in which they began, except those that only test the compiler.
 RecordedCalls ListCalls(const fs::path& task_folder);
 
-// Adds the calls, their times and their warnings to `result`, and their arguments, PTX, cubins and logs to
-// `artifact`.
+// Adds the calls, their times and their warnings to `result`, and their arguments, PTX, cubins and
+// logs to `artifact`.
 void AddCalls(const RecordedCalls& calls, v1::BuildResult& result, FileMap& artifact);
 
 // Adds a finding for each source that no call could compile, in a build that succeeded all the

@@ -58,8 +58,9 @@ v1::CompilerCall ApplyVariant(const Strings& arguments, const v1::BuildSpec& spe
   Strings all = arguments;
   all.insert(all.end(), spec.flags().begin(), spec.flags().end());
   const NvccOptions options = GroupNvccOptions(all);
-  const ArchChoice archs = ChooseArchOptions(
-      options, {Arch::Parse(spec.arch()).value_or(Arch()), supported_archs, spec.ptx_only(), spec.keeps_own_archs()});
+  const ArchChoice archs =
+      ChooseArchOptions(options, {Arch::Parse(spec.arch()).value_or(Arch()), supported_archs,
+                                  spec.ptx_only(), spec.keeps_own_archs()});
   v1::CompilerCall call;
   call.mutable_replaced()->Add(archs.replaced.begin(), archs.replaced.end());
   call.mutable_own_archs()->Add(archs.own.begin(), archs.own.end());

@@ -1,0 +1,126 @@
+#include "lib/report/summary.h"
+
+#include "lib/compare/finding_kinds.h"
+#include "lib/files/files.h"
+#include "lib/report/ci.h"
+#include "lib/report/html_report.h"
+#include "lib/report/terminal.h"
+#include "lib/report/topics.h"
+#include "tests/support/checks.h"
+#include "tests/support/source_file.h"
+
+namespace warpwatch {
+namespace {
+
+// `rest` is text that changes a comparison in which both sides were timed.
+v1::Comparison TimedComparison(const std::string& rest) {
+  auto comparison = Proto<v1::Comparison>(R"(benchmark: 'b' gpu: 'H200' arch: 'sm_90'
+      base { label: '12.4' state: SIDE_STATE_TIMED } candidate { label: '12.6' state: SIDE_STATE_TIMED })");
+  comparison.MergeFrom(Proto<v1::Comparison>(rest));
+  return comparison;
+}
+
+std::string TimedRow(const std::string& name, const std::string& verdict, double ratio) {
+  return fmt::format(R"(kernels {{ name: '{}' verdict: VERDICT_{} ratio: {} same_code: false
+      base_seconds: 1 candidate_seconds: {} base_launches: 1 candidate_launches: 1
+      output {{ state: OUTPUT_STATE_IDENTICAL }} }})",
+                     name, verdict, ratio, ratio);
+}
+
+v1::GetReportResponse Summarised(const std::vector<v1::Comparison>& comparisons) {
+  auto report = Proto<v1::GetReportResponse>("job: 7 summary { state: JOB_STATE_FINISHED }");
+  report.mutable_comparisons()->Assign(comparisons.begin(), comparisons.end());
+  AddSummaries(report);
+  return report;
+}
+
+TEST(Summary, SaysWhatBrokeWhatChangedWhatWasLeftOutAndWhatToDo) {
+  const v1::GetReportResponse report = Summarised(
+      {TimedComparison("verdict: VERDICT_SLOWER gpu_time { ratio: 1.1 base_seconds: 4 }" +
+                       TimedRow("void solve<5>()", "SLOWER", 1.1) +
+                       TimedRow("void solve<7>()", "SLOWER", 1.3) +
+                       TimedRow("scan()", "FASTER", 0.9) + TimedRow("fill()", "SAME", 1) +
+                       R"(uncompared { text: 'the suite excludes' kernels: 'check()' }
+                          findings { kind: 'new_warning' text: 'new warning: a.cu(3): warning: old' })"),
+       TimedComparison(R"(benchmark: 'fft' verdict: VERDICT_BROKEN
+           candidate { state: SIDE_STATE_BROKEN build_failed: true output: 'f.cu(9): error: gone\nmore' })")});
+  EXPECT_EQ(SummariesText(report, false), R"(12.4 → 12.6: Do not switch yet: a build fails.
+  no longer builds  fft: f.cu(9): error: gone
+  slower            2: solve<…> ×2 up to +30.0%
+  new warnings      a.cu(3): warning: old
+  faster            scan -10.0%
+  total             GPU time 4.00 → 4.40 s (+10.0%); other machine code in 4 of 4 kernels
+  not compared      1 kernel that the suite excludes
+  next              warpwatch logs 7
+)");
+  EXPECT_EQ(report.candidates(0).verdict(), v1::VERDICT_BROKEN);
+  for (const std::string& text : {ToMarkdown(report), Must(ToHtml(report))}) {
+    EXPECT_LT(text.find("a build fails"), text.find("on H200"));
+    EXPECT_THAT(text, AllOf(HasSubstr("up to +30.0%"), HasSubstr("warpwatch logs 7")));
+  }
+}
+
+TEST(Summary, ClaimsNoMoreThanWasChecked) {
+  const std::string compiled =
+      "gpu: '' base { state: SIDE_STATE_COMPILED } candidate { state: SIDE_STATE_COMPILED }";
+  const std::map<std::string, std::string> conclusions = {
+      {TimedRow("k", "SAME", 1), "Nothing got worse."},
+      {"kernels { name: 'k' verdict: VERDICT_SAME ratio: 1 same_code: false }",
+       "Nothing that was compared got worse."},
+      {TimedRow("k", "INCONCLUSIVE", 1.02), "undecided"},
+      {"kernels { name: 'k' verdict: VERDICT_NOT_MEASURED }", "Nothing could be compared."},
+      {"base { state: SIDE_STATE_BROKEN }", "The base already fails"},
+      {"candidate { state: SIDE_STATE_UNSUPPORTED reason: 'no cufft' }", "unsupported"},
+      {"verdict: VERDICT_SLOWER gpu_time { ratio: 1.2 }" + TimedRow("k", "SAME", 1), "slower"},
+      {compiled + "kernels { name: 'k' verdict: VERDICT_CHANGED_CODE }", "nothing was timed"},
+      {compiled + "kernels { name: 'k' verdict: VERDICT_CHANGED_CODE risk: RISK_HIGH }",
+       "Time the kernels at high risk"},
+      {compiled + "kernels { name: 'k' verdict: VERDICT_SAME_CODE }", "Nothing was run"}};
+  for (const auto& [text, conclusion] : conclusions)
+    EXPECT_THAT(Summarised({TimedComparison(text)}).candidates(0).conclusion(),
+                HasSubstr(conclusion))
+        << text;
+}
+
+TEST(Summary, ThousandsOfKernelsFitOnOneScreenWithTheHighRiskFirst) {
+  std::vector<v1::Comparison> comparisons;
+  for (const char* arch : {"sm_80", "sm_86", "sm_90"}) {
+    v1::Comparison& comparison = comparisons.emplace_back(TimedComparison(
+        "base { state: SIDE_STATE_COMPILED } candidate { state: SIDE_STATE_COMPILED }"));
+    comparison.clear_gpu();
+    comparison.set_arch(arch);
+    for (int i = 0; i < 1000; ++i) {
+      v1::KernelComparison& row = *comparison.add_kernels();
+      row.set_name(fmt::format(
+          "void gemm{}<Tile<128, 128, 8>, RowMajor, ColumnMajor, float, {}>(float*)", i % 50, i));
+      row.set_verdict(i % 2 == 0 ? v1::VERDICT_AT_RISK : v1::VERDICT_CHANGED_CODE);
+      if (i % 2 == 0) AddFinding(row, FindingKind::kOccupancy, "occupancy 50% → 25%");
+      if (i == 949 || i == 999) row.set_risk(v1::RISK_HIGH);
+    }
+  }
+  const v1::GetReportResponse report = Summarised(comparisons);
+  const std::string text =
+      SummariesText(report, false) + RenderComparisons(report.comparisons(), {});
+  EXPECT_LE(std::ranges::count(text, '\n'), 40) << text;
+  EXPECT_THAT(FirstLines(text, 3), AllOf(HasSubstr("high risk         2: gemm49<…> ×2"),
+                                         HasSubstr("low risk          500: ")));
+  EXPECT_THAT(text, AllOf(HasSubstr("<…, 949> for sm_80"), HasSubstr("400 more: occupancy (400)")));
+  EXPECT_GT(std::ranges::count(RenderComparisons(report.comparisons(), {.all = true}), '\n'), 3000);
+}
+
+TEST(Summary, ACommentLinksToTheJobOnlyIfOthersCanReachIt) {
+  v1::GetReportResponse report = Summarised({TimedComparison("")});
+  for (const char* host : {"127.0.0.1:7447", "localhost", "[::1]:80", "farm.example.org"}) {
+    report.set_url(fmt::format("http://{}/jobs/7", host));
+    EXPECT_EQ(ToMarkdown(report).find(host) != std::string::npos, host[0] == 'f') << host;
+  }
+}
+
+TEST(Summary, TheManualHasEveryTopic) {
+  const std::string manual = Must(ReadFile(SourceFile("docs/command-line.md")));
+  for (const TopicInfo& info : Topics())
+    EXPECT_THAT(manual, HasSubstr(fmt::format("`{}`", info.name)));
+}
+
+}  // namespace
+}  // namespace warpwatch
