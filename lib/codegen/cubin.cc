@@ -70,7 +70,8 @@ Arch TargetArch(const Elf64_Ehdr& header, std::string_view compat_section,
   const bool arch_specific = (header.e_flags & arch_specific_flag) != 0 ||
                              (!attribute.empty() && attribute[0].starts_with('\1'));
   Arch arch{sm / 10, sm % 10};
-  if (arch_specific) {
+  // cuBLAS has the flag in some cubins for sm_50 to sm_61, which have no "a" targets.
+  if (arch_specific && arch.major >= 9) {
     arch.suffix = "a";
   } else if (toolkit_note.find(fmt::format("-arch sm_{}f", sm)) != std::string_view::npos) {
     arch.suffix = "f";

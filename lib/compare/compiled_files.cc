@@ -18,15 +18,44 @@
 namespace warpwatch {
 namespace {
 
+// Whether one arch is the "a" or "f" form of the other.
+bool AreForms(const std::string& a, const std::string& b) {
+  return a == b + "a" || a == b + "f" || b == a + "a" || b == a + "f";
+}
+
 // Whether the base's arch `from` is compared with the candidate's arch `to`. An exact match is
 // preferred. Failing that, "sm_90a" matches "sm_90", and a log that names no arch matches any arch.
 bool ArchsMatch(const std::string& from, const KernelsByArch& base, const std::string& to,
                 const KernelsByArch& candidate) {
   if (candidate.contains(from) || base.contains(to)) return from == to;
-  const auto is_special_form = [](const std::string& arch, const std::string& plain) {
-    return arch == plain + "a" || arch == plain + "f";
-  };
-  return from.empty() || to.empty() || is_special_form(from, to) || is_special_form(to, from);
+  return from.empty() || to.empty() || AreForms(from, to);
+}
+
+std::set<std::string> MangledNamesIn(const v1::BuildResult& build) {
+  std::set<std::string> names;
+  for (const v1::CompiledKernel& kernel : build.kernels()) names.insert(kernel.mangled_name());
+  return names;
+}
+
+// A library may move some kernels from sm_90 to sm_90a, or back. Such a kernel is filed under the
+// arch that `other` has it for, so that it is compared.
+void RefileMovedKernels(const KernelsByArch& other, KernelsByArch& builds) {
+  for (auto& [arch, build] : builds) {
+    if (other.contains(arch)) continue;
+    for (auto& [shared_arch, shared] : builds) {
+      if (!other.contains(shared_arch) || !AreForms(arch, shared_arch)) continue;
+      const std::set<std::string> wanted = MangledNamesIn(other.at(shared_arch));
+      const std::set<std::string> present = MangledNamesIn(shared);
+      google::protobuf::RepeatedPtrField<v1::CompiledKernel> staying;
+      for (v1::CompiledKernel& kernel : *build.mutable_kernels()) {
+        const bool moved =
+            wanted.contains(kernel.mangled_name()) && !present.contains(kernel.mangled_name());
+        *(moved ? shared.add_kernels() : staying.Add()) = std::move(kernel);
+      }
+      build.mutable_kernels()->Swap(&staying);
+    }
+  }
+  std::erase_if(builds, [](const auto& entry) { return entry.second.kernels().empty(); });
 }
 
 std::string ArchsOf(const CompiledFile& file) {
@@ -181,7 +210,8 @@ void AddDroppedArchs(const CompiledFile& base, const std::set<std::string>& matc
   }
   if (dropped.empty()) return;
   AddFinding(*report.mutable_comparisons(0), FindingKind::kDroppedArch,
-             "no machine code for {} in {}", fmt::join(dropped, ", "), candidate.label);
+             "no machine code for {} in {}", fmt::join(dropped, ", "), candidate.label)
+      .set_subject(fmt::to_string(fmt::join(dropped, ", ")));
 }
 
 // Counts the file's kernels that no comparison has: those for other archs than the `matched` ones,
@@ -212,8 +242,10 @@ void AddUncomparedOfFile(const CompiledFile& file, const std::set<std::string>& 
 
 }  // namespace
 
-absl::StatusOr<v1::GetReportResponse> CompareCompiledFiles(const CompiledFile& base,
-                                                           const CompiledFile& candidate) {
+absl::StatusOr<v1::GetReportResponse> CompareCompiledFiles(CompiledFile base,
+                                                           CompiledFile candidate) {
+  RefileMovedKernels(base.builds, candidate.builds);
+  RefileMovedKernels(candidate.builds, base.builds);
   v1::GetReportResponse report;
   std::vector<ArchMatch> matches;
   std::set<std::string> base_archs;

@@ -17,7 +17,7 @@ struct CompiledFile {
 // Returns one comparison for each arch that both files have, worst first. It is an error if the
 // files have no arch or no kernel in common. If the candidate's build failed, the comparisons are
 // broken.
-absl::StatusOr<v1::GetReportResponse> CompareCompiledFiles(const CompiledFile& base,
-                                                           const CompiledFile& candidate);
+absl::StatusOr<v1::GetReportResponse> CompareCompiledFiles(CompiledFile base,
+                                                           CompiledFile candidate);
 
 }  // namespace warpwatch

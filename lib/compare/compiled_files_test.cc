@@ -48,6 +48,24 @@ std::string LinkedKernel(const std::string& tool, int registers, int stack) {
 const std::string kCallingKernel =
     PtxasKernel("k", "32 registers, 400 bytes cumulative stack size");
 
+TEST(CompiledFiles, AKernelThatMovesToTheOtherFormOfItsArchIsStillCompared) {
+  const std::string plain = PtxasKernel("stays") + PtxasKernel("moves");
+  const std::string split =
+      PtxasKernel("stays") + PtxasKernel("moves", "32 registers", 64, "sm_90a");
+  const v1::Comparison forward = DiffOfLogs(plain, split);
+  ASSERT_EQ(forward.kernels_size(), 2);
+  EXPECT_EQ(forward.kernels(0).name(), "moves");
+  EXPECT_EQ(forward.kernels(0).verdict(), v1::VERDICT_AT_RISK);
+  EXPECT_THAT(forward.uncompared(), testing::IsEmpty());
+  const v1::Comparison back = DiffOfLogs(split, plain);
+  EXPECT_EQ(back.kernels_size(), 2);
+  EXPECT_FALSE(HasFinding(back, FindingKind::kDroppedArch));
+
+  const v1::Comparison twice = DiffOfLogs(plain, split + PtxasKernel("moves"));
+  EXPECT_NE(twice.kernels(0).verdict(), v1::VERDICT_AT_RISK);
+  EXPECT_EQ(twice.uncompared_size(), 1);
+}
+
 TEST(CompiledFiles, ACalleesStackAndSpillsCountWhereverTheLogReportsIt) {
   const std::string callee = PtxasFunction("_Z6BouncePKfi", 400, 620);
   const std::string other = PtxasKernel("other");

@@ -111,9 +111,10 @@ v1::Finding MakeFinding(FindingKind kind, const std::string& text);
 
 // `Owner` is any message that has findings.
 template <class Owner, class... Args>
-void AddFinding(Owner& owner, FindingKind kind, fmt::format_string<Args...> format,
-                Args&&... args) {
-  *owner.add_findings() = MakeFinding(kind, fmt::format(format, std::forward<Args>(args)...));
+v1::Finding& AddFinding(Owner& owner, FindingKind kind, fmt::format_string<Args...> format,
+                        Args&&... args) {
+  return *owner.add_findings() =
+             MakeFinding(kind, fmt::format(format, std::forward<Args>(args)...));
 }
 
 template <class Owner>
