@@ -157,11 +157,20 @@ TEST_F(Projects, InitLeavesOutWhatFailsAndSaysWhy) {
               AllOf(HasSubstr("does not build"), HasSubstr("Install the package")));
 }
 
+TEST_F(Projects, InitFindsTheToolkitThatAProjectStillNeeds) {
+  Write("solver/cuda/Makefile", "all:\n\tnvcc a.cu -o app");
+  Write("solver/cuda/a.cu",
+        std::string("#if __CUDACC_VER_MAJOR__ > 12\n#error no\n#endif\n") + kMain);
+  EXPECT_THAT(Warpwatch({"init", "solver/cuda"}).out,
+              AllOf(HasSubstr("does not build with 13.0"), HasSubstr("--toolkit 12.6.85,13.0")));
+  EXPECT_THAT(Shell("cat solver/cuda/warpwatch.toml").out, HasSubstr("\"solver-cuda\""));
+}
+
 TEST_F(Projects, APartOfASuiteRunsAloneAndEditingABudgetCompilesNothing) {
   Write("p/a.cu", kMain);
   Write("p/b.cu", "oops");
   const std::string manifest =
-      "[[build]]\nname = 'a'\ncommand = 'nvcc a.cu -o a'\n[[build]]\nname = 'b'\nsources = 'b.cu'\n"
+      "[[build]]\nname = 'a'\nsources = 'a.cu'\n[[build]]\nname = 'b'\nsources = 'b.cu'\n"
       "[[benchmark]]\nname = 'run'\nbuild = 'a'\n";
   Write("p/warpwatch.toml", manifest);
   EXPECT_EQ(Submit({"p", "--toolkit", "12.6", "--build", "a"}).status, 0);

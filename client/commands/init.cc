@@ -27,7 +27,7 @@ class Init {
     options.Add("[FOLDER]", "", folder_, "The project's folder (default: the current folder)");
     options.Add("--target", "NAMES", targets_, ',', "Build only these targets of the project");
     options.Add("--toolkit", "VERSION", toolkit_,
-                "The toolkit to try it with (default: the newest)");
+                "The toolkit to try it with (default: the newest that builds it)");
     options.Add("--no-try", no_try_, "Write the most likely manifest without building it");
     options.SetExamples(
         "  warpwatch init\n  warpwatch init ggml/ --target ggml-cuda --toolkit 12.6");
@@ -42,8 +42,7 @@ class Init {
     ASSIGN_OR_RETURN(const std::vector<Starter> starters,
                      ProposeStarters(project, Trimmed(targets_)));
     const TriedStarter tried = Try(project, starters, invocation);
-    const std::string text =
-        ManifestText(ValidText(project.folder().filename().string()), tried.starter);
+    const std::string text = ManifestText(project.Name(), tried.starter);
     ASSIGN_OR_RETURN(const LocalSuite loaded, LoadManifest(text, folder_, {}));
     RETURN_IF_ERROR(WriteFile(path, text));
 
@@ -62,15 +61,22 @@ class Init {
                                fmt::join(libraries, ",")),
                    0);
     }
-    said += fmt::format(
-        "{}\n  warpwatch submit {}\n",
-        tried.works ? "To compare the two newest toolkits:" : "Once the manifest is right:",
-        ShellJoin({folder_}));
+    said += NextStep(tried);
     invocation.Print(suite, said);
     return 0;
   }
 
  private:
+  std::string NextStep(const TriedStarter& tried) const {
+    const std::string submit = "  warpwatch submit " + ShellJoin({folder_});
+    if (!tried.toolkits.empty())
+      return fmt::format("To see why:\n{} --toolkit {}\n", submit, tried.toolkits);
+    return fmt::format(
+        "{}\n{}\n",
+        tried.works ? "To compare the two newest toolkits:" : "Once the manifest is right:",
+        submit);
+  }
+
   TriedStarter Try(const Project& project, const std::vector<Starter>& starters,
                    const Invocation& invocation) const {
     if (no_try_) return {starters[0], false, {"It was not tried."}};

@@ -1,5 +1,7 @@
 #include "client/job/starter_trials.h"
 
+#include <fmt/ranges.h>
+
 #include "client/console/console.h"
 #include "client/job/inputs.h"
 #include "client/job/trial.h"
@@ -7,6 +9,7 @@
 #include "lib/compare/verdict.h"
 #include "lib/files/locations.h"
 #include "lib/starter/advice.h"
+#include "lib/text/version.h"
 
 namespace warpwatch {
 namespace {
@@ -35,8 +38,8 @@ class StarterTrials {
       TriedStarter tried{starters[i]};
       const v1::Build& build = tried.starter.builds[0].build;
       const bool has_one_command = tried.starter.builds.size() == 1 && !build.command().empty();
-      Tell("Trying {}",
-           has_one_command ? build.command() : Count(tried.starter.builds.size(), "build") + ".");
+      Tell("Trying with {}: {}", toolkit_,
+           has_one_command ? build.command() : Count(tried.starter.builds.size(), "build"));
       ASSIGN_OR_RETURN(const v1::GetReportResponse report, Submit(WithoutPrograms(tried.starter)));
       tried.works = std::ranges::any_of(report.comparisons(), HasKernels);
       NoteBuilds(report, tried);
@@ -63,13 +66,12 @@ class StarterTrials {
   }
 
   absl::StatusOr<v1::GetReportResponse> Submit(const Starter& starter) {
-    const std::string text =
-        ManifestText(ValidText(project_.folder().filename().string()), starter);
+    const std::string text = ManifestText(project_.Name(), starter);
     ASSIGN_OR_RETURN(LocalSuite suite, LoadManifest(text, folder_, {.keeps_manifest = false}));
     ASSIGN_OR_RETURN(const JobInputs inputs, JobInputs::Of(std::move(suite)));
     RETURN_IF_ERROR(inputs.Upload(farm_));
     v1::JobRequest request = inputs.request();
-    request.add_toolkits(toolkit_.empty() ? "newest" : toolkit_);
+    request.add_toolkits(toolkit_);
     request.set_compile_only_without_gpu(true);
     request.set_rounds(1);
     request.set_user(UserName());
@@ -162,14 +164,50 @@ class StarterTrials {
   const Invocation& invocation_;
 };
 
+// The farm's newest toolkit of each major version, the newest first.
+absl::StatusOr<Strings> NewestOfEachMajor(const Connection& farm) {
+  ASSIGN_OR_RETURN(const auto fleet, farm.Call(v1::ListWorkersRequest()));
+  std::map<int, std::string, std::greater<>> by_major;
+  for (const v1::Worker& worker : fleet.workers()) {
+    if (!worker.online()) continue;
+    for (const v1::Toolkit& toolkit : worker.inventory().toolkits()) {
+      std::string& newest = by_major[MajorVersion(toolkit.version())];
+      newest = std::max(newest, toolkit.version(), OlderVersion());
+    }
+  }
+  Strings versions;
+  for (const auto& [major, version] : by_major) versions.push_back(version);
+  return versions;
+}
+
 }  // namespace
 
 absl::StatusOr<TriedStarter> TryStarters(const Project& project, const fs::path& folder,
-                                         std::vector<Starter> starters, const std::string& toolkit,
-                                         const Invocation& invocation) {
+                                         const std::vector<Starter>& starters,
+                                         const std::string& toolkit, const Invocation& invocation) {
   if (invocation.local()) RETURN_IF_ERROR(LocalFarm(Home()).Up(LocalFarm::kRestartOutdated));
   ASSIGN_OR_RETURN(const Connection farm, invocation.Connect());
-  return StarterTrials(project, folder, toolkit, farm, invocation).Run(std::move(starters));
+  const auto try_with = [&](const std::string& version) {
+    return StarterTrials(project, folder, version, farm, invocation).Run(starters);
+  };
+  if (!toolkit.empty()) return try_with(toolkit);
+  ASSIGN_OR_RETURN(const Strings versions, NewestOfEachMajor(farm));
+  ASSIGN_OR_RETURN(TriedStarter newest, try_with(versions.empty() ? "newest" : versions[0]));
+  // A project that has yet to upgrade may not build with the newest.
+  for (std::size_t i = 1; i < versions.size() && !newest.works; ++i) {
+    ASSIGN_OR_RETURN(TriedStarter older, try_with(versions[i]));
+    if (!older.works) continue;
+    older.remarks.push_back(fmt::format("It does not build with {}.", versions[0]));
+    older.toolkits = versions[i] + "," + versions[0];
+    return older;
+  }
+  if (!newest.works && !versions.empty()) {
+    newest.remarks.push_back(fmt::format(
+        "It was tried with {}. If it needs an older toolkit, `warpwatch toolkit add` gets one, and "
+        "--toolkit chooses it.",
+        fmt::join(versions, " and ")));
+  }
+  return newest;
 }
 
 }  // namespace warpwatch

@@ -12,11 +12,14 @@ struct TriedStarter {
   bool works = false;
   // What the trials showed, and what is left for the user to do.
   Strings remarks;
+  // "12.6.85,13.0.88", if it works with the first and not with the farm's newest toolkit.
+  std::string toolkits;
 };
 
-// `folder` is the project's, as the user wrote it. An empty `toolkit` means the newest.
+// `folder` is the project's, as the user wrote it. With no `toolkit`, the newest of each
+// major version is tried until one works.
 absl::StatusOr<TriedStarter> TryStarters(const Project& project, const fs::path& folder,
-                                         std::vector<Starter> starters, const std::string& toolkit,
-                                         const Invocation& invocation);
+                                         const std::vector<Starter>& starters,
+                                         const std::string& toolkit, const Invocation& invocation);
 
 }  // namespace warpwatch

@@ -120,4 +120,10 @@ bool IsInside(const fs::path& path, const fs::path& folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
+std::string Project::Name() const {
+  const std::string name = folder().filename().string();
+  const bool says_little = RE2::FullMatch(name, "(?i)cuda|gpu|src|source");
+  return ValidText(says_little ? folder().parent_path().filename().string() + "-" + name : name);
+}
+
 }  // namespace warpwatch

@@ -17,6 +17,8 @@ class Project {
 
   // It is absolute, and has no links.
   const fs::path& folder() const { return folder_; }
+  // The folder's name, after its parent's if it is one such as "src".
+  std::string Name() const;
   // The files that git does not ignore, by their paths from the folder.
   const FileMap& files() const { return files_; }
   bool Has(const fs::path& name) const { return files_.contains(name.lexically_normal()); }
