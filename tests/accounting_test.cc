@@ -215,7 +215,7 @@ TEST(Accounting, WhatABuildReportsOfItselfIsInEveryFormat) {
   }
   EXPECT_EQ(HeadlineOf(report.comparisons()),
             "1 same code; not compared: 1 kernel that only tests use; 1 comparison in which a "
-            "toolkit cannot build the project's own arch");
+            "side lacks an arch of the project");
   EXPECT_EQ(OutcomeOf(report, fail_on).status, 0);
 
   v1::GetReportResponse selected = report;
@@ -268,7 +268,7 @@ TEST_F(Accounted, AKernelThatGainsAParameterFailsTheGate) {
       {"submit", "s", "--toolkit", "12.6", "--rev", "HEAD~1,HEAD", "--format", "markdown"});
   EXPECT_EQ(printed.status, 1);
   EXPECT_THAT(printed.out,
-              AllOf(HasSubstr("## warpwatch: 1 at risk\n"), HasSubstr("| at risk | solve |"),
+              AllOf(HasSubstr("## warpwatch: 1 at risk\n"), HasSubstr("| high risk | solve |"),
                     HasSubstr(" → 255 |"), HasSubstr("signature solve(")));
 }
 

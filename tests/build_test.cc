@@ -59,7 +59,7 @@ TEST_F(Builds, FlagsThatSpillAreAtRiskAndTheSameJobAgainCompilesNothing) {
                              "",       "--flags",           "-maxrregcount=32"};
   const Printed first = Warpwatch(arguments);
   EXPECT_EQ(first.status, 1);
-  EXPECT_THAT(first.out, AllOf(HasSubstr("nothing is timed"), HasSubstr("at risk  heavy"),
+  EXPECT_THAT(first.out, AllOf(HasSubstr("nothing is timed"), HasSubstr("high risk  heavy"),
                                HasSubstr("more spills"), HasSubstr("2 builds compiled, 0 reused")));
   for (const std::string& line : Split(first.out, "\n")) EXPECT_LE(Width(line), 100U) << line;
   EXPECT_THAT(first.out + first.err, Not(HasSubstr("\x1b")));

@@ -41,7 +41,7 @@ TEST_F(Diff, WheelsCondaPackagesAndFoldersGiveTheKernelsOfAllTheirBinaries) {
   for (const char* file : {"new", "new.whl", "new.conda", "new.tar.xz"}) {
     const Printed printed = Warpwatch({"diff", "old", file});
     EXPECT_EQ(printed.status, 1) << file << printed.err;
-    EXPECT_THAT(printed.out, AllOf(HasSubstr("dropped archs     no machine code for sm_70"),
+    EXPECT_THAT(printed.out, AllOf(HasSubstr("dropped archs     sm_70"),
                                    HasSubstr("In all: 1 at risk, 1 same code;")));
   }
   EXPECT_THAT(Warpwatch({"diff", "old", "new.whl", "--arch", "80"}).out,
@@ -94,7 +94,7 @@ TEST_F(Diff, EveryKindOfBinaryGivesTheSameKernelsAndTheirCode) {
     const Printed printed = Warpwatch({"diff", "old", file});
     EXPECT_EQ(printed.status, 1) << file;
     EXPECT_THAT(printed.out,
-                AllOf(HasSubstr("at risk  decay"), HasSubstr("FP64 instructions appeared"),
+                AllOf(HasSubstr("high risk  decay"), HasSubstr("FP64 instructions appeared"),
                       Not(HasSubstr("added"))))
         << file;
   }

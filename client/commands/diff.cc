@@ -51,8 +51,7 @@ void AddCodeDiffs(const Operand& base, const Operand& candidate, v1::GetReportRe
 class Diff {
  public:
   void Declare(Options& options) {
-    options.Add("OLD", "", old_,
-                "The base: a build log, binary, wheel, conda package, result file or folder");
+    options.Add("OLD", "", old_, "The base: a build log, binary, package, result file or folder");
     options.Add("NEW", "", new_, "The candidate, of the same kind as OLD");
     options.Add("--kernel", "TEXT", kernel_,
                 "Show details and the code diff of kernels whose name contains TEXT");

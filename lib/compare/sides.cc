@@ -145,7 +145,7 @@ void AddNewWarnings(const v1::BuildResult& base, const v1::BuildResult& candidat
                     v1::Comparison& comparison) {
   if (!base.has_warnings()) return;
   for (const std::string& line : NewWarnings(base.warnings(), candidate.warnings()))
-    AddFinding(comparison, FindingKind::kNewWarning, "new warning: {}", line);
+    AddFinding(comparison, FindingKind::kNewWarning, "new warning: {}", line).set_subject(line);
 }
 
 void AddAxisDifferences(const Evidence& base, const Evidence& candidate,

@@ -64,6 +64,16 @@ std::string FewRemarks(const ComparisonSet& section) {
   return text;
 }
 
+// The estimate of cycles if the kernel has one, and otherwise its first note.
+std::string MainNote(const v1::Comparison& comparison, const v1::KernelComparison& kernel) {
+  for (const v1::Finding& finding : kernel.findings()) {
+    if (KindOf(finding) == FindingKind::kSchedule && kernel.verdict() != v1::VERDICT_BROKEN)
+      return finding.text();
+  }
+  const Strings notes = NotesOf(comparison, kernel);
+  return notes.empty() ? "" : notes.front();
+}
+
 // The figures are those of the group's first row, so the note says which instance and arch that is.
 void AddGroup(const KernelGroup& group, const KernelLabels& labels, bool names_arch, Table& table) {
   const auto& [comparison, kernel] = group.first;
@@ -75,7 +85,7 @@ void AddGroup(const KernelGroup& group, const KernelLabels& labels, bool names_a
   }
   if (names_arch) place.push_back(comparison->arch());
   if (kernel->has_metric()) place.push_back("in " + comparison->benchmark());
-  std::string note = fmt::to_string(fmt::join(NotesOf(*comparison, *kernel), "; "));
+  std::string note = MainNote(*comparison, *kernel);
   if (!place.empty()) {
     note = fmt::format("{}{}{}", Elide(fmt::to_string(fmt::join(place, " for ")), kNoteWidth / 2),
                        note.empty() ? "" : ": ", note);
@@ -83,9 +93,8 @@ void AddGroup(const KernelGroup& group, const KernelLabels& labels, bool names_a
   Strings cells = KernelCells(group.first, LabelOf(group, labels, kNameWidthInTable), timed);
   if (kernel->has_metric() && timed)
     cells = {cells[0], cells[1], ValueCell(*kernel), MetricChangeCell(*kernel)};
-  const std::size_t note_width =
-      kernel->verdict() == v1::VERDICT_BROKEN ? 2 * kNoteWidth : kNoteWidth;
-  table.Add(cells, note.empty() ? Strings() : Strings{Elide(note, note_width)}, ColourOf(*kernel));
+  table.Add(cells, note.empty() ? Strings() : Strings{Elide(note, 2 * kNoteWidth)},
+            ColourOf(*kernel));
 }
 
 // "… and 280 more: occupancy (160), spills (120)."

@@ -31,7 +31,7 @@ struct Caveat {
 constexpr Caveat kCaveats[] = {
     {FindingKind::kNoEffect, "in which a variant's setting had no effect"},
     {FindingKind::kUnprovenEffect, "with no proof that the variant took effect"},
-    {FindingKind::kDroppedArch, "in which a toolkit cannot build the project's own arch"},
+    {FindingKind::kDroppedArch, "in which a side lacks an arch of the project"},
     {FindingKind::kFailedBuild, "with an error in a build"},
     {FindingKind::kRefusedTrial, "with a rejected launch that was taken for an autotuner's trial"},
     {FindingKind::kQuick, "ended early, without final checks"},

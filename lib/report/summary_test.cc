@@ -41,9 +41,9 @@ TEST(Summary, SaysWhatBrokeWhatChangedWhatWasLeftOutAndWhatToDo) {
                        TimedRow("void solve<7>()", "SLOWER", 1.3) +
                        TimedRow("scan()", "FASTER", 0.9) + TimedRow("fill()", "SAME", 1) +
                        R"(uncompared { text: 'the suite excludes' kernels: 'check()' }
-                          findings { kind: 'new_warning' text: 'new warning: a.cu(3): warning: old' })"),
+                          findings { kind: 'new_warning' subject: 'a.cu(3): warning: old' })"),
        TimedComparison(R"(benchmark: 'fft' verdict: VERDICT_BROKEN
-           candidate { state: SIDE_STATE_BROKEN build_failed: true output: 'f.cu(9): error: gone\nmore' })")});
+           candidate { state: SIDE_STATE_BROKEN build_failed: true output: '/long/path/f.cu(9): error: gone\nmore' })")});
   EXPECT_EQ(SummariesText(report, false), R"(12.4 → 12.6: Do not switch yet: a build fails.
   no longer builds  fft: f.cu(9): error: gone
   slower            2: solve<…> ×2 up to +30.0%
@@ -58,6 +58,15 @@ TEST(Summary, SaysWhatBrokeWhatChangedWhatWasLeftOutAndWhatToDo) {
     EXPECT_LT(text.find("a build fails"), text.find("on H200"));
     EXPECT_THAT(text, AllOf(HasSubstr("up to +30.0%"), HasSubstr("warpwatch logs 7")));
   }
+}
+
+TEST(Summary, AnArchThatTheBaseLacksTooIsNotDropped) {
+  const v1::GetReportResponse report = Summarised({TimedComparison(R"(
+      findings { kind: 'dropped_arch' side: '12.4' subject: 'sm_30' }
+      findings { kind: 'dropped_arch' side: '12.6' subject: 'sm_30, sm_70' })")});
+  EXPECT_THAT(SummariesText(report, false),
+              AllOf(HasSubstr("dropped archs     sm_70\n"),
+                    HasSubstr("neither side can build the project's own sm_30")));
 }
 
 TEST(Summary, ClaimsNoMoreThanWasChecked) {

@@ -77,6 +77,7 @@ class TopicFinder {
     for (const v1::Comparison* comparison : comparisons_) {
       AddFailures(*comparison);
       AddFindings(*comparison);
+      AddDroppedArchs(*comparison);
     }
     AddKernels();
     AddUncompared();
@@ -109,6 +110,7 @@ class TopicFinder {
     const auto describe = [&](const v1::Side& side) {
       std::string why = side.build_failed() ? FirstLines(side.output(), 1) : side.reason();
       if (side.build_failed()) RE2::PartialMatch(side.output(), R"((?im)^(.*\berror\b.*)$)", &why);
+      if (side.build_failed()) RE2::Replace(&why, R"(^/\S*/)", "");
       return fmt::format("{}: {}", comparison.benchmark(), Trim(why));
     };
     if (base.state() == v1::SIDE_STATE_BROKEN) {
@@ -133,14 +135,28 @@ class TopicFinder {
     const bool is_broken = comparison.verdict() == v1::VERDICT_BROKEN;
     for (const v1::Finding& finding : comparison.findings()) {
       const std::optional<FindingKind> kind = KindOf(finding);
-      if (kind == FindingKind::kDroppedArch && finding.side() != comparison.base().label())
-        Add(Topic::kDroppedArchs, finding.text().substr(0, finding.text().find(", so ")));
-      if (kind == FindingKind::kNewWarning)
-        Add(Topic::kNewWarnings, finding.text().substr(finding.text().find(": ") + 2));
+      if (kind == FindingKind::kNewWarning) Add(Topic::kNewWarnings, finding.subject());
       if (kind == FindingKind::kFailedBuild && is_broken)
         Add(Topic::kNoLongerBuilds, finding.text());
     }
     for (const std::string& caveat : CaveatsOf(comparison)) Add(Topic::kUnproven, caveat);
+  }
+
+  void AddDroppedArchs(const v1::Comparison& comparison) {
+    Strings base, candidate;
+    for (const v1::Finding& finding : comparison.findings()) {
+      if (KindOf(finding) != FindingKind::kDroppedArch) continue;
+      Strings& archs = finding.side() == comparison.base().label() ? base : candidate;
+      // A worker of release 0.1.0 gives only the text.
+      archs = finding.subject().empty() ? Strings{finding.text()} : Split(finding.subject(), ", ");
+    }
+    for (const std::string& arch : candidate) {
+      if (std::ranges::count(base, arch) == 0) {
+        Add(Topic::kDroppedArchs, arch);
+      } else {
+        Add(Topic::kUnproven, "neither side can build the project's own " + arch);
+      }
+    }
   }
 
   // No value if the row is not worth a mention.
@@ -251,9 +267,12 @@ class TopicFinder {
     if (base > 0)
       parts.push_back(fmt::format("GPU time {} ({})", SecondsCell({base, candidate}),
                                   SignedChange(candidate / base)));
-    if (!kernels.empty())
-      parts.push_back(fmt::format("other machine code in {} of {}", changed.size(),
-                                  Count(kernels.size(), "kernel")));
+    const std::string all = Count(kernels.size(), "kernel");
+    if (!changed.empty()) {
+      parts.push_back(fmt::format("other machine code in {} of {}", changed.size(), all));
+    } else if (!kernels.empty()) {
+      parts.push_back("the same machine code in " + all);
+    }
     v1::SummaryTopic total;
     total.set_count(kernels.size());
     total.set_text(fmt::to_string(fmt::join(parts, "; ")));

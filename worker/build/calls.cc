@@ -123,7 +123,8 @@ void ReportDroppedArchs(const v1::Toolkit& toolkit, v1::BuildResult& result) {
   AddFinding(result, FindingKind::kDroppedArch,
              "toolkit {} cannot build the project's own {}, so the project does not build with it "
              "as it stands",
-             toolkit.version(), fmt::join(dropped, ", "));
+             toolkit.version(), fmt::join(dropped, ", "))
+      .set_subject(fmt::to_string(fmt::join(dropped, ", ")));
 }
 
 }  // namespace warpwatch
