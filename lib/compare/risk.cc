@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "lib/compare/finding_kinds.h"
+#include "lib/compare/verdict.h"
 
 namespace warpwatch {
 namespace {
@@ -36,6 +37,10 @@ double EstimatedRatio(const v1::Resources& base, const v1::Resources& candidate)
   const double ratio = EstimatedCycles(after) / EstimatedCycles(before);
   const double work = before.work() > 0 && after.work() > 0 ? after.work() / before.work() : 1;
   return std::abs(std::log(work)) > std::log(kMaxWorkChange) ? ratio / work : ratio;
+}
+
+bool IsSuspect(const v1::KernelComparison& row) {
+  return IsRegression(row.verdict()) || row.risk() == v1::RISK_HIGH;
 }
 
 void GradeRisk(v1::KernelComparison& row) {

@@ -9,6 +9,9 @@ namespace warpwatch {
 // The candidate's estimated cycles over the base's; 1 if they are unknown.
 double EstimatedRatio(const v1::Resources& base, const v1::Resources& candidate);
 
+// Whether the row got worse or is at high risk, which makes it worth explaining.
+bool IsSuspect(const v1::KernelComparison& row);
+
 // Sets `risk` and `improved` from the row's resources, findings and compile-only verdict, which
 // stays.
 void GradeRisk(v1::KernelComparison& row);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lib/compare/risk.h"
 #include "lib/compare/uncompared.h"
 #include "lib/compare/verdict.h"
 #include "lib/report/digest.h"
@@ -62,8 +63,7 @@ std::string ConclusionOf(const FoundTopics& topics, const std::vector<ReportRow>
 // `rows` are sorted.
 std::string NextCommand(const v1::GetReportResponse& report, const v1::CandidateSummary& summary,
                         const FoundTopics& topics, const std::vector<ReportRow>& rows) {
-  const bool has_suspect = !rows.empty() && (IsRegression(rows[0].kernel->verdict()) ||
-                                             rows[0].kernel->risk() == v1::RISK_HIGH);
+  const bool has_suspect = !rows.empty() && IsSuspect(*rows[0].kernel);
   const std::string suspect = has_suspect ? TemplateName(rows[0].kernel->name()) : "";
   if (report.job() == 0) {
     Strings words = {"warpwatch", "diff", summary.base(), summary.candidate(), "--all"};
@@ -72,11 +72,9 @@ std::string NextCommand(const v1::GetReportResponse& report, const v1::Candidate
     return ShellJoin(words);
   }
   const std::string job = std::to_string(report.job());
-  const bool is_explainable = has_suspect && IsRegression(rows[0].kernel->verdict());
   if (topics.contains(Topic::kNoLongerBuilds)) return "warpwatch logs " + job;
-  if (topics.contains(Topic::kAlreadyFails) && !is_explainable) return "warpwatch logs " + job;
-  if (is_explainable || IsRegression(summary.verdict())) return "warpwatch explain " + job;
-  if (has_suspect) return ShellJoin({"warpwatch", "show", job, "--kernel", suspect});
+  if (topics.contains(Topic::kAlreadyFails) && !has_suspect) return "warpwatch logs " + job;
+  if (has_suspect || IsRegression(summary.verdict())) return "warpwatch explain " + job;
   return fmt::format("warpwatch show {} --all", job);
 }
 

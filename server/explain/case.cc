@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "lib/compare/risk.h"
 #include "lib/compare/selection.h"
 #include "lib/compare/verdict.h"
 #include "lib/suite/no_build.h"
@@ -40,7 +41,7 @@ std::vector<int> SubjectsOf(const v1::Comparison& comparison, const std::string&
   std::vector<int> subjects;
   for (int i = 0; i < comparison.kernels_size(); ++i) {
     const v1::KernelComparison& row = comparison.kernels(i);
-    if (text.empty() ? IsRegression(row.verdict()) : NameHas(row, text)) subjects.push_back(i);
+    if (text.empty() ? IsSuspect(row) : NameHas(row, text)) subjects.push_back(i);
   }
   if (!text.empty()) return subjects;
   // A failure marks every kernel as broken, but one whose code is unchanged is not the cause.

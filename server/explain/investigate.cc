@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "lib/compare/finding_kinds.h"
+#include "lib/compare/risk.h"
 #include "lib/compare/verdict.h"
 #include "server/explain/bystanders.h"
 #include "server/explain/capture.h"
@@ -63,8 +64,7 @@ v1::Explanation Explain(Lab& lab, int subject, const ListedCode& code) {
   }
   // An explanation has no summary while it waits for results.
   std::optional<Cause> cause = Cause();
-  if (IsRegression(row.verdict()) && !lab.investigation().code_only())
-    cause = FindCause(symptom, explanation);
+  if (IsSuspect(row) && !lab.investigation().code_only()) cause = FindCause(symptom, explanation);
   if (!cause) return explanation;
   if (cause->axis != nullptr && !FindWorkarounds(symptom, *cause, code, explanation))
     return explanation;

@@ -4,6 +4,7 @@
 
 #include "lib/codegen/arch.h"
 #include "lib/compare/origins.h"
+#include "lib/compare/risk.h"
 #include "lib/compare/verdict.h"
 #include "lib/patch/setting.h"
 #include "lib/suite/no_build.h"
@@ -199,7 +200,7 @@ class Proposer {
 // A failure that no kernel is known to have caused gives no kernel to work on.
 bool MayHaveSettings(const Symptom& symptom) {
   const v1::KernelComparison& row = symptom.row();
-  return IsRegression(row.verdict()) && WhyNoSettings(row).empty() &&
+  return IsSuspect(row) && WhyNoSettings(row).empty() &&
          (!symptom.is_unplaced_failure() || HasFinding(row, FindingKind::kRejectedLaunch));
 }
 

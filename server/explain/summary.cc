@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "lib/codegen/kernel_name.h"
+#include "lib/compare/risk.h"
 #include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
 #include "lib/report/explanation.h"
@@ -146,7 +147,7 @@ const char* WhyNoAxis(const v1::Explanation& explanation) {
 
 std::string Summarise(const Symptom& symptom, const Cause& cause,
                       const v1::Explanation& explanation) {
-  if (!IsRegression(explanation.verdict())) return NothingToExplain(symptom, explanation);
+  if (!IsSuspect(symptom.row())) return NothingToExplain(symptom, explanation);
   const std::string complaint = SubjectName(symptom) + " " + symptom.Complaint();
   if (symptom.lab().investigation().code_only()) {
     const bool is_graded = explanation.verdict() == v1::VERDICT_SLOWER;

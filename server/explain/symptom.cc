@@ -11,6 +11,7 @@
 #include "lib/codegen/kernel_name.h"
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/origins.h"
+#include "lib/compare/risk.h"
 #include "lib/compare/timing.h"
 #include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
@@ -73,6 +74,8 @@ Symptom::Symptom(Lab& lab, int subject)
   });
   if (row_.verdict() == v1::VERDICT_AT_RISK && most_serious != kinds.end())
     risk_ = most_serious->kind;
+  if (!IsRegression(row_.verdict()) && HasFinding(row_, FindingKind::kSchedule))
+    risk_ = FindingKind::kSchedule;
   can_screen_ = CanScreen();
 }
 
@@ -149,6 +152,8 @@ std::string Symptom::Complaint() const {
   if (HasWrongOutput(row_)) return "writes a wrong output";
   if (row_.verdict() == v1::VERDICT_BROKEN)
     return HasFinding(row_, FindingKind::kRejectedLaunch) ? "cannot be launched" : "is broken";
+  if (risk_ == FindingKind::kSchedule)
+    return fmt::format("takes an estimated {:.0f}% more cycles", 100 * std::expm1(RiskIn(row_)));
   if (risk_) return std::string(InfoOf(*risk_).risk);
   const char* worse = row_.metric().higher_is_better() ? "worse" : "slower";
   if (row_.ratio() >= 2) return fmt::format("is {:.1f}× {}", row_.ratio(), worse);
@@ -157,7 +162,7 @@ std::string Symptom::Complaint() const {
   return fmt::format("is {:.{}f}% {}", percent, decimals, worse);
 }
 
-// Local memory is measured in the bytes gained. Any other risk is either there or not.
+// Local memory and cycles are measured by how much they grew. Any other risk is there or not.
 double Symptom::RiskIn(const v1::KernelComparison& row) const {
   const auto spill_bytes = [](const v1::Resources& side) {
     return 1.0 * side.spill_store_bytes() + side.spill_load_bytes();
@@ -165,6 +170,7 @@ double Symptom::RiskIn(const v1::KernelComparison& row) const {
   if (risk_ == FindingKind::kSpills) return spill_bytes(row.candidate()) - spill_bytes(row.base());
   if (risk_ == FindingKind::kStack)
     return 1.0 * row.candidate().stack_bytes() - row.base().stack_bytes();
+  if (risk_ == FindingKind::kSchedule) return std::log(EstimatedRatio(row.base(), row.candidate()));
   return HasFinding(row, *risk_) ? 1 : 0;
 }
 
@@ -180,6 +186,8 @@ std::string Symptom::DescribeRisk(const v1::KernelComparison& row) const {
       return fmt::format("{} B of spill stores", resources.spill_store_bytes());
     case FindingKind::kStack:
       return fmt::format("{} B of stack", resources.stack_bytes());
+    case FindingKind::kSchedule:
+      return "estimated cycles " + SignedChange(EstimatedRatio(row.base(), resources));
     case FindingKind::kPtxasNote:
       return HasFinding(row, *risk_) ? "the note" : "no note";
     case FindingKind::kLargestBlock:

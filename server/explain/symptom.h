@@ -20,6 +20,8 @@ class Symptom {
   // For the whole benchmark, this is a row made from its total.
   const v1::KernelComparison& row() const { return row_; }
   bool is_whole() const { return whole_; }
+  // Whether the symptom is in what the compiler reports, and not in a run.
+  bool is_risk() const { return risk_.has_value(); }
   // Whether something fails, and no kernel is known to be the cause.
   bool is_unplaced_failure() const;
   // Whether a variant must be run to tell if it has the symptom.
@@ -62,7 +64,7 @@ class Symptom {
   const int subject_;
   const bool whole_;
   v1::KernelComparison row_;
-  // The kind of its most serious finding, if it is at risk.
+  // The kind of its most serious finding, if it is at risk or at high risk.
   std::optional<FindingKind> risk_;
   bool fails_to_build_ = false;
   bool can_screen_ = false;

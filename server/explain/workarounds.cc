@@ -191,7 +191,7 @@ class WorkaroundSearch {
   // It may otherwise have traded spills for arrays in local memory, which cost as much.
   const v1::Finding* RemainingRisk(const v1::Comparison& fixed) const {
     const v1::KernelComparison* row = FindRow(fixed, symptom_.row().name());
-    if (symptom_.row().verdict() != v1::VERDICT_AT_RISK || row == nullptr) return nullptr;
+    if (!symptom_.is_risk() || row == nullptr) return nullptr;
     const auto risk = std::ranges::find_if(row->findings(), IsRisk);
     return risk == row->findings().end() ? nullptr : &*risk;
   }

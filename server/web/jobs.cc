@@ -1,5 +1,6 @@
 // The pages that show one job, and a task's log.
 #include <re2/re2.h>
+#include "lib/compare/risk.h"
 #include "lib/compare/selection.h"
 #include "lib/compare/verdict.h"
 #include "lib/report/headline.h"
@@ -66,7 +67,8 @@ absl::StatusOr<Html> ExplainHtml(const PageRequest& request, const v1::GetReport
   // Where the base fails too, there is no good side to search from.
   const bool worse =
       std::ranges::any_of(report.comparisons(), [](const v1::Comparison& comparison) {
-        return IsRegression(comparison.verdict()) && Works(comparison.base());
+        return Works(comparison.base()) && (IsRegression(comparison.verdict()) ||
+                                            std::ranges::any_of(comparison.kernels(), IsSuspect));
       });
   if (running || !worse || !request.MayCall("StartInvestigation")) return html;
   return html += Markup(
