@@ -362,7 +362,8 @@ std::vector<double> Detector::LastBadValues(const FiledSuspect& filed) const {
   }
   const double allowed = AllowedRemainder(column, suspect);
   std::vector<double> values;
-  for (std::size_t i = column.cells.size(); i-- > 0 && TimeOf(i) >= filed.since;) {
+  for (std::size_t i = column.cells.size(); i-- > 0;) {
+    if (TimeOf(i) < filed.since) break;
     if (TimeOf(i) >= until || !(column.cells[i].value > 0)) continue;
     if (IsGoodAgain(column, column.cells[i], suspect, allowed)) break;
     values.push_back(column.cells[i].value);

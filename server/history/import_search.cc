@@ -47,6 +47,7 @@ std::vector<v1::Entry> EntriesBeforeFailures(const std::vector<v1::Entry>& entri
       positions.insert(i);
   }
   std::vector<v1::Entry> found;
+  found.reserve(positions.size());
   for (const std::ptrdiff_t position : positions) found.push_back(entries[position]);
   return found;
 }

@@ -124,8 +124,9 @@ class Update {
     for (v1::Difference& change : ChangesBetween(all.EntryById(filed.suspect.good_entry()), bad))
       *cause.add_changed() = std::move(change);
     found_.push_back({filed.suspect, std::move(cause), filed.stage});
+    const auto place = std::ranges::find(all.entries, bad.entry(), &v1::Entry::entry);
     const std::ptrdiff_t end =
-        std::min(&bad - all.entries.data() + kProvingEntries, std::ssize(all.entries));
+        std::min(place - all.entries.begin() + kProvingEntries, std::ssize(all.entries));
     const v1::Entry& proving = all.entries[end - 1];
     if (ToTime(proving.time()) > now_ - kAnnouncedAge) recent_.push_back(filed.suspect);
   }
