@@ -20,7 +20,7 @@ inline constexpr char kTotalName[] = "total GPU time";
 // The value of TimeSeries.method, which is stored.
 std::string MethodOf(SeriesKind kind);
 
-// Another tool's method, such as "NVBench GPU median", counts as a metric.
+// Another tool's method, such as "NVBench GPU time", counts as a metric.
 SeriesKind KindOfMethod(std::string_view method);
 
 }  // namespace warpwatch

@@ -95,4 +95,7 @@ bool IsSameKernel(const v1::Suspect& a, const v1::Suspect& b);
 // Where a value lies between the suspect's good value (0) and its bad value (1), on a log scale.
 double ShareShownBy(double value, const v1::Suspect& suspect);
 
+// The value's logarithm, with its sign chosen so that larger is worse.
+double Badness(const SeriesColumn& column, double value);
+
 }  // namespace warpwatch
