@@ -52,6 +52,23 @@ TEST_F(Diff, WheelsCondaPackagesAndFoldersGiveTheKernelsOfAllTheirBinaries) {
   EXPECT_EQ(Warpwatch({"diff", "old", "cut.tar.xz"}).status, 2);
 }
 
+TEST_F(Diff, NoKernelOfAPackageIsLostOrPairedWithAnotherLibrarys) {
+  Write("k.cu", "__global__ void NAME(float* x) { x[threadIdx.x] *= RATE; }");
+  ASSERT_EQ(Shell(R"(build() { nvcc k.cu -DNAME=$1 -DRATE=$2 -arch=$3 -fatbin -o $4; }
+      mkdir old new && build hot 0.1f sm_80 good && build hot 0.1 sm_80 bad &&
+      cp good old/liba.so.1 && cp bad old/libb.so.1 && cp bad new/liba.so.2 && cp good new/libb.so.2 &&
+      build cold 0.1f sm_80 old/c.o && build cold 0.1 sm_80 new/c.o &&
+      build jitted 0.1f compute_80 old/libj.so && cp old/libj.so new)")
+                .status,
+            0);
+  EXPECT_THAT(
+      Shell("warpwatch diff old new --arch sm_80").out,
+      AllOf(HasSubstr("2: cold, hot [liba #1]"),
+            HasSubstr("1 kernel that the build compiled to PTX"), HasSubstr("--arch sm_80")));
+  EXPECT_THAT(Shell("warpwatch diff old new --arch sm_80,sm_90").err,
+              HasSubstr("neither file has machine code for sm_90"));
+}
+
 TEST_F(Diff, LoadsThatWaitForEachOtherAreAHighRiskOnEveryArch) {
   Write("k.cu", R"(__global__ void gather(const int* in, int* out, int n) {
       int sum = 0;

@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include "client/commands/command.h"
@@ -60,7 +61,7 @@ class Diff {
     options.Add("--threshold", "PERCENT", threshold_,
                 "The smallest change in time that matters (default 1%)");
     options.Add("--fail-on", "VERDICTS", fail_on_, ',',
-                "What exits 1: verdicts, high-risk, none (default: slower,broken,at-risk)");
+                "Verdicts, high-risk, dropped-arch, none (default: slower,broken,at-risk)");
     options.SetExamples(
         "  warpwatch diff old.log new.log          # from nvcc -Xptxas -v … 2>&1\n"
         "  warpwatch diff old/solver new/solver --kernel y_solve\n"
@@ -83,6 +84,10 @@ class Diff {
     RETURN_IF_ERROR(base.KeepArchs(archs));
     ASSIGN_OR_RETURN(Operand candidate, Operand::Load(new_));
     RETURN_IF_ERROR(candidate.KeepArchs(archs));
+    for (const std::string& arch : archs) {
+      if (!base.HasArch(arch) && !candidate.HasArch(arch))
+        return BadInput("neither file has machine code for {}", arch);
+    }
     SetLiveLine("Comparing");
     ASSIGN_OR_RETURN(v1::GetReportResponse report, CompareOperands(base, candidate, *threshold));
     if (!kernel_.empty()) {
@@ -98,6 +103,10 @@ class Diff {
     std::string text;
     if (kernel_.empty()) {
       AddSummaries(report);
+      for (v1::CandidateSummary& summary : *report.mutable_candidates()) {
+        if (!archs.empty())
+          *summary.mutable_next_command() += fmt::format(" --arch {}", fmt::join(archs, ","));
+      }
       text = SummariesText(report, coloured) +
              RenderComparisons(report.comparisons(), {coloured, all_});
     } else {

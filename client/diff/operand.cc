@@ -4,6 +4,7 @@
 #include <re2/re2.h>
 
 #include "client/console/console.h"
+#include "client/diff/binary_collector.h"
 #include "client/diff/package.h"
 #include "lib/blobs/tree.h"
 #include "lib/codegen/cubin.h"
@@ -70,43 +71,20 @@ void SayReading(const std::string& name, std::size_t bytes) {
   SetLiveLine(text);
 }
 
-// Collects the kernels of many binaries. Objects and static libraries count only if nothing linked
-// has kernels, since a build folder has the same kernels in both.
-class BinaryCollector {
- public:
-  absl::Status Add(const std::string& name, std::string bytes) {
+// `none` is the error if no binary has machine code.
+absl::StatusOr<Operand> OperandOfBinaries(
+    const std::string& path, const std::function<absl::Status(const BinaryVisitor&)>& visit_all,
+    const absl::Status& none) {
+  BinaryCollector collector;
+  const absl::Status visited = visit_all([&](const std::string& name, std::string bytes) {
     SayReading(fs::path(name).filename(), bytes.size());
-    const bool is_unlinked = RE2::PartialMatch(name, R"(\.(o|obj|a|lib)$)");
-    Operand& operand = is_unlinked ? unlinked_ : linked_;
-    FileFacts facts;
-    if (operand.compiled) facts = operand.compiled->facts;
-    absl::StatusOr<KernelsByArch> builds = ReadCompiledFile(bytes, facts);
-    if (!builds.ok()) {
-      // Most binaries just have no kernels. One whose GPU code cannot be read must not be skipped.
-      const absl::Status readable =
-          VisitImages(bytes, [](ImageKind, std::string_view) { return absl::OkStatus(); });
-      return readable.ok() ? readable : BadInput("{}: {}", name, Message(readable));
-    }
-    if (!operand.compiled) operand.compiled.emplace();
-    operand.compiled->facts = std::move(facts);
-    MergeKernels(*std::move(builds), operand.compiled->builds);
-    operand.binaries.push_back(std::move(bytes));
-    return absl::OkStatus();
-  }
-
-  // NOT_FOUND if no binary had kernels.
-  absl::StatusOr<Operand> Finish(const std::string& path, const absl::Status& visited) {
-    if (!visited.ok()) return BadInput("{}: {}", path, Message(visited));
-    Operand& operand = linked_.compiled ? linked_ : unlinked_;
-    if (!operand.compiled) return absl::NotFoundError("");
-    operand.compiled->label = ValidText(path);
-    return std::move(operand);
-  }
-
- private:
-  Operand linked_;
-  Operand unlinked_;
-};
+    return collector.Add(name, std::move(bytes));
+  });
+  if (!visited.ok()) return BadInput("{}: {}", path, Message(visited));
+  std::optional<Operand> operand = collector.Finish(ValidText(path));
+  if (!operand) return none;
+  return *std::move(operand);
+}
 
 absl::StatusOr<Operand> OperandOfFolder(const std::string& path) {
   Operand operand;
@@ -114,25 +92,21 @@ absl::StatusOr<Operand> OperandOfFolder(const std::string& path) {
   if (has_results.ok()) return operand;
   // A result file that is damaged, among others that are not, is an error.
   if (!operand.results->files.empty()) return has_results;
-  BinaryCollector collector;
-  const absl::Status visited =
-      VisitBinariesInFolder(path, std::bind_front(&BinaryCollector::Add, &collector));
-  absl::StatusOr<Operand> compiled = collector.Finish(path, visited);
-  if (absl::IsNotFound(compiled.status())) return has_results;
-  return compiled;
+  return OperandOfBinaries(path, std::bind_front(VisitBinariesInFolder, path), has_results);
 }
 
 absl::StatusOr<Operand> OperandOfPackage(const std::string& path, std::string_view bytes) {
   SetLiveLine("Unpacking " + ValidText(path));
-  BinaryCollector collector;
-  const absl::Status visited =
-      VisitBinariesInPackage(bytes, std::bind_front(&BinaryCollector::Add, &collector));
-  absl::StatusOr<Operand> compiled = collector.Finish(path, visited);
-  if (absl::IsNotFound(compiled.status()))
-    return BadInput(
-        "{} is an archive with no GPU machine code; unpack it first if it has logs or results",
-        path);
-  return compiled;
+  return OperandOfBinaries(
+      path, std::bind_front(VisitBinariesInPackage, bytes),
+      BadInput(
+          "{} is an archive with no GPU machine code; unpack it first if it has logs or results",
+          path));
+}
+
+// sm_90 also selects sm_90a. A log that names no arch may be for any.
+bool Selects(const std::string& wanted, const std::string& arch) {
+  return arch.empty() || arch == wanted || arch.substr(0, arch.find_first_of("af")) == wanted;
 }
 
 }  // namespace
@@ -154,17 +128,21 @@ absl::StatusOr<Operand> Operand::Load(const std::string& path) {
   return operand;
 }
 
+bool Operand::HasArch(const std::string& arch) const {
+  return compiled && std::ranges::any_of(compiled->builds, [&](const auto& build) {
+           return Selects(arch, build.first);
+         });
+}
+
 absl::Status Operand::KeepArchs(const Strings& archs) {
   if (archs.empty()) return absl::OkStatus();
   if (!compiled)
     return BadInput("--arch is for logs and binaries, and {} has times", results->label);
   Strings present;
   for (const auto& [arch, build] : compiled->builds) present.push_back(arch);
-  // sm_90 also selects sm_90a. A log that names no arch may be for any.
   std::erase_if(compiled->builds, [&](const auto& build) {
-    const std::string& arch = build.first;
-    const std::string plain = arch.substr(0, arch.find_first_of("af"));
-    return !arch.empty() && std::ranges::count(archs, arch) + std::ranges::count(archs, plain) == 0;
+    return std::ranges::none_of(
+        archs, [&](const std::string& arch) { return Selects(arch, build.first); });
   });
   if (!compiled->builds.empty()) return absl::OkStatus();
   return BadInput("{} has no machine code for {}; it has {}", compiled->label,

@@ -17,6 +17,8 @@ namespace warpwatch {
 struct Operand {
   static absl::StatusOr<Operand> Load(const std::string& path);
 
+  // Whether it may have kernels for that arch.
+  bool HasArch(const std::string& arch) const;
   // Drops the kernels for other archs, unless `archs` is empty.
   absl::Status KeepArchs(const Strings& archs);
 

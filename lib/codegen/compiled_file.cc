@@ -1,6 +1,7 @@
 #include "lib/codegen/compiled_file.h"
 
 #include <elf.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <tuple>
@@ -64,6 +65,10 @@ absl::StatusOr<Kernels> KernelsInBinary(std::string_view bytes, FileFacts& facts
   RETURN_IF_ERROR(VisitImages(bytes, [&](ImageKind kind, std::string_view image) {
     if (kind == ImageKind::kPtx) {
       has_ptx = true;
+      static const LazyRE2 kEntry = {R"(\.entry\s+([\w$]+))"};
+      re2::StringPiece rest(image.data(), image.size());
+      for (std::string name; RE2::FindAndConsume(&rest, *kEntry, &name);)
+        facts.has_machine_code.try_emplace(name, false);
       return absl::OkStatus();
     }
     has_cubin = true;
@@ -72,7 +77,10 @@ absl::StatusOr<Kernels> KernelsInBinary(std::string_view bytes, FileFacts& facts
     ListDeviceFunctions(graph, facts);
     const bool is_linked = ReadAt<Elf64_Ehdr>(image, 0)->e_type != ET_REL;
     Kernels& destination = is_linked ? linked : compiled;
-    for (auto& [name, kernel] : kernels) destination.push_back(std::move(kernel));
+    for (auto& [name, kernel] : kernels) {
+      facts.has_machine_code[kernel.mangled_name()] = true;
+      destination.push_back(std::move(kernel));
+    }
     return absl::OkStatus();
   }));
   facts.has_relocatable_code |= !compiled.empty() && linked.empty();

@@ -33,6 +33,8 @@ struct FileFacts {
   bool has_relocatable_code = false;
   // By readable name.
   std::map<std::string, DeviceFunction> functions;
+  // For each kernel of a binary, by mangled name. It is false for one that is only there as PTX.
+  std::map<std::string, bool> has_machine_code;
   // The remaining fields are for logs.
   std::set<Reporter> reporters;
   // The first error of a build that failed.

@@ -37,22 +37,37 @@ std::set<std::string> MangledNamesIn(const v1::BuildResult& build) {
   return names;
 }
 
+// Merges `lone`, whose arch the other file lacks, into `shared`, which is for another form of it.
+// Of two versions of a kernel, the driver takes the one for the special form.
+void MergeForms(const std::set<std::string>& wanted, bool lone_is_special, v1::BuildResult& lone,
+                v1::BuildResult& shared) {
+  const std::set<std::string> present = MangledNamesIn(shared);
+  std::set<std::string> moved;
+  for (const std::string& name : MangledNamesIn(lone)) {
+    if (wanted.contains(name) && (lone_is_special || !present.contains(name))) moved.insert(name);
+  }
+  google::protobuf::RepeatedPtrField<v1::CompiledKernel> merged, staying;
+  for (v1::CompiledKernel& kernel : *shared.mutable_kernels()) {
+    if (!moved.contains(kernel.mangled_name())) *merged.Add() = std::move(kernel);
+  }
+  for (v1::CompiledKernel& kernel : *lone.mutable_kernels()) {
+    // Every GPU that runs sm_90 runs sm_90a. Later archs have GPUs that need the plain form.
+    const bool is_never_run = kernel.arch() == "sm_90" && present.contains(kernel.mangled_name());
+    if (!is_never_run)
+      *(moved.contains(kernel.mangled_name()) ? merged : staying).Add() = std::move(kernel);
+  }
+  shared.mutable_kernels()->Swap(&merged);
+  lone.mutable_kernels()->Swap(&staying);
+}
+
 // A library may move some kernels from sm_90 to sm_90a, or back. Such a kernel is filed under the
 // arch that `other` has it for, so that it is compared.
 void RefileMovedKernels(const KernelsByArch& other, KernelsByArch& builds) {
   for (auto& [arch, build] : builds) {
     if (other.contains(arch)) continue;
     for (auto& [shared_arch, shared] : builds) {
-      if (!other.contains(shared_arch) || !AreForms(arch, shared_arch)) continue;
-      const std::set<std::string> wanted = MangledNamesIn(other.at(shared_arch));
-      const std::set<std::string> present = MangledNamesIn(shared);
-      google::protobuf::RepeatedPtrField<v1::CompiledKernel> staying;
-      for (v1::CompiledKernel& kernel : *build.mutable_kernels()) {
-        const bool moved =
-            wanted.contains(kernel.mangled_name()) && !present.contains(kernel.mangled_name());
-        *(moved ? shared.add_kernels() : staying.Add()) = std::move(kernel);
-      }
-      build.mutable_kernels()->Swap(&staying);
+      if (other.contains(shared_arch) && AreForms(arch, shared_arch))
+        MergeForms(MangledNamesIn(other.at(shared_arch)), arch > shared_arch, build, shared);
     }
   }
   std::erase_if(builds, [](const auto& entry) { return entry.second.kernels().empty(); });
@@ -215,7 +230,7 @@ void AddDroppedArchs(const CompiledFile& base, const std::set<std::string>& matc
 }
 
 // Counts the file's kernels that no comparison has: those for other archs than the `matched` ones,
-// and those that the log does not name.
+// those that are only PTX, and those that the log does not name.
 void AddUncomparedOfFile(const CompiledFile& file, const std::set<std::string>& matched,
                          v1::GetReportResponse& report) {
   v1::Comparison& first = *report.mutable_comparisons(0);
@@ -233,6 +248,11 @@ void AddUncomparedOfFile(const CompiledFile& file, const std::set<std::string>& 
   if (!parts.empty())
     report.add_notes(
         fmt::format("Not compared: {}, which only {} has.", fmt::join(parts, ", "), file.label));
+  const std::set<std::string> counted = UncomparedKernels(first);
+  for (const auto& [name, has_machine_code] : file.facts.has_machine_code) {
+    if (!has_machine_code && !counted.contains(ReadableName(name)))
+      AddUncompared(MakeUncompared(UncomparedReason::kNoMachineCode, {ReadableName(name)}), first);
+  }
   if (file.facts.nameless_kernels == 0) return;
   v1::Uncompared& group = *first.add_uncompared();
   group = MakeUncompared(UncomparedReason::kUnnamed, {});

@@ -62,8 +62,11 @@ TEST(CompiledFiles, AKernelThatMovesToTheOtherFormOfItsArchIsStillCompared) {
   EXPECT_FALSE(HasFinding(back, FindingKind::kDroppedArch));
 
   const v1::Comparison twice = DiffOfLogs(plain, split + PtxasKernel("moves"));
-  EXPECT_NE(twice.kernels(0).verdict(), v1::VERDICT_AT_RISK);
-  EXPECT_EQ(twice.uncompared_size(), 1);
+  EXPECT_EQ(twice.kernels(0).verdict(), v1::VERDICT_AT_RISK) << "the driver prefers sm_90a";
+  EXPECT_EQ(twice.kernels_size(), 2);
+  const std::string special = PtxasKernel("k", "32 registers", 0, "sm_90a");
+  EXPECT_FALSE(
+      HasFinding(DiffOfLogs(PtxasKernel("k") + special, special), FindingKind::kDroppedArch));
 }
 
 TEST(CompiledFiles, ACalleesStackAndSpillsCountWhereverTheLogReportsIt) {
