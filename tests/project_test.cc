@@ -166,6 +166,18 @@ TEST_F(Projects, InitFindsTheToolkitThatAProjectStillNeeds) {
   EXPECT_THAT(Shell("cat solver/cuda/warpwatch.toml").out, HasSubstr("\"solver-cuda\""));
 }
 
+TEST_F(Projects, AnArchThatTheNewestToolkitLacksIsNoticedByInitAndCanFailAGate) {
+  Write("p/Makefile", "all:\n\tnvcc -arch=sm_70 a.cu -o app");
+  Write("p/a.cu", kMain);
+  EXPECT_THAT(Warpwatch({"init", "p"}).out, HasSubstr("does not build with 13.0"));
+  EXPECT_THAT(Shell("rm p/warpwatch.toml && warpwatch init p --toolkit 13.0").out,
+              HasSubstr("cannot build the project's own sm_70"));
+  EXPECT_EQ(Submit({"p", "--toolkit", "12.6,13.0", "--fail-on", "broken"}).status, 0);
+  EXPECT_EQ(Submit({"p", "--toolkit", "12.6,13.0", "--fail-on", "dropped-arch"}).status, 1);
+  EXPECT_THAT(Warpwatch({"sweep", "add", "p", "--arch", "own"}).err,
+              HasSubstr("cannot use --arch own"));
+}
+
 TEST_F(Projects, APartOfASuiteRunsAloneAndEditingABudgetCompilesNothing) {
   Write("p/a.cu", kMain);
   Write("p/b.cu", "oops");
@@ -193,6 +205,21 @@ TEST_F(Projects, OwnArchsAreAllComparedAndTheSummaryNamesWhatIsDroppedOrNew) {
   EXPECT_THAT(FirstLines(Warpwatch({"show", "last"}).out, 5),
               AllOf(testing::ContainsRegex("dropped archs .*_70"),
                     testing::ContainsRegex("new warnings .*too new")));
+}
+
+TEST_F(Projects, AnOwnArchThatARevisionNoLongerNamesIsDropped) {
+  const std::string rule = "all:\n\tnvcc a.cu -o app -gencode arch=compute_90,code=sm_90";
+  WriteMakeProject("");
+  Write("p/a.cu", kMain);
+  Write("p/Makefile", rule + " -gencode arch=compute_80,code=sm_80");
+  Git("init -b main");
+  Git("add .");
+  Git("commit -m one");
+  Write("p/Makefile", rule);
+  const Printed printed = Warpwatch({"submit", "p", "--rev", "main", "--arch", "own", "--toolkit",
+                                     "12.6", "--fail-on", "dropped-arch"});
+  EXPECT_EQ(printed.status, 1) << printed.err;
+  EXPECT_THAT(printed.out, AllOf(HasSubstr("dropped archs     sm_80"), HasSubstr("k for sm_80")));
 }
 
 TEST_F(Projects, ThreeDotsCompareWithTheMergeBase) {

@@ -50,7 +50,7 @@ class Submit {
     options.Add("--no-run", no_run_, "Compare compile-only");
     options.Add("--detach", detach_, "Print the job's number, and do not wait");
     options.Add("--fail-on", "VERDICTS", fail_on_, ',',
-                "What exits 1: verdicts, high-risk, none (default: slower,broken,at-risk)");
+                "Verdicts, high-risk, dropped-arch, none (default: slower,broken,at-risk)");
     options.Add("--all", all_, "List every kernel, however many did not change");
     options.SetExamples(
         "  warpwatch submit my_kernels.cu --toolkit 12.4,12.6,13.0\n"

@@ -139,7 +139,11 @@ class SweepAdd {
     if (rounds_ < 0 || rounds_ > UINT16_MAX)
       return BadInput("--rounds must be a small, positive number");
     for (const std::string& gpu : Trimmed(gpus_)) request.add_gpus(gpu);
-    for (const std::string& arch : Trimmed(archs_)) request.add_archs(arch);
+    for (const std::string& arch : Trimmed(archs_)) {
+      if (Lower(arch) == "own")
+        return BadInput("a sweep cannot use --arch own; name the architectures");
+      request.add_archs(arch);
+    }
     ASSIGN_OR_RETURN(const auto labels, ParseLabels(labels_));
     request.mutable_labels()->insert(labels.begin(), labels.end());
     request.set_no_run(no_run_);

@@ -91,9 +91,14 @@ absl::StatusOr<FailOn> ParseFailOn(const Strings& words) {
       fail_on.high_risk = true;
       continue;
     }
+    if (Split(Lower(word), "-_ ") == Strings{"dropped", "arch"}) {
+      fail_on.dropped_arch = true;
+      continue;
+    }
     const auto verdict = ParseVerdict(word);
     if (!verdict.ok())
-      return BadInput("--fail-on: {}; or give high-risk or none", Message(verdict.status()));
+      return BadInput("--fail-on: {}; or give high-risk, dropped-arch or none",
+                      Message(verdict.status()));
     fail_on.verdicts.insert(*verdict);
   }
   return fail_on;

@@ -6,6 +6,7 @@
 #include "client/job/inputs.h"
 #include "client/job/trial.h"
 #include "client/local/local_farm.h"
+#include "lib/compare/finding_kinds.h"
 #include "lib/compare/verdict.h"
 #include "lib/files/locations.h"
 #include "lib/starter/advice.h"
@@ -112,6 +113,11 @@ class StarterTrials {
         continue;
       }
       kernels += comparison->kernels_size();
+      for (const v1::Finding& finding : comparison->findings()) {
+        if (KindOf(finding) != FindingKind::kDroppedArch || std::exchange(tried.drops_arch, true))
+          continue;
+        tried.remarks.push_back(fmt::format("But {}.", finding.text()));
+      }
       for (const std::string& program : comparison->base().programs()) {
         if (!each.build.command().empty()) each.programs.push_back({program});
       }
@@ -194,9 +200,9 @@ absl::StatusOr<TriedStarter> TryStarters(const Project& project, const fs::path&
   ASSIGN_OR_RETURN(const Strings versions, NewestOfEachMajor(farm));
   ASSIGN_OR_RETURN(TriedStarter newest, try_with(versions.empty() ? "newest" : versions[0]));
   // A project that has yet to upgrade may not build with the newest.
-  for (std::size_t i = 1; i < versions.size() && !newest.works; ++i) {
+  for (std::size_t i = 1; i < versions.size() && (!newest.works || newest.drops_arch); ++i) {
     ASSIGN_OR_RETURN(TriedStarter older, try_with(versions[i]));
-    if (!older.works) continue;
+    if (!older.works || (newest.works && older.drops_arch)) continue;
     older.remarks.push_back(fmt::format("It does not build with {}.", versions[0]));
     older.toolkits = versions[i] + "," + versions[0];
     return older;

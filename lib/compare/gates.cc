@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "lib/compare/dropped_archs.h"
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/verdict.h"
 #include "lib/text/version.h"
@@ -121,12 +122,13 @@ Strings DescribeUncheckedBudgets(const v1::Suite& suite, const v1::GetReportResp
 bool Fails(const v1::KernelComparison& row, const FailOn& fail_on) {
   const bool is_named = fail_on.verdicts.contains(row.verdict()) ||
                         (fail_on.high_risk && row.risk() == v1::RISK_HIGH);
-  const bool is_gated = fail_on.high_risk || !fail_on.verdicts.empty();
+  const bool is_gated = fail_on.high_risk || fail_on.dropped_arch || !fail_on.verdicts.empty();
   return (is_named && row.accepted().empty()) ||
          (is_gated && HasFinding(row, FindingKind::kOverBudget));
 }
 
 bool FailsAsAWhole(const v1::Comparison& comparison, const FailOn& fail_on) {
+  if (fail_on.dropped_arch && !LackedArchsOf(comparison).dropped.empty()) return true;
   const v1::Timing& total = comparison.gpu_time();
   // The time lost by kernels that are accepted, or that fail on their own.
   double attributed_seconds = 0;

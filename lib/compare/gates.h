@@ -14,6 +14,7 @@ namespace warpwatch {
 struct FailOn {
   std::set<v1::Verdict> verdicts;
   bool high_risk = false;
+  bool dropped_arch = false;
 };
 
 // Marks the rows that are over a budget or accepted. No verdict changes.
@@ -26,7 +27,8 @@ Strings DescribeUncheckedBudgets(const v1::Suite& suite, const v1::GetReportResp
 // Nothing fails if `fail_on` names nothing.
 bool Fails(const v1::KernelComparison& row, const FailOn& fail_on);
 
-// Whether the comparison fails for a reason that no row shows: its total time, or a broken side.
+// Whether the comparison fails for a reason that no row shows: its total time, a dropped arch, or a
+// broken side.
 bool FailsAsAWhole(const v1::Comparison& comparison, const FailOn& fail_on);
 
 }  // namespace warpwatch

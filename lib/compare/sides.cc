@@ -148,6 +148,18 @@ void AddNewWarnings(const v1::BuildResult& base, const v1::BuildResult& candidat
     AddFinding(comparison, FindingKind::kNewWarning, "new warning: {}", line).set_subject(line);
 }
 
+// With --arch own, a revision that no longer names an arch builds nothing for it.
+void AddArchNoLongerNamed(const Evidence& base, const Evidence& candidate,
+                          v1::Comparison& comparison) {
+  if (!candidate.spec->keeps_own_archs() || !Works(comparison.candidate()) ||
+      base.build->kernels().empty() || !candidate.build->kernels().empty())
+    return;
+  const std::string& arch = candidate.spec->arch();
+  AddFinding(comparison, FindingKind::kDroppedArch, "{} builds nothing for {}",
+             comparison.candidate().label(), arch)
+      .set_subject(arch);
+}
+
 void AddAxisDifferences(const Evidence& base, const Evidence& candidate,
                         const v1::Comparison& comparison, Differences& differences) {
   for (const Axis& axis : Axes()) {
@@ -271,6 +283,7 @@ void DescribeSides(const Evidence& base, const Evidence* candidate, v1::Comparis
   comparison.mutable_differences()->Assign(differences.begin(), differences.end());
   CompareStages(comparison);
   AddNewWarnings(*base.build, *candidate->build, comparison);
+  AddArchNoLongerNamed(base, *candidate, comparison);
   if (base.run != nullptr && candidate->run != nullptr && base.run != candidate->run) {
     comparison.set_unpaired(true);
     AddOnce(

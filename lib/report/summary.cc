@@ -22,10 +22,11 @@ constexpr std::pair<Topic, const char*> kConclusions[] = {
     {Topic::kNoLongerBuilds, "Do not switch yet: a build fails."},
     {Topic::kWrongResults, "Do not switch yet: results are wrong."},
     {Topic::kFails, "Do not switch yet: something that worked fails."},
-    {Topic::kDroppedArchs, "An architecture is dropped. Switch only if you do not need it."},
+    {Topic::kDroppedArchs, "An architecture is dropped. To switch, you must do without it."},
     {Topic::kOverBudget, "A budget is exceeded."},
     {Topic::kSlower, "Something got slower. Find out why before you switch."},
     {Topic::kHighRisk, "Nothing was timed. Time the kernels at high risk before you switch."},
+    {Topic::kUnfinished, "The job did not finish, so this is not the whole answer."},
     {Topic::kAlreadyFails, "The base already fails, so this is not the whole answer."},
     {Topic::kUnsupported, "A part is unsupported, so this is not the whole answer."},
     {Topic::kOtherResults, "Results differ. Check them before you switch."},
@@ -37,21 +38,25 @@ std::string ConclusionOf(const FoundTopics& topics, const std::vector<ReportRow>
     return std::ranges::any_of(
         rows, [&](const ReportRow& row) { return row.kernel->verdict() == verdict; });
   };
-  const bool timed = any_has(v1::VERDICT_SAME) || any_has(v1::VERDICT_FASTER);
+  const bool timed =
+      any_has(v1::VERDICT_SAME) || any_has(v1::VERDICT_FASTER) || any_has(v1::VERDICT_INCONCLUSIVE);
   for (const auto& [topic, conclusion] : kConclusions) {
     if (!topics.contains(topic)) continue;
     if (topic == Topic::kHighRisk && timed)
       return "Time the kernels at high risk before you switch.";
     return conclusion;
   }
-  const bool has_gaps = topics.contains(Topic::kNotCompared) || topics.contains(Topic::kUnproven);
+  const bool has_gaps = topics.contains(Topic::kNotCompared) || topics.contains(Topic::kUnproven) ||
+                        topics.contains(Topic::kRemoved);
   if (any_has(v1::VERDICT_CHANGED_CODE) || any_has(v1::VERDICT_AT_RISK)) {
     return timed ? "Nothing that was timed got worse, but some changed code was not timed."
-                 : "No kernel is at high risk, but nothing was timed or run.";
+                 : "Nothing points to a high risk, but nothing was timed or run.";
   }
   if (timed) return has_gaps ? "Nothing that was compared got worse." : "Nothing got worse.";
   if (any_has(v1::VERDICT_SAME_CODE))
-    return "The kernels that both sides have are the same machine code. Nothing was run.";
+    return has_gaps
+               ? "What could be compared is the same machine code. Nothing was run."
+               : "The kernels that both sides have are the same machine code. Nothing was run.";
   const bool has_figures = std::ranges::any_of(rows, [](const ReportRow& row) {
     return Works(row.comparison->base()) && !WhyNotCompared(*row.comparison, *row.kernel) &&
            !row.kernel->has_metric();

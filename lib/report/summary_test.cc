@@ -60,6 +60,27 @@ TEST(Summary, SaysWhatBrokeWhatChangedWhatWasLeftOutAndWhatToDo) {
   }
 }
 
+TEST(Summary, AGapIsNeverCalledSafe) {
+  const auto text_of = [](const std::string& rest) {
+    return SummariesText(
+        Summarised({TimedComparison(TimedRow("a()", "SAME", 1)), TimedComparison(rest)}), false);
+  };
+  EXPECT_THAT(text_of(""), HasSubstr(": Nothing got worse."));
+  EXPECT_THAT(text_of("candidate { state: SIDE_STATE_UNFINISHED }"),
+              HasSubstr("The job did not finish"));
+  EXPECT_THAT(text_of("kernels { name: 'm' metric {} verdict: VERDICT_NOT_MEASURED }"),
+              AllOf(HasSubstr("Nothing that was compared"),
+                    HasSubstr("1 result that a side has no value for")));
+  EXPECT_THAT(text_of("kernels { name: 'm' metric {} verdict: VERDICT_BROKEN findings { kind: "
+                      "'failed_on_both' } }"),
+              HasSubstr("The base already fails"));
+  EXPECT_THAT(text_of(R"(gpu_time { verdict: VERDICT_INCONCLUSIVE ratio: 1.15 }
+                         kernels { name: 'n()' verdict: VERDICT_ADDED })"),
+              HasSubstr("all of b +15.0%"));
+  EXPECT_THAT(text_of("kernels { name: 'old()' verdict: VERDICT_CHANGED_CODE }"),
+              HasSubstr("1 kernel with no estimate of cycles"));
+}
+
 TEST(Summary, AnArchThatTheBaseLacksTooIsNotDropped) {
   const v1::GetReportResponse report = Summarised({TimedComparison(R"(
       findings { kind: 'dropped_arch' side: '12.4' subject: 'sm_30' }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "lib/compare/dropped_archs.h"
 #include "lib/compare/finding_kinds.h"
 #include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
@@ -23,6 +24,7 @@ constexpr TopicInfo kTopics[] = {
     {Topic::kOverBudget, "over_budget", Colour::kRed},
     {Topic::kSlower, "slower", Colour::kRed},
     {Topic::kHighRisk, "high_risk", Colour::kRed},
+    {Topic::kUnfinished, "unfinished", Colour::kYellow},
     {Topic::kAlreadyFails, "already_fails", Colour::kYellow},
     {Topic::kUnsupported, "unsupported", Colour::kYellow},
     {Topic::kOtherResults, "other_results", Colour::kYellow},
@@ -64,6 +66,20 @@ std::string ListThatFits(const std::vector<TopicItem>& items, std::string_view s
     left -= item.count;
   }
   return text + more(left);
+}
+
+// Where the sides launch different kernels, only the total can show a change.
+bool HasOtherKernels(const v1::Comparison& comparison) {
+  return std::ranges::count(comparison.kernels(), v1::VERDICT_ADDED,
+                            &v1::KernelComparison::verdict) > 0;
+}
+
+// Whether its code may have changed, and its cycles could not be estimated.
+bool IsUngraded(const v1::KernelComparison& row) {
+  return (row.verdict() == v1::VERDICT_CHANGED_CODE || row.verdict() == v1::VERDICT_AT_RISK) &&
+         row.risk() != v1::RISK_HIGH &&
+         (row.base().schedule().issue_cycles() == 0 ||
+          row.candidate().schedule().issue_cycles() == 0);
 }
 
 class TopicFinder {
@@ -123,11 +139,15 @@ class TopicFinder {
     } else if (!Works(base) || !Works(candidate)) {
       const v1::Side& side = Works(base) ? candidate : base;
       const bool is_unsupported = side.state() == v1::SIDE_STATE_UNSUPPORTED;
-      Add(is_unsupported ? Topic::kUnsupported : Topic::kNotCompared,
+      Add(is_unsupported ? Topic::kUnsupported : Topic::kUnfinished,
           is_unsupported ? side.reason() : describe(side));
     } else if (IsWorseOnlyAsAWhole(comparison) && comparison.verdict() == v1::VERDICT_SLOWER) {
       wholes_.push_back({fmt::format("all of {} {}", comparison.benchmark(),
                                      SignedChange(comparison.gpu_time().ratio()))});
+    } else if (comparison.gpu_time().verdict() == v1::VERDICT_INCONCLUSIVE &&
+               HasOtherKernels(comparison)) {
+      Add(Topic::kUndecided, fmt::format("all of {} {}", comparison.benchmark(),
+                                         SignedChange(comparison.gpu_time().ratio())));
     }
   }
 
@@ -135,6 +155,7 @@ class TopicFinder {
     const bool is_broken = comparison.verdict() == v1::VERDICT_BROKEN;
     for (const v1::Finding& finding : comparison.findings()) {
       const std::optional<FindingKind> kind = KindOf(finding);
+      if (kind == FindingKind::kNoMetric) Add(Topic::kNotCompared, finding.text());
       if (kind == FindingKind::kNewWarning) Add(Topic::kNewWarnings, finding.subject());
       if (kind == FindingKind::kFailedBuild && is_broken)
         Add(Topic::kNoLongerBuilds, finding.text());
@@ -143,27 +164,18 @@ class TopicFinder {
   }
 
   void AddDroppedArchs(const v1::Comparison& comparison) {
-    Strings base, candidate;
-    for (const v1::Finding& finding : comparison.findings()) {
-      if (KindOf(finding) != FindingKind::kDroppedArch) continue;
-      Strings& archs = finding.side() == comparison.base().label() ? base : candidate;
-      // A worker of release 0.1.0 gives only the text.
-      archs = finding.subject().empty() ? Strings{finding.text()} : Split(finding.subject(), ", ");
-    }
-    for (const std::string& arch : candidate) {
-      if (std::ranges::count(base, arch) == 0) {
-        Add(Topic::kDroppedArchs, arch);
-      } else {
-        Add(Topic::kUnproven, "neither side can build the project's own " + arch);
-      }
-    }
+    const LackedArchs lacked = LackedArchsOf(comparison);
+    for (const std::string& arch : lacked.dropped) Add(Topic::kDroppedArchs, arch);
+    for (const std::string& arch : lacked.by_both)
+      Add(Topic::kUnproven, "neither side can build the project's own " + arch);
   }
 
   // No value if the row is not worth a mention.
   static std::optional<Topic> TopicOf(const ReportRow& found) {
     const v1::KernelComparison& row = *found.kernel;
     if (HasWrongOutput(row)) return Topic::kWrongResults;
-    if (!Works(found.comparison->base()) || !Works(found.comparison->candidate()))
+    if (!Works(found.comparison->base()) || !Works(found.comparison->candidate()) ||
+        HasFinding(row, FindingKind::kFailedOnBoth))
       return std::nullopt;
     if (row.risk() == v1::RISK_HIGH) return Topic::kHighRisk;
     if (row.risk() == v1::RISK_LOW) return Topic::kLowRisk;
@@ -192,9 +204,11 @@ class TopicFinder {
     std::map<Topic, std::vector<ReportRow>> by_topic;
     // A kernel's worst row stands for it, whatever its other archs show.
     std::set<std::string_view> at_risk;
+    std::set<std::string_view> on_both_sides;
     for (const ReportRow& row : rows_) {
       const v1::KernelComparison& kernel = *row.kernel;
       const std::optional<Topic> topic = TopicOf(row);
+      if (kernel.has_base() && kernel.has_candidate()) on_both_sides.insert(kernel.name());
       const bool is_repeat =
           (topic == Topic::kHighRisk || topic == Topic::kLowRisk || topic == Topic::kImproved) &&
           !at_risk.insert(kernel.name()).second;
@@ -219,7 +233,11 @@ class TopicFinder {
         std::string text = LabelOf(group, labels_, kNameWidthInTopic);
         if (has_sizes && first.has_ratio())
           text += fmt::format(" {}{}", group.names.size() > 1 ? "up to " : "", ValueChange(first));
-        if (topic == Topic::kAlreadyFails) text += " is wrong in the base";
+        if (topic == Topic::kAlreadyFails && first.output().base_wrong())
+          text += " is wrong in the base";
+        if ((topic == Topic::kRemoved || topic == Topic::kAdded) &&
+            on_both_sides.contains(first.name()) && !group.first.comparison->arch().empty())
+          text += " for " + group.first.comparison->arch();
         if (!first.accepted().empty()) text += " (accepted)";
         items_[topic].push_back({text, group.names.size()});
       }
@@ -239,6 +257,20 @@ class TopicFinder {
     for (const auto& [text, kernels] : by_reason)
       Add(Topic::kNotCompared, fmt::format("{} that {}", Count(kernels.size(), "kernel"), text),
           kernels.size());
+    std::set<std::string_view> valueless, ungraded;
+    for (const auto& [comparison, kernel] : rows_) {
+      if (kernel->has_metric() && kernel->verdict() == v1::VERDICT_NOT_MEASURED)
+        valueless.insert(kernel->name());
+      if (IsUngraded(*kernel)) ungraded.insert(kernel->name());
+    }
+    if (!valueless.empty())
+      Add(Topic::kNotCompared, Count(valueless.size(), "result") + " that a side has no value for",
+          valueless.size());
+    if (!ungraded.empty())
+      Add(Topic::kUnproven,
+          fmt::format("{} with no estimate of cycles, which needs a binary for sm_70 or later",
+                      Count(ungraded.size(), "kernel")),
+          ungraded.size());
     // Whole runs that were asked for compare no outputs, and name no obstacle.
     for (const auto& [comparison, kernel] : rows_) {
       if (kernel->has_ratio() && !kernel->has_metric() && !kernel->has_output() &&

@@ -18,6 +18,7 @@ enum class Topic {
   kOverBudget,
   kSlower,
   kHighRisk,
+  kUnfinished,
   kAlreadyFails,
   kUnsupported,
   kOtherResults,

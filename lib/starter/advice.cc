@@ -54,6 +54,8 @@ std::string AdviceOn(const Project& project, const std::string& output) {
           output, "No rule to make target|does not contain a CMakeLists|Cannot find source file"))
     return "A file is missing. Check out any git submodules, and name files above this folder in "
            "`root` and `files`.";
+  if (RE2::PartialMatch(output, R"(CMake ([\d.]+) or higher is required)", &name))
+    return fmt::format("Install CMake {} or newer on the worker.", name);
   return "Add the options that the project needs to the build's `command`.";
 }
 
