@@ -69,13 +69,13 @@ TEST_F(Diff, NoKernelOfAPackageIsLostOrPairedWithAnotherLibrarys) {
               HasSubstr("neither file has machine code for sm_90"));
 }
 
-TEST_F(Diff, LoadsThatWaitForEachOtherAreAHighRiskOnEveryArch) {
+TEST_F(Diff, WaitsAreCountedAndMoreArithmeticIsAHighRiskOnEveryArch) {
   Write("k.cu", R"(__global__ void gather(const int* in, int* out, int n) {
       int sum = 0;
       #pragma unroll 1
       for (int i = threadIdx.x; i < n; i += 4) {
         const int a = in[i], b = in[CHAINED ? a : i + n], c = in[CHAINED ? b : i + 2 * n];
-        sum += a * b + c;
+        sum += a * b + (CHAINED ? c % n : c);
       }
       out[threadIdx.x] = sum; })");
   ASSERT_EQ(Shell(R"(for v in 0 1; do nvcc -fatbin k.cu -DCHAINED=$v -o $v \
@@ -89,6 +89,7 @@ TEST_F(Diff, LoadsThatWaitForEachOtherAreAHighRiskOnEveryArch) {
   for (const v1::Comparison& comparison : report.comparisons()) {
     EXPECT_EQ(comparison.kernels(0).base().schedule().memory_waits(), 8) << comparison.arch();
     EXPECT_EQ(comparison.kernels(0).candidate().schedule().memory_waits(), 24) << comparison.arch();
+    EXPECT_EQ(comparison.kernels(0).risk(), v1::RISK_HIGH) << comparison.arch();
   }
   EXPECT_EQ(report.candidates(0).topics(0).kind(), "high_risk");
   EXPECT_EQ(Shell("warpwatch diff 0 1").status, 0);

@@ -99,18 +99,20 @@ void* kernels[] = {(void*)smooth<40>, (void*)smooth<42>, (void*)smooth<44>, (voi
 }
 
 TEST_F(Explain, AKernelAtHighRiskIsExplainedByItsEstimatedCycles) {
-  Write("a.cu", R"(#define CHAINED (__CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1206)
-__global__ void gather(const int* in, int* out, int n) {
-  const int i = threadIdx.x, a = in[i], b = in[CHAINED ? a : i + n], c = in[CHAINED ? b : i - n];
-  out[i] = a * b + c;
+  Write("a.cu",
+        R"(#define ROUNDS (__CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1206 ? 20 : 30)
+__global__ void hash(unsigned* keys) {
+  unsigned key = keys[threadIdx.x];
+  _Pragma("unroll") for (int round = 0; round < ROUNDS; ++round) key = (key ^ key >> 15) * 0x2c1b3c6d;
+  keys[threadIdx.x] = key;
 })");
   const Submitted job = Submit({"a.cu", "--toolkit", "12.4,12.6"});
-  ASSERT_EQ(job.Kernel("12.6", "gather").verdict(), v1::VERDICT_CHANGED_CODE);
+  ASSERT_EQ(job.Kernel("12.6", "hash").verdict(), v1::VERDICT_CHANGED_CODE);
   EXPECT_EQ(job.report.candidates(0).next_command(), "warpwatch explain 1");
   const auto found = Investigate({});
   ASSERT_EQ(found.kernels_size(), 1);
   EXPECT_THAT(found.kernels(0).summary(),
-              AllOf(HasSubstr("gather takes an estimated"),
+              AllOf(HasSubstr("hash takes an estimated"),
                     HasSubstr("more cycles since 12.6.85; the front end is responsible")));
 }
 

@@ -45,6 +45,35 @@ bool IsWork(std::uint64_t opcode) {
   return std::ranges::count(kWork, opcode) > 0;
 }
 
+bool IsGlobalAccess(std::uint64_t opcode) {
+  return opcode == kLdg || opcode == kLdg256 || opcode == kStg || opcode == kLd || opcode == kSt;
+}
+
+// Adds up how long each unit is occupied. The rates are those of a data-centre GPU.
+class Units {
+ public:
+  void Add(std::uint64_t opcode, double times) {
+    scheduler_ += times;
+    if (opcode <= kLastAlu) alu_ += 2 * times;
+    if (opcode >= kImad && opcode <= kImadHigh) integer_products_ += 2 * times;
+    if (opcode >= kDmul && opcode <= kDfma) fp64_ += 2 * times;
+    if (opcode >= kFlo && opcode <= kFrnd64 && opcode != kFchk) special_ += 8 * times;
+  }
+
+  double Busiest() const {
+    return std::max({scheduler_, alu_, integer_products_, fp64_, special_});
+  }
+
+ private:
+  double scheduler_ = 0;
+  // Sums, comparisons, logic and moves.
+  double alu_ = 0;
+  double integer_products_ = 0;
+  double fp64_ = 0;
+  // Transcendental functions, conversions and bit counts.
+  double special_ = 0;
+};
+
 }  // namespace
 
 std::optional<v1::Schedule> EstimateSchedule(std::string_view code, const Arch& arch) {
@@ -54,6 +83,7 @@ std::optional<v1::Schedule> EstimateSchedule(std::string_view code, const Arch& 
   while (!body.empty() && body.back().Field(0, 9) != kExit) body.pop_back();
   const std::vector<int> depth_changes = LoopDepthChanges(body, arch);
   v1::Schedule schedule;
+  Units units;
   int depth = 0;
   // Loads that start between two waits form a batch, and a wait for one of them covers them all.
   int batches_done = 0;
@@ -71,12 +101,17 @@ std::optional<v1::Schedule> EstimateSchedule(std::string_view code, const Arch& 
       schedule.set_memory_waits(schedule.memory_waits() + weight);
     }
     const std::uint64_t board = instruction.Field(110, 3);
-    if ((opcode == kLdg || opcode == kLdl || opcode == kLd) && board < kScoreboards)
+    if ((opcode == kLdg || opcode == kLdg256 || opcode == kLdl || opcode == kLd) &&
+        board < kScoreboards)
       last_batch.at(board) = batches_done + 1;
     if (IsWork(opcode)) schedule.set_work(schedule.work() + weight);
+    if (IsGlobalAccess(opcode)) schedule.set_global_accesses(schedule.global_accesses() + weight);
     const double stall = std::max(1.0, static_cast<double>(instruction.Field(105, 4)));
-    if (opcode != kNop) schedule.set_issue_cycles(schedule.issue_cycles() + weight * stall);
+    if (opcode == kNop) continue;
+    schedule.set_issue_cycles(schedule.issue_cycles() + weight * stall);
+    units.Add(opcode, weight);
   }
+  schedule.set_busy_cycles(units.Busiest());
   return schedule;
 }
 

@@ -1,5 +1,6 @@
 #include "lib/compare/risk.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "lib/compare/finding_kinds.h"
@@ -10,13 +11,48 @@ namespace {
 
 // Other warps hide a part of a load's latency, so a wait counts for less than that.
 constexpr double kCyclesForMemoryWait = 200;
-constexpr double kHighRiskRatio = 1.1;
+constexpr double kHighRiskRatio = 1.06;
+// With more registers, fewer than half of a multiprocessor's warps are left to hide each other's
+// waits.
+constexpr std::uint32_t kManyRegisters = 64;
+// With fewer busy cycles for each access, memory's bandwidth is taken to set the pace.
+constexpr double kMuchArithmetic = 15;
 // A larger change in a kernel's work is taken for a change in unrolling.
 constexpr double kMaxWorkChange = 1.25;
 constexpr std::uint32_t kMuchLocalBytes = 256;
 
-double EstimatedCycles(const v1::Schedule& schedule) {
+double Latency(const v1::Schedule& schedule) {
   return schedule.issue_cycles() + kCyclesForMemoryWait * schedule.memory_waits();
+}
+
+struct CycleChange {
+  double ratio = 1;
+  // Whether the ratio is that of one thread's latency, and not that of the busiest unit's cycles.
+  bool of_latency = false;
+};
+
+// The base decides which limit applies, so that all candidates are measured in one way.
+CycleChange EstimateCycles(const v1::Resources& base, const v1::Resources& candidate) {
+  const v1::Schedule& before = base.schedule();
+  const v1::Schedule& after = candidate.schedule();
+  if (before.busy_cycles() == 0 || after.busy_cycles() == 0) return {};
+  const double work = before.work() > 0 && after.work() > 0 ? after.work() / before.work() : 1;
+  const double unrolling = std::abs(std::log(work)) > std::log(kMaxWorkChange) ? work : 1;
+  const CycleChange latency{Latency(after) / Latency(before) / unrolling, true};
+  const CycleChange busy{after.busy_cycles() / before.busy_cycles() / unrolling, false};
+  const bool has_few_warps = base.registers() > kManyRegisters;
+  const bool computes_much = before.busy_cycles() > kMuchArithmetic * before.global_accesses();
+  if (has_few_warps != computes_much) return has_few_warps ? latency : busy;
+  return has_few_warps ? std::ranges::max(latency, busy, {}, &CycleChange::ratio)
+                       : std::ranges::min(latency, busy, {}, &CycleChange::ratio);
+}
+
+std::string CauseOf(const CycleChange& estimate, const v1::Schedule& before,
+                    const v1::Schedule& after) {
+  if (!estimate.of_latency) return ", for more instructions";
+  if (after.memory_waits() <= before.memory_waits()) return "";
+  return fmt::format(", with {:.0f} → {:.0f} waits for memory", before.memory_waits(),
+                     after.memory_waits());
 }
 
 bool HasMuchMoreLocalMemory(const v1::Resources& base, const v1::Resources& candidate) {
@@ -31,12 +67,7 @@ bool HasMuchMoreLocalMemory(const v1::Resources& base, const v1::Resources& cand
 }  // namespace
 
 double EstimatedRatio(const v1::Resources& base, const v1::Resources& candidate) {
-  const v1::Schedule& before = base.schedule();
-  const v1::Schedule& after = candidate.schedule();
-  if (before.issue_cycles() == 0 || after.issue_cycles() == 0) return 1;
-  const double ratio = EstimatedCycles(after) / EstimatedCycles(before);
-  const double work = before.work() > 0 && after.work() > 0 ? after.work() / before.work() : 1;
-  return std::abs(std::log(work)) > std::log(kMaxWorkChange) ? ratio / work : ratio;
+  return EstimateCycles(base, candidate).ratio;
 }
 
 bool IsSuspect(const v1::KernelComparison& row) {
@@ -47,23 +78,21 @@ void GradeRisk(v1::KernelComparison& row) {
   if (!row.has_base() || !row.has_candidate()) return;
   const v1::Resources& base = row.base();
   const v1::Resources& candidate = row.candidate();
-  const double ratio = EstimatedRatio(base, candidate);
-  if (ratio >= kHighRiskRatio) {
-    const double before = base.schedule().memory_waits();
-    const double after = candidate.schedule().memory_waits();
-    AddFinding(row, FindingKind::kSchedule, "an estimated {:.0f}% more cycles{}", 100 * (ratio - 1),
-               after > before
-                   ? fmt::format(", with {:.0f} → {:.0f} waits for memory", before, after)
-                   : "");
+  const CycleChange estimate = EstimateCycles(base, candidate);
+  if (estimate.ratio >= kHighRiskRatio) {
+    AddFinding(row, FindingKind::kSchedule, "an estimated {:.0f}% more cycles{}",
+               100 * (estimate.ratio - 1),
+               CauseOf(estimate, base.schedule(), candidate.schedule()));
   }
-  if (ratio >= kHighRiskRatio || HasMuchMoreLocalMemory(base, candidate) ||
+  if (estimate.ratio >= kHighRiskRatio || HasMuchMoreLocalMemory(base, candidate) ||
       HasFinding(row, FindingKind::kFp64) || HasFinding(row, FindingKind::kTensor) ||
       HasFinding(row, FindingKind::kPtxasNote)) {
     row.set_risk(v1::RISK_HIGH);
   } else if (row.verdict() == v1::VERDICT_AT_RISK) {
     row.set_risk(v1::RISK_LOW);
   } else {
-    row.set_improved(1 / ratio >= kHighRiskRatio || HasFinding(row, FindingKind::kFewerSpills) ||
+    row.set_improved(EstimatedRatio(candidate, base) >= kHighRiskRatio ||
+                     HasFinding(row, FindingKind::kFewerSpills) ||
                      HasFinding(row, FindingKind::kLessStack));
   }
 }

@@ -9,7 +9,8 @@ namespace {
 // `change` is text that alters a row whose two sides are alike.
 v1::KernelComparison Graded(const std::string& change) {
   auto row = Proto<v1::KernelComparison>(R"(verdict: VERDICT_CHANGED_CODE
-      base { stack_bytes: 0 schedule { issue_cycles: 1000 memory_waits: 10 work: 100 } })");
+      base { registers: 128 stack_bytes: 0 schedule {
+        issue_cycles: 1000 memory_waits: 10 work: 100 busy_cycles: 400 global_accesses: 40 } })");
   *row.mutable_candidate() = row.base();
   row.MergeFrom(Proto<v1::KernelComparison>(change));
   GradeRisk(row);
@@ -28,10 +29,25 @@ TEST(Risk, IsHighForMoreWaitsOrMuchLocalMemoryAndLeavesTheVerdict) {
   EXPECT_TRUE(Graded("candidate { schedule { memory_waits: 4 } }").improved());
 }
 
+TEST(Risk, WaitsCountWhereWarpsAreFewAndInstructionsWhereAccessesAre) {
+  const std::string many_warps = "base { registers: 32 } ";
+  const std::string waits = "candidate { schedule { memory_waits: 13 } }";
+  const std::string instructions = "candidate { schedule { busy_cycles: 440 } }";
+  EXPECT_EQ(Graded(many_warps + waits).risk(), v1::RISK_UNSPECIFIED);
+  EXPECT_EQ(Graded(many_warps + instructions).risk(), v1::RISK_UNSPECIFIED);
+  EXPECT_EQ(
+      Graded(many_warps + "candidate { schedule { memory_waits: 13 busy_cycles: 440 } }").risk(),
+      v1::RISK_HIGH);
+  const v1::KernelComparison computes =
+      Graded("base { registers: 32 schedule { global_accesses: 4 } } " + instructions);
+  EXPECT_EQ(computes.risk(), v1::RISK_HIGH);
+  EXPECT_EQ(computes.findings(0).text(), "an estimated 10% more cycles, for more instructions");
+}
+
 TEST(Risk, UnrollingIsNeitherARiskNorAnImprovement) {
   for (const std::string side : {"base", "candidate"}) {
-    const v1::KernelComparison row =
-        Graded(side + "{ schedule { issue_cycles: 2000 memory_waits: 20 work: 200 } }");
+    const v1::KernelComparison row = Graded(
+        side + "{ schedule { issue_cycles: 2000 memory_waits: 20 work: 200 busy_cycles: 800 } }");
     EXPECT_EQ(row.risk(), v1::RISK_UNSPECIFIED);
     EXPECT_FALSE(row.improved());
   }

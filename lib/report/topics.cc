@@ -78,8 +78,8 @@ bool HasOtherKernels(const v1::Comparison& comparison) {
 bool IsUngraded(const v1::KernelComparison& row) {
   return (row.verdict() == v1::VERDICT_CHANGED_CODE || row.verdict() == v1::VERDICT_AT_RISK) &&
          row.risk() != v1::RISK_HIGH &&
-         (row.base().schedule().issue_cycles() == 0 ||
-          row.candidate().schedule().issue_cycles() == 0);
+         (row.base().schedule().busy_cycles() == 0 ||
+          row.candidate().schedule().busy_cycles() == 0);
 }
 
 class TopicFinder {
