@@ -112,6 +112,15 @@ TEST(Summary, ClaimsNoMoreThanWasChecked) {
         << text;
 }
 
+TEST(Summary, SaysThatTheBaseOfAFailedBuildWasUnsupported) {
+  const v1::GetReportResponse report = Summarised({TimedComparison(R"(
+      base { state: SIDE_STATE_UNSUPPORTED reason: '12.4 lacks cufft' }
+      candidate { state: SIDE_STATE_BROKEN build_failed: true output: 'error: no' })")});
+  EXPECT_THAT(report.candidates(0).conclusion(), HasSubstr("a build fails"));
+  EXPECT_THAT(report.candidates(0).topics(),
+              testing::Contains(testing::Property(&v1::SummaryTopic::text, "12.4 lacks cufft")));
+}
+
 TEST(Summary, ThousandsOfKernelsFitOnOneScreenWithTheHighRiskFirst) {
   std::vector<v1::Comparison> comparisons;
   for (const char* arch : {"sm_80", "sm_86", "sm_90"}) {

@@ -136,6 +136,8 @@ class TopicFinder {
     } else if (candidate.state() == v1::SIDE_STATE_BROKEN) {
       if (std::ranges::none_of(comparison.kernels(), HasWrongOutput))
         Add(candidate.build_failed() ? Topic::kNoLongerBuilds : Topic::kFails, describe(candidate));
+      // It is then unknown whether the base would have worked.
+      if (base.state() == v1::SIDE_STATE_UNSUPPORTED) Add(Topic::kUnsupported, base.reason());
     } else if (!Works(base) || !Works(candidate)) {
       const v1::Side& side = Works(base) ? candidate : base;
       const bool is_unsupported = side.state() == v1::SIDE_STATE_UNSUPPORTED;
