@@ -101,7 +101,7 @@ class Import {
  public:
   void Declare(Options& options) {
     options.Add("FILE", "", files_, /*separator=*/0,
-                "NVBench or Google Benchmark JSON, a build log, or a binary");
+                "NVBench or Google Benchmark JSON, a build log, a binary or a package");
     options.Add("--suite", "NAME", suite_, "The suite that the results belong to (required)");
     options.Add("--date", "DATE", date_,
                 "The date, and optionally time, of the results, such as 2026-03-01 (required)");
