@@ -10,7 +10,7 @@ namespace warpwatch {
 namespace {
 
 // See BuildSpec.recipe.
-constexpr std::uint32_t kRecipe = 4;
+constexpr std::uint32_t kRecipe = 5;
 constexpr char kNetworkFeature[] = "network";
 
 // One worker's installation of a toolkit.

@@ -148,10 +148,10 @@ TEST(Plan, AHostCompilerForNvccAloneLeavesTheProjectsOwnCompilers) {
 
 TEST(Plan, AllVariantsGetAnOlderRecipeOnlyIfOneNeedsAnOlderWorker) {
   v1::Worker old = TestWorker("old", kToolkits);
-  old.mutable_inventory()->mutable_features()->DeleteSubrange(3, 5);
+  old.mutable_inventory()->mutable_features()->DeleteSubrange(3, 6);
   const v1::JobPlan current =
       Must(PlanJob(TestRequest(kBoth), {old, TestWorker("new", kToolkits)}));
-  EXPECT_THAT(current.builds(0).needs(), Contains("support for build-4"));
+  EXPECT_THAT(current.builds(0).needs(), Contains("support for build-5"));
   EXPECT_THAT(current.notes(), Not(Contains(HasSubstr("older warpwatch"))));
 
   const v1::JobPlan mixed =

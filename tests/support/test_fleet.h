@@ -24,6 +24,7 @@ inline v1::Worker TestWorker(const std::string& name, const Strings& toolkits,
       "replay-1",
       "build-3",
       "build-4",
+      "build-5",
       "focus-1",
       "jit-1"
     ])pb");

@@ -105,6 +105,7 @@ v1::Inventory ScanMachine(const WorkerSettings& settings, Gpus& gpus) {
   inventory.add_features("build-2");
   inventory.add_features("build-3");
   inventory.add_features("build-4");
+  inventory.add_features("build-5");
   inventory.add_features("focus-1");
   inventory.add_features("host-compiler-1");
   inventory.add_features("own-archs-1");
