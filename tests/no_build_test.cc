@@ -75,6 +75,17 @@ TEST_F(NoBuild, RevisionsAreRefusedIfPythonWouldImportTheWorkingTree) {
               HasSubstr("every revision would import"));
 }
 
+TEST_F(NoBuild, APackageWithoutBytecodeIsNamedUntilTheScriptHasRun) {
+  ActivateEnvironment();
+  Write("a.py", "import json\nimport installed\nfrom local import *");
+  Write("local.py", "");
+  EXPECT_THAT(Warpwatch({"submit", "a.py", "--detach"}).err,
+              HasSubstr("There is no bytecode for installed, and"));
+  ASSERT_EQ(Shell("env -u PYTHONDONTWRITEBYTECODE python a.py").status, 0);
+  EXPECT_THAT(Warpwatch({"submit", "a.py", "--detach"}).err,
+              AllOf(HasSubstr("Submitted"), Not(HasSubstr("bytecode"))));
+}
+
 TEST_F(NoBuild, AMissingModuleShowsPythonsOwnWordsAndAMissingPythonIsNamed) {
   AddGpuWorkerWithEnvironment();
   Write("a.py", "import torch_of_nobody");
