@@ -37,6 +37,7 @@ enum Opcode {
   kBra = 0x147,
   kExit = 0x14d,
   kLdg256 = 0x17e,
+  kStg256 = 0x17f,
   kLd = 0x180,
   kLdg = 0x181,
   kLdl = 0x183,

@@ -39,14 +39,15 @@ std::vector<int> LoopDepthChanges(const std::vector<EncodedInstruction>& code, c
   return changes;
 }
 
-bool IsWork(std::uint64_t opcode) {
-  constexpr std::array kWork = {kFmul, kFadd, kFfma, kDmul, kDadd, kDfma,
-                                kMufu, kLdg,  kStg,  kLds,  kSts};
-  return std::ranges::count(kWork, opcode) > 0;
+bool IsGlobalAccess(std::uint64_t opcode) {
+  constexpr std::array kAccesses = {kLdg, kLdg256, kLd, kStg, kStg256, kSt};
+  return std::ranges::count(kAccesses, opcode) > 0;
 }
 
-bool IsGlobalAccess(std::uint64_t opcode) {
-  return opcode == kLdg || opcode == kLdg256 || opcode == kStg || opcode == kLd || opcode == kSt;
+bool IsWork(std::uint64_t opcode) {
+  constexpr std::array kWork = {kFmul, kFadd,   kFfma, kDmul,   kDadd, kDfma, kMufu,
+                                kLdg,  kLdg256, kStg,  kStg256, kLds,  kSts};
+  return std::ranges::count(kWork, opcode) > 0;
 }
 
 // Adds up how long each unit is occupied. The rates are those of a data-centre GPU.
@@ -92,6 +93,7 @@ std::optional<v1::Schedule> EstimateSchedule(std::string_view code, const Arch& 
     const EncodedInstruction& instruction = body[i];
     const std::uint64_t opcode = instruction.Field(0, 9);
     depth += depth_changes[i];
+    if (depth > 0) schedule.set_has_loops(true);
     const double weight = kWeightAtLoopDepth.at(std::min(depth, 3));
     for (std::size_t board = 0; board < kScoreboards; ++board) {
       if (instruction.Field(116 + static_cast<int>(board), 1) == 0 ||

@@ -17,12 +17,20 @@ constexpr double kHighRiskRatio = 1.06;
 constexpr std::uint32_t kManyRegisters = 64;
 // With fewer busy cycles for each access, memory's bandwidth is taken to set the pace.
 constexpr double kMuchArithmetic = 15;
-// A larger change in a kernel's work is taken for a change in unrolling.
+// A larger change in a kernel's work may be a change in unrolling.
 constexpr double kMaxWorkChange = 1.25;
 constexpr std::uint32_t kMuchLocalBytes = 256;
 
 double Latency(const v1::Schedule& schedule) {
   return schedule.issue_cycles() + kCyclesForMemoryWait * schedule.memory_waits();
+}
+
+// How many times more work each turn of the candidate's loops may do.
+double PossibleUnrolling(const v1::Schedule& before, const v1::Schedule& after) {
+  if (!(before.has_loops() || after.has_loops()) || before.work() == 0 || after.work() == 0)
+    return 1;
+  const double work = after.work() / before.work();
+  return std::abs(std::log(work)) > std::log(kMaxWorkChange) ? work : 1;
 }
 
 struct CycleChange {
@@ -36,10 +44,14 @@ CycleChange EstimateCycles(const v1::Resources& base, const v1::Resources& candi
   const v1::Schedule& before = base.schedule();
   const v1::Schedule& after = candidate.schedule();
   if (before.busy_cycles() == 0 || after.busy_cycles() == 0) return {};
-  const double work = before.work() > 0 && after.work() > 0 ? after.work() / before.work() : 1;
-  const double unrolling = std::abs(std::log(work)) > std::log(kMaxWorkChange) ? work : 1;
-  const CycleChange latency{Latency(after) / Latency(before) / unrolling, true};
-  const CycleChange busy{after.busy_cycles() / before.busy_cycles() / unrolling, false};
+  const double unrolling = PossibleUnrolling(before, after);
+  // It is unknown whether the change or the change for each unit of work is the true one. So the
+  // smaller counts, and neither does if they point opposite ways.
+  const auto certain = [&](double ratio) {
+    return std::clamp(1.0, std::min(ratio, ratio / unrolling), std::max(ratio, ratio / unrolling));
+  };
+  const CycleChange latency{certain(Latency(after) / Latency(before)), true};
+  const CycleChange busy{certain(after.busy_cycles() / before.busy_cycles()), false};
   const bool has_few_warps = base.registers() > kManyRegisters;
   const bool computes_much = before.busy_cycles() > kMuchArithmetic * before.global_accesses();
   if (has_few_warps != computes_much) return has_few_warps ? latency : busy;

@@ -46,8 +46,21 @@ TEST(Risk, WaitsCountWhereWarpsAreFewAndInstructionsWhereAccessesAre) {
 
 TEST(Risk, UnrollingIsNeitherARiskNorAnImprovement) {
   for (const std::string side : {"base", "candidate"}) {
-    const v1::KernelComparison row = Graded(
-        side + "{ schedule { issue_cycles: 2000 memory_waits: 20 work: 200 busy_cycles: 800 } }");
+    const v1::KernelComparison row = Graded(side +
+                                            "{ schedule { issue_cycles: 2000 memory_waits: 20 "
+                                            "work: 200 busy_cycles: 800 has_loops: true } }");
+    EXPECT_EQ(row.risk(), v1::RISK_UNSPECIFIED);
+    EXPECT_FALSE(row.improved());
+  }
+}
+
+TEST(Risk, LessWorkIsNoRiskAndWithoutLoopsNothingIsTakenForUnrolling) {
+  const std::string less =
+      "{ schedule { issue_cycles: 500 memory_waits: 5 busy_cycles: 200 work: 10 ";
+  EXPECT_TRUE(Graded("candidate" + less + "} }").improved());
+  EXPECT_EQ(Graded("base" + less + "} }").risk(), v1::RISK_HIGH);
+  for (const std::string side : {"base", "candidate"}) {
+    const v1::KernelComparison row = Graded(side + less + "has_loops: true } }");
     EXPECT_EQ(row.risk(), v1::RISK_UNSPECIFIED);
     EXPECT_FALSE(row.improved());
   }
