@@ -112,6 +112,16 @@ TEST(Summary, ClaimsNoMoreThanWasChecked) {
         << text;
 }
 
+TEST(Summary, QuotesTheCauseOfAFailedBuildAndNotMakesLastWords) {
+  for (const std::string cause : {"nvcc fatal : Unknown option", "sh: 1: python: not found",
+                                  "a.o: undefined reference to `f`"}) {
+    const v1::GetReportResponse report = Summarised({TimedComparison(
+        "candidate { state: SIDE_STATE_BROKEN build_failed: true output: '-- MPI not found\\n" +
+        cause + "\\nmake: *** [all] Error 1' }")});
+    EXPECT_EQ(report.candidates(0).topics(0).text(), "b: " + cause);
+  }
+}
+
 TEST(Summary, SaysThatTheBaseOfAFailedBuildWasUnsupported) {
   const v1::GetReportResponse report = Summarised({TimedComparison(R"(
       base { state: SIDE_STATE_UNSUPPORTED reason: '12.4 lacks cufft' }

@@ -125,7 +125,9 @@ class TopicFinder {
     const v1::Side& candidate = comparison.candidate();
     const auto describe = [&](const v1::Side& side) {
       std::string why = side.build_failed() ? FirstLines(side.output(), 1) : side.reason();
-      if (side.build_failed()) RE2::PartialMatch(side.output(), R"((?im)^(.*\berror\b.*)$)", &why);
+      static const LazyRE2 kCause = {
+          R"((?im)^(.*(?:\berror\b|\bfatal\b|: (?:command )?not found|undefined reference).*)$)"};
+      if (side.build_failed()) RE2::PartialMatch(side.output(), *kCause, &why);
       if (side.build_failed()) RE2::Replace(&why, R"(^/\S*/)", "");
       return fmt::format("{}: {}", comparison.benchmark(), Trim(why));
     };
