@@ -55,11 +55,19 @@ class Init {
       said += Wrap(remark, 0);
       if (invocation.format != Format::kText) TellText(remark);
     }
-    if (const std::set<std::string> libraries = LibrariesOf(project); !libraries.empty()) {
-      said += Wrap(fmt::format("Its sources include the toolkit's libraries: `warpwatch toolkit "
-                               "add VERSION --library {}` adds them.",
-                               fmt::join(libraries, ",")),
+    if (const SuiteExtent& extent = tried.starter.extent; !extent.root.empty()) {
+      said += Wrap(fmt::format("It refers to files above its folder, so jobs send {} {}.",
+                               extent.paths.empty() ? "all of" : "the manifest's `files` from",
+                               fs::path(extent.root).string()),
                    0);
+    }
+    if (const std::set<std::string> libraries = LibrariesOf(project); !libraries.empty()) {
+      said +=
+          Wrap(fmt::format(
+                   "Each toolkit needs the libraries that its sources include: `warpwatch toolkit "
+                   "add VERSION --library {}` adds them.",
+                   fmt::join(libraries, ",")),
+               0);
     }
     said += NextStep(tried);
     invocation.Print(suite, said);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lib/files/locations.h"
 #include "lib/suite/git.h"
 #include "lib/suite/local_suite.h"
 
@@ -32,6 +33,16 @@ std::set<fs::path> PathsAboveIn(const fs::path& file) {
   return paths;
 }
 
+// Whether a folder above a project, in no repository, is likely to be the top of its source.
+bool IsTopOfSource(const fs::path& folder) {
+  if (folder == RealPath(EnvironmentVariable("HOME"))) return false;
+  return std::ranges::any_of(ListFolder(folder), [](const fs::path& file) {
+    return RE2::FullMatch(
+        file.filename().string(),
+        R"((?i)CMakeLists\.txt|makefile|configure\.ac|meson\.build|setup\.py|(licen[cs]e|copying)(\.\w+)?)");
+  });
+}
+
 }  // namespace
 
 absl::StatusOr<Project> Project::Open(const fs::path& folder) {
@@ -39,6 +50,7 @@ absl::StatusOr<Project> Project::Open(const fs::path& folder) {
   project.folder_ = RealPath(folder);
   ASSIGN_OR_RETURN(project.files_, SuiteFiles(project.folder_));
   const fs::path repository = RepositoryOf(project.folder_);
+  project.in_repository_ = !repository.empty();
   for (fs::path above = project.folder_.parent_path(); above.has_relative_path();
        above = above.parent_path()) {
     if (repository.empty() ? project.ancestors_.size() == kAncestorsWithoutRepository
@@ -57,6 +69,9 @@ SuiteExtent Project::Extent(std::set<fs::path> also) const {
     const fs::path path = also.extract(also.begin()).value();
     const auto holds_path = [&](const fs::path& known) { return IsInside(path, known); };
     if (!IsInside(path, ancestors_.back()) || std::ranges::any_of(found, holds_path)) continue;
+    // Makefiles have lines such as "cd ../..", which must not bring in all of a person's files.
+    if (!in_repository_ && path != folder_ && IsInside(folder_, path) && !IsTopOfSource(path))
+      continue;
     std::erase_if(found, [&](const fs::path& known) { return IsInside(known, path); });
     found.insert(path);
     if (IsFile(path)) {

@@ -37,6 +37,7 @@ class Project {
  private:
   fs::path folder_;
   FileMap files_;
+  bool in_repository_ = false;
   std::vector<fs::path> ancestors_;
 };
 

@@ -86,6 +86,15 @@ TEST_F(Starters, WhatIsNeededAboveTheFolderComesAlongAndNothingElse) {
   EXPECT_THAT(part.builds[0].build.command(), testing::EndsWith("--target part"));
 }
 
+TEST_F(Starters, AWholeFolderAboveComesAlongOnlyIfItIsTheTopOfTheSource) {
+  Files files = {{"p/Makefile", "app: a.cu\n\tnvcc -I.. a.cu\ndistcheck:\n\tcd ../.. && ls"},
+                 {"p/a.cu", ""},
+                 {"diary.txt", ""}};
+  EXPECT_EQ(Propose(files).at(0).extent.root, "");
+  files["LICENSE"] = "";
+  EXPECT_EQ(Propose(files).at(0).extent.root, "..");
+}
+
 TEST_F(Starters, RecordedCommandsKeepTheirFlagsAndLoseTheirMachine) {
   const std::string json = fmt::format(R"([{{"directory": "{0}/out", "file": "../k.cu", "command":
       "/opt/bin/nvcc -DN=4 -I{0}/inc -gencode arch=compute_70,code=sm_70 -std=c++17 -MD -MF k.d -x cu -c ../k.cu -o k.o"}},
