@@ -137,6 +137,14 @@ TEST_F(Projects, InitStartsACMakeProjectWithASharedLibraryAndSeparateCompilation
   EXPECT_THAT(job.Of("app", "12.6").differences(), testing::SizeIs(1));
 }
 
+TEST_F(Projects, InitShowsAnOlderToolkitsFailureIfItIsAnother) {
+  environment_["WARPWATCH_TOOLKITS"] += ":" + TestToolkit("13.0").string();
+  Write("p/a.cu",
+        "#if __CUDACC_VER_MAJOR__ > 12\n#error too new\n#else\n#error too old\n#endif\nint main() "
+        "{}");
+  EXPECT_THAT(Warpwatch({"init", "p"}).out, AllOf(HasSubstr("too new"), HasSubstr("too old")));
+}
+
 TEST_F(Projects, InitLeavesOutWhatFailsAndSaysWhy) {
   AddGpuWorker("gpu");
   Write("top/common/k.cuh", "__global__ void k(float* x) { x[0] *= x[1]; }");

@@ -49,6 +49,7 @@ class StarterTrials {
         return tried;
       }
       const v1::Side& side = report.comparisons(0).base();
+      tried.errors = FirstLines(side.output(), kShownErrorLines);
       if (const std::optional<Starter> repaired = Repaired(tried.starter, side.output())) {
         starters.insert(starters.begin() + static_cast<std::ptrdiff_t>(i) + 1, *repaired);
       } else if (!first) {
@@ -202,6 +203,8 @@ absl::StatusOr<TriedStarter> TryStarters(const Project& project, const fs::path&
   // A project that has yet to upgrade may not build with the newest.
   for (std::size_t i = 1; i < versions.size() && (!newest.works || newest.drops_arch); ++i) {
     ASSIGN_OR_RETURN(TriedStarter older, try_with(versions[i]));
+    if (!older.works && !newest.works && older.errors != newest.errors)
+      newest.remarks.insert(newest.remarks.end(), older.remarks.begin(), older.remarks.end());
     if (!older.works || (newest.works && older.drops_arch)) continue;
     older.remarks.push_back(fmt::format("It does not build with {}.", versions[0]));
     older.toolkits = versions[i] + "," + versions[0];

@@ -12,6 +12,8 @@ struct TriedStarter {
   bool works = false;
   // What the trials showed, and what is left for the user to do.
   Strings remarks;
+  // The start of the output of its first build, if it does not work.
+  std::string errors;
   // Whether it works only because the job replaced archs that the toolkit cannot build.
   bool drops_arch = false;
   // "12.6.85,13.0.88", if it works with the first and not with the farm's newest toolkit.
