@@ -15,7 +15,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: server
-          image: warpwatch-server:0.1.0
+          image: warpwatch-server:0.2.0
           args: [--listen, "0.0.0.0:7447", --certificate, /tls/certificate.pem, --key, /tls/key.pem]
           env:
             - name: WARPWATCH_DATABASE

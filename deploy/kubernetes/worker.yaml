@@ -18,7 +18,7 @@ spec:
       terminationGracePeriodSeconds: 2100
       containers:
         - name: worker
-          image: warpwatch-worker:0.1.0
+          image: warpwatch-worker:0.2.0
           args: [--name, $(NODE), --build-slots, "4", --max-memory, 12G]
           env:
             - name: NODE
