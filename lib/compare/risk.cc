@@ -82,6 +82,13 @@ double EstimatedRatio(const v1::Resources& base, const v1::Resources& candidate)
   return EstimateCycles(base, candidate).ratio;
 }
 
+bool HasEstimate(const v1::Resources& base, const v1::Resources& candidate) {
+  if (base.schedule().busy_cycles() == 0 || candidate.schedule().busy_cycles() == 0) return false;
+  return PossibleUnrolling(base.schedule(), candidate.schedule()) == 1 ||
+         EstimatedRatio(base, candidate) >= kHighRiskRatio ||
+         EstimatedRatio(candidate, base) >= kHighRiskRatio;
+}
+
 bool IsSuspect(const v1::KernelComparison& row) {
   return IsRegression(row.verdict()) || row.risk() == v1::RISK_HIGH;
 }

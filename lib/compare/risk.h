@@ -9,6 +9,9 @@ namespace warpwatch {
 // The candidate's estimated cycles over the base's; 1 if they are unknown.
 double EstimatedRatio(const v1::Resources& base, const v1::Resources& candidate);
 
+// False if a side's code is unknown, or if other unrolling may be all that keeps the ratio near 1.
+bool HasEstimate(const v1::Resources& base, const v1::Resources& candidate);
+
 // Whether the row got worse or is at high risk, which makes it worth explaining.
 bool IsSuspect(const v1::KernelComparison& row);
 

@@ -20,6 +20,7 @@ v1::KernelComparison Graded(const std::string& change) {
 TEST(Risk, IsHighForMoreWaitsOrMuchLocalMemoryAndLeavesTheVerdict) {
   const v1::KernelComparison waits = Graded("candidate { schedule { memory_waits: 13 } }");
   EXPECT_EQ(waits.risk(), v1::RISK_HIGH);
+  EXPECT_TRUE(HasEstimate(waits.base(), waits.candidate()));
   EXPECT_EQ(waits.verdict(), v1::VERDICT_CHANGED_CODE);
   EXPECT_EQ(waits.findings(0).text(),
             "an estimated 20% more cycles, with 10 → 13 waits for memory");
@@ -61,6 +62,7 @@ TEST(Risk, LessWorkIsNoRiskAndWithoutLoopsNothingIsTakenForUnrolling) {
   EXPECT_EQ(Graded("base" + less + "} }").risk(), v1::RISK_HIGH);
   for (const std::string side : {"base", "candidate"}) {
     const v1::KernelComparison row = Graded(side + less + "has_loops: true } }");
+    EXPECT_FALSE(HasEstimate(row.base(), row.candidate()));
     EXPECT_EQ(row.risk(), v1::RISK_UNSPECIFIED);
     EXPECT_FALSE(row.improved());
   }

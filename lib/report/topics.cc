@@ -8,6 +8,7 @@
 
 #include "lib/compare/dropped_archs.h"
 #include "lib/compare/finding_kinds.h"
+#include "lib/compare/risk.h"
 #include "lib/compare/verdict.h"
 #include "lib/report/cells.h"
 #include "lib/report/digest.h"
@@ -77,9 +78,7 @@ bool HasOtherKernels(const v1::Comparison& comparison) {
 // Whether its code may have changed, and its cycles could not be estimated.
 bool IsUngraded(const v1::KernelComparison& row) {
   return (row.verdict() == v1::VERDICT_CHANGED_CODE || row.verdict() == v1::VERDICT_AT_RISK) &&
-         row.risk() != v1::RISK_HIGH &&
-         (row.base().schedule().busy_cycles() == 0 ||
-          row.candidate().schedule().busy_cycles() == 0);
+         row.risk() != v1::RISK_HIGH && !HasEstimate(row.base(), row.candidate());
 }
 
 class TopicFinder {
@@ -272,7 +271,7 @@ class TopicFinder {
           valueless.size());
     if (!ungraded.empty())
       Add(Topic::kUnproven,
-          fmt::format("{} with no estimate of cycles, which needs a binary for sm_70 or later",
+          fmt::format("{} with no estimate of cycles: other loops, or no binary for sm_70 on",
                       Count(ungraded.size(), "kernel")),
           ungraded.size());
     // Whole runs that were asked for compare no outputs, and name no obstacle.

@@ -170,7 +170,11 @@ double Symptom::RiskIn(const v1::KernelComparison& row) const {
   if (risk_ == FindingKind::kSpills) return spill_bytes(row.candidate()) - spill_bytes(row.base());
   if (risk_ == FindingKind::kStack)
     return 1.0 * row.candidate().stack_bytes() - row.base().stack_bytes();
-  if (risk_ == FindingKind::kSchedule) return std::log(EstimatedRatio(row.base(), row.candidate()));
+  if (risk_ == FindingKind::kSchedule) {
+    // A build whose cycles cannot be estimated has not been shown to cure anything.
+    const v1::KernelComparison& judged = HasEstimate(row.base(), row.candidate()) ? row : row_;
+    return std::log(EstimatedRatio(judged.base(), judged.candidate()));
+  }
   return HasFinding(row, *risk_) ? 1 : 0;
 }
 
@@ -187,6 +191,7 @@ std::string Symptom::DescribeRisk(const v1::KernelComparison& row) const {
     case FindingKind::kStack:
       return fmt::format("{} B of stack", resources.stack_bytes());
     case FindingKind::kSchedule:
+      if (!HasEstimate(row.base(), resources)) return "no estimate of cycles";
       return "estimated cycles " + SignedChange(EstimatedRatio(row.base(), resources));
     case FindingKind::kPtxasNote:
       return HasFinding(row, *risk_) ? "the note" : "no note";
