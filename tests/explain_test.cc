@@ -80,7 +80,8 @@ void* kernels[] = {(void*)smooth<40>, (void*)smooth<42>, (void*)smooth<44>, (voi
   EXPECT_THAT(Warpwatch({"explain", "1"}).out, HasSubstr("2 more have the same cause"));
 
   EXPECT_THAT(Warpwatch({"bundle", "1", "--kernel", "smooth", "-o", "b.tar.gz"}).err,
-              HasSubstr("a bundle is for one kernel"));
+              HasSubstr("a bundle is for one kernel, and \"smooth\" is in"));
+  EXPECT_THAT(Warpwatch({"bundle", "1", "-o", "b.tar.gz"}).err, HasSubstr("choose with --kernel"));
   environment_["NVCC_PREPEND_FLAGS"] = "-ccbin " + TestHostCompiler();
   for (const std::string option : {"", "--no-source"}) {
     const Printed printed =

@@ -194,6 +194,9 @@ absl::StatusOr<v1::Explanation> ChooseKernel(const v1::GetInvestigationResponse&
   const std::vector<const v1::Explanation*>& best = by_preference.rbegin()->second;
   std::set<std::string> names;
   for (const v1::Explanation* kernel : best) names.insert(kernel->name());
+  if (names.size() > 1 && text.empty())
+    return BadInput("a bundle is for one kernel; choose with --kernel from {}",
+                    fmt::join(names, "; "));
   if (names.size() > 1)
     return BadInput("a bundle is for one kernel, and \"{}\" is in {}", text,
                     fmt::join(names, "; "));
