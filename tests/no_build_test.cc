@@ -75,15 +75,31 @@ TEST_F(NoBuild, RevisionsAreRefusedIfPythonWouldImportTheWorkingTree) {
               HasSubstr("every revision would import"));
 }
 
-TEST_F(NoBuild, APackageWithoutBytecodeIsNamedUntilTheScriptHasRun) {
-  ActivateEnvironment();
-  Write("a.py", "import json\nimport installed\nfrom local import *");
-  Write("local.py", "");
-  EXPECT_THAT(Warpwatch({"submit", "a.py", "--detach"}).err,
-              HasSubstr("There is no bytecode for installed, and"));
-  ASSERT_EQ(Shell("env -u PYTHONDONTWRITEBYTECODE python a.py").status, 0);
-  EXPECT_THAT(Warpwatch({"submit", "a.py", "--detach"}).err,
-              AllOf(HasSubstr("Submitted"), Not(HasSubstr("bytecode"))));
+TEST_F(NoBuild, AFrameworkWithoutBytecodeIsCompiledOnceAndNotInItsEnvironment) {
+  AddGpuWorkerWithEnvironment();
+  ASSERT_EQ(
+      Shell("cd 'my env'/lib/*/site-packages && mkdir torch && touch torch/__init__.py").status, 0);
+  Write("a.py", R"(import importlib.util, os
+cached = importlib.util.find_spec("torch").cached
+place = "its environment" if "__pycache__" in cached else "a cache"
+print("found" if os.path.exists(cached) else "compiled", "torch in", place)
+import torch
+# An autotuner's choice makes the first process a warm-up, so the log shows two.
+os.makedirs(os.environ["TRITON_CACHE_DIR"], exist_ok=True)
+open(os.environ["TRITON_CACHE_DIR"] + "/a.autotune.json", "w")
+print("recording 12.6-plain")
+)");
+  const auto log_of = [&](const std::string& options) {
+    return Shell(
+               fmt::format("warpwatch submit a.py {} >&2 && warpwatch logs last | grep 'torch in'",
+                           options))
+        .out;
+  };
+  for (const char* options : {"", "--environment 'my env'"})
+    EXPECT_EQ(log_of(options), "compiled torch in a cache\nfound torch in a cache\n");
+  EXPECT_EQ(Shell("find 'my env' -name '*.pyc' | grep .").status, 1);
+  ASSERT_EQ(Shell("python -m compileall 'my env'").status, 0);
+  EXPECT_EQ(log_of(""), "found torch in its environment\nfound torch in its environment\n");
 }
 
 TEST_F(NoBuild, AMissingModuleShowsPythonsOwnWordsAndAMissingPythonIsNamed) {

@@ -52,7 +52,7 @@ absl::StatusOr<JobInputs> JobInputs::Gather(fs::path path, SuiteOptions options,
     // Python looks for modules beside a link's target.
     if (RealPath(path).extension() == ".py") path = RealPath(path);
     ASSIGN_OR_RETURN(options.python, options.has_environments ? Interpreter{.program = "python"}
-                                                              : FindInterpreter(path));
+                                                              : FindInterpreter());
   }
   JobInputs inputs;
   ASSIGN_OR_RETURN(inputs.suite_, LoadSuite(path, options));

@@ -5,7 +5,7 @@
 namespace warpwatch {
 
 // Asks the `python` on the user's PATH, or else the `python3`, what it needs to run as it does for
-// the user. It warns if packages that the script imports have no bytecode.
-absl::StatusOr<Interpreter> FindInterpreter(const fs::path& script);
+// the user.
+absl::StatusOr<Interpreter> FindInterpreter();
 
 }  // namespace warpwatch

@@ -12,6 +12,7 @@
 #include "lib/compare/timing.h"
 #include "lib/compare/verdict.h"
 #include "lib/history/series_kind.h"
+#include "lib/suite/bytecode.h"
 #include "lib/suite/no_build.h"
 #include "server/jobs/report.h"
 
@@ -26,7 +27,9 @@ constexpr std::size_t kMaxNamedBenchmarks = 3;
 // The value of Entry.workload.
 std::string WorkloadOf(const v1::Benchmark& benchmark) {
   std::set<std::string> parts = {"command " + benchmark.command(), "data " + benchmark.data()};
-  for (const auto& [name, value] : benchmark.environment()) parts.insert(name + "=" + value);
+  for (const auto& [name, value] : benchmark.environment()) {
+    if (name != kBytecodeVariable) parts.insert(name + "=" + value);
+  }
   return Digest(ShellJoin({parts.begin(), parts.end()})).substr(0, kShortDigestLength);
 }
 

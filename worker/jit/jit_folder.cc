@@ -6,6 +6,7 @@
 
 #include "lib/compare/origins.h"
 #include "lib/files/locations.h"
+#include "lib/suite/bytecode.h"
 #include "worker/auditor/variables.h"
 #include "worker/build/shim.h"
 
@@ -134,6 +135,10 @@ void JitFolder::AddVariables(Environment& environment) const {
                       {"JAX_PERSISTENT_CACHE_MIN_ENTRY_SIZE_BYTES", "-1"},
                       {"PYTHONDONTWRITEBYTECODE", "1"},
                       {"TRITON_CACHE_AUTOTUNING", "1"}});
+  if (environment.contains(kBytecodeVariable)) {
+    environment[kBytecodeVariable] = sandbox.Inside("cache/python");
+    environment.erase("PYTHONDONTWRITEBYTECODE");
+  }
   if (environment.contains("CUDA_INJECTION64_PATH")) {
     append("LD_PRELOAD", sandbox.Inside("helpers/libwarpwatch-tracer.so"));
     // AddressSanitizer would otherwise refuse to start with another library before its own.

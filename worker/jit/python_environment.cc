@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include "lib/blobs/digest.h"
+#include "lib/suite/bytecode.h"
 #include "lib/toolkit/probe.h"
 
 namespace warpwatch {
@@ -85,6 +86,13 @@ absl::StatusOr<PythonEnvironment> LocateEnvironment(const v1::EnvironmentSpec& s
 }
 
 }  // namespace
+
+bool PythonEnvironment::NeedsBytecodeCache() const {
+  Strings folders;
+  for (const fs::path& version : ListFolder(root / "lib"))
+    folders.push_back(version / "site-packages");
+  return LacksBytecode(folders);
+}
 
 absl::Status PythonEnvironment::Activate(const TaskContext& context, Environment& variables,
                                          Confinement& confinement) const {

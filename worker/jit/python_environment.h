@@ -19,6 +19,8 @@ struct PythonEnvironment {
     return mount_point.empty() ? root : context.sandbox.Inside(mount_point);
   }
 
+  bool NeedsBytecodeCache() const;
+
   // Activates it for a sandboxed command. The mount point is made too.
   absl::Status Activate(const TaskContext& context, Environment& variables,
                         Confinement& confinement) const;

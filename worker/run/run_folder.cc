@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "lib/files/locations.h"
+#include "lib/suite/bytecode.h"
 #include "lib/suite/limits.h"
 #include "lib/toolkit/probe.h"
 #include "worker/inventory/toolkits.h"
@@ -79,6 +80,8 @@ absl::StatusOr<Command> RunFolder::Prepare(const Program& program, const TracerP
     if (!jit_.HasCachedFiles())
       RETURN_IF_ERROR(
           context_.blobs.Unpack(program.artifact, "tuning/", context_.folder / "cache", stop));
+    if (program.environment && program.environment->NeedsBytecodeCache())
+      environment.try_emplace(kBytecodeVariable);
     jit_.AddVariables(environment);
     confinement.mounts.merge(jit_.Mounts());
     for (const v1::TreeFile& file : program.snapshot.files())
