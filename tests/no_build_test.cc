@@ -79,6 +79,10 @@ TEST_F(NoBuild, AFrameworkWithoutBytecodeIsCompiledOnceAndNotInItsEnvironment) {
   AddGpuWorkerWithEnvironment();
   ASSERT_EQ(
       Shell("cd 'my env'/lib/*/site-packages && mkdir torch && touch torch/__init__.py").status, 0);
+  ASSERT_EQ(Shell("cd 'my env'/lib/*/site-packages && mkdir numba && touch numba/__init__.py && "
+                  "python -m compileall numba")
+                .status,
+            0);
   Write("a.py", R"(import importlib.util, os
 cached = importlib.util.find_spec("torch").cached
 place = "its environment" if "__pycache__" in cached else "a cache"
@@ -97,7 +101,7 @@ print("recording 12.6-plain")
   };
   for (const char* options : {"", "--environment 'my env'"})
     EXPECT_EQ(log_of(options), "compiled torch in a cache\nfound torch in a cache\n");
-  EXPECT_EQ(Shell("find 'my env' -name '*.pyc' | grep .").status, 1);
+  EXPECT_EQ(Shell("find 'my env' -name '*.pyc' | grep torch").status, 1);
   ASSERT_EQ(Shell("python -m compileall 'my env'").status, 0);
   EXPECT_EQ(log_of(""), "found torch in its environment\nfound torch in its environment\n");
 }

@@ -1,16 +1,19 @@
 #include "lib/suite/bytecode.h"
 
+#include <algorithm>
+
 namespace warpwatch {
 
 bool LacksBytecode(const Strings& folders) {
-  bool has_framework = false;
   for (const fs::path folder : folders) {
     for (const char* name : {"cupy", "jax", "numba", "torch", "triton"}) {
-      if (!ListFolder(folder / name / "__pycache__").empty()) return false;
-      if (IsFile(folder / name / "__init__.py")) has_framework = true;
+      const bool is_compiled = std::ranges::any_of(
+          ListFolder(folder / name / "__pycache__"),
+          [](const fs::path& file) { return file.filename().string().starts_with("__init__."); });
+      if (!is_compiled && IsFile(folder / name / "__init__.py")) return true;
     }
   }
-  return has_framework;
+  return false;
 }
 
 }  // namespace warpwatch
