@@ -144,6 +144,28 @@ fake_gpu.launch(compile_for(int(choice.read_text())), "softmax")
   ASSERT_EQ(kernel.verdict(), v1::VERDICT_SLOWER);
 }
 
+TEST_F(Jit, TrialsThatOneSideRepeatsInEveryProcessAreNeitherALossNorAGain) {
+  UseTriton();
+  Write("scaled.py", R"(import fake_gpu
+from with_triton import compile_for, triton
+if triton.knobs.nvidia.ptxas.version == "12.6":
+    for size in (512, 256):
+        fake_gpu.launch(compile_for(size), "softmax", times=100)
+fake_gpu.launch(compile_for(512), "softmax")
+)");
+  for (const char* toolkits : {"12.4,12.6", "12.6,12.4"}) {
+    const Printed printed = Warpwatch({"submit", "scaled.py", "--toolkit", toolkits});
+    EXPECT_EQ(printed.status, 0) << printed.out;
+    EXPECT_THAT(printed.out, AllOf(HasSubstr("the GPU time of all of scaled"),
+                                   HasSubstr("an autotuner's trials"),
+                                   Not(testing::ContainsRegex("total  +GPU time"))));
+    const v1::Comparison comparison = Show("last").comparisons(0);
+    EXPECT_EQ(comparison.gpu_time().verdict(), v1::VERDICT_NOT_MEASURED);
+    EXPECT_FALSE(comparison.gpu_time().has_ratio());
+    EXPECT_EQ(comparison.kernels(0).verdict(), v1::VERDICT_INCONCLUSIVE);
+  }
+}
+
 TEST_F(Jit, AMiscompiledTritonKernelIsNamedWithItsVariableWhateverTheAutotunerChooses) {
   environment_["WARPWATCH_TOOLKITS"] += ":" + TestToolkit("13.0").string();
   UseTriton();

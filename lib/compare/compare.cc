@@ -105,8 +105,13 @@ BenchmarkTiming CompareMatchedTimes(const Evidence& base, const Evidence& candid
     const auto is_foreign = [](const v1::CompiledKernel* kernel) {
       return kernel == nullptr || kernel->origin() == v1::CODE_ORIGIN_ELSEWHERE;
     };
-    return KnownCode{.is_same = same_conditions && SameCode(sides[0], sides[1]) == true,
-                     .is_beyond_reach = only_compilers && std::ranges::all_of(sides, is_foreign)};
+    const auto is_assembled = [](const v1::CompiledKernel* kernel) {
+      return kernel != nullptr && IsAssembledAtRunTime(kernel->origin());
+    };
+    return KnownCode{
+        .is_same = same_conditions && SameCode(sides[0], sides[1]) == true,
+        .is_beyond_reach = only_compilers && std::ranges::all_of(sides, is_foreign),
+        .may_be_autotuned = only_compilers && std::ranges::any_of(sides, is_assembled)};
   };
   return CompareTimes(match.Timed(kBaseSide), match.Timed(kCandidateSide), spec, code_of);
 }
@@ -164,6 +169,9 @@ class Comparer {
       comparison_.mutable_gpu_time()->set_verdict(VerdictOfWholeRun(timing_.total.verdict()));
       worst = WorseOf(worst, comparison_.gpu_time().verdict());
     }
+    if (!forced_ && !timing_.other_work.empty())
+      AddFinding(comparison_, FindingKind::kOtherWork,
+                 "the total GPU time is not compared, since {}", timing_.other_work);
     comparison_.set_verdict(forced_.value_or(worst));
     CountUncompared();
     CountObstacles();

@@ -45,6 +45,7 @@ constexpr FindingKindInfo kFindingKinds[] = {
     {FindingKind::kOwnCompiler, "own_compiler"},
     {FindingKind::kEnvironment, "environment"},
     {FindingKind::kRefusedTrial, "refused_trial"},
+    {FindingKind::kOtherWork, "other_work"},
     {FindingKind::kUntimedLaunches, "untimed_launches"},
     {FindingKind::kUntraced, "untraced"},
     {FindingKind::kUnpaired, "unpaired"},

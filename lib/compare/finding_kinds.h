@@ -63,6 +63,7 @@ enum class FindingKind {
   // A benchmark's runs.
   kEnvironment,
   kRefusedTrial,
+  kOtherWork,
   kUntimedLaunches,
   kUntraced,
   kUnpaired,

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "lib/codegen/kernel_name.h"
 #include "lib/compare/replayed_times.h"
+#include "lib/compare/trials.h"
 #include "lib/compare/verdict.h"
 #include "lib/stats/decision.h"
 
@@ -113,6 +115,7 @@ class TimeComparer {
   }
 
   BenchmarkTiming Run(const CodeLookup& code_of) && {
+    trials_ = FindTrials(kernels_, code_of);
     std::size_t i = 0;
     for (const auto& [name, series] : kernels_) JudgeKernel(name, series, code_of(name), i++);
     for (const auto& [name, metric] : metrics_) {
@@ -230,6 +233,11 @@ class TimeComparer {
     if (doubt != Doubt::kNone) result_.doubts.replays.insert(replay.kernel);
   }
 
+  bool HasTrialsOnOneSide(const std::string& name) const {
+    const auto found = trials_.find(SymbolOf(name));
+    return found != trials_.end() && found->second == Trials::kOnOneSide;
+  }
+
   void JudgeKernel(const std::string& name, const KernelSeries& series, const KnownCode& code,
                    std::size_t i) {
     KernelTiming& kernel = result_.kernels[name];
@@ -246,7 +254,7 @@ class TimeComparer {
     const std::optional<Estimate>& estimate = questions_[i].estimate;
     const bool is_striking = estimate && std::abs(estimate->change) > kStrikingChange;
     const double share = std::max(ShareOf(series, kBaseSide), ShareOf(series, kCandidateSide));
-    if (replay == nullptr && !code.is_beyond_reach &&
+    if (replay == nullptr && !code.is_beyond_reach && !HasTrialsOnOneSide(name) &&
         (share >= kNoticeableShare || is_striking || spec_.effort().thorough()))
       result_.doubts.needs_whole_runs = true;
     // Without an interval, the times cannot lean towards a change, but they can be striking.
@@ -257,6 +265,9 @@ class TimeComparer {
       kernel.timing.set_verdict(v1::VERDICT_SAME);
     } else if (ended_early_ && !series.shapes_match && kernel.timing.has_ratio()) {
       // Its total time depends on where each side was ended.
+      kernel.timing.set_verdict(v1::VERDICT_INCONCLUSIVE);
+    } else if (replay == nullptr && HasTrialsOnOneSide(name) && kernel.timing.has_ratio()) {
+      // Trials run with cold caches, unlike the other side's launches.
       kernel.timing.set_verdict(v1::VERDICT_INCONCLUSIVE);
     } else if (replay == nullptr) {
       if (!code.is_beyond_reach) RecordWholeRunDoubt(i);
@@ -281,7 +292,14 @@ class TimeComparer {
       same_launches &= kernel.timing.base_launches() == kernel.timing.candidate_launches();
     }
     if (ended_early_ && !same_launches && total.has_ratio()) {
-      // The sides did different parts of the program's work.
+      result_.other_work = "the sides were ended after different launches";
+    } else if (!trials_.empty()) {
+      result_.other_work = fmt::format("it seems to include an autotuner's trials of {}",
+                                       ShortName(trials_.begin()->first));
+    }
+    if (!result_.other_work.empty()) {
+      // An empty question has neither a ratio nor an interval.
+      total = TimingWithSeconds(total_, {}, {});
       total.set_verdict(v1::VERDICT_NOT_MEASURED);
     } else if (all_same && same_launches && total.verdict() == v1::VERDICT_INCONCLUSIVE) {
       total.set_verdict(v1::VERDICT_SAME);
@@ -329,6 +347,7 @@ class TimeComparer {
   const std::map<std::string, MetricSeries> metrics_;
   std::map<std::string, ReplayedKernel> replays_;
   const bool ended_early_;
+  std::map<std::string, Trials> trials_;
   Series total_;
   bool total_is_replayed_ = false;
   // A kernel's question has its share of the GPU time as its weight.

@@ -50,6 +50,8 @@ struct BenchmarkTiming {
   std::map<std::string, KernelTiming> kernels;
   std::vector<v1::KernelComparison> metrics;
   v1::Timing total;
+  // If the total has no verdict because the sides did different work, the reason.
+  std::string other_work;
   Doubts doubts;
   // About how many times as much measuring would decide most inconclusive verdicts; 0 if unknown.
   double effort_needed = 0;
@@ -62,6 +64,8 @@ struct KnownCode {
   // Whether nothing that differs between the sides can change it, so that it is not worth
   // measuring.
   bool is_beyond_reach = false;
+  // Whether it was assembled at run time, by sides that differ only in their compilers.
+  bool may_be_autotuned = false;
 };
 using CodeLookup = std::function<KnownCode(const std::string& name)>;
 

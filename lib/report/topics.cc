@@ -159,6 +159,8 @@ class TopicFinder {
     for (const v1::Finding& finding : comparison.findings()) {
       const std::optional<FindingKind> kind = KindOf(finding);
       if (kind == FindingKind::kNoMetric) Add(Topic::kNotCompared, finding.text());
+      if (kind == FindingKind::kOtherWork)
+        Add(Topic::kNotCompared, "the GPU time of all of " + comparison.benchmark());
       if (kind == FindingKind::kNewWarning) Add(Topic::kNewWarnings, finding.subject());
       if (kind == FindingKind::kFailedBuild && is_broken)
         Add(Topic::kNoLongerBuilds, finding.text());

@@ -17,6 +17,9 @@ constexpr double kNotableShare = 0.01;
 
 std::string DescribeGain(const v1::TunedBenchmark& benchmark) {
   const v1::Timing& total = benchmark.gpu_time();
+  if (!total.has_ratio())
+    return fmt::format("The total GPU time of {} was not compared; {}.", benchmark.benchmark(),
+                       benchmark.correctness());
   const char* doubt =
       total.verdict() == v1::VERDICT_FASTER ? "" : ", which does not earn the verdict \"faster\"";
   return fmt::format("In whole runs of {}, it changes the GPU time by {}{}; {}.",

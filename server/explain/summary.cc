@@ -87,8 +87,9 @@ std::string Advice(const v1::Workaround* best) {
   }
   std::string text = EffectOf(*best);
   if (best->has_kernel_time()) {
-    text += fmt::format(": in whole runs, the kernel changes by {}, and all GPU time by {}",
-                        ChangeCell(best->kernel_time()), ChangeCell(best->gpu_time()));
+    text += ": in whole runs, the kernel changes by " + ChangeCell(best->kernel_time());
+    if (best->gpu_time().has_ratio())
+      text += ", and all GPU time by " + ChangeCell(best->gpu_time());
   }
   if (best->verification() == v1::VERIFICATION_UNSPECIFIED) return text + ".";
   if (best->state() == v1::WORKAROUND_STATE_HELPS && best->has_ratio())
