@@ -67,6 +67,14 @@ TEST(Rounds, ContinueWithinTheBudgetOnlyForKernelsThatMatter) {
   EXPECT_EQ(RoundsFor({kQuiet}, {kQuiet}, "rounds: 9"), 9);
 }
 
+TEST(Rounds, AFocusedRunGoesOnUntilALargeChangeInTheTotalIsDecided) {
+  const std::string effort = "budget_seconds: 120 focus { kernels { name: 'k' } }";
+  const Launches noisy_other = {256, 10, 1000, 0.1, 1};
+  const Launches halved = {256, 10, 2000};
+  EXPECT_EQ(RoundsFor({kQuiet}, {halved}, effort), 2);
+  EXPECT_EQ(RoundsFor({kQuiet, noisy_other}, {halved, noisy_other}, effort), 4);
+}
+
 TEST(Rounds, IdenticalCodeSettlesANoisyKernelUnlessOnlySamplesCount) {
   const std::string build = "kernels { mangled_name: 'k' code_digest: 'a' }";
   EXPECT_EQ(RoundsFor({kNoisy}, {kNoisy}, "budget_seconds: 40", build), 4);

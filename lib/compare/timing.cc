@@ -305,6 +305,10 @@ class TimeComparer {
       total.set_verdict(v1::VERDICT_SAME);
     } else {
       RecordWholeRunDoubt(i);
+      // Two rounds may decide a kernel's large change, and by chance not the total's.
+      if (total.verdict() == v1::VERDICT_INCONCLUSIVE && total.has_ratio() &&
+          std::abs(questions_[i].estimate->change) > kMaxBimodalGap)
+        result_.doubts.in_focus = true;
     }
   }
 

@@ -42,7 +42,7 @@ struct Doubts {
   Doubt whole_runs = Doubt::kNone;
   // The kernels that another replay may decide, as indices into RunResult.kernel_names.
   std::set<std::uint32_t> replays;
-  // Whether a kernel in the run's focus is undecided.
+  // Whether a kernel in the run's focus is undecided, or a large change in the total.
   bool in_focus = false;
 };
 
