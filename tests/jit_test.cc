@@ -185,6 +185,16 @@ TEST_F(Jit, AMiscompiledTritonKernelIsNamedWithItsVariableWhateverTheAutotunerCh
                           &v1::Workaround::label);
     ASSERT_NE(variable, found.workarounds().end()) << found.DebugString();
     EXPECT_EQ(variable->recovered(), 1);
+    EXPECT_EQ(found.workarounds(0).state(), v1::WORKAROUND_STATE_CONFIRMED);
+    const auto steps = Warpwatch({"explain", std::to_string(job.report.job()), "--kernel",
+                                  "fragile", "--format", "json"})
+                           .As<v1::GetInvestigationResponse>()
+                           .steps();
+    const auto confirming =
+        std::ranges::find(steps, v1::CARE_CONFIRM, &v1::InvestigationStep::care);
+    ASSERT_NE(confirming, steps.end());
+    EXPECT_THAT(Warpwatch({"logs", std::to_string(confirming->job())}).out,
+                Not(HasSubstr("round 2")));
   }
 }
 

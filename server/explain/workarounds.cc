@@ -311,9 +311,15 @@ class WorkaroundSearch {
   // No value while it is awaited.
   std::optional<v1::Workaround> MeasureAgain(const Proposal& proposal) {
     // A candidate that does not build cannot be run beside it.
-    const Result not_run;
-    const Result* regressed =
-        symptom_.needs_run() ? lab_.Try(lab_.candidate(), v1::CARE_CONFIRM, kPurpose) : &not_run;
+    Result earlier;
+    // Nor would one whose autotuner chose differently show its wrong output again, and it could
+    // only be timed by many whole runs.
+    const v1::KernelComparison& row = symptom_.row();
+    const bool hides_fault = HasWrongOutput(row) && HasFinding(row, FindingKind::kSpecialisation);
+    if (hides_fault) earlier.comparison = lab_.inquiry().comparison();
+    const Result* regressed = symptom_.needs_run() && !hides_fault
+                                  ? lab_.Try(lab_.candidate(), v1::CARE_CONFIRM, kPurpose)
+                                  : &earlier;
     const Result* fixed = lab_.Try(proposal.variant, v1::CARE_CONFIRM, kPurpose);
     if (regressed == nullptr || fixed == nullptr) return std::nullopt;
     v1::Workaround fresh = Assess(proposal, fixed->comparison, regressed->comparison);
