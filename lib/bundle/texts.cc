@@ -12,6 +12,7 @@
 #include "lib/report/explanation.h"
 #include "lib/report/kernel_details.h"
 #include "lib/report/markdown.h"
+#include "lib/suite/bytecode.h"
 #include "lib/suite/no_build.h"
 #include "lib/toolkit/libraries.h"
 #include "lib/toolkit/options.h"
@@ -252,6 +253,7 @@ std::string BundleSettings(const BundleSubject& subject) {
   std::string run;
   for (const auto& [name, value] :
        std::map(benchmark.environment().begin(), benchmark.environment().end())) {
+    if (name == kBytecodeVariable) continue;
     run += fmt::format("export {}\n", ShellJoin({fmt::format("{}={}", name, value)}));
   }
   set("name", subject.sides[0].mangled_name.empty() ? "all kernels together"
