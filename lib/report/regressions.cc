@@ -190,7 +190,8 @@ std::string DescribeNight(const v1::Night& night) {
   if (!night.gone_regressions().empty())
     text += fmt::format(" No longer measured: {}.", fmt::join(night.gone_regressions(), ", "));
   if (night.dismissed() != 0)
-    text += fmt::format(" {} did not show again.", Count(night.dismissed(), "suspected change"));
+    text +=
+        fmt::format(" A rerun did not confirm {}.", Count(night.dismissed(), "suspected change"));
   text += "\n";
   for (const std::string& pin : night.stale_pins()) text += "Stale pin: " + pin + "\n";
   for (const std::string& gap : night.not_covered()) text += "Not covered: " + gap + "\n";
