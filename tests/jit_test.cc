@@ -156,13 +156,29 @@ fake_gpu.launch(compile_for(512), "softmax")
   for (const char* toolkits : {"12.4,12.6", "12.6,12.4"}) {
     const Printed printed = Warpwatch({"submit", "scaled.py", "--toolkit", toolkits});
     EXPECT_EQ(printed.status, 0) << printed.out;
-    EXPECT_THAT(printed.out, AllOf(HasSubstr("the GPU time of all of scaled"),
-                                   HasSubstr("an autotuner's trials"),
+    EXPECT_THAT(printed.out, AllOf(HasSubstr("undecided"), HasSubstr("an autotuner's trials"),
                                    Not(testing::ContainsRegex("total  +GPU time"))));
     const v1::Comparison comparison = Show("last").comparisons(0);
-    EXPECT_EQ(comparison.gpu_time().verdict(), v1::VERDICT_NOT_MEASURED);
-    EXPECT_FALSE(comparison.gpu_time().has_ratio());
+    EXPECT_EQ(comparison.verdict(), v1::VERDICT_INCONCLUSIVE);
+    EXPECT_EQ(comparison.gpu_time().verdict(), v1::VERDICT_INCONCLUSIVE);
     EXPECT_EQ(comparison.kernels(0).verdict(), v1::VERDICT_INCONCLUSIVE);
+  }
+}
+
+TEST_F(Jit, AFewMoreTrialsDoNotHideASlowerChoice) {
+  UseTriton();
+  Write("chosen.py", R"(import sys, fake_gpu
+from with_triton import compile_for, triton
+is_new = triton.knobs.nvidia.ptxas.version == "12.6"
+trials = int(sys.argv[1]) + is_new
+for size in (512, 4096) if trials else ():
+    fake_gpu.launch(compile_for(size), "softmax", times=trials)
+fake_gpu.launch(compile_for(4096 if is_new else 512), "softmax", times=200)
+)");
+  for (const char* trials : {"0", "10"}) {
+    const Submitted job = Submit({"chosen.py", "--toolkit", "12.4,12.6", "--", trials});
+    EXPECT_EQ(job.status, 1);
+    EXPECT_EQ(job.Of("chosen", "12.6").gpu_time().verdict(), v1::VERDICT_SLOWER);
   }
 }
 

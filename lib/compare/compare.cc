@@ -171,7 +171,7 @@ class Comparer {
     }
     if (!forced_ && !timing_.other_work.empty())
       AddFinding(comparison_, FindingKind::kOtherWork,
-                 "the total GPU time is not compared, since {}", timing_.other_work);
+                 "the total GPU time proves nothing, since {}", timing_.other_work);
     comparison_.set_verdict(forced_.value_or(worst));
     CountUncompared();
     CountObstacles();

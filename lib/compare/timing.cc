@@ -233,9 +233,11 @@ class TimeComparer {
     if (doubt != Doubt::kNone) result_.doubts.replays.insert(replay.kernel);
   }
 
-  bool HasTrialsOnOneSide(const std::string& name) const {
-    const auto found = trials_.find(SymbolOf(name));
-    return found != trials_.end() && found->second == Trials::kOnOneSide;
+  // Whether an autotuner's trials could be half of the change in the total, or could hide one.
+  bool DoTrialsBlur(const v1::Timing& total) const {
+    if (trials_.symbols.empty() || !total.has_ratio()) return false;
+    const double share = trials_.surplus_ns / 1e9 / total.base_seconds();
+    return share > std::max(threshold_, std::abs(total.ratio() - 1) / 2);
   }
 
   void JudgeKernel(const std::string& name, const KernelSeries& series, const KnownCode& code,
@@ -251,10 +253,15 @@ class TimeComparer {
       kernel.method = v1::METHOD_LAUNCH;
       DeriveCandidateSeconds(kernel.timing);
     }
+    // Trials run with cold caches, unlike the other side's launches.
+    if (replay == nullptr && trials_.one_sided.contains(SymbolOf(name))) {
+      if (kernel.timing.has_ratio()) kernel.timing.set_verdict(v1::VERDICT_INCONCLUSIVE);
+      return;
+    }
     const std::optional<Estimate>& estimate = questions_[i].estimate;
     const bool is_striking = estimate && std::abs(estimate->change) > kStrikingChange;
     const double share = std::max(ShareOf(series, kBaseSide), ShareOf(series, kCandidateSide));
-    if (replay == nullptr && !code.is_beyond_reach && !HasTrialsOnOneSide(name) &&
+    if (replay == nullptr && !code.is_beyond_reach &&
         (share >= kNoticeableShare || is_striking || spec_.effort().thorough()))
       result_.doubts.needs_whole_runs = true;
     // Without an interval, the times cannot lean towards a change, but they can be striking.
@@ -265,9 +272,6 @@ class TimeComparer {
       kernel.timing.set_verdict(v1::VERDICT_SAME);
     } else if (ended_early_ && !series.shapes_match && kernel.timing.has_ratio()) {
       // Its total time depends on where each side was ended.
-      kernel.timing.set_verdict(v1::VERDICT_INCONCLUSIVE);
-    } else if (replay == nullptr && HasTrialsOnOneSide(name) && kernel.timing.has_ratio()) {
-      // Trials run with cold caches, unlike the other side's launches.
       kernel.timing.set_verdict(v1::VERDICT_INCONCLUSIVE);
     } else if (replay == nullptr) {
       if (!code.is_beyond_reach) RecordWholeRunDoubt(i);
@@ -293,18 +297,19 @@ class TimeComparer {
     }
     if (ended_early_ && !same_launches && total.has_ratio()) {
       result_.other_work = "the sides were ended after different launches";
-    } else if (!trials_.empty()) {
-      result_.other_work = fmt::format("it seems to include an autotuner's trials of {}",
-                                       ShortName(trials_.begin()->first));
-    }
-    if (!result_.other_work.empty()) {
       // An empty question has neither a ratio nor an interval.
       total = TimingWithSeconds(total_, {}, {});
       total.set_verdict(v1::VERDICT_NOT_MEASURED);
+    } else if (DoTrialsBlur(total)) {
+      result_.other_work = fmt::format("it seems to include an autotuner's trials of {}",
+                                       ShortName(*trials_.symbols.begin()));
+      total.set_verdict(v1::VERDICT_INCONCLUSIVE);
     } else if (all_same && same_launches && total.verdict() == v1::VERDICT_INCONCLUSIVE) {
       total.set_verdict(v1::VERDICT_SAME);
     } else {
       RecordWholeRunDoubt(i);
+      // Only the total can show what an autotuner's choice has cost.
+      if (!trials_.symbols.empty()) result_.doubts.needs_whole_runs = true;
       // Two rounds may decide a kernel's large change, and by chance not the total's.
       if (total.verdict() == v1::VERDICT_INCONCLUSIVE && total.has_ratio() &&
           std::abs(questions_[i].estimate->change) > kMaxBimodalGap)
@@ -351,7 +356,7 @@ class TimeComparer {
   const std::map<std::string, MetricSeries> metrics_;
   std::map<std::string, ReplayedKernel> replays_;
   const bool ended_early_;
-  std::map<std::string, Trials> trials_;
+  Trials trials_;
   Series total_;
   bool total_is_replayed_ = false;
   // A kernel's question has its share of the GPU time as its weight.

@@ -50,7 +50,7 @@ struct BenchmarkTiming {
   std::map<std::string, KernelTiming> kernels;
   std::vector<v1::KernelComparison> metrics;
   v1::Timing total;
-  // If the total has no verdict because the sides did different work, the reason.
+  // If the total is undecided because the sides did different work, the reason.
   std::string other_work;
   Doubts doubts;
   // About how many times as much measuring would decide most inconclusive verdicts; 0 if unknown.

@@ -1,34 +1,45 @@
 #include "lib/compare/trials.h"
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "lib/codegen/kernel_name.h"
 #include "lib/stats/decision.h"
 
 namespace warpwatch {
 
-std::map<std::string, Trials> FindTrials(const std::map<std::string, KernelSeries>& kernels,
-                                         const CodeLookup& code_of) {
+Trials FindTrials(const std::map<std::string, KernelSeries>& kernels, const CodeLookup& code_of) {
   struct Use {
-    int specialisations = 0;
-    double launches = 0;
+    std::array<int, 2> specialisations = {};
+    std::array<double, 2> launches = {};
+    double longest_ns = 0;
+    bool may_be_autotuned = false;
   };
-  std::map<std::string, std::array<Use, 2>> uses;
+  std::map<std::string, Use> uses;
   for (const auto& [name, kernel] : kernels) {
-    if (!code_of(name).may_be_autotuned) continue;
+    const KnownCode code = code_of(name);
+    if (!code.may_be_autotuned && !code.is_beyond_reach) continue;
+    Use& use = uses[SymbolOf(name)];
+    use.may_be_autotuned |= code.may_be_autotuned;
     for (const int side : {kBaseSide, kCandidateSide}) {
-      if (kernel.launched.launches[side].empty()) continue;
-      Use& use = uses[SymbolOf(name)][side];
-      ++use.specialisations;
-      use.launches += Mean(kernel.launched.launches[side]);
+      const double launches = Mean(kernel.launched.launches[side]);
+      if (launches == 0) continue;
+      ++use.specialisations[side];
+      use.launches[side] += launches;
+      use.longest_ns = std::max(use.longest_ns, Mean(kernel.launched.values[side]) / launches);
     }
   }
-  std::map<std::string, Trials> trials;
-  for (const auto& [symbol, sides] : uses) {
-    const auto [fewer, more] =
-        std::minmax(sides[kBaseSide].specialisations, sides[kCandidateSide].specialisations);
-    if (fewer > 0 && more > 1 && sides[kBaseSide].launches != sides[kCandidateSide].launches)
-      trials[symbol] = fewer == 1 ? Trials::kOnOneSide : Trials::kOnBothSides;
+  Trials trials;
+  for (const auto& [symbol, use] : uses) {
+    const double surplus = std::abs(use.launches[kBaseSide] - use.launches[kCandidateSide]);
+    const auto [fewer, more] = std::ranges::minmax(use.specialisations);
+    if (use.may_be_autotuned) {
+      if (surplus == 0 || fewer == 0 || more == 1) continue;
+      trials.symbols.insert(symbol);
+      if (fewer == 1) trials.one_sided.insert(symbol);
+    }
+    trials.surplus_ns += surplus * use.longest_ns;
   }
   return trials;
 }

@@ -34,6 +34,7 @@ constexpr Caveat kCaveats[] = {
     {FindingKind::kDroppedArch, "in which a side lacks an arch of the project"},
     {FindingKind::kFailedBuild, "with an error in a build"},
     {FindingKind::kRefusedTrial, "with a rejected launch that was taken for an autotuner's trial"},
+    {FindingKind::kOtherWork, "whose sides did different work, so that the total proves nothing"},
     {FindingKind::kQuick, "ended early, without final checks"},
 };
 

@@ -148,7 +148,7 @@ class TopicFinder {
       wholes_.push_back({fmt::format("all of {} {}", comparison.benchmark(),
                                      SignedChange(comparison.gpu_time().ratio()))});
     } else if (comparison.gpu_time().verdict() == v1::VERDICT_INCONCLUSIVE &&
-               HasOtherKernels(comparison)) {
+               (HasOtherKernels(comparison) || HasFinding(comparison, FindingKind::kOtherWork))) {
       Add(Topic::kUndecided, fmt::format("all of {} {}", comparison.benchmark(),
                                          SignedChange(comparison.gpu_time().ratio())));
     }
@@ -159,8 +159,6 @@ class TopicFinder {
     for (const v1::Finding& finding : comparison.findings()) {
       const std::optional<FindingKind> kind = KindOf(finding);
       if (kind == FindingKind::kNoMetric) Add(Topic::kNotCompared, finding.text());
-      if (kind == FindingKind::kOtherWork)
-        Add(Topic::kNotCompared, "the GPU time of all of " + comparison.benchmark());
       if (kind == FindingKind::kNewWarning) Add(Topic::kNewWarnings, finding.subject());
       if (kind == FindingKind::kFailedBuild && is_broken)
         Add(Topic::kNoLongerBuilds, finding.text());
@@ -296,7 +294,8 @@ class TopicFinder {
     double base = 0;
     double candidate = 0;
     for (const v1::Comparison* comparison : comparisons_) {
-      if (!comparison->gpu_time().has_ratio()) continue;
+      if (!comparison->gpu_time().has_ratio() || HasFinding(*comparison, FindingKind::kOtherWork))
+        continue;
       base += comparison->gpu_time().base_seconds();
       candidate += comparison->gpu_time().base_seconds() * comparison->gpu_time().ratio();
     }

@@ -88,8 +88,8 @@ std::string Advice(const v1::Workaround* best) {
   std::string text = EffectOf(*best);
   if (best->has_kernel_time()) {
     text += ": in whole runs, the kernel changes by " + ChangeCell(best->kernel_time());
-    if (best->gpu_time().has_ratio())
-      text += ", and all GPU time by " + ChangeCell(best->gpu_time());
+    text += best->gpu_time().has_ratio() ? ", and all GPU time by " + ChangeCell(best->gpu_time())
+                                         : ", but all GPU time was not compared";
   }
   if (best->verification() == v1::VERIFICATION_UNSPECIFIED) return text + ".";
   if (best->state() == v1::WORKAROUND_STATE_HELPS && best->has_ratio())
