@@ -3,7 +3,7 @@
 foreach(test IN LISTS warpwatch-tests_TESTS)
   if(test MATCHES "^(Sweep|Web|PageTruth|Faults|Corpus)\\.")
     set_tests_properties("${test}" PROPERTIES COST 2)
-  elseif(test MATCHES "^(Explain|Jit|Patching|HostCompilers|Builds|Projects|Runs)\\.")
+  elseif(test MATCHES "^(Autotuning|Explain|Jit|Patching|HostCompilers|Builds|Projects|Runs)\\.")
     set_tests_properties("${test}" PROPERTIES COST 1)
   endif()
 endforeach()
