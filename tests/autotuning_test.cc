@@ -8,6 +8,15 @@ namespace {
 
 class Autotuning : public JitTest {};
 
+// Only with 12.6 does it try other block sizes, and it does so in every process.
+constexpr char kOneSidedTrials[] = R"(import fake_gpu
+from with_triton import compile_for, triton
+if triton.knobs.nvidia.ptxas.version == "12.6":
+    for size in (512, 256):
+        fake_gpu.launch(compile_for(size), "softmax", times=100)
+fake_gpu.launch(compile_for(512), "softmax")
+)";
+
 TEST_F(Autotuning, ARefusedTrialThatIsNotCachedIsSaidAndBreaksNothing) {
   UseTriton();
   Write("trials.py", R"(from fake_gpu import launch
@@ -46,13 +55,7 @@ fake_gpu.launch(compile_for(int(choice.read_text())), "softmax")
 
 TEST_F(Autotuning, TrialsThatOneSideRepeatsInEveryProcessAreNeitherALossNorAGain) {
   UseTriton();
-  Write("scaled.py", R"(import fake_gpu
-from with_triton import compile_for, triton
-if triton.knobs.nvidia.ptxas.version == "12.6":
-    for size in (512, 256):
-        fake_gpu.launch(compile_for(size), "softmax", times=100)
-fake_gpu.launch(compile_for(512), "softmax")
-)");
+  Write("scaled.py", kOneSidedTrials);
   for (const char* toolkits : {"12.4,12.6", "12.6,12.4"}) {
     const Printed printed = Warpwatch({"submit", "scaled.py", "--toolkit", toolkits});
     EXPECT_EQ(printed.status, 0) << printed.out;
@@ -62,6 +65,24 @@ fake_gpu.launch(compile_for(512), "softmax")
     EXPECT_EQ(comparison.verdict(), v1::VERDICT_INCONCLUSIVE);
     EXPECT_EQ(comparison.gpu_time().verdict(), v1::VERDICT_INCONCLUSIVE);
     EXPECT_EQ(comparison.kernels(0).verdict(), v1::VERDICT_INCONCLUSIVE);
+  }
+}
+
+TEST_F(Autotuning, StoredResultsWithTrialsAreNeitherALossNorAGain) {
+  UseTriton();
+  Write("scaled.py", kOneSidedTrials);
+  const Printed added =
+      Warpwatch({"sweep", "add", "scaled.py", "--toolkit", "12.4,12.6", "--rounds", "2"});
+  ASSERT_EQ(added.status, 0) << added.err;
+  Warpwatch({"sweep", "run", "scaled"});
+  for (const auto& [from, to] : {std::pair("12.4", "12.6"), {"12.6", "12.4"}}) {
+    EXPECT_THAT(Warpwatch({"impact", from, to}).out,
+                AllOf(HasSubstr("an autotuner's trials"), Not(HasSubstr("TOTAL GPU TIME")),
+                      Not(HasSubstr("slower")), Not(HasSubstr("faster"))));
+    const auto report =
+        Warpwatch({"impact", from, to, "--format", "json"}).As<v1::GetReportResponse>();
+    EXPECT_EQ(report.comparisons(0).verdict(), v1::VERDICT_INCONCLUSIVE);
+    EXPECT_EQ(report.comparisons(0).gpu_time().verdict(), v1::VERDICT_INCONCLUSIVE);
   }
 }
 

@@ -5,11 +5,11 @@
 #include "client/commands/command.h"
 #include "client/job/outcome.h"
 #include "lib/compare/selection.h"
+#include "lib/compare/verdict.h"
+#include "lib/report/cells.h"
 #include "lib/report/headline.h"
 #include "lib/report/table.h"
 #include "lib/report/terminal.h"
-
-#include "lib/report/cells.h"
 #include "lib/schedule/moment.h"
 #include "warpwatch/v1/history_service.pb.h"
 
@@ -38,7 +38,7 @@ class HistoryComparison {
     std::string text = RenderComparisons(report.comparisons(), options).substr(1) + "\n";
     Table totals({"BENCHMARK", "CANDIDATE", "GPU", ">TOTAL GPU TIME"});
     for (const v1::Comparison& comparison : report.comparisons()) {
-      if (comparison.gpu_time().has_ratio())
+      if (HasComparableTotal(comparison))
         totals.Add({comparison.benchmark(), comparison.candidate().label(), comparison.gpu(),
                     SignedChange(comparison.gpu_time().ratio())});
     }

@@ -169,9 +169,7 @@ class Comparer {
       comparison_.mutable_gpu_time()->set_verdict(VerdictOfWholeRun(timing_.total.verdict()));
       worst = WorseOf(worst, comparison_.gpu_time().verdict());
     }
-    if (!forced_ && !timing_.other_work.empty())
-      AddFinding(comparison_, FindingKind::kOtherWork,
-                 "the total GPU time proves nothing, since {}", timing_.other_work);
+    if (!forced_ && !timing_.other_work.empty()) NoteOtherWork(timing_.other_work, comparison_);
     comparison_.set_verdict(forced_.value_or(worst));
     CountUncompared();
     CountObstacles();

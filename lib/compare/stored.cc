@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <map>
 
+#include "lib/codegen/kernel_name.h"
 #include "lib/compare/continued_series.h"
 #include "lib/compare/findings.h"
 #include "lib/compare/kernel_index.h"
 #include "lib/compare/measure.h"
+#include "lib/compare/trials.h"
 #include "lib/compare/uncompared.h"
 #include "lib/compare/verdict.h"
 #include "lib/variants/differences.h"
@@ -144,6 +146,46 @@ v1::KernelComparison StoredRow(const MatchedSeries& series) {
   return row;
 }
 
+// Imports do not say what program they ran.
+bool RanOneProgram(const v1::Entry& from, const v1::Entry& to) {
+  return from.job() != 0 && to.job() != 0 && from.source() == to.source() &&
+         from.workload() == to.workload() && from.environment() == to.environment();
+}
+
+// The history does not say who compiled a kernel, so any with specialisations may be autotuned.
+Trials FindStoredTrials(const google::protobuf::RepeatedPtrField<v1::KernelComparison>& rows) {
+  std::vector<KernelUse> uses;
+  for (const v1::KernelComparison& row : rows) {
+    uses.push_back({.name = row.name(),
+                    .may_be_autotuned = SymbolOf(row.name()) != row.name(),
+                    .launches = {row.base_launches(), row.candidate_launches()},
+                    .seconds = {row.base_seconds(), row.candidate_seconds()}});
+  }
+  return Trials(uses);
+}
+
+// Makes inconclusive the times that an autotuner's trials may have changed.
+void DoubtTrials(v1::Comparison& comparison) {
+  const Trials trials = FindStoredTrials(comparison.kernels());
+  for (v1::KernelComparison& row : *comparison.mutable_kernels()) {
+    if (row.has_ratio() && trials.AreOneSided(row.name()))
+      row.set_verdict(v1::VERDICT_INCONCLUSIVE);
+  }
+  const std::string why = trials.WhyTotalIsBlurred(comparison.gpu_time(), comparison.threshold());
+  if (why.empty()) return;
+  comparison.mutable_gpu_time()->set_verdict(v1::VERDICT_INCONCLUSIVE);
+  NoteOtherWork(why, comparison);
+}
+
+v1::Verdict WorstVerdictIn(const v1::Comparison& comparison) {
+  if (comparison.candidate().state() == v1::SIDE_STATE_BROKEN) return v1::VERDICT_BROKEN;
+  v1::Verdict worst = v1::VERDICT_NOT_MEASURED;
+  if (comparison.has_gpu_time()) worst = WorseOf(worst, comparison.gpu_time().verdict());
+  for (const v1::KernelComparison& row : comparison.kernels())
+    worst = WorseOf(worst, row.verdict());
+  return worst;
+}
+
 }  // namespace
 
 StoredVerdict JudgeStored(const v1::Entry& base, const StoredFigures& before,
@@ -182,11 +224,9 @@ v1::Comparison CompareStored(const ResultTable& base, const ResultTable& candida
   if (from.track().gpu() != to.track().gpu())
     AddFinding(comparison, FindingKind::kUnpaired, "the base ran on {}", from.track().gpu());
 
-  v1::Verdict worst = to.broken().empty() ? v1::VERDICT_NOT_MEASURED : v1::VERDICT_BROKEN;
   for (const auto& [key, series] : MatchSeries(base, candidate)) {
     const StoredVerdict judged = JudgeStored(from, series.before, to, series.after,
                                              series.column->series.higher_is_better());
-    worst = WorseOf(worst, judged.verdict);
     if (series.column->kind() == SeriesKind::kTotal) {
       SetTimes(series.before, series.after, *comparison.mutable_gpu_time());
       SetVerdict(judged, *comparison.mutable_gpu_time());
@@ -197,8 +237,9 @@ v1::Comparison CompareStored(const ResultTable& base, const ResultTable& candida
     row.set_arch(comparison.arch());
     SetVerdict(judged, row);
   }
+  if (RanOneProgram(from, to)) DoubtTrials(comparison);
   SortWorstFirst(*comparison.mutable_kernels());
-  comparison.set_verdict(worst);
+  comparison.set_verdict(WorstVerdictIn(comparison));
   CountUncomparedRows(comparison);
   return comparison;
 }

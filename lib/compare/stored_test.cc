@@ -1,5 +1,6 @@
 #include "lib/compare/stored.h"
 
+#include "lib/compare/finding_kinds.h"
 #include "tests/support/checks.h"
 
 namespace warpwatch {
@@ -38,6 +39,58 @@ TEST(StoredVerdicts, WithoutTimesTheResourcesDecide) {
   EXPECT_EQ(StoredVerdictOf(before, {.registers = 40, .occupancy = 0.75}), v1::VERDICT_AT_RISK);
   EXPECT_EQ(StoredVerdictOf(before, {}), v1::VERDICT_REMOVED);
   EXPECT_EQ(StoredVerdictOf({}, before), v1::VERDICT_ADDED);
+}
+
+struct Launched {
+  std::string name;
+  float seconds;
+  float launches;
+};
+
+// One entry with these kernels, and their total.
+ResultTable TableOf(const std::string& source, const std::vector<Launched>& kernels) {
+  ResultTable table{.entries = {Proto<v1::Entry>("job: 1 track { threshold: 0.01 }")}};
+  table.entries[0].set_source(source);
+  const auto add = [&](const std::string& name, SeriesKind kind, const StoredFigures& figures) {
+    SeriesColumn& column = table.columns.emplace_back();
+    column.series.set_name(name);
+    column.series.set_method(MethodOf(kind));
+    column.cells = {figures};
+  };
+  float total = 0;
+  for (const auto& [name, seconds, launches] : kernels) {
+    add(name, SeriesKind::kKernel, {.value = seconds, .error = 0.001, .launches = launches});
+    total += seconds * launches;
+  }
+  add(kTotalName, SeriesKind::kTotal, {.value = total, .error = 0.001});
+  return table;
+}
+
+TEST(StoredTrials, TheyMakeTheirKernelAndTheTotalInconclusive) {
+  const ResultTable plain = TableOf("a", {{"sum", 1, 10}});
+  const ResultTable tried = TableOf("a", {{"sum", 2, 20}, {"sum #2", 2, 10}, {"flush", 9, 20}});
+  for (const v1::Comparison& comparison :
+       {CompareStored(plain, tried), CompareStored(tried, plain)}) {
+    EXPECT_EQ(comparison.verdict(), v1::VERDICT_INCONCLUSIVE);
+    EXPECT_EQ(comparison.gpu_time().verdict(), v1::VERDICT_INCONCLUSIVE);
+    EXPECT_TRUE(HasFinding(comparison, FindingKind::kOtherWork));
+  }
+}
+
+TEST(StoredTrials, TheyDoNotHideAnotherKernelsSlowdown) {
+  const v1::Comparison comparison =
+      CompareStored(TableOf("a", {{"sum", 1, 10}, {"solve", 100, 10}}),
+                    TableOf("a", {{"sum", 1, 20}, {"sum #2", 1, 10}, {"solve", 150, 10}}));
+  EXPECT_EQ(comparison.kernels(0).name(), "solve");
+  EXPECT_EQ(comparison.kernels(0).verdict(), v1::VERDICT_SLOWER);
+  EXPECT_EQ(comparison.gpu_time().verdict(), v1::VERDICT_SLOWER);
+}
+
+TEST(StoredTrials, MoreLaunchesAreWorkIfTheSourceChangedOrThereIsOneSpecialisation) {
+  const ResultTable base = TableOf("a", {{"sum", 1, 10}});
+  for (const ResultTable& candidate :
+       {TableOf("b", {{"sum", 1, 20}, {"sum #2", 1, 10}}), TableOf("a", {{"sum", 1, 30}})})
+    EXPECT_EQ(CompareStored(base, candidate).gpu_time().verdict(), v1::VERDICT_SLOWER);
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "lib/codegen/kernel_name.h"
 #include "lib/compare/replayed_times.h"
 #include "lib/compare/trials.h"
 #include "lib/compare/verdict.h"
@@ -97,6 +96,20 @@ void DeriveCandidateSeconds(v1::Timing& timing) {
 bool EndedEarly(const TimedVariant& variant) {
   return std::ranges::any_of(variant.TracedProcesses(),
                              &v1::ProcessRecord::has_ended_after_launches);
+}
+
+Trials FindTrials(const std::map<std::string, KernelSeries>& kernels, const CodeLookup& code_of) {
+  std::vector<KernelUse> uses;
+  for (const auto& [name, kernel] : kernels) {
+    const KnownCode code = code_of(name);
+    if (!code.may_be_autotuned && !code.is_beyond_reach) continue;
+    KernelUse& use = uses.emplace_back(KernelUse{name, code.may_be_autotuned});
+    for (const int side : {kBaseSide, kCandidateSide}) {
+      use.launches[side] = Mean(kernel.launched.launches[side]);
+      use.seconds[side] = Mean(kernel.launched.values[side]) / 1e9;
+    }
+  }
+  return Trials(uses);
 }
 
 // Decides all of a benchmark's verdicts as one family of tests.
@@ -233,13 +246,6 @@ class TimeComparer {
     if (doubt != Doubt::kNone) result_.doubts.replays.insert(replay.kernel);
   }
 
-  // Whether an autotuner's trials could be half of the change in the total, or could hide one.
-  bool DoTrialsBlur(const v1::Timing& total) const {
-    if (trials_.symbols.empty() || !total.has_ratio()) return false;
-    const double share = trials_.surplus_ns / 1e9 / total.base_seconds();
-    return share > std::max(threshold_, std::abs(total.ratio() - 1) / 2);
-  }
-
   void JudgeKernel(const std::string& name, const KernelSeries& series, const KnownCode& code,
                    std::size_t i) {
     KernelTiming& kernel = result_.kernels[name];
@@ -253,8 +259,7 @@ class TimeComparer {
       kernel.method = v1::METHOD_LAUNCH;
       DeriveCandidateSeconds(kernel.timing);
     }
-    // Trials run with cold caches, unlike the other side's launches.
-    if (replay == nullptr && trials_.one_sided.contains(SymbolOf(name))) {
+    if (replay == nullptr && trials_.AreOneSided(name)) {
       if (kernel.timing.has_ratio()) kernel.timing.set_verdict(v1::VERDICT_INCONCLUSIVE);
       return;
     }
@@ -295,21 +300,21 @@ class TimeComparer {
       all_same &= kernel.timing.verdict() == v1::VERDICT_SAME;
       same_launches &= kernel.timing.base_launches() == kernel.timing.candidate_launches();
     }
+    const std::string blur = trials_.WhyTotalIsBlurred(total, threshold_);
     if (ended_early_ && !same_launches && total.has_ratio()) {
       result_.other_work = "the sides were ended after different launches";
       // An empty question has neither a ratio nor an interval.
       total = TimingWithSeconds(total_, {}, {});
       total.set_verdict(v1::VERDICT_NOT_MEASURED);
-    } else if (DoTrialsBlur(total)) {
-      result_.other_work = fmt::format("it seems to include an autotuner's trials of {}",
-                                       ShortName(*trials_.symbols.begin()));
+    } else if (!blur.empty()) {
+      result_.other_work = blur;
       total.set_verdict(v1::VERDICT_INCONCLUSIVE);
     } else if (all_same && same_launches && total.verdict() == v1::VERDICT_INCONCLUSIVE) {
       total.set_verdict(v1::VERDICT_SAME);
     } else {
       RecordWholeRunDoubt(i);
       // Only the total can show what an autotuner's choice has cost.
-      if (!trials_.symbols.empty()) result_.doubts.needs_whole_runs = true;
+      if (!trials_.empty()) result_.doubts.needs_whole_runs = true;
       // Two rounds may decide a kernel's large change, and by chance not the total's.
       if (total.verdict() == v1::VERDICT_INCONCLUSIVE && total.has_ratio() &&
           std::abs(questions_[i].estimate->change) > kMaxBimodalGap)

@@ -1,47 +1,56 @@
 #include "lib/compare/trials.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <map>
 
 #include "lib/codegen/kernel_name.h"
-#include "lib/stats/decision.h"
 
 namespace warpwatch {
 
-Trials FindTrials(const std::map<std::string, KernelSeries>& kernels, const CodeLookup& code_of) {
-  struct Use {
+Trials::Trials(const std::vector<KernelUse>& kernels) {
+  struct SymbolUse {
     std::array<int, 2> specialisations = {};
     std::array<double, 2> launches = {};
-    double longest_ns = 0;
+    double longest_seconds = 0;
     bool may_be_autotuned = false;
   };
-  std::map<std::string, Use> uses;
-  for (const auto& [name, kernel] : kernels) {
-    const KnownCode code = code_of(name);
-    if (!code.may_be_autotuned && !code.is_beyond_reach) continue;
-    Use& use = uses[SymbolOf(name)];
-    use.may_be_autotuned |= code.may_be_autotuned;
-    for (const int side : {kBaseSide, kCandidateSide}) {
-      const double launches = Mean(kernel.launched.launches[side]);
-      if (launches == 0) continue;
+  std::map<std::string, SymbolUse> uses;
+  for (const KernelUse& kernel : kernels) {
+    SymbolUse& use = uses[SymbolOf(kernel.name)];
+    use.may_be_autotuned |= kernel.may_be_autotuned;
+    for (const int side : {0, 1}) {
+      if (kernel.launches[side] == 0) continue;
       ++use.specialisations[side];
-      use.launches[side] += launches;
-      use.longest_ns = std::max(use.longest_ns, Mean(kernel.launched.values[side]) / launches);
+      use.launches[side] += kernel.launches[side];
+      use.longest_seconds =
+          std::max(use.longest_seconds, kernel.seconds[side] / kernel.launches[side]);
     }
   }
-  Trials trials;
   for (const auto& [symbol, use] : uses) {
-    const double surplus = std::abs(use.launches[kBaseSide] - use.launches[kCandidateSide]);
+    const double surplus = std::abs(use.launches[0] - use.launches[1]);
     const auto [fewer, more] = std::ranges::minmax(use.specialisations);
     if (use.may_be_autotuned) {
       if (surplus == 0 || fewer == 0 || more == 1) continue;
-      trials.symbols.insert(symbol);
-      if (fewer == 1) trials.one_sided.insert(symbol);
+      symbols_.insert(symbol);
+      if (fewer == 1) one_sided_.insert(symbol);
     }
-    trials.surplus_ns += surplus * use.longest_ns;
+    surplus_seconds_ += surplus * use.longest_seconds;
   }
-  return trials;
+}
+
+bool Trials::AreOneSided(const std::string& kernel) const {
+  return one_sided_.contains(SymbolOf(kernel));
+}
+
+std::string Trials::WhyTotalIsBlurred(const v1::Timing& total, double threshold) const {
+  if (empty() || !total.has_ratio()) return "";
+  const double share = surplus_seconds_ / total.base_seconds();
+  if (share <= std::max(threshold, std::abs(total.ratio() - 1) / 2)) return "";
+  return fmt::format("it seems to include an autotuner's trials of {}",
+                     ShortName(*symbols_.begin()));
 }
 
 }  // namespace warpwatch

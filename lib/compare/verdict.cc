@@ -80,6 +80,15 @@ bool HasWrongOutput(const v1::KernelComparison& row) {
          !row.output().base_wrong();
 }
 
+void NoteOtherWork(const std::string& why, v1::Comparison& comparison) {
+  AddFinding(comparison, FindingKind::kOtherWork, "the total GPU time proves nothing, since {}",
+             why);
+}
+
+bool HasComparableTotal(const v1::Comparison& comparison) {
+  return comparison.gpu_time().has_ratio() && !HasFinding(comparison, FindingKind::kOtherWork);
+}
+
 std::string VerdictWords(v1::Verdict verdict) {
   if (verdict == v1::VERDICT_UNSPECIFIED) return "";
   std::string words = Lower(v1::Verdict_Name(verdict));

@@ -28,6 +28,12 @@ bool IsRegression(v1::Verdict verdict);
 // base.
 bool HasWrongOutput(const v1::KernelComparison& row);
 
+// Records that the sides did different work. `why` completes a sentence after "since".
+void NoteOtherWork(const std::string& why, v1::Comparison& comparison);
+
+// Whether both sides have a total GPU time, and it is for the same work.
+bool HasComparableTotal(const v1::Comparison& comparison);
+
 // For example, "slower" or "at risk". Empty for VERDICT_UNSPECIFIED.
 std::string VerdictWords(v1::Verdict verdict);
 

@@ -294,8 +294,7 @@ class TopicFinder {
     double base = 0;
     double candidate = 0;
     for (const v1::Comparison* comparison : comparisons_) {
-      if (!comparison->gpu_time().has_ratio() || HasFinding(*comparison, FindingKind::kOtherWork))
-        continue;
+      if (!HasComparableTotal(*comparison)) continue;
       base += comparison->gpu_time().base_seconds();
       candidate += comparison->gpu_time().base_seconds() * comparison->gpu_time().ratio();
     }

@@ -137,7 +137,7 @@ class MatrixMaker {
     double seconds = 0;
     for (int i = 0; i < compared.comparisons_size(); ++i) {
       v1::Comparison& comparison = *compared.mutable_comparisons(i);
-      if (comparison.gpu_time().has_ratio()) {
+      if (HasComparableTotal(comparison)) {
         base_seconds += comparison.gpu_time().base_seconds();
         seconds += comparison.gpu_time().candidate_seconds();
       }
