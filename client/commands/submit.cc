@@ -14,6 +14,7 @@
 #include "client/local/local_farm.h"
 #include "lib/files/locations.h"
 #include "lib/report/table.h"
+#include "lib/suite/no_build.h"
 #include "lib/suite/window.h"
 
 namespace warpwatch {
@@ -120,10 +121,10 @@ class Submit {
     v1::JobRequest request = inputs.request();
     const LocalSuite& suite = inputs.suite();
     if (!suite.outside_paths.empty()) {
-      Tell(
-          "These paths are not sent with the suite but read on the worker, so no earlier build is "
-          "reused: {}.",
-          fmt::join(suite.outside_paths, ", "));
+      const bool builds_nothing = std::ranges::all_of(request.suite().builds(), IsNoBuild);
+      Tell("These paths are not sent with the suite but read on the worker{}: {}.",
+           builds_nothing ? "" : ", so no earlier build is reused",
+           fmt::join(suite.outside_paths, ", "));
     }
     if (rebuild_ || !suite.outside_paths.empty()) request.set_salt(RandomToken());
     if (rounds_ < 0 || rounds_ > UINT16_MAX)
