@@ -113,6 +113,23 @@ TEST_F(Jit, AToolkitThatSuppliesNothingIsUnsupportedAndTheOthersAreStillCompared
   EXPECT_EQ(job.report.comparisons(0).verdict(), v1::VERDICT_SLOWER);
 }
 
+TEST_F(Jit, AnNvrtcThatCannotBeReplacedIsSaidUnlessEveryKernelIsTritons) {
+  environment_["WARPWATCH_TOOLKITS"] += ":" + TestToolkit("13.0").string();
+  UseTriton();
+  Write("idle.py", R"(import ctypes, sys, fake_gpu
+from with_triton import compile_for
+ctypes.CDLL(sys.argv[1] + "/libnvrtc.so.12")
+fake_gpu.launch(compile_for(512), "softmax")
+)");
+  Write("busy.py", "import idle, with_nvrtc\n");
+  for (const std::string script : {"idle", "busy"}) {
+    const Submitted job =
+        Submit({script + ".py", "--toolkit", "12.6,13.0", "--", LibrariesOf("12.4")});
+    EXPECT_EQ(HasFinding(job.Of(script, "13.0"), FindingKind::kOwnCompiler), script == "busy")
+        << job.report.DebugString();
+  }
+}
+
 TEST_F(Jit, AKernelFromElsewhereIsNeverBlamedOrCountedAsChecked) {
   Write("wheel.cu", "extern \"C\" __global__ void wheel(int* x) { *x = 1; }");
   // It has the very version of one variant, which proves nothing.

@@ -75,6 +75,12 @@ void AddEnvironmentFindings(const v1::VariantRun& run, v1::Comparison& compariso
   }
 }
 
+bool LaunchedOnlyTritonKernels(const v1::VariantRun& run) {
+  const auto& kernels = run.loaded_kernels();
+  return !kernels.empty() && std::ranges::count(kernels, v1::CODE_ORIGIN_TRITON,
+                                                &v1::CompiledKernel::origin) == kernels.size();
+}
+
 v1::Side DescribeSide(const Evidence& evidence, v1::Comparison& comparison) {
   v1::Side side = evidence.side;
   side.set_toolkit(evidence.spec->toolkit());
@@ -136,7 +142,8 @@ v1::Side DescribeSide(const Evidence& evidence, v1::Comparison& comparison) {
     AddOnce(comparison, finding);
   }
   AddEnvironmentFindings(run, comparison);
-  if (!run.compiler_hindrance().empty())
+  // PyTorch loads its NVRTC even if it launches only Triton's kernels, which never pass through it.
+  if (!run.compiler_hindrance().empty() && !LaunchedOnlyTritonKernels(run))
     AddOnce(comparison, FindingKind::kOwnCompiler, run.compiler_hindrance());
   return side;
 }
