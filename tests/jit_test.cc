@@ -143,6 +143,8 @@ TEST_F(Jit, AKernelFromElsewhereIsNeverBlamedOrCountedAsChecked) {
       Warpwatch({"submit", "only.py", "--toolkit", "12.4,12.6", "--", "wheel.cubin"});
   EXPECT_EQ(only.status, 3);
   EXPECT_THAT(only.out, HasSubstr("none of the kernels that it launched came"));
+  EXPECT_THAT(Warpwatch({"explain", "1"}).out,
+              AllOf(HasSubstr("no regression to explain"), HasSubstr("A part is unsupported")));
 
   Write("both.py", "import only, with_nvrtc\n");
   const Submitted both =

@@ -8,6 +8,7 @@
 #include "lib/compare/risk.h"
 #include "lib/compare/selection.h"
 #include "lib/compare/verdict.h"
+#include "lib/report/summary.h"
 #include "lib/suite/no_build.h"
 #include "lib/text/version.h"
 #include "lib/toolkit/options.h"
@@ -242,6 +243,16 @@ void KeepTheWorst(std::vector<v1::Inquiry> inquiries, v1::Case& investigation) {
         fmt::format("These are the worst {} of {}; --kernel chooses others.", kMaxSubjects, count));
 }
 
+// The conclusions tell a job that found nothing wrong from one that could not look.
+std::string WhyNothingIsExplained(const StoredJob& job, const Fleet& fleet) {
+  v1::GetReportResponse report = MakeReport(job, fleet, /*with_samples=*/false);
+  AddSummaries(report);
+  std::string text = fmt::format("Job {} shows no regression to explain.", job.summary.job());
+  for (const v1::CandidateSummary& summary : report.candidates())
+    text += fmt::format(" {} → {}: {}", summary.base(), summary.candidate(), summary.conclusion());
+  return text;
+}
+
 }  // namespace
 
 absl::StatusOr<v1::Case> MakeCase(StoredJob job, const v1::StartInvestigationRequest& request,
@@ -307,10 +318,11 @@ absl::StatusOr<v1::Case> MakeCase(StoredJob job, const v1::StartInvestigationReq
         fmt::format("The base of job {0} did not work, so there is no change to explain; "
                     "`warpwatch show {0}` says why.",
                     number));
+  } else if (inquiries.empty() && timed && (request.no_run() || no_gpu_online)) {
+    investigation.add_notes(
+        fmt::format("Job {} shows no regression in what the compiler reports.", number));
   } else if (inquiries.empty()) {
-    investigation.add_notes(fmt::format(
-        "Nothing in job {} got worse{}.", number,
-        timed && (request.no_run() || no_gpu_online) ? " in what the compiler reports" : ""));
+    investigation.add_notes(WhyNothingIsExplained(job, fleet));
   }
   KeepTheWorst(std::move(inquiries), investigation);
   return investigation;
