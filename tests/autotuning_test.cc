@@ -1,6 +1,7 @@
 // An autotuner's trials and choices, which may differ between variants.
 
 #include "lib/compare/finding_kinds.h"
+#include "lib/compare/verdict.h"
 #include "tests/support/test_jit.h"
 
 namespace warpwatch {
@@ -8,11 +9,15 @@ namespace {
 
 class Autotuning : public JitTest {};
 
-// Only with 12.6 does it try other block sizes, and it does so in every process.
+// Only with 12.6 does it try other block sizes, in every process, with a library's kernel to flush
+// the cache.
 constexpr char kOneSidedTrials[] = R"(import fake_gpu
 from with_triton import compile_for, triton
+library = b"fill add 0 2000\n"
+fake_gpu.launch(library, "fill", work=1)
 if triton.knobs.nvidia.ptxas.version == "12.6":
     for size in (512, 256):
+        fake_gpu.launch(library, "fill", times=100, work=30)
         fake_gpu.launch(compile_for(size), "softmax", times=100)
 fake_gpu.launch(compile_for(512), "softmax")
 )";
@@ -64,7 +69,7 @@ TEST_F(Autotuning, TrialsThatOneSideRepeatsInEveryProcessAreNeitherALossNorAGain
     const v1::Comparison comparison = Show("last").comparisons(0);
     EXPECT_EQ(comparison.verdict(), v1::VERDICT_INCONCLUSIVE);
     EXPECT_EQ(comparison.gpu_time().verdict(), v1::VERDICT_INCONCLUSIVE);
-    EXPECT_EQ(comparison.kernels(0).verdict(), v1::VERDICT_INCONCLUSIVE);
+    EXPECT_EQ(FindRow(comparison, "softmax")->verdict(), v1::VERDICT_INCONCLUSIVE);
   }
 }
 
@@ -74,7 +79,7 @@ TEST_F(Autotuning, StoredResultsWithTrialsAreNeitherALossNorAGain) {
   const Printed added =
       Warpwatch({"sweep", "add", "scaled.py", "--toolkit", "12.4,12.6", "--rounds", "2"});
   ASSERT_EQ(added.status, 0) << added.err;
-  Warpwatch({"sweep", "run", "scaled"});
+  EXPECT_THAT(Warpwatch({"sweep", "run", "scaled"}).out, HasSubstr("No new regression"));
   for (const auto& [from, to] : {std::pair("12.4", "12.6"), {"12.6", "12.4"}}) {
     EXPECT_THAT(Warpwatch({"impact", from, to}).out,
                 AllOf(HasSubstr("an autotuner's trials"), Not(HasSubstr("TOTAL GPU TIME")),
@@ -83,6 +88,9 @@ TEST_F(Autotuning, StoredResultsWithTrialsAreNeitherALossNorAGain) {
         Warpwatch({"impact", from, to, "--format", "json"}).As<v1::GetReportResponse>();
     EXPECT_EQ(report.comparisons(0).verdict(), v1::VERDICT_INCONCLUSIVE);
     EXPECT_EQ(report.comparisons(0).gpu_time().verdict(), v1::VERDICT_INCONCLUSIVE);
+    const v1::KernelComparison* fill = FindRow(report.comparisons(0), "fill");
+    ASSERT_NE(fill, nullptr);
+    EXPECT_TRUE(HasFinding(*fill, FindingKind::kOtherWork));
   }
 }
 

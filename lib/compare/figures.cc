@@ -62,6 +62,10 @@ void AddFigures(const Evidence& side, const v1::RunSpec& spec, v1::Reading& read
       continue;
     }
     SetResources(row, figures);
+    // With no build, a kernel whose code was not found is a library's.
+    const bool is_unknown =
+        row.origin() == v1::CODE_ORIGIN_UNSPECIFIED && side.build->is_no_build();
+    figures.set_origin(is_unknown ? v1::CODE_ORIGIN_ELSEWHERE : row.origin());
     if (!timed) continue;
     figures.set_value(row.base_seconds() / row.base_launches());
     figures.set_launches(row.base_launches());

@@ -13,6 +13,7 @@
 #include "lib/codegen/occupancy.h"
 #include "lib/compare/code_findings.h"
 #include "lib/compare/finding_kinds.h"
+#include "lib/compare/trials.h"
 #include "lib/text/text.h"
 
 namespace warpwatch {
@@ -183,6 +184,7 @@ void CompareLaunches(const KernelTiming& kernel, v1::KernelComparison& row) {
     AddFinding(row, FindingKind::kLaunchCount, "launches {:.0f} → {:.0f}{}", timing.base_launches(),
                timing.candidate_launches(), kernel.shapes_match ? "; compared per launch" : "");
   }
+  if (kernel.has_trials) NoteTrials(row);
   if (kernel.same_by_code) {
     AddFinding(row, FindingKind::kSameCode,
                "too noisy to tell by its times, but its machine code is identical");

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <map>
 
-#include "lib/codegen/kernel_name.h"
 #include "lib/compare/continued_series.h"
 #include "lib/compare/findings.h"
 #include "lib/compare/kernel_index.h"
 #include "lib/compare/measure.h"
+#include "lib/compare/origins.h"
 #include "lib/compare/trials.h"
 #include "lib/compare/uncompared.h"
 #include "lib/compare/verdict.h"
@@ -130,6 +130,7 @@ v1::KernelComparison StoredRow(const MatchedSeries& series) {
   if (series.column->kind() == SeriesKind::kKernel) {
     row = ResourceRow(series.before, series.after);
     SetTimes(series.before, series.after, row);
+    row.set_origin(series.after.present() ? series.after.origin : series.before.origin);
   } else {
     v1::MetricComparison& metric = *row.mutable_metric();
     metric.set_unit(series.column->series.unit());
@@ -152,12 +153,13 @@ bool RanOneProgram(const v1::Entry& from, const v1::Entry& to) {
          from.workload() == to.workload() && from.environment() == to.environment();
 }
 
-// The history does not say who compiled a kernel, so any with specialisations may be autotuned.
 Trials FindStoredTrials(const google::protobuf::RepeatedPtrField<v1::KernelComparison>& rows) {
   std::vector<KernelUse> uses;
   for (const v1::KernelComparison& row : rows) {
+    const bool is_assembled = IsAssembledAtRunTime(row.origin());
+    if (!is_assembled && row.origin() != v1::CODE_ORIGIN_ELSEWHERE) continue;
     uses.push_back({.name = row.name(),
-                    .may_be_autotuned = SymbolOf(row.name()) != row.name(),
+                    .may_be_autotuned = is_assembled,
                     .launches = {row.base_launches(), row.candidate_launches()},
                     .seconds = {row.base_seconds(), row.candidate_seconds()}});
   }
@@ -168,8 +170,10 @@ Trials FindStoredTrials(const google::protobuf::RepeatedPtrField<v1::KernelCompa
 void DoubtTrials(v1::Comparison& comparison) {
   const Trials trials = FindStoredTrials(comparison.kernels());
   for (v1::KernelComparison& row : *comparison.mutable_kernels()) {
-    if (row.has_ratio() && trials.AreOneSided(row.name()))
-      row.set_verdict(v1::VERDICT_INCONCLUSIVE);
+    if (!row.has_ratio() || !trials.BlurKernel(row.name(), row.ratio(), comparison.threshold()))
+      continue;
+    row.set_verdict(v1::VERDICT_INCONCLUSIVE);
+    NoteTrials(row);
   }
   const std::string why = trials.WhyTotalIsBlurred(comparison.gpu_time(), comparison.threshold());
   if (why.empty()) return;

@@ -1,6 +1,7 @@
 #include "lib/compare/stored.h"
 
 #include "lib/compare/finding_kinds.h"
+#include "lib/compare/verdict.h"
 #include "tests/support/checks.h"
 
 namespace warpwatch {
@@ -45,6 +46,7 @@ struct Launched {
   std::string name;
   float seconds;
   float launches;
+  v1::CodeOrigin origin = v1::CODE_ORIGIN_TRITON;
 };
 
 // One entry with these kernels, and their total.
@@ -58,8 +60,9 @@ ResultTable TableOf(const std::string& source, const std::vector<Launched>& kern
     column.cells = {figures};
   };
   float total = 0;
-  for (const auto& [name, seconds, launches] : kernels) {
-    add(name, SeriesKind::kKernel, {.value = seconds, .error = 0.001, .launches = launches});
+  for (const auto& [name, seconds, launches, origin] : kernels) {
+    add(name, SeriesKind::kKernel,
+        {.value = seconds, .error = 0.001, .launches = launches, .origin = origin});
     total += seconds * launches;
   }
   add(kTotalName, SeriesKind::kTotal, {.value = total, .error = 0.001});
@@ -67,13 +70,17 @@ ResultTable TableOf(const std::string& source, const std::vector<Launched>& kern
 }
 
 TEST(StoredTrials, TheyMakeTheirKernelAndTheTotalInconclusive) {
-  const ResultTable plain = TableOf("a", {{"sum", 1, 10}});
-  const ResultTable tried = TableOf("a", {{"sum", 2, 20}, {"sum #2", 2, 10}, {"flush", 9, 20}});
+  constexpr v1::CodeOrigin kLibrary = v1::CODE_ORIGIN_ELSEWHERE;
+  const ResultTable plain = TableOf("a", {{"sum", 1, 10}, {"fill", 1, 10, kLibrary}});
+  const ResultTable tried =
+      TableOf("a", {{"sum", 2, 20}, {"sum #2", 2, 10}, {"fill", 30, 30, kLibrary}});
   for (const v1::Comparison& comparison :
        {CompareStored(plain, tried), CompareStored(tried, plain)}) {
     EXPECT_EQ(comparison.verdict(), v1::VERDICT_INCONCLUSIVE);
     EXPECT_EQ(comparison.gpu_time().verdict(), v1::VERDICT_INCONCLUSIVE);
     EXPECT_TRUE(HasFinding(comparison, FindingKind::kOtherWork));
+    for (const char* name : {"sum", "fill"})
+      EXPECT_TRUE(HasFinding(*FindRow(comparison, name), FindingKind::kOtherWork)) << name;
   }
 }
 
@@ -86,10 +93,24 @@ TEST(StoredTrials, TheyDoNotHideAnotherKernelsSlowdown) {
   EXPECT_EQ(comparison.gpu_time().verdict(), v1::VERDICT_SLOWER);
 }
 
-TEST(StoredTrials, MoreLaunchesAreWorkIfTheSourceChangedOrThereIsOneSpecialisation) {
-  const ResultTable base = TableOf("a", {{"sum", 1, 10}});
+TEST(StoredTrials, AFewDoNotHideTheirOwnKernelsSlowdown) {
+  const ResultTable base = TableOf("a", {{"sum", 1, 200}, {"sum #2", 1, 10}});
   for (const ResultTable& candidate :
-       {TableOf("b", {{"sum", 1, 20}, {"sum #2", 1, 10}}), TableOf("a", {{"sum", 1, 30}})})
+       {TableOf("a", {{"sum", 4, 220}, {"sum #2", 1, 10}}),
+        TableOf("a", {{"sum", 4, 200}, {"sum #2", 1, 10}, {"sum #3", 1, 1}})})
+    EXPECT_EQ(FindRow(CompareStored(base, candidate), "sum")->verdict(), v1::VERDICT_SLOWER);
+}
+
+TEST(StoredTrials, OtherSurplusLaunchesAreWork) {
+  constexpr v1::CodeOrigin kNvrtc = v1::CODE_ORIGIN_NVRTC;
+  const std::pair<ResultTable, ResultTable> cases[] = {
+      {TableOf("a", {{"sum", 1, 10}}), TableOf("b", {{"sum", 1, 20}, {"sum #2", 1, 10}})},
+      {TableOf("a", {{"sum", 1, 10}}), TableOf("a", {{"sum", 1, 30}})},
+      {TableOf("a", {{"sum", 1, 10, kNvrtc}}),
+       TableOf("a", {{"sum", 1, 20, kNvrtc}, {"sum #2", 1, 10, kNvrtc}})},
+      {TableOf("a", {{"sum", 1, 10}, {"sum #2", 1, 10}, {"solve", 1, 200}}),
+       TableOf("a", {{"sum", 1, 11}, {"sum #2", 1, 10}, {"solve", 1, 600}})}};
+  for (const auto& [base, candidate] : cases)
     EXPECT_EQ(CompareStored(base, candidate).gpu_time().verdict(), v1::VERDICT_SLOWER);
 }
 

@@ -259,8 +259,10 @@ class TimeComparer {
       kernel.method = v1::METHOD_LAUNCH;
       DeriveCandidateSeconds(kernel.timing);
     }
-    if (replay == nullptr && trials_.AreOneSided(name)) {
-      if (kernel.timing.has_ratio()) kernel.timing.set_verdict(v1::VERDICT_INCONCLUSIVE);
+    kernel.has_trials = replay == nullptr && kernel.timing.has_ratio() &&
+                        trials_.BlurKernel(name, kernel.timing.ratio(), threshold_);
+    if (kernel.has_trials) {
+      kernel.timing.set_verdict(v1::VERDICT_INCONCLUSIVE);
       return;
     }
     const std::optional<Estimate>& estimate = questions_[i].estimate;

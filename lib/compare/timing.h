@@ -28,6 +28,8 @@ struct KernelTiming {
   bool shapes_match = false;
   // The verdict is "same" because the machine code is identical and the times suggest no change.
   bool same_by_code = false;
+  // The verdict is "inconclusive" because of an autotuner's trials.
+  bool has_trials = false;
   // Each side's longest sample, or null. They point into the run.
   const v1::Sample* base_sample = nullptr;
   const v1::Sample* candidate_sample = nullptr;

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "lib/codegen/kernel_name.h"
+#include "lib/compare/finding_kinds.h"
 
 namespace warpwatch {
 
@@ -35,14 +36,27 @@ Trials::Trials(const std::vector<KernelUse>& kernels) {
     if (use.may_be_autotuned) {
       if (surplus == 0 || fewer == 0 || more == 1) continue;
       symbols_.insert(symbol);
-      if (fewer == 1) one_sided_.insert(symbol);
     }
     surplus_seconds_ += surplus * use.longest_seconds;
   }
+  if (empty()) return;
+  for (const KernelUse& kernel : kernels) {
+    const std::string symbol = SymbolOf(kernel.name);
+    const SymbolUse& use = uses.at(symbol);
+    const auto [fewer, more] = std::ranges::minmax(kernel.launches);
+    if (fewer == 0 || (use.may_be_autotuned && !symbols_.contains(symbol))) continue;
+    surpluses_[kernel.name] = {
+        .launches = more / fewer - 1,
+        .may_be_other_work =
+            !use.may_be_autotuned || use.specialisations[0] != use.specialisations[1]};
+  }
 }
 
-bool Trials::AreOneSided(const std::string& kernel) const {
-  return one_sided_.contains(SymbolOf(kernel));
+bool Trials::BlurKernel(const std::string& name, double ratio, double threshold) const {
+  const auto found = surpluses_.find(name);
+  if (found == surpluses_.end() || found->second.launches <= threshold) return false;
+  const double change = std::max(ratio, 1 / ratio) - 1;
+  return found->second.may_be_other_work || found->second.launches > change / 2;
 }
 
 std::string Trials::WhyTotalIsBlurred(const v1::Timing& total, double threshold) const {
@@ -51,6 +65,10 @@ std::string Trials::WhyTotalIsBlurred(const v1::Timing& total, double threshold)
   if (share <= std::max(threshold, std::abs(total.ratio() - 1) / 2)) return "";
   return fmt::format("it seems to include an autotuner's trials of {}",
                      ShortName(*symbols_.begin()));
+}
+
+void NoteTrials(v1::KernelComparison& row) {
+  AddFinding(row, FindingKind::kOtherWork, "its launches seem to include an autotuner's trials");
 }
 
 }  // namespace warpwatch

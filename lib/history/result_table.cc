@@ -22,6 +22,7 @@ v1::Figures StoredFigures::ToFigures() const {
   if (!std::isnan(stack_bytes)) figures.set_stack_bytes(std::lround(stack_bytes));
   if (!std::isnan(spill_store_bytes)) figures.set_spill_store_bytes(std::lround(spill_store_bytes));
   if (!std::isnan(occupancy)) figures.set_occupancy(ShortestDecimal(occupancy));
+  figures.set_origin(origin);
   if (broken != nullptr) figures.set_broken(*broken);
   return figures;
 }

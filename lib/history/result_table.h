@@ -20,6 +20,7 @@ struct StoredFigures {
   float stack_bytes = NAN;
   float spill_store_bytes = NAN;
   float occupancy = NAN;
+  v1::CodeOrigin origin = v1::CODE_ORIGIN_UNSPECIFIED;
   // Null unless this one benchmark of an imported file failed.
   std::shared_ptr<const std::string> broken;
 

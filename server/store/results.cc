@@ -67,11 +67,12 @@ struct ResultArrays {
         FigureText(figures.has_spill_store_bytes(), figures.spill_store_bytes()));
     occupancies.push_back(
         FigureText(figures.has_occupancy(), static_cast<float>(figures.occupancy())));
+    origins.push_back(fmt::to_string(static_cast<int>(figures.origin())));
     broken.push_back(figures.broken());
     std::ranges::replace(broken.back(), '\n', ' ');
   }
 
-  Strings names, methods, units, higher_is_better, broken;
+  Strings names, methods, units, higher_is_better, broken, origins;
   Strings values, errors, launches, registers, stack_bytes, spill_store_bytes, occupancies;
 };
 
@@ -95,14 +96,14 @@ void InsertResults(Transaction& transaction, std::int64_t track, std::int64_t en
                                               ($1, md5(given.name), given.method, given.unit)),
              nullif(value, '')::real, nullif(error, '')::real, nullif(launches, '')::real,
              nullif(registers, '')::integer, nullif(stack, '')::integer,
-             nullif(spills, '')::integer, nullif(occupancy, '')::real, nullif(broken, '')
+             nullif(spills, '')::integer, nullif(occupancy, '')::real, nullif(broken, ''), nullif(origin, 0)
       FROM unnest($3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::text[], $9::text[],
-                  $10::text[], $11::text[], $12::text[], $13::text[])
-        AS given (name, method, unit, value, error, launches, registers, stack, spills, occupancy, broken)
+                  $10::text[], $11::text[], $12::text[], $13::text[], $14::smallint[])
+        AS given (name, method, unit, value, error, launches, registers, stack, spills, occupancy, broken, origin)
       WHERE value || registers || stack || spills || broken <> '' ON CONFLICT DO NOTHING)",
                     {track, entry, arrays.names, arrays.methods, arrays.units, arrays.values,
                      arrays.errors, arrays.launches, arrays.registers, arrays.stack_bytes,
-                     arrays.spill_store_bytes, arrays.occupancies, arrays.broken});
+                     arrays.spill_store_bytes, arrays.occupancies, arrays.broken, arrays.origins});
 }
 
 // The returned `entry` is 0 if there is none yet.

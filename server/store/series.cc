@@ -134,6 +134,10 @@ void FillCells(const Row& row, std::size_t entry, const ColumnBySeries& columns)
   fill(kernels, "stack_bytes", &StoredFigures::stack_bytes);
   fill(kernels, "spill_store_bytes", &StoredFigures::spill_store_bytes);
   fill(kernels, "occupancy", &StoredFigures::occupancy);
+  const std::vector<StoredFigures*> with_origin = cells_of("origin_series");
+  const std::vector<double> origins = row.Reals("origins");
+  for (std::size_t i = 0; i < origins.size(); ++i)
+    with_origin[i]->origin = static_cast<v1::CodeOrigin>(std::lround(origins[i]));
   const std::vector<StoredFigures*> broken = cells_of("broken_series");
   const Strings reasons = row.Lines("reasons");
   for (std::size_t i = 0; i < reasons.size(); ++i)
@@ -194,6 +198,8 @@ ResultTable LoadResults(Transaction& transaction, std::vector<v1::Entry> entries
                array_agg(stack_bytes) FILTER (WHERE is_kernel) AS stack_bytes,
                array_agg(spill_store_bytes) FILTER (WHERE is_kernel) AS spill_store_bytes,
                array_agg(occupancy) FILTER (WHERE is_kernel) AS occupancy,
+               array_agg(series_id) FILTER (WHERE origin IS NOT NULL) AS origin_series,
+               array_agg(origin) FILTER (WHERE origin IS NOT NULL) AS origins,
                array_agg(series_id) FILTER (WHERE broken IS NOT NULL) AS broken_series,
                string_agg(broken, E'\n') AS reasons
         FROM (SELECT *, num_nonnulls(launches, registers, stack_bytes, spill_store_bytes, occupancy) > 0 AS is_kernel
