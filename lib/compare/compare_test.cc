@@ -34,6 +34,24 @@ v1::KernelComparison FirstTimedRow(const std::vector<Launches>& base,
   return CompareRun(TestRun(base, candidate)).kernels(0);
 }
 
+TEST(Compare, AReplayedKernelsOtherLaunchCountChangesTheTotalAndNotItsTimePerLaunch) {
+  v1::RunResult run = TestRun({{256, 10, 4000}}, {{256, 20, 4400}});
+  run.set_method(v1::METHOD_LAUNCH);
+  run.set_guide(0);
+  for (int i = 0; i < 4; ++i) {
+    *run.add_processes() = Proto<v1::ProcessRecord>(R"(replay { launches {
+        weight_ns: 4e7 whole_ns: 4e6 control_ns: 4e6
+        builds { variant: 0 load_ns: [4e6, 4e6, 4e6] }
+        builds { variant: 1 load_ns: [4.4e6, 4.4e6, 4.4e6] } } })");
+  }
+  const v1::Comparison comparison = CompareRun(run);
+  const v1::KernelComparison& row = comparison.kernels(0);
+  ASSERT_EQ(row.method(), v1::METHOD_LAUNCH);
+  EXPECT_NEAR(row.ratio(), 1.1, 1e-3);
+  EXPECT_NEAR(row.candidate_seconds() / row.candidate_launches(), 4.4e-3, 1e-5);
+  EXPECT_NEAR(comparison.gpu_time().ratio(), 2.2, 1e-2);
+}
+
 TEST(Compare, DigestsDecideWhetherTheCodeIsTheSame) {
   const auto verdict = [](const char* base, const char* candidate) {
     return CompareSides(Built("registers: 8", base), Built("registers: 8", candidate)).verdict();

@@ -20,8 +20,6 @@ namespace warpwatch {
 namespace {
 
 constexpr std::uint32_t kDefaultBlockThreads = 256;
-// A smaller relative change in a kernel's number of launches gets no finding.
-constexpr double kLaunchCountTolerance = 0.005;
 
 std::string Dimensions(const google::protobuf::RepeatedField<std::uint32_t>& field) {
   std::vector<std::uint32_t> sizes(field.begin(), field.end());
@@ -180,7 +178,7 @@ void CompareResources(const KernelSide& base, const KernelSide& candidate,
 void CompareLaunches(const KernelTiming& kernel, v1::KernelComparison& row) {
   if (kernel.base_sample == nullptr || kernel.candidate_sample == nullptr) return;
   const v1::Timing& timing = kernel.timing;
-  if (std::abs(timing.candidate_launches() / timing.base_launches() - 1) > kLaunchCountTolerance) {
+  if (LaunchCountsDiffer(timing.base_launches(), timing.candidate_launches())) {
     AddFinding(row, FindingKind::kLaunchCount, "launches {:.0f} → {:.0f}{}", timing.base_launches(),
                timing.candidate_launches(), kernel.shapes_match ? "; compared per launch" : "");
   }

@@ -12,6 +12,7 @@ namespace warpwatch {
 namespace {
 
 constexpr double kDefaultThreshold = 0.01;
+constexpr double kLaunchCountTolerance = 0.005;
 // Below this share of the GPU time, even a likely change is not worth a long run.
 constexpr double kNoticeableShare = 0.001;
 // An inconclusive kernel matters if it could move the total by this fraction of the threshold.
@@ -88,9 +89,11 @@ v1::KernelComparison MetricRow(const std::string& name, const MetricSeries& metr
   return row;
 }
 
-// Replay measures only the ratio, so the candidate's time follows from the base's.
+// Replay measures only the ratio for each launch, so the candidate's time follows from the base's.
 void DeriveCandidateSeconds(v1::Timing& timing) {
-  if (timing.has_ratio()) timing.set_candidate_seconds(timing.base_seconds() * timing.ratio());
+  if (!timing.has_ratio()) return;
+  timing.set_candidate_seconds(timing.base_seconds() * timing.ratio() *
+                               timing.candidate_launches() / timing.base_launches());
 }
 
 bool EndedEarly(const TimedVariant& variant) {
@@ -165,11 +168,15 @@ class TimeComparer {
     Series rest;
     for (const auto& [name, kernel] : kernels_) {
       const double share = ShareOf(kernel, kBaseSide);
-      if (const ReplayedKernel* replay = ReplayOf(name)) {
-        questions_.push_back({replay->estimate, share});
+      const ReplayedKernel* replay = ReplayOf(name);
+      questions_.push_back(replay != nullptr ? Question{replay->estimate, share}
+                                             : QuestionAbout(kernel.compared, share, known[name]));
+      // Only whole runs show what more launches, or fewer, add to the total.
+      const auto& launches = kernel.launched.launches;
+      if (replay != nullptr &&
+          !LaunchCountsDiffer(Mean(launches[kBaseSide]), Mean(launches[kCandidateSide]))) {
         replayed.push_back({Mean(kernel.launched.values[kBaseSide]), replay->estimate});
       } else {
-        questions_.push_back(QuestionAbout(kernel.compared, share, known[name]));
         rest.Add(kernel.launched);
       }
     }
@@ -295,7 +302,8 @@ class TimeComparer {
   void JudgeTotal(std::size_t i) {
     v1::Timing& total = result_.total;
     total = TimingWithSeconds(total_, questions_[i], decisions_[i]);
-    if (total_is_replayed_) DeriveCandidateSeconds(total);
+    if (total_is_replayed_ && total.has_ratio())
+      total.set_candidate_seconds(total.base_seconds() * total.ratio());
     bool all_same = !kernels_.empty();
     bool same_launches = true;
     for (const auto& [name, kernel] : result_.kernels) {
@@ -377,6 +385,10 @@ class TimeComparer {
 
 double ThresholdOf(const v1::Benchmark& benchmark) {
   return benchmark.has_threshold() ? benchmark.threshold() : kDefaultThreshold;
+}
+
+bool LaunchCountsDiffer(double base, double candidate) {
+  return std::abs(candidate / base - 1) > kLaunchCountTolerance;
 }
 
 void CopyVerdict(const v1::Timing& timing, v1::KernelComparison& row) {

@@ -17,6 +17,9 @@ namespace warpwatch {
 // The smallest relative change that counts as slower or faster.
 double ThresholdOf(const v1::Benchmark& benchmark);
 
+// Whether the mean numbers of a kernel's launches differ enough to be said.
+bool LaunchCountsDiffer(double base, double candidate);
+
 struct KernelTiming {
   v1::Timing timing;
   v1::Method method = v1::METHOD_PROCESS;
