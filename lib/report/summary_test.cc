@@ -81,6 +81,14 @@ TEST(Summary, AGapIsNeverCalledSafe) {
               HasSubstr("1 kernel with no estimate of cycles"));
 }
 
+TEST(Summary, TheTotalSaysHowManyBenchmarksItLeavesOut) {
+  const std::string total = "gpu_time { ratio: 1.5 base_seconds: 2 }";
+  const v1::GetReportResponse report = Summarised(
+      {TimedComparison(total), TimedComparison(total + "findings { kind: 'other_work' }")});
+  EXPECT_THAT(SummariesText(report, false),
+              HasSubstr("GPU time 2.00 → 3.00 s (+50.0%), without 1 benchmark"));
+}
+
 TEST(Summary, AnArchThatTheBaseLacksTooIsNotDropped) {
   const v1::GetReportResponse report = Summarised({TimedComparison(R"(
       findings { kind: 'dropped_arch' side: '12.4' subject: 'sm_30' }

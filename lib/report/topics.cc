@@ -293,7 +293,9 @@ class TopicFinder {
     }
     double base = 0;
     double candidate = 0;
+    int left_out = 0;
     for (const v1::Comparison* comparison : comparisons_) {
+      if (comparison->has_gpu_time() && !HasComparableTotal(*comparison)) ++left_out;
       if (!HasComparableTotal(*comparison)) continue;
       base += comparison->gpu_time().base_seconds();
       candidate += comparison->gpu_time().base_seconds() * comparison->gpu_time().ratio();
@@ -302,6 +304,7 @@ class TopicFinder {
     if (base > 0)
       parts.push_back(fmt::format("GPU time {} ({})", SecondsCell({base, candidate}),
                                   SignedChange(candidate / base)));
+    if (base > 0 && left_out > 0) parts.back() += ", without " + Count(left_out, "benchmark");
     const std::string all = Count(kernels.size(), "kernel");
     if (!changed.empty()) {
       parts.push_back(fmt::format("other machine code in {} of {}", changed.size(), all));

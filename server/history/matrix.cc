@@ -135,9 +135,11 @@ class MatrixMaker {
     column.safety = AssessSafety(pairing, compared, by_lane_, now_);
     double base_seconds = 0;
     double seconds = 0;
+    bool is_whole = true;
     for (int i = 0; i < compared.comparisons_size(); ++i) {
       v1::Comparison& comparison = *compared.mutable_comparisons(i);
-      if (HasComparableTotal(comparison)) {
+      if (comparison.gpu_time().has_ratio()) {
+        is_whole &= HasComparableTotal(comparison);
         base_seconds += comparison.gpu_time().base_seconds();
         seconds += comparison.gpu_time().candidate_seconds();
       }
@@ -145,7 +147,7 @@ class MatrixMaker {
       FillCells(base, base, base_, nullptr);
       FillCells(base, candidate, index, &comparison);
     }
-    if (base_seconds > 0) column.total_ratio = seconds / base_seconds;
+    if (base_seconds > 0 && is_whole) column.total_ratio = seconds / base_seconds;
     for (const v1::Entry& entry : pairing.only_base) FillCells(entry, entry, base_, nullptr);
     for (const v1::Entry& entry : pairing.only_candidate) FillCells(entry, entry, index, nullptr);
   }
