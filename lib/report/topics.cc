@@ -295,10 +295,12 @@ class TopicFinder {
     double candidate = 0;
     int left_out = 0;
     for (const v1::Comparison* comparison : comparisons_) {
-      if (comparison->has_gpu_time() && !HasComparableTotal(*comparison)) ++left_out;
-      if (!HasComparableTotal(*comparison)) continue;
-      base += comparison->gpu_time().base_seconds();
-      candidate += comparison->gpu_time().base_seconds() * comparison->gpu_time().ratio();
+      if (HasComparableTotal(*comparison)) {
+        base += comparison->gpu_time().base_seconds();
+        candidate += comparison->gpu_time().base_seconds() * comparison->gpu_time().ratio();
+      } else if (comparison->has_gpu_time()) {
+        ++left_out;
+      }
     }
     Strings parts;
     if (base > 0)
